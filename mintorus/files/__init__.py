@@ -1,0 +1,1 @@
+"""Reading and writing: tables of samples, model files and problem files."""
