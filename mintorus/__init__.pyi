@@ -1,0 +1,11 @@
+from .errors import AssumptionError as AssumptionError
+from .errors import CheckError as CheckError
+from .errors import InfeasibleError as InfeasibleError
+from .errors import InputError as InputError
+from .errors import LimitError as LimitError
+from .errors import MintorusError as MintorusError
+from .errors import SolverError as SolverError
+from .errors import UnboundedError as UnboundedError
+from .torus.domain import Domain as Domain
+from .torus.polynomial import TrigPolynomial as TrigPolynomial
+from .torus.samples import Samples as Samples

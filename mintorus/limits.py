@@ -1,0 +1,18 @@
+"""The stated size limits. Each is checked before memory is taken."""
+
+from mintorus.errors import LimitError
+
+MAX_INPUTS = 32
+MAX_ROWS = 20_000_000
+MAX_DEGREE = 100_000
+MAX_COEFFICIENTS = 2_000_000
+MAX_GRID_POINTS = 100_000_000
+MAX_FILE_BYTES = 2_000_000_000
+MAX_SOLVER_BYTES = 8_000_000_000
+
+
+def require_within(count: float, limit: int, what: str, remedy: str) -> None:
+    """Refuse a job that has more than `limit` of `what`."""
+    if count > limit:
+        shown = f"{count:,.0f}" if count < 1e12 else f"{count:.1e}"
+        raise LimitError(f"Too many {what}: {shown}, and the limit is {limit:,}. {remedy}")

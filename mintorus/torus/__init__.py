@@ -1,0 +1,1 @@
+"""Domains, samples, frequency sets, transforms and polynomials. Nothing here knows CVXPY."""

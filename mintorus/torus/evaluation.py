@@ -1,0 +1,179 @@
+"""Values and derivatives of a space's polynomials at given sites, as a linear map."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mintorus.torus.arrays import EPS, TAU, Complexes, Floats, Ints
+from mintorus.torus.frequencies import Space
+from mintorus.torus.operators import Operator
+from mintorus.torus.transforms import Grid, Points, box_shape, nufft_tolerance
+
+if TYPE_CHECKING:
+    from mintorus.torus.normal import NormalMatrix
+
+CHUNK_ENTRIES = 2**17  # rows of a design matrix are made in pieces that stay in cache
+KEPT_ENTRIES = 2**25  # the largest design matrix that is kept between products
+
+# finufft's tolerance is a target, not a bound: its worst error on one mode is a few times that.
+NUFFT_SAFETY = 30
+
+
+def design_matrix(space: Space, angles: Floats, orders: Sequence[int] | None = None) -> Floats:
+    """The basis functions, or their derivatives of `orders` in the angles, at each of `angles`."""
+    orders = orders or (0,) * space.q
+    waves = np.ones((1, 1), complex)
+    for j, (distinct, place) in enumerate(space.by_input):
+        table = np.exp(1j * np.outer(angles[:, j], distinct))
+        if orders[j]:
+            table *= (1j * distinct) ** orders[j]
+        if j in space.even:
+            table.imag = 0
+        factor = table.take(place, axis=1)
+        waves = factor if j == 0 else np.multiply(waves, factor, out=waves)
+    return waves.view(float)[:, space.slot_index]
+
+
+class Evaluation(Operator):
+    """Coefficients to the derivative of `orders` in the angles, at each of `sites`.
+
+    It uses fast transforms or the design matrix, whichever is cheaper over `uses` products.
+    """
+
+    def __init__(
+        self,
+        space: Space,
+        sites: Grid | Points,
+        orders: Sequence[int] | None = None,
+        uses: int = 30,
+    ) -> None:
+        self.space, self.sites = space, sites
+        self.orders = tuple(orders or (0,) * space.q)
+        self.shape = (sites.size, space.size)
+        self._kept = uses > 1 and math.prod(self.shape) <= KEPT_ENTRIES
+        # Times in nanoseconds, measured roughly; only their ratio matters.
+        waves = 3 * space.q * space.size + 25 * sum(len(k) for k, _ in space.by_input)
+        direct = sites.size * (waves / (uses if self._kept else 1) + 0.3 * space.size)
+        self.fast = isinstance(sites, Grid) or self._nufft_time(space.extent, uses) < direct
+
+    def _nufft_time(self, extent: Sequence[int], uses: int) -> float:
+        if len(extent) > 3:
+            return math.inf
+        fine_grid = math.prod(max(2 * width, 32) for width in box_shape(extent))
+        return 1e6 / uses + 2e4 + 15 * fine_grid + self.shape[0] * (30 + 0.6 * 16 ** len(extent))
+
+    @cached_property
+    def gain(self) -> float:
+        return float(np.abs(self.multipliers).max()) or 1.0
+
+    @cached_property
+    def multipliers(self) -> Floats:
+        """The product of k_j^order_j for each mode."""
+        return np.prod(self.space.modes.astype(float) ** self.orders, axis=1)
+
+    @property
+    def sizes(self) -> Floats:
+        return np.abs(self.multipliers)[self.space.slots // 2]
+
+    @property
+    def accuracy(self) -> float:
+        """Bounds rounding in the angles, phases and sums, and the transform's own error."""
+        extent = self.space.extent
+        phases = 4 * EPS * TAU * sum(extent)
+        if not self.fast:
+            return phases + EPS * (self.space.size + 8 * self.space.q)
+        if isinstance(self.sites, Grid):
+            return 8 * EPS * (math.log2(self.sites.size) + 4 * self.space.q)
+        return phases + NUFFT_SAFETY * nufft_tolerance(extent)
+
+    def forward(self, coefficients: Floats) -> Floats:
+        if not self.fast:
+            return np.concatenate([rows @ coefficients for _, rows in self._chunks()])
+        amplitudes = self.space.amplitudes(coefficients)
+        constant = 0.0
+        if any(self.orders):
+            amplitudes *= self._factors
+        elif self.space.constant is not None:  # kept out, so a large offset costs no accuracy
+            constant, amplitudes[-1] = coefficients[-1], 0
+        return self.sites.synthesize(self.box(amplitudes)) + constant
+
+    def box(self, amplitudes: Complexes) -> Complexes:
+        """The amplitudes laid out as a box of plain exponentials."""
+        box = np.zeros(box_shape(self.space.extent), complex)
+        box.ravel()[self._places] = amplitudes
+        return self._mirror(box, self.orders)
+
+    def adjoint(self, weights: Floats) -> Floats:
+        if not self.fast:
+            return np.sum([weights[part] @ rows for part, rows in self._chunks()], axis=0)
+        box = self._mirror(self.sites.analyze(weights, self.space.extent), self.orders)
+        amplitudes = box.ravel()[self._places]
+        if any(self.orders):
+            amplitudes *= self._factors.conj()
+        return self.space.coefficients(amplitudes)
+
+    def rows(self, index: Any = slice(None)) -> Floats:
+        angles = self.sites.angles_at(np.arange(self.shape[0])[index])
+        matrix = np.empty((len(angles), self.shape[1]))
+        for part in self._parts(len(angles), CHUNK_ENTRIES):
+            matrix[part] = design_matrix(self.space, angles[part], self.orders)
+        return matrix
+
+    def add_gram(self, weights: Floats, normal: NormalMatrix) -> None:
+        doubled = [2 * n for n in self.space.extent]
+        count, size = self.shape
+        gathers = size**2 * 2 ** len(self.space.even)
+        if isinstance(self.sites, Grid) or (
+            self._nufft_time(doubled, 10) + gathers < 0.025 * count * size**2
+        ):
+            table = self._mirror(self.sites.analyze(weights, doubled), (0,) * self.space.q)
+            normal.add_table(table.conj(), self.orders)
+            return
+        for part in self._parts(count, KEPT_ENTRIES):
+            normal.add_rows(self._matrix if self._kept else self.rows(part), weights[part])
+
+    @cached_property
+    def gram_diagonal(self) -> Floats | None:
+        """On a grid that resolves the space, the basis stays orthogonal."""
+        if not isinstance(self.sites, Grid):
+            return None
+        if any(
+            count <= 2 * n for count, n in zip(self.sites.shape, self.space.extent, strict=True)
+        ):
+            return None
+        return self.sites.size * self.space.mean_squares * self.sizes**2
+
+    @cached_property
+    def _factors(self) -> Complexes:
+        return 1j ** sum(self.orders) * self.multipliers
+
+    @cached_property
+    def _places(self) -> Ints:
+        extent = self.space.extent
+        return np.ravel_multi_index(tuple((self.space.modes + extent).T), box_shape(extent))
+
+    def _mirror(self, box: Complexes, orders: Sequence[int]) -> Complexes:
+        """Turn exponentials into cosines, or sines for odd derivatives, along interval inputs."""
+        for j in self.space.even:
+            box = (box + (-1) ** orders[j] * np.flip(box, j)) / 2
+        return box
+
+    @cached_property
+    def _matrix(self) -> Floats:
+        return self.rows()
+
+    def _parts(self, count: int, entries: int) -> Iterator[slice]:
+        step = max(1, entries // self.shape[1])
+        return (slice(start, start + step) for start in range(0, max(count, 1), step))
+
+    def _chunks(self) -> Iterator[tuple[slice, Floats]]:
+        if self._kept:
+            yield slice(None), self._matrix
+            return
+        for part in self._parts(self.shape[0], CHUNK_ENTRIES):
+            yield part, design_matrix(self.space, self.sites.angles[part], self.orders)

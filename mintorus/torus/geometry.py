@@ -1,0 +1,79 @@
+"""Distances in the torus metric: the largest coordinate difference, reduced to [-pi, pi]."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
+
+from mintorus.torus.arrays import TAU, Floats, Ints
+
+# Points within 1e-8 of a period are one point: 2 pi printed to nine digits is zero again.
+SAME_POINT = 1e-8 * TAU
+
+
+def wrap(angles: Floats) -> Floats:
+    """Angles reduced to [0, 2 pi)."""
+    reduced = np.mod(angles, TAU)
+    return np.where(reduced < TAU, reduced, 0.0)  # a tiny negative angle rounds up to 2 pi
+
+
+def offsets(a: Floats, b: Floats) -> Floats:
+    """|a - b| the short way round, coordinate by coordinate, for angles in [0, 2 pi]."""
+    apart = np.abs(a - b)
+    return np.minimum(apart, TAU - apart)
+
+
+class PointSet:
+    """Angles (M, q) in a periodic k-d tree."""
+
+    def __init__(self, angles: Floats) -> None:
+        self.angles = angles
+
+    @cached_property
+    def _copies(self) -> tuple[Ints, Ints]:
+        """The first row of each set of identical rows, and each row's set.
+
+        A k-d tree cannot split identical points, and would take quadratic time on them.
+        """
+        order = np.lexsort(self.angles.T)
+        ranked = self.angles[order]
+        starts = np.r_[True, (ranked[1:] != ranked[:-1]).any(axis=1)]
+        label = np.empty(len(order), int)
+        label[order] = np.cumsum(starts) - 1
+        return order[starts], label
+
+    @cached_property
+    def _tree(self) -> KDTree:
+        return KDTree(self.angles[self._copies[0]], boxsize=TAU, balanced_tree=False)
+
+    def nearest(self, angles: Floats) -> tuple[Floats, Ints]:
+        """The distance from each of `angles` to the set, and the row that attains it."""
+        distance, index = self._tree.query(wrap(angles), p=np.inf)
+        return distance, self._copies[0][index]
+
+    @cached_property
+    def labels(self) -> Ints:
+        """For each row, the number of its point, from 0. Rows that are one point share it."""
+        pairs = self._tree.query_pairs(SAME_POINT, p=np.inf, output_type="ndarray")
+        links = coo_array((np.ones(len(pairs)), pairs.T), shape=(self._tree.n,) * 2)
+        return connected_components(links, directed=False)[1][self._copies[1]]
+
+    @cached_property
+    def distinct(self) -> Ints:
+        """The first row of each point, in the order of the labels."""
+        return np.unique(self.labels, return_index=True)[1]
+
+    @cached_property
+    def spacings(self) -> Floats:
+        """The distance from each distinct point to the nearest other; 2 pi for a lone point."""
+        tree = self._tree
+        if len(self.distinct) < tree.n:
+            tree = KDTree(self.angles[self.distinct], boxsize=TAU, balanced_tree=False)
+        return np.minimum(tree.query(tree.data, k=[2], p=np.inf)[0].ravel(), TAU)
+
+    @property
+    def separation(self) -> float:
+        """The minimal separation eta of (2.4)."""
+        return float(self.spacings.min())

@@ -1,0 +1,120 @@
+"""Sums of complex exponentials on grids and at scattered points.
+
+Both work on a *box*: a complex array over the frequencies -n_j..n_j, with zero in the middle.
+`synthesize` gives Re sum box_k exp(i k.x) at each site. `analyze` is its adjoint: it gives
+sum_j w_j exp(-i k.x_j) for each k in a box of the given extent n.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from mintorus.limits import MAX_GRID_POINTS, require_within
+from mintorus.torus.arrays import EPS, TAU, Complexes, Floats
+
+# finufft's threads pay for themselves only from about this many points and frequencies.
+SMALLEST_THREADED_NUFFT = 200_000
+
+
+def box_shape(extent: Sequence[int]) -> tuple[int, ...]:
+    return tuple(2 * n + 1 for n in extent)
+
+
+def nufft_tolerance(extent: Sequence[int]) -> float:
+    """The accuracy asked of finufft, which refuses less than the rounding of its phases."""
+    return max(1e-14, 2 * EPS * max(box_shape(extent)))
+
+
+class Grid:
+    """The angles 2 pi m / G for 0 <= m_j < G_j, in row-major order."""
+
+    def __init__(self, shape: Sequence[int]) -> None:
+        self.shape = tuple(int(count) for count in shape)
+        self.size = math.prod(self.shape)
+        require_within(self.size, MAX_GRID_POINTS, "grid points", "Lower the degree or the grid.")
+
+    def angles_at(self, index: Any) -> Floats:
+        """The angles of the nodes with these flat indices."""
+        return np.stack(np.unravel_index(index, self.shape), axis=-1) * (TAU / np.array(self.shape))
+
+    @property
+    def angles(self) -> Floats:
+        return self.angles_at(np.arange(self.size))
+
+    def synthesize(self, box: Complexes) -> Floats:
+        from scipy import fft
+
+        # The real part is the sum of the Hermitian part, of which the last axis needs one half.
+        n = box.shape[-1] // 2
+        values = (box[..., n:] + np.flip(box[..., : n + 1]).conj()) / 2
+        for axis, count in enumerate(self.shape[:-1]):
+            values = fft.ifft(
+                _alias(values, axis, count), axis=axis, norm="forward", overwrite_x=True
+            )
+        step = 2 * n // self.shape[-1] + 1  # a coarse grid is part of one that holds the degree
+        return fft.irfft(values, step * self.shape[-1], norm="forward")[..., ::step].ravel()
+
+    def analyze(self, weights: Floats, extent: Sequence[int]) -> Complexes:
+        from scipy import fft
+
+        count, n = self.shape[-1], extent[-1]
+        transform = fft.rfft if 2 * n <= count else fft.fft
+        half = transform(weights.reshape(self.shape)).take(np.arange(n + 1), axis=-1, mode="wrap")
+        for axis, n in enumerate(extent[:-1]):
+            spectrum = fft.fft(half, axis=axis, overwrite_x=True)
+            half = spectrum.take(np.arange(-n, n + 1), axis=axis, mode="wrap")
+        return np.concatenate([np.flip(half[..., 1:]).conj(), half], axis=-1)
+
+
+def _alias(box: Complexes, axis: int, count: int) -> Complexes:
+    """Add each frequency k along `axis` into place k mod `count`."""
+    rows = np.swapaxes(box, 0, axis)
+    folded = np.zeros((count, *rows.shape[1:]), box.dtype)
+    n = len(rows) // 2
+    for start in range(-n // count * count, n + 1, count):
+        low, high = max(start, -n), min(start + count, n + 1)
+        folded[low - start : high - start] += rows[low + n : high + n]
+    return np.swapaxes(folded, 0, axis)
+
+
+class Points:
+    """Scattered angles (M, q). The transforms are finufft's, which needs q <= 3."""
+
+    def __init__(self, angles: Floats) -> None:
+        self.angles = angles
+        self.size = len(angles)
+        self._plans: dict[tuple[int, tuple[int, ...]], Any] = {}
+
+    def __reduce__(self) -> tuple[type, tuple[Floats]]:
+        return Points, (self.angles,)  # plans are pointers
+
+    def angles_at(self, index: Any) -> Floats:
+        return self.angles[index]
+
+    def synthesize(self, box: Complexes) -> Floats:
+        plan = self._plan(2, tuple(width // 2 for width in box.shape))
+        return plan.execute(np.ascontiguousarray(box, dtype=complex)).real
+
+    def analyze(self, weights: Floats, extent: Sequence[int]) -> Complexes:
+        return self._plan(1, tuple(extent)).execute(weights.astype(complex))
+
+    def _plan(self, kind: int, extent: tuple[int, ...]) -> Any:
+        if (kind, extent) not in self._plans:
+            import finufft
+
+            shape = box_shape(extent)
+            large = self.size + math.prod(shape) >= SMALLEST_THREADED_NUFFT
+            plan = finufft.Plan(
+                kind,
+                shape,
+                eps=nufft_tolerance(extent),
+                isign=1 if kind == 2 else -1,
+                # Threads add into the box in no fixed order, and results must repeat exactly.
+                nthreads=0 if large and kind == 2 else 1,
+                upsampfac=2.0,
+            )
+            plan.setpts(*np.ascontiguousarray(self.angles.T))
+            self._plans[kind, extent] = plan
+        return self._plans[kind, extent]

@@ -1,0 +1,104 @@
+"""Every transform against its dense twin, and the twin against the formula."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+from mintorus.torus.domain import Domain
+from mintorus.torus.evaluation import Evaluation, design_matrix
+from mintorus.torus.frequencies import Space
+from mintorus.torus.normal import NormalMatrix
+from mintorus.torus.operators import Dense, Diagonal, Mapped, Picked
+from mintorus.torus.transforms import Grid, Points
+
+CASES = [  # periods, degree, symmetry, orders
+    ([1], 9, None, (0,)),
+    ([1], 9, "odd", (1,)),
+    (["0:1"], 7, None, (1,)),
+    ([1, 1], 5.5, None, (1, 0)),
+    ([1, 1], (3, 12), "even", (0, 2)),
+    ([1, "0:1"], 5, None, (0, 0)),
+    (["0:1", 1], 5, "odd", (1, 1)),
+    (["0:1", 1, "0:1"], 3.5, None, (1, 0, 2)),
+    ([1, 1, 1], (3, 1, 4), None, (0, 0, 1)),
+    ([1, 1, 1, 1], 2.5, None, (0, 1, 0, 0)),
+]
+
+
+def space_of(periods, degree, symmetry=None):
+    return Space.of(Domain.of(len(periods), periods), degree, symmetry=symmetry)
+
+
+def assert_matches_twin(operator, space, rng):
+    matrix = operator.rows()
+    c, z = rng.normal(size=matrix.shape[1]), rng.normal(size=matrix.shape[0])
+    allowed = operator.accuracy * operator.sizes @ np.abs(c)
+    twin_rounding = 1e-13 * operator.sizes @ np.abs(c)
+    assert np.abs(operator.forward(c) - matrix @ c).max() <= allowed + twin_rounding
+    assert (np.abs(matrix) <= operator.sizes * (1 + 1e-12)).all()
+    size = 1e-11 * operator.gain
+    np.testing.assert_allclose(operator.adjoint(z), z @ matrix, atol=size * len(z))
+    assert operator.forward(c) @ z == pytest.approx(c @ operator.adjoint(z), abs=size * len(z))
+    normal = NormalMatrix(space)
+    operator.add_gram(z**2, normal)
+    gram = matrix.T @ (z[:, None] ** 2 * matrix)
+    np.testing.assert_allclose(normal.symmetric(), gram, atol=1e-11 * np.abs(gram).max())
+    if operator.gram_diagonal is not None:
+        gram = matrix.T @ matrix
+        np.testing.assert_allclose(np.diag(operator.gram_diagonal), gram, atol=1e-11 * gram.max())
+
+
+@pytest.mark.parametrize(("periods", "degree", "symmetry", "orders"), CASES)
+@pytest.mark.parametrize("sites", ["few", "many", "grid", "coarse grid"])
+def test_evaluation_matches_its_dense_twin(periods, degree, symmetry, orders, sites):
+    rng = np.random.default_rng(0)
+    space = space_of(periods, degree, symmetry)
+    if "grid" in sites:
+        where = Grid(space.paper_grid(3 if sites == "grid" else 0.7))
+    else:
+        where = Points(rng.uniform(0, 2 * np.pi, (7 if sites == "few" else 9000, space.q)))
+    operator = Evaluation(space, where, orders)
+    if sites == "many":
+        operator.fast = space.q <= 3
+    assert_matches_twin(operator, space, rng)
+
+
+def test_other_operators_match_their_twins():
+    rng = np.random.default_rng(1)
+    space = space_of([1, "0:1"], 5)
+    image, matrix = space.derivative(1)
+    on_grid = Evaluation(space, Grid((12, 10)))
+    for operator in [
+        Diagonal(rng.normal(size=space.size)),
+        Dense(rng.normal(size=(4, space.size))),
+        Picked(on_grid, np.array([3, 3, 50, 7]), rng.normal(size=4)),
+        Mapped(Evaluation(image, Grid((12, 10))), matrix),
+    ]:
+        assert_matches_twin(operator, space, rng)
+
+
+def test_design_matrix_is_the_stated_basis():
+    space = Space(np.array([[2, 3], [0, 1]]), even=[1])
+    a, b = 0.3, 1.1
+    expected = [np.cos(2 * a) * np.cos(3 * b), np.sin(2 * a) * np.cos(3 * b), np.cos(b)]
+    np.testing.assert_allclose(design_matrix(space, np.array([[a, b]]))[0], expected)
+    slope = [-3 * np.cos(2 * a) * np.sin(3 * b), -3 * np.sin(2 * a) * np.sin(3 * b), -np.sin(b)]
+    np.testing.assert_allclose(design_matrix(space, np.array([[a, b]]), (0, 1))[0], slope)
+
+
+@pytest.mark.parametrize("extent", [(3,), (400,), (20000,), (40, 7), (9, 9, 9)])
+def test_nufft_error_on_the_highest_mode_is_within_its_allowance(extent):
+    space = Space(np.array([extent]))
+    angles = np.random.default_rng(2).uniform(0, 2 * np.pi, (20000, len(extent)))
+    operator = Evaluation(space, Points(angles))
+    operator.fast = True
+    exact = np.cos(angles.astype(np.longdouble) @ np.array(extent))
+    assert np.abs(operator.forward(np.array([1.0, 0.0])) - exact).max() < operator.accuracy / 4
+
+
+@pytest.mark.parametrize(("q", "degree"), [(1, 64), (2, 5), (2, 16), (2, 25), (3, 7), (4, 3)])
+def test_space_has_one_coefficient_per_lattice_point_strictly_inside_the_sphere(q, degree):
+    lattice = itertools.product(range(-degree, degree + 1), repeat=q)
+    inside = sum(sum(k * k for k in mode) < degree**2 for mode in lattice)
+    assert space_of([1] * q, degree).size == inside
