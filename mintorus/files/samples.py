@@ -1,0 +1,188 @@
+"""Samples from a file: which columns are the inputs and the value, and which rows count."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from mintorus.errors import InputError
+from mintorus.files.disk import FilePath
+from mintorus.files.formats import read_table
+from mintorus.files.table import Column, Table, entries, listing
+from mintorus.files.units import check_unit
+from mintorus.torus.arrays import Floats, Ints
+from mintorus.torus.domain import Domain
+from mintorus.torus.samples import Samples
+
+log = logging.getLogger("mintorus")
+
+
+def read_samples(
+    path: FilePath, period: Any = None, interval: Any = None, **options: Any
+) -> Samples:
+    """Read samples from a text, .xlsx, .npy or .npz file, or from standard input ("-").
+
+    `period` has one entry for each input. The inputs come first and the value last, unless the
+    options say otherwise. A column is given by its name, or by its number counted from 1.
+
+    x, y: the input columns, and the value's.
+    sigma: the column of standard deviations, or one float for every row.
+    table: the number of the table or sheet if there are several, or "all" to join them.
+    drop_missing: leave out the rows with a missing value, which are otherwise an error.
+    trust_period: accept data that look like degrees with period 2 pi, or like radians with 360.
+    decimal: "point" or "comma", where a number such as 1,234 could be read in two ways.
+    date_format: a strptime layout, for dates that do not start with the year.
+    """
+    return Reading.of(period=period, interval=interval, **options).samples(path)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read samples from a table. `read_samples` describes the fields."""
+
+    period: Any = None
+    interval: Any = None
+    x: Column | Sequence[Column] | None = None
+    y: Column | None = None
+    sigma: Column | float | None = None
+    table: int | str | None = None
+    drop_missing: bool = False
+    trust_period: bool = False
+    decimal: str | None = None
+    date_format: str | None = None
+
+    @classmethod
+    def of(cls, **options: Any) -> "Reading":
+        known = [field.name for field in fields(cls)]
+        if unknown := sorted(options.keys() - known):
+            raise InputError(f"{unknown[0]!r} is no option for reading. Use {', '.join(known)}.")
+        return cls(**options)
+
+    def samples(self, path: FilePath) -> Samples:
+        table = read_table(path, table=self.table, decimal=self.decimal)
+        return _Selection(table, self).samples(np.arange(len(table.rows)))
+
+    def groups(self, path: FilePath, by: Column) -> dict[str, Samples | InputError]:
+        """The samples for each label in the column `by`, or what is wrong with them."""
+        table = read_table(path, table=self.table, decimal=self.decimal, labels=by)
+        labels = table.find(by)
+        selection = _Selection(table, self, labels)
+        members = defaultdict(list)
+        for position, label in enumerate(table.columns[labels].tolist()):
+            members[str(label).strip()].append(position)
+        groups: dict[str, Samples | InputError] = {}
+        for label, positions in members.items():
+            try:
+                if not label:
+                    raise InputError(f"{table.name_rows(positions)}: the group has no name.")
+                groups[label] = selection.samples(np.array(positions))
+            except InputError as error:
+                groups[label] = error
+        return groups
+
+
+class _Selection:
+    """The columns that a Reading picks from a table, as numbers."""
+
+    def __init__(self, table: Table, reading: Reading, labels: int | None = None) -> None:
+        self.table, self.reading = table, reading
+        self.sigma = None
+        if reading.sigma is not None and not isinstance(reading.sigma, float):
+            self.sigma = table.find(reading.sigma)
+        others = [index for index in (self.sigma, labels) if index is not None]
+        period = entries(reading.period)
+        self.x, self.y = _pick_columns(table, reading, _count_inputs(reading), others)
+        if len(period) not in (0, 1, len(self.x)):
+            raise InputError(f"`period` has {len(period)} entries, but `x` has {len(self.x)}.")
+        self.domain = Domain.of(
+            len(self.x),
+            period if len(period) > 1 else next(iter(period), None),
+            reading.interval,
+            _input_names(table, self.x, period),
+        )
+        self.points = table.points(self.x, self.domain, reading.date_format)
+        measured = [self.y] if self.sigma is None else [self.y, self.sigma]
+        self.values: dict[int, Floats] = {index: table.numbers(index) for index in measured}
+        if not reading.trust_period:
+            for column, entry in zip(self.points.T, self.domain.inputs, strict=True):
+                check_unit(column, entry, table.source)
+
+    def samples(self, positions: Ints) -> Samples:
+        kept = self._complete(positions)
+        return Samples(
+            self.points[kept],
+            self.values[self.y][kept],
+            sigma=self.reading.sigma if self.sigma is None else self.values[self.sigma][kept],
+            domain=self.domain,
+            y_name=self.table.header[self.y] or None,
+            rows=self.table.rows[kept],
+            source=self.table.source,
+        )
+
+    def _complete(self, positions: Ints) -> Ints:
+        columns = dict(zip(self.x, self.points.T, strict=True)) | self.values
+        gaps = {index: np.isnan(column[positions]) for index, column in columns.items()}
+        missing = np.any(list(gaps.values()), axis=0)
+        if missing.any():
+            names = listing([repr(self.table.names[j]) for j, gap in gaps.items() if gap.any()])
+            fault = f"{self.table.name_rows(positions[missing])}: no value for {names}"
+            if not self.reading.drop_missing:
+                raise InputError(
+                    f"{fault}. Fill in such rows, or leave them out with `drop_missing=True`."
+                )
+            log.warning("%s, so left out.", fault)
+        return positions[~missing]
+
+
+def _count_inputs(reading: Reading) -> int:
+    if reading.period is None and reading.interval is None:
+        raise InputError(
+            "Give the period of each input, such as `period=360` or `period=2pi`, or "
+            "`period=0:90` for an input that does not wrap."
+        )
+    intervals = entries(reading.interval)
+    one_pair = all(np.isscalar(end) for end in intervals)
+    return max(len(entries(reading.period)), 1 if one_pair else len(intervals))
+
+
+def _pick_columns(
+    table: Table, reading: Reading, q: int, others: list[int]
+) -> tuple[list[int], int]:
+    """The inputs and the value. A column that is not named is used only if there is no choice."""
+    x = table.find_all(reading.x)
+    y = [] if reading.y is None else [table.find(reading.y)]
+    named = [*set(x), *y, *others]
+    if twice := [index for index in named if named.count(index) > 1]:
+        raise InputError(f"The column {table.names[twice[0]]!r} is given two roles. Give it one.")
+    free = [index for index in range(len(table.columns)) if index not in named]
+    needed = (0 if x else q) + (0 if y else 1)
+    if needed and len(free) != needed:
+        inputs = len(x) or q
+        wanted = "one input" if inputs == 1 else f"{inputs} inputs"
+        advice = (
+            "Name the inputs with `x` and the value with `y` (and any errors with `sigma`), or "
+            "give `period` one entry for each input."
+            if len(free) > needed
+            else "Check that `period` has one entry for each input, and none for the value."
+        )
+        amount = "many" if len(free) > needed else "few"
+        raise InputError(
+            f"{table.source} has too {amount} columns for {wanted} and a value: "
+            f"{table.describe_columns()}. {advice}"
+        )
+    return x or free[:q], y[0] if y else free[-1]
+
+
+def _input_names(table: Table, x: list[int], period: list[Any]) -> list[str] | None:
+    """The headers. One column folded by two periods is two inputs, told apart by the period."""
+    if not any(table.header):
+        return None
+    names = [table.names[index] for index in x]
+    if len(period) == len(x):
+        return [
+            n if names.count(n) == 1 else f"{n} ({p})" for n, p in zip(names, period, strict=True)
+        ]
+    return names
