@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
 
 from mintorus.errors import InputError
 from mintorus.torus.arrays import EPS, TAU, Complexes, Floats, Ints, as_floats, frozen
+from mintorus.torus.calculus import algebra, grids, sections
 from mintorus.torus.domain import Domain
-from mintorus.torus.evaluation import NUFFT_SAFETY, Evaluation
 from mintorus.torus.extrema import Enclosure, sup_norm
 from mintorus.torus.frequencies import Space, canonical, read_frequencies, unique_modes
-from mintorus.torus.transforms import Points, nufft_tolerance
+from mintorus.torus.summation import PointSum, Waves
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +24,7 @@ class TrigPolynomial:
     """The function on `domain` with these real `coefficients` in the basis of `space`."""
 
     kind: ClassVar[str] = "polynomial"
+    __array_ufunc__: ClassVar[None] = None  # so that a NumPy number times a polynomial is one too
 
     domain: Domain
     space: Space
@@ -51,26 +54,97 @@ class TrigPolynomial:
         """One complex number for each of `space.modes`: cosine - i * sine coefficient."""
         return frozen(self.space.amplitudes(self.coefficients))
 
+    # Values
+
+    @cached_property
+    def waves(self) -> Waves:
+        return Waves(self.space, self.coefficients)
+
+    @cached_property
+    def _point_sum(self) -> PointSum:
+        return PointSum(self.domain, self.waves)
+
     def __call__(self, x: Any) -> Floats:
+        """Values at `x`, whose last axis runs over the inputs, or a table with their columns."""
+        value = self._point_sum(x)
+        if value is not None:
+            return value
         angles, shape = self.domain.locate(x)
         return self.at_angles(angles).reshape(shape)[()]
 
     def at_angles(self, angles: Floats, orders: tuple[int, ...] | None = None) -> Floats:
         """Values at `angles` (M, q), or the derivative of `orders` in the angles."""
-        return Evaluation(self.space, Points(angles), orders, uses=1).forward(self.coefficients)
+        waves = Waves(self.space, self.coefficients, orders) if orders else self.waves
+        values = waves(angles)
+        values += waves.constant
+        return values
+
+    def grid(self, size: int | Sequence[int]) -> list[Floats]:
+        """For each input, `size` equally spaced values: from 0, or across an interval."""
+        return grids.grid_axes(self.domain, size)
+
+    def on_grid(self, size: int | Sequence[int]) -> Floats:
+        """The values on `grid(size)`, with one axis for each input."""
+        return grids.on_grid(self, size)
 
     @cached_property
     def rounding(self) -> float:
         """A bound on the error of one computed value, whichever way it is evaluated."""
-        space, sizes = self.space, np.abs(self.coefficients)
-        frequencies = np.abs(space.frequencies)
+        k, sizes = np.abs(self.space.modes), self.waves.sizes
         # An angle is off by a few ulps. On an interval that happens to cos(theta), and Markov's
         # inequality puts the slope there at k^2.
-        slopes = frequencies.sum(axis=1) + (frequencies[:, list(space.even)] ** 2).sum(axis=1)
-        transform = NUFFT_SAFETY * nufft_tolerance(space.extent) + EPS * (space.size + 8 * space.q)
-        waving = slopes > 0
-        error = sizes[waving] @ (transform + 4 * EPS * TAU * slopes[waving])
-        return float(error + EPS * sizes.sum())
+        slopes = k.sum(axis=1) + (k[:, list(self.space.even)] ** 2).sum(axis=1)
+        conversion = 2 * EPS * TAU * (sizes @ slopes)
+        return float(self.waves.error + conversion + EPS * abs(self.waves.constant))
+
+    # Arithmetic
+
+    def _with(self, terms: algebra.Terms) -> TrigPolynomial:
+        return self.from_amplitudes(self.domain, *terms)
+
+    def __add__(self, other: TrigPolynomial | float) -> TrigPolynomial:
+        if isinstance(other, Real):
+            terms = np.zeros((1, self.domain.q), int), np.array([other], complex)
+        elif isinstance(other, TrigPolynomial):
+            algebra.require_same_domain(self.domain, other.domain)
+            if other.space is self.space:
+                return replace(self, coefficients=self.coefficients + other.coefficients)
+            terms = other.space.modes, other.amplitudes
+        else:
+            return NotImplemented
+        return self._with(algebra.total((self.space.modes, self.amplitudes), terms))
+
+    def __mul__(self, other: TrigPolynomial | float) -> TrigPolynomial:
+        if isinstance(other, Real):
+            return replace(self, coefficients=float(other) * self.coefficients)
+        if not isinstance(other, TrigPolynomial):
+            return NotImplemented
+        algebra.require_same_domain(self.domain, other.domain)
+        return self._with(algebra.product(self, other))
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def __neg__(self) -> TrigPolynomial:
+        return self * -1
+
+    def __sub__(self, other: TrigPolynomial | float) -> TrigPolynomial:
+        return self + other * -1.0
+
+    def __rsub__(self, other: float) -> TrigPolynomial:
+        return -self + other
+
+    def __truediv__(self, other: float) -> TrigPolynomial:
+        if not isinstance(other, Real) or other == 0:
+            raise InputError("A polynomial can be divided only by a number other than zero.")
+        return replace(self, coefficients=self.coefficients / float(other))
+
+    def __pow__(self, power: int) -> TrigPolynomial:
+        if grids.whole(power, "power", 0) < 2:
+            return self if power else self * 0 + 1
+        root = self ** (power // 2)
+        return root * root * self if power % 2 else root * root
+
+    # Derivatives and integrals
 
     def slope_enclosures(self) -> list[Enclosure]:
         """For each input, bounds on sup |dT/dtheta_j|. The W* norm is their sum."""
@@ -84,16 +158,52 @@ class TrigPolynomial:
     def slope_bounds(self) -> Floats:
         return np.array([enclosure.upper for enclosure in self._slopes])
 
-    def derivative(self, axis: int | str = 0) -> TrigPolynomial:
-        """The partial derivative with respect to the user's x."""
-        j = self.domain.axis(axis)
-        image, matrix = self.space.derivative(j)
-        slopes = matrix @ self.coefficients / self.domain.per_radian[j]
-        return TrigPolynomial(self.domain, image, slopes)
+    def derivative(self, axis: int | str = 0, order: int = 1) -> TrigPolynomial:
+        """The partial derivative with respect to the user's x, taken `order` times."""
+        j, result = self.domain.axis(axis), self
+        for _ in range(grids.whole(order, "order", 0)):
+            image, matrix = result.space.derivative(j)
+            slopes = matrix @ result.coefficients / self.domain.per_radian[j]
+            result = TrigPolynomial(self.domain, image, slopes)
+        return result
 
-    def mean(self) -> float:
-        """The mean over the domain, in the user's x."""
-        return float(self.space.means() @ self.coefficients)
+    @cached_property
+    def _partials(self) -> tuple[TrigPolynomial, ...]:
+        return tuple(map(self.derivative, range(self.domain.q)))
+
+    def gradient(self, x: Any) -> Floats:
+        """The q first derivatives at each of `x`, along a last axis."""
+        return np.stack([partial(x) for partial in self._partials], axis=-1)
+
+    def hessian(self, x: Any) -> Floats:
+        """The q by q second derivatives at each of `x`, along two last axes."""
+        q = self.domain.q
+        upper = {(i, j): self._partials[i]._partials[j](x) for i in range(q) for j in range(i, q)}
+        entries = np.array([[upper[min(i, j), max(i, j)] for j in range(q)] for i in range(q)])
+        return np.moveaxis(entries, (0, 1), (-2, -1))
+
+    def mean(self, axis: int | str | None = None) -> Any:
+        """The mean over the domain; or over one input, as a polynomial in the others."""
+        if axis is None:
+            return float(self.space.means() @ self.coefficients)
+        entry = self.domain.inputs[self.domain.axis(axis)]
+        return self.integral(axis=axis) / (entry.period or 2 * entry.per_radian)
+
+    def integral(self, low: Any = None, high: Any = None, *, axis: int | str | None = None) -> Any:
+        """The integral over the domain, or over the box from `low` to `high`.
+
+        With `axis` it runs over that input alone, and is a polynomial in the others.
+        """
+        return sections.integral(self, low, high, axis)
+
+    def slice(self, fixed: Mapping[Any, Any] | None = None, /, **named: Any) -> Any:
+        """The polynomial in the other inputs when some are fixed: `slice(psi=60)`.
+
+        A mapping takes any name, or positions. With every input fixed, the result is a number.
+        """
+        return sections.fix(self, {**(fixed or {}), **named})
+
+    # Storage
 
     def to_dict(self) -> dict[str, Any]:
         return {

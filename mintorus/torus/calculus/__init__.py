@@ -1,0 +1,1 @@
+"""The work behind TrigPolynomial's methods, one job to a file."""

@@ -1,0 +1,61 @@
+"""Equally spaced grids in the user's units."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mintorus.errors import InputError
+from mintorus.limits import MAX_GRID_POINTS, require_within
+from mintorus.torus.arrays import Floats
+from mintorus.torus.domain import Domain
+from mintorus.torus.transforms import Grid
+
+if TYPE_CHECKING:
+    from mintorus.torus.polynomial import TrigPolynomial
+
+
+def whole(value: Any, name: str, least: int = 1) -> int:
+    """The setting `name` as a whole number of at least `least`."""
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < least:
+        raise InputError(f"`{name}` must be a whole number, at least {least}, not {value!r}.")
+    return int(value)
+
+
+def grid_axes(domain: Domain, size: Any) -> list[Floats]:
+    """Each input's nodes: from 0 to just short of the period, or from end to end of an interval."""
+    counts = list(size) if np.ndim(size) else [size]
+    if len(counts) not in (1, domain.q):
+        raise InputError(
+            f"`size` has {len(counts)} entries for {domain.q} inputs. Give one, or one for each."
+        )
+    counts = [
+        whole(counts[j % len(counts)], "size", 2 if entry.interval else 1)
+        for j, entry in enumerate(domain.inputs)
+    ]
+    require_within(math.prod(counts), MAX_GRID_POINTS, "grid points", "Choose a smaller `size`.")
+    return [
+        np.linspace(*entry.interval, count)
+        if entry.interval
+        else np.arange(count, dtype=float) * (entry.period or 0) / count
+        for entry, count in zip(domain.inputs, counts, strict=True)
+    ]
+
+
+def mesh(axes: Sequence[Floats]) -> Floats:
+    """Every combination of the axes' values, with the inputs along a last axis."""
+    return np.stack(np.meshgrid(*axes, indexing="ij", copy=False), axis=-1)
+
+
+def on_grid(polynomial: TrigPolynomial, size: Any) -> Floats:
+    domain, waves = polynomial.domain, polynomial.waves
+    axes = grid_axes(domain, size)
+    shape = [len(axis) for axis in axes]
+    if not domain.even:
+        return waves.on_grid(Grid(shape)) + waves.constant
+    # Equal steps along an interval are unequal in its angle, so no FFT applies.
+    angles = mesh([entry.angles(axis) for entry, axis in zip(domain.inputs, axes, strict=True)])
+    return polynomial.at_angles(angles.reshape(-1, domain.q)).reshape(shape)
