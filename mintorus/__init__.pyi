@@ -6,6 +6,15 @@ from .errors import LimitError as LimitError
 from .errors import MintorusError as MintorusError
 from .errors import SolverError as SolverError
 from .errors import UnboundedError as UnboundedError
+from .factory import fit as fit
+from .factory import problem as problem
+from .factory import result as result
+from .factory import solve as solve
+from .files.model import load as load
+from .files.samples import read_samples as read_samples
+from .fitted import Fit as Fit
+from .modelling.variable import TrigVariable as TrigVariable
+from .modelling.variable import variable as variable
 from .torus.domain import Domain as Domain
 from .torus.polynomial import TrigPolynomial as TrigPolynomial
 from .torus.samples import Samples as Samples

@@ -1,0 +1,61 @@
+"""The unknown of an estimator, with a degree from the data's separation when none is given."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from mintorus.modelling.variable import TrigVariable
+from mintorus.torus.frequencies import Degree, Symmetry
+from mintorus.torus.samples import Samples
+
+# Theorem 3.3 wants N eta >= B. With B = 4 sqrt(q), kernel matrices on grids have condition numbers
+# below 4.
+B_PER_ROOT_Q = 4
+COEFFICIENT_BUDGET = 2000  # a second or two of the interior point
+ROOM_TO_INTERPOLATE = 2  # coefficients per point, which overrides the budget
+GRID_BUDGET = 2_000_000
+
+
+def unknown(
+    samples: Samples,
+    degree: Degree | None,
+    frequencies: Any = None,
+    symmetry: Symmetry = None,
+    *,
+    grid_factor: float = 3,
+    interpolating: bool = False,
+) -> TrigVariable:
+    """The TrigVariable for an estimator's common settings, which it records."""
+    notes = []
+    if degree is None and frequencies is None:
+        degree, why = default_degree(samples, interpolating, halved=symmetry is not None)
+        notes.append(f"Degree {degree} was chosen {why}.")
+    T = TrigVariable(
+        samples, degree, frequencies=frequencies, symmetry=symmetry, grid_factor=grid_factor
+    )
+    listed = None if frequencies is None else np.asarray(frequencies, int).tolist()
+    settings = {"frequencies": listed, "symmetry": symmetry}
+    T.record({name: value for name, value in settings.items() if value is not None}, notes)
+    return T
+
+
+def default_degree(samples: Samples, interpolating: bool, halved: bool = False) -> tuple[int, str]:
+    """A degree, and the reason for it.
+
+    The median spacing stands in for eta, so that a few close pairs change nothing.
+    """
+    q, spacings = samples.q, samples.points.spacings
+    spacing = float(np.median(spacings))
+    wanted = max(2, math.ceil(B_PER_ROOT_Q * math.sqrt(q) / spacing))
+    # A ball of radius N holds about volume * N^q frequencies, and each symmetry halves them.
+    volume = math.pi ** (q / 2) / math.gamma(q / 2 + 1) / 2 ** (len(samples.domain.even) + halved)
+    affordable = max(
+        2, int(min((COEFFICIENT_BUDGET / volume) ** (1 / q), GRID_BUDGET ** (1 / q) / 3))
+    )
+    needed = math.ceil((ROOM_TO_INTERPOLATE * len(spacings) / volume) ** (1 / q))
+    if interpolating and needed > min(wanted, affordable):
+        return max(2, needed), f"to leave room to pass through {len(spacings):,} points"
+    if wanted > affordable:
+        return affordable, f"by the size budget; the samples' spacing would ask for {wanted:,}"
+    return wanted, f"from the samples' median spacing, {spacing:.3g} rad"

@@ -1,0 +1,97 @@
+"""The estimators by name."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from inspect import Parameter, signature
+from pkgutil import resolve_name
+from typing import Any
+
+from mintorus.errors import InputError
+from mintorus.torus.samples import Samples
+
+
+@dataclass(frozen=True)
+class Estimator:
+    """A function of the samples and keyword options, imported when it is first needed.
+
+    A convex one returns its last problem, and any other returns a Fit. One that solves problems on
+    the way has the keyword `solve`.
+    """
+
+    name: str
+    home: str
+    about: str
+    convex: bool = True
+    takes_observations: bool = False
+
+    @property
+    def function(self) -> Callable[..., Any]:
+        return resolve_name(f"mintorus.{self.home}")
+
+    @property
+    def options(self) -> dict[str, Parameter]:
+        keywords = list(signature(self.function).parameters.values())[1:]
+        return {each.name: each for each in keywords if each.name != "solve"}
+
+    @property
+    def solves(self) -> bool:
+        """Whether it uses a solver at all."""
+        return self.convex or "solve" in signature(self.function).parameters
+
+    def build(self, samples: Samples, solve: Callable[..., Any], options: dict[str, Any]) -> Any:
+        given = {name: value for name, value in options.items() if value is not None}
+        known = self.options
+        for name in given.keys() - known.keys():
+            raise InputError(
+                f"The estimator {self.name} has no setting `{name}`, and would ignore it. "
+                f"It takes: {', '.join(known)}."
+            )
+        for name in known.keys() - given.keys():
+            if known[name].default is Parameter.empty:
+                raise InputError(f"The estimator {self.name} needs the setting `{name}`.")
+        if samples.observations and not self.takes_observations:
+            able = ", ".join(each.name for each in ESTIMATORS.values() if each.takes_observations)
+            raise InputError(
+                f"The estimator {self.name} uses values only, and would ignore the other "
+                f"observations. Use one of: {able}."
+            )
+        if "solve" in signature(self.function).parameters:
+            given["solve"] = solve
+        return self.function(samples, **given)
+
+
+ESTIMATORS = {
+    estimator.name: estimator
+    for estimator in [
+        Estimator(
+            "smooth",
+            "estimators.smooth:smooth",
+            "least squares plus a norm whose weights are chosen from the data",
+        ),
+        Estimator(
+            "exact",
+            "estimators.interpolation:exact",
+            "the interpolant of least Sobolev norm",
+        ),
+        Estimator(
+            "min-wstar",
+            "estimators.wstar:min_wstar",
+            "the least W* norm within the noise",
+        ),
+        Estimator(
+            "regularized",
+            "estimators.wstar:regularized",
+            "the least R_N of Theorem 3.3",
+        ),
+    ]
+}
+
+
+def estimator_named(name: object) -> Estimator:
+    if not isinstance(name, str):
+        raise InputError(
+            "An estimator is given by name: mt.fit(samples, name) or mt.problem(name, samples)."
+        )
+    if (key := name.lower().replace("_", "-")) not in ESTIMATORS:
+        raise InputError(f"There is no estimator {name!r}. Use one of: {', '.join(ESTIMATORS)}.")
+    return ESTIMATORS[key]

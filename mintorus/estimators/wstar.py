@@ -1,0 +1,82 @@
+"""The two estimators that control the W* norm."""
+
+from collections.abc import Callable
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from mintorus.estimators.degree import unknown
+from mintorus.estimators.interpolation import least_norm
+from mintorus.fitted import Fit
+from mintorus.modelling.expressions import sup
+from mintorus.modelling.variable import variable
+from mintorus.torus.arrays import positive
+from mintorus.torus.frequencies import Degree, Symmetry
+from mintorus.torus.samples import Samples
+
+Solve = Callable[[cp.Problem], Fit]
+
+SMOOTHNESS_ORDER = 2
+
+
+def regularized(
+    samples: Samples,
+    *,
+    degree: Degree | None = None,
+    weight: float = 1,
+    grid_factor: float = 3,
+    slack: float | None = None,
+    frequencies: Any = None,
+    symmetry: Symmetry = None,
+    solve: Solve,
+) -> cp.Problem:
+    """Minimise R_N(T) = max_j |y_j - T(x_j)| + weight ||T||_W* / N on the grid (Remark 3.5)."""
+    T = unknown(samples, degree, frequencies, symmetry, grid_factor=grid_factor)
+    T.record({"weight": positive(weight, "weight"), "grid_factor": float(grid_factor)})
+    N = np.max(T.degree or np.add(T.space.extent, 1))
+    R_N = sup(T(samples.x) - samples.y) + weight * T.w_star_norm() / N
+    return _smoothest_within(slack, cp.Problem(cp.Minimize(R_N)), solve)
+
+
+def min_wstar(
+    samples: Samples,
+    *,
+    degree: Degree | None = None,
+    noise: float = 0,
+    grid_factor: float = 3,
+    slack: float | None = None,
+    frequencies: Any = None,
+    symmetry: Symmetry = None,
+    solve: Solve,
+) -> cp.Problem:
+    """Minimise ||T||_W* on the grid, with |T(x_j) - y_j| <= noise."""
+    noise = positive(noise, "noise", or_zero=True)
+    T = unknown(samples, degree, frequencies, symmetry, grid_factor=grid_factor, interpolating=True)
+    T.record({"noise": noise, "grid_factor": float(grid_factor)})
+    return _smoothest_within(slack, least_norm(T, T.w_star_norm(), noise), solve)
+
+
+def _smoothest_within(slack: float | None, problem: cp.Problem, solve: Solve) -> cp.Problem:
+    """The problem of the smoothest polynomial within `slack` of the optimum of `problem`."""
+    T = variable(problem)
+    if slack is None:
+        T.record(
+            notes=["The minimiser need not be unique; `slack=0.2` picks a smooth one that is."]
+        )
+        return problem
+    slack = positive(slack, "slack")
+    first = solve(problem)
+    assert first.objective is not None
+    assert first.lower_bound is not None
+    # The proven bound is the same under every solver, which its objective is not.
+    ceiling = max((1 + slack) * first.lower_bound, first.objective)
+    note = (
+        f"The first objective is at least {first.lower_bound:.7g}. This is the smoothest "
+        f"polynomial that keeps it within {ceiling:.7g}; the objective shown is its Sobolev norm."
+    )
+    T.record({"slack": slack}, [note])
+    smoothness = T.sobolev_norm(SMOOTHNESS_ORDER, mean=False)
+    return cp.Problem(
+        cp.Minimize(smoothness), [*problem.constraints, problem.objective.expr <= ceiling]
+    )

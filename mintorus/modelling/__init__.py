@@ -1,0 +1,1 @@
+"""TrigVariable and its expressions, and the reader that turns a statement into scaled blocks."""

@@ -1,0 +1,183 @@
+"""A primal-dual interior point: Mehrotra's predictor and corrector, and Gondzio's further ones.
+
+It keeps slacks s = -g(x) and multipliers z positive while it drives s z to zero, and stops when
+the multipliers prove the gap.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from mintorus import progress
+from mintorus.errors import InfeasibleError, UnboundedError
+from mintorus.modelling.program import Program, Solution
+from mintorus.solvers.equalities import Equalities
+from mintorus.solvers.inequalities import Inequalities
+from mintorus.solvers.newton import Newton
+from mintorus.solvers.proof import lower_bound
+from mintorus.solvers.stopping import Stopping
+from mintorus.torus.arrays import Floats
+
+MAX_ITERATIONS = 150
+MAX_CORRECTORS = 3
+PATIENCE = 4  # iterations in the end game without a better proven gap
+MARGIN = 0.5  # aim below the tolerance, so that two solvers' objectives agree to it
+TO_BOUNDARY = 0.995
+CENTRAL = (0.1, 10.0)  # the range, relative to their target, in which products s z are left alone
+DIVERGED = 1e9  # the program is scaled, so a solution is nowhere near this size
+SINGLE_PRECISION_GAP = 1e-2  # relative; the normal matrix's condition grows as the gap closes
+
+
+class Step(NamedTuple):
+    """A point (x, v, s, z), or a direction. v multiplies the equalities."""
+
+    x: Floats
+    v: Floats
+    s: Floats
+    z: Floats
+
+    def plus(self, other: Step, primal: float = 1.0, dual: float = 1.0) -> Step:
+        lengths = (primal, dual, primal, dual)
+        return Step(*(a + length * b for a, b, length in zip(self, other, lengths, strict=True)))
+
+
+def interior_point(program: Program, stopping: Stopping) -> Solution:
+    return _InteriorPoint(program, stopping).run()
+
+
+class _InteriorPoint:
+    def __init__(self, program: Program, stopping: Stopping) -> None:
+        self.program, self.stopping = program, stopping
+        self.system = Inequalities(program)
+        self.equalities = Equalities(program)
+        self.newton = Newton(self.system, self.equalities)
+        self.precision: type = np.float64
+        self.point = self._start()
+
+    def _start(self) -> Step:
+        """A point with equal products s z, in which each sup norm's multipliers balance."""
+        system, sups = self.system, self.program.sups
+        x = np.zeros(system.size)
+        x[: system.n] = self.equalities.project(x[: system.n])
+        reach = {block: 2 * np.abs(block.residual(x[: system.n])).max() + 0.1 for block in sups}
+        products = [reach[block] * block.weight / (2 * block.size) for block in sups]
+        product = max(products, default=1 / max(system.count, 1))
+        for block, row in system.height.items():
+            x[row] = product * 2 * block.size / block.weight
+        system.move_to(x)
+        s = np.maximum(np.abs(system.values), 1.0)
+        z = product / s
+        for block in sups:
+            span = system.spans[block]
+            s[span], z[span] = -system.values[span], block.weight / (2 * block.size)
+        return Step(x, np.zeros(len(self.equalities)), s, z)
+
+    def run(self) -> Solution:
+        best, least, idle = None, math.inf, 0
+        for iteration in range(MAX_ITERATIONS):
+            self._measure()
+            allowed = MARGIN * self.stopping.allowed_gap(self.program, self.system.objective)
+            progress.report("interior point", iteration)
+            if self.gap <= 2 * allowed:
+                solution = self._solution(iteration)
+                shortfall = self._shortfall(solution, allowed)
+                idle = 0 if shortfall < 0.9 * least else idle + 1
+                if best is None or shortfall <= least:
+                    best, least = solution, shortfall
+                if least <= 1 or idle >= PATIENCE:
+                    return best
+            if self.stopping.remaining <= 0:
+                break
+            self._check_divergence()
+            self._advance()
+        solution = best or self._solution(iteration)
+        solution.stopped = True
+        return solution
+
+    def _measure(self) -> None:
+        """The residuals of the optimality conditions at the current point."""
+        x, v, s, z = self.point
+        self.system.move_to(x)
+        self.pull = self.system.adjoint(z) + v @ self.newton.rows
+        self.dual_error = self.system.gradients[0] + self.pull
+        self.primal_error = self.system.values + s
+        self.equality_error = self.newton.rows @ x - self.equalities.target
+        self.gap = float(s @ z)
+
+    def _solution(self, iteration: int) -> Solution:
+        system, (x, v, _, z) = self.system, self.point
+        multipliers = {block: system.net(z, block) for block in system.spans}
+        for block, curvature in system.curvatures(z).items():
+            multipliers[block] = curvature * system.residuals[block]
+        multipliers |= self.equalities.multipliers(v)
+        prices = dict(zip(self.program.budgets, z[system.budget_rows].tolist(), strict=True))
+        u = self.equalities.project(x[: system.n])
+        return Solution(u, multipliers, prices, iterations=iteration)
+
+    def _shortfall(self, solution: Solution, allowed: float) -> float:
+        """The larger of the proven gap and the violation, each over what is allowed."""
+        objective = self.program.objective.value(solution.u)
+        gap = objective - lower_bound(self.program, solution, objective)
+        # Some programs admit no proof. Their iterates are ranked by the usual estimate, after any
+        # that has one.
+        estimate = self.gap + np.abs(self.dual_error).sum()
+        gap = min(gap, 2 * allowed + 1e3 * estimate)
+        violation = self.program.violation(solution.u) / (1e-2 * self.stopping.tol)
+        return max(gap / allowed, violation) if allowed else violation
+
+    def _check_divergence(self) -> None:
+        _, v, _, z = self.point
+        # Farkas: every feasible point is at least strain / |pull| away from this one.
+        strain = z @ self.system.values + v @ self.equality_error
+        if strain > DIVERGED**0.75 * np.abs(self.pull).max() and strain > DIVERGED**0.25:
+            raise InfeasibleError(
+                "No polynomial meets the constraints. Loosen them, or raise `degree` or `noise`."
+            )
+        if self.system.objective < -DIVERGED * (1 + abs(self.program.objective.constant)):
+            raise UnboundedError("The objective has no minimum. Add a constraint or a penalty.")
+
+    def _advance(self) -> None:
+        point, system = self.point, self.system
+        self.newton.factor(point.z / point.s, system.curvatures(point.z), self.precision)
+        products = point.s * point.z
+        step = self._direction(-products, self.primal_error)
+        if not system.count:
+            self.point = point.plus(step)
+            return
+        trial = point.plus(step, *self._lengths(step))
+        target = max(float(trial.s @ trial.z) / self.gap, 0) ** 3 * self.gap / system.count
+        curved_error = self.primal_error.copy()
+        curved_error[system.budget_rows] += system.bend(step.x) * min(self._lengths(step)) ** 2
+        wanted = target - products - step.s * step.z
+        step = self._direction(wanted, curved_error)
+        lengths = self._lengths(step)
+        for _ in range(MAX_CORRECTORS):
+            if min(lengths) > 0.9:
+                break
+            # Try for a longer step, and pull back the products that would stray on it.
+            trial = point.plus(step, *(min(1.0, 1.5 * length + 0.2) for length in lengths))
+            stray = trial.s * trial.z
+            low, high = (target * end for end in CENTRAL)
+            wanted = wanted + np.maximum(np.clip(stray, low, high) - stray, -high)
+            better = self._direction(wanted, curved_error)
+            if sum(longer := self._lengths(better)) < 1.02 * sum(lengths):
+                break
+            step, lengths = better, longer
+        self.point = point.plus(step, *(TO_BOUNDARY * length for length in lengths))
+
+    def _direction(self, wanted: Floats, primal_error: Floats) -> Step:
+        """The Newton step that removes the residuals and changes s z by `wanted`."""
+        _, _, s, z = self.point
+        a = -self.dual_error - self.system.adjoint((wanted + z * primal_error) / s)
+        dx, dv = self.newton.solve(a, -self.equality_error)
+        ds = -primal_error - self.system.forward(dx)
+        return Step(dx, dv, ds, (wanted - z * ds) / s)
+
+    def _lengths(self, step: Step) -> tuple[float, float]:
+        """How far s and z can each go, up to 1. With squared norms they must go together."""
+        primal = 1 / max(1.0, -float((step.s / self.point.s).min()))
+        dual = 1 / max(1.0, -float((step.z / self.point.z).min()))
+        return (min(primal, dual),) * 2 if self.program.squares else (primal, dual)

@@ -1,0 +1,221 @@
+"""Squared norms under equalities, by direct linear algebra.
+
+The diagonal squares are a prior: u_k = centre_k + sqrt(variance_k) * a number to keep small. Every
+other square asks for A u = target up to a variance 1 / weight, and an equality for no variance.
+With few such rows the work is done on their kernel matrix, and with many on the normal matrix.
+Both square the condition number, so each is refined against the transforms themselves, and gives
+way to an orthogonal factorisation when that fails.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from scipy.linalg import lstsq, null_space, qr, solve_triangular
+from scipy.linalg.blas import dsyrk
+from scipy.sparse.linalg import LinearOperator, cg
+
+from mintorus.modelling.program import Block, Program, Solution
+from mintorus.solvers.cholesky import Cholesky
+from mintorus.solvers.equalities import Equalities, unstack
+from mintorus.solvers.proof import lower_bound
+from mintorus.solvers.stopping import EQUALITY_TOL, Stopping
+from mintorus.torus.arrays import Floats
+from mintorus.torus.normal import NormalMatrix
+from mintorus.torus.operators import Diagonal
+
+REFINEMENTS = 3
+ITERATE_FROM_ROWS = 500
+CG_STEPS = 60  # enough for a condition number of about 40
+CHUNK_ENTRIES = 2**24
+
+
+def least_squares(program: Program, stopping: Stopping) -> Solution:
+    """The first method's answer that proves itself, or else the most careful one's."""
+    system = LeastSquares(program)
+    for solution in system.attempts():
+        objective = program.objective.value(solution.u)
+        gap = objective - lower_bound(program, solution, objective)
+        exact = program.equality_error(solution.u) <= EQUALITY_TOL / 100
+        if exact and gap <= stopping.allowed_gap(program, objective):
+            break
+    return solution
+
+
+class LeastSquares:
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self.precision, pull = np.zeros((2, program.space.size))
+        self.misfits = [b for b in program.squares if not isinstance(b.operator, Diagonal)]
+        for block in program.squares:
+            if block not in self.misfits:
+                self.precision += block.weight * block.sizes**2
+                pull += block.weight * block.adjoint(block.target)
+        self.free = self.precision == 0
+        self.variances = np.divide(1, self.precision, out=np.zeros_like(pull), where=~self.free)
+        self.centre = self.variances * pull
+        self.blocks = self.misfits + program.equalities
+        self.count = sum(block.size for block in self.blocks)
+        noises = [np.full(b.size, 1 / b.weight if b in self.misfits else 0.0) for b in self.blocks]
+        self.noise = np.concatenate([np.zeros(0), *noises])
+
+    @property
+    def by_rows(self) -> bool:
+        """Whether the rows are the smaller side to work on."""
+        few = self.count + self.free.sum() ** 2 <= self.program.space.size + 1
+        return bool(few or self.program.equalities)
+
+    def attempts(self) -> Iterator[Solution]:
+        """Answers from the quickest method to the most careful."""
+        if not self.blocks:
+            yield Solution(self.centre)
+        elif not self.by_rows:
+            yield self._by_normal_matrix()
+            yield self._by_tall_qr()
+        else:
+            if self.count <= self.program.space.size and not self.free.all():
+                if self.count >= ITERATE_FROM_ROWS and (found := self._by_iteration()):
+                    yield found
+                yield self._by_kernel_matrix()
+            least_norm = LeastNorm(self)
+            yield least_norm.solution(least_norm.target @ least_norm.rows)
+
+    def forward(self, u: Floats) -> Floats:
+        return np.concatenate([block.forward(u) for block in self.blocks])
+
+    def adjoint(self, z: Floats) -> Floats:
+        return np.sum([b.adjoint(part) for b, part in unstack(z, self.blocks).items()], axis=0)
+
+    def residual(self, u: Floats) -> Floats:
+        return np.concatenate([block.residual(u) for block in self.blocks])
+
+    @property
+    def _filled_variances(self) -> Floats:
+        """Any variance for the free coefficients gives the same answer, and a definite kernel."""
+        return np.where(self.free, self.variances.max(), self.variances)
+
+    def _by_iteration(self) -> Solution | None:
+        """Conjugate gradients, in O(rows) memory: for well-separated points or strong smoothing."""
+        variances = self._filled_variances
+        kernel = LinearOperator(
+            (self.count, self.count),
+            lambda z: self.forward(variances * self.adjoint(z)) + self.noise * z,
+            dtype=float,
+        )
+
+        def solve(rhs: Floats, rtol: float = 1e-7, steps: int = CG_STEPS) -> Floats:
+            z, failed = cg(kernel, rhs, rtol=rtol, maxiter=steps)
+            if failed:
+                raise StopIteration
+            return z
+
+        try:
+            solve(np.random.default_rng(0).normal(size=self.count), 0.1, CG_STEPS // 6)
+            return self._by_kernel(solve)
+        except StopIteration:
+            return None
+
+    def _by_kernel_matrix(self) -> Solution:
+        rows = np.vstack([block.rows() for block in self.blocks])
+        rows *= np.sqrt(self._filled_variances)
+        kernel = dsyrk(1.0, rows.T, trans=1).T
+        kernel[np.diag_indices(self.count)] += self.noise
+        return self._by_kernel(Cholesky(kernel.copy).solve)
+
+    def _by_kernel(self, solve: Callable[[Floats], Floats]) -> Solution:
+        """u = centre + V A' z + free part, where (A V A' + noise) z takes up the residual."""
+        units = (np.flatnonzero(self.free)[:, None] == np.arange(len(self.free))).astype(float)
+        columns = np.array([self.forward(unit) for unit in units]).reshape(-1, self.count)
+        solved = np.array([solve(column) for column in columns]).reshape(columns.shape)
+        u, z = self.centre.copy(), np.zeros(self.count)
+        for _ in range(REFINEMENTS):
+            rest = -self.residual(u) - self.noise * z
+            if np.abs(rest).max() < EQUALITY_TOL / 1000 and z.any():
+                break
+            dz = solve(rest)
+            shift = np.linalg.lstsq(solved @ columns.T, columns @ dz)[0]
+            dz -= shift @ solved
+            u += self.variances * self.adjoint(dz) + shift @ units
+            z += dz
+        return Solution(u, unstack(-2 * z, self.blocks))
+
+    def _by_normal_matrix(self) -> Solution:
+        normal = NormalMatrix(self.program.space)
+        for block in self.program.squares:
+            block.add_gram(block.weight, normal)
+        return self._refined(Cholesky(lambda: normal.fill(np.zeros((len(self.free),) * 2))).solve)
+
+    def _by_tall_qr(self) -> Solution:
+        triangle, target, lengths = self.compressed()
+        return self._with_multipliers(lstsq(triangle, target)[0] / lengths)
+
+    def compressed(self) -> tuple[Floats, Floats, Floats]:
+        """R with unit columns, b and d: the objective is ||R (d u) - b||^2 plus a constant."""
+        roots = np.sqrt(self.precision)
+        stack = np.column_stack([np.diag(roots), roots * self.centre])
+        step = max(len(roots), CHUNK_ENTRIES // len(roots))
+        for block in self.misfits:
+            for start in range(0, block.size, step):
+                part = slice(start, start + step)
+                rows = math.sqrt(block.weight) * np.column_stack(
+                    [block.rows(part), block.target[part]]
+                )
+                stack = qr(np.vstack([rows, stack]), mode="r")[0][: len(roots)]
+        lengths = np.linalg.norm(stack[:, :-1], axis=0)
+        lengths[lengths == 0] = 1
+        return stack[:, :-1] / lengths, stack[:, -1], lengths
+
+    def _refined(self, solve: Callable[[Floats], Floats]) -> Solution:
+        u = self.centre.copy()
+        for _ in range(REFINEMENTS):
+            u -= solve(
+                self.adjoint(self.residual(u) / self.noise) + self.precision * (u - self.centre)
+            )
+        return self._with_multipliers(u)
+
+    def _with_multipliers(self, u: Floats) -> Solution:
+        return Solution(u, unstack(2 * self.residual(u) / self.noise, self.blocks))
+
+
+class LeastNorm:
+    """The same problem as: least ||w|| with `rows @ w = target`, for orthonormal rows.
+
+    w holds the prior's numbers and each misfit over its standard deviation. Householder QR with
+    sorted rows and pivoting is accurate row by row, however widely the variances range.
+    """
+
+    def __init__(self, system: LeastSquares) -> None:
+        self.system = system
+        self.equalities = Equalities(system.program)
+        matrix = np.vstack([*(block.rows() for block in system.misfits), self.equalities.rows])
+        wanted = np.concatenate([*(b.target for b in system.misfits), self.equalities.target])
+        self._noisy = len(wanted) - len(self.equalities)
+        deviations = np.sqrt(system.noise[: self._noisy])
+        self._scales = np.concatenate([np.sqrt(system.variances), deviations])
+        self._free_columns = matrix[:, system.free]
+        self._matrix = np.hstack([matrix, np.eye(len(wanted), self._noisy)]) * self._scales
+        self._wanted = wanted - matrix @ system.centre
+        # The free coefficients take up whatever lies in the span of their columns.
+        self._rest = null_space(self._free_columns.T) if system.free.any() else np.eye(len(wanted))
+        order = np.argsort(-self._scales, kind="stable")
+        q, self._triangle, self._pivots = qr(
+            self._matrix.T[order] @ self._rest, mode="economic", pivoting=True
+        )
+        self.rows = q[np.argsort(order)].T
+        self.target = self._whiten(self._wanted)
+
+    def _whiten(self, values: Floats) -> Floats:
+        return solve_triangular(self._triangle, (values @ self._rest)[self._pivots], trans="T")
+
+    def solution(self, w: Floats) -> Solution:
+        """The program's solution for a `w`, which is first moved onto the equalities."""
+        system = self.system
+        for _ in range(REFINEMENTS):
+            w = w + self._whiten(self._wanted - self._matrix @ w) @ self.rows
+        u = system.centre + (self._scales * w)[: len(system.free)]
+        u[system.free] = np.linalg.lstsq(self._free_columns, self._wanted - self._matrix @ w)[0]
+        z = -2 * self._rest[:, self._pivots] @ solve_triangular(self._triangle, self.target)
+        multipliers: dict[Block, Floats] = unstack(z[: self._noisy], system.misfits)
+        return Solution(u, multipliers | self.equalities.multipliers(z[self._noisy :]))

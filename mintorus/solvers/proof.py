@@ -1,0 +1,159 @@
+"""A lower bound on a program's optimum, proved from any multipliers whatever.
+
+Each term is at least a linear function of u: w ||r||_inf >= z . r if ||z||_1 <= w, and
+w ||r||^2 >= z . r - ||z||^2 / 4w. A feasible u only gains from adding z . (A u - limit) for a
+constraint, with z of the right sign. Diagonal squares are kept as they are. What is left is
+
+    constant + slope . u + sum curvature_k u_k^2.
+
+Exact multipliers would leave no slope where there is no curvature. Real ones leave a little, and
+rounding adds to it. That is paid for in full, over an ellipsoid that holds every feasible u whose
+objective is below a ceiling. If there is no such u, the ceiling is itself a bound.
+"""
+
+import math
+
+import numpy as np
+from scipy.linalg import eigvalsh
+
+from mintorus.modelling.program import Block, Cost, Program, Solution
+from mintorus.torus.arrays import EPS, Floats, Ints
+from mintorus.torus.normal import NormalMatrix
+from mintorus.torus.operators import Diagonal
+
+FEW_COLUMNS = 8
+MOST_COLUMNS = 4000  # beyond this an eigenvalue costs more than the solve
+
+
+def lower_bound(program: Program, solution: Solution, ceiling: float) -> float:
+    """A number that the optimum is not below; -inf if these multipliers prove none."""
+    minorant = _Minorant(program, solution)
+    curved = minorant.curvature > 0
+    steepest = np.abs(minorant.slope) + minorant.slope_error
+    dip = float(np.sum(steepest[curved] ** 2 / (4 * minorant.curvature[curved])))
+    leak = _largest_product(program, np.where(curved, 0, steepest), ceiling)
+    rounding = EPS * (math.log2(sum(block.size for block in program.blocks) + 2) + 16)
+    bound = minorant.constant - dip - leak - rounding * (minorant.magnitude + dip + leak)
+    trivial = program.objective.constant if program.objective.linear is None else -math.inf
+    return max(min(bound, ceiling), trivial) if math.isfinite(bound) else trivial
+
+
+class _Minorant:
+    """The separable quadratic that is below the objective wherever u is feasible."""
+
+    def __init__(self, program: Program, solution: Solution) -> None:
+        self.slope, self.slope_error, self.curvature = np.zeros((3, program.space.size))
+        self.constant = self.magnitude = 0.0
+        found = solution.multipliers
+
+        def overload(cost: Cost) -> float:
+            ratios = [np.abs(found[b]).sum() / b.weight for b in cost.sups if b in found]
+            return max(ratios, default=0.0) * (1 + 64 * EPS)
+
+        # Shrinking all multipliers together keeps their balance.
+        shrink = 1 / max(1.0, overload(program.objective))
+        for cost in program.costs:
+            price = 1.0
+            if cost is not program.objective:
+                price = shrink * max(solution.prices.get(cost, 0.0), overload(cost))
+            self._add_cost(
+                cost, price, {b: shrink * found[b] for b in cost.sups + cost.squares if b in found}
+            )
+        for block in program.equalities + program.bounds:
+            if block in found:
+                self._add_rows(block, shrink * found[block])
+
+    def _add_cost(self, cost: Cost, price: float, found: dict[Block, Floats]) -> None:
+        if price == 0:
+            return
+        self._add_constant(price * cost.constant)
+        if cost.linear is not None:
+            self.slope += price * cost.linear
+            self.slope_error += 4 * EPS * price * np.abs(cost.linear)
+        for block in cost.sups:
+            if block in found:
+                self._add_rows(block, found[block])
+        for block in cost.squares:
+            weight = price * block.weight
+            if isinstance(block.operator, Diagonal):
+                self.curvature += weight * block.sizes**2
+                self._add_rows(block, -2 * weight * block.target)
+                self._add_constant(-weight * block.target @ block.target)
+            elif block in found:
+                self._add_rows(block, found[block])
+                self._add_constant(-found[block] @ found[block] / (4 * weight))
+
+    def _add_rows(self, block: Block, z: Floats) -> None:
+        """Add z . (A u - limit), taking the limit on the side that z presses against."""
+        z = np.clip(z, 0 if block.lower is None else None, 0 if block.upper is None else None)
+        for sign, limit in block.sides:
+            self._add_constant(-np.where(sign * z > 0, z * limit, 0))
+        self.slope += block.adjoint(z)
+        if isinstance(block.operator, Diagonal):
+            self.slope_error += 4 * EPS * block.sizes * np.abs(z)
+        else:
+            accuracy = block.operator.accuracy + EPS * min(block.size, 2**12)
+            self.slope_error += accuracy * block.sizes * np.abs(z).sum()
+
+    def _add_constant(self, terms: Floats | float) -> None:
+        self.constant += float(np.sum(terms))
+        self.magnitude += float(np.sum(np.abs(terms)))
+
+
+def _largest_product(program: Program, slope: Floats, ceiling: float) -> float:
+    """A bound on sum slope_k |u_k| over the feasible u with objective at most `ceiling`."""
+    if not slope.any():
+        return 0.0
+    reaches = _reaches(program, ceiling)
+    diagonal = [(d, reach) for block, reach in reaches if (d := block.gram_diagonal) is not None]
+    # sum_k widths_k^-2 u_k^2 <= 1, on the coefficients that some diagonal block holds.
+    firmness = sum((d / reach**2 for d, reach in diagonal), np.zeros(len(slope)))
+    held = firmness > 0
+    widths = np.sqrt(np.divide(len(diagonal), firmness, out=np.zeros(len(slope)), where=held))
+    product = float(np.linalg.norm(slope * widths))
+    loose = np.flatnonzero(~held)
+    if not slope[loose].any():
+        return product
+    # The others, usually the constant alone, are held by the remaining blocks.
+    rest = [
+        (block, reach + math.sqrt(block.size) * float(np.linalg.norm(block.sizes * widths)))
+        for block, reach in reaches
+        if block.gram_diagonal is None
+    ]
+    return product + float(np.linalg.norm(slope[loose])) * _radius(program, rest, loose)
+
+
+def _reaches(program: Program, ceiling: float) -> list[tuple[Block, float]]:
+    """Blocks for which ||A u||_2 is bounded, each with its bound."""
+    reaches = []
+    for cost in program.costs:
+        room = max((ceiling if cost is program.objective else 0.0) - cost.constant, 0.0)
+        if cost.linear is None:
+            radii = [(b, math.sqrt(b.size) * room / b.weight) for b in cost.sups]
+            radii += [(b, math.sqrt(room / b.weight)) for b in cost.squares]
+            reaches += [(b, radius + float(np.linalg.norm(b.target))) for b, radius in radii]
+    for block in program.equalities + program.bounds:
+        if block.lower is not None and block.upper is not None:
+            reaches.append((block, float(np.linalg.norm(np.maximum(-block.lower, block.upper)))))
+    return [(block, reach + EPS) for block, reach in reaches]
+
+
+def _radius(program: Program, reaches: list[tuple[Block, float]], columns: Ints) -> float:
+    """A bound on the length of a vector on `columns` whose images are within their reaches."""
+    if not reaches or len(columns) > MOST_COLUMNS:
+        return math.inf
+    if len(columns) <= FEW_COLUMNS:
+        units = (columns[:, None] == np.arange(program.space.size)).astype(float)
+        images = np.hstack([[b.forward(unit) / reach for unit in units] for b, reach in reaches])
+        gram = images @ images.T
+    else:
+        normal = NormalMatrix(program.space)
+        for block, reach in reaches:
+            block.add_gram(reach**-2, normal)
+        gram = normal.symmetric()[np.ix_(columns, columns)]
+    error = sum(
+        4 * block.operator.accuracy * block.size * np.square(block.sizes[columns]).sum() / reach**2
+        for block, reach in reaches
+    )
+    least = eigvalsh(gram, subset_by_index=[0, 0])[0] - error
+    return math.sqrt(len(reaches) / least) if least > 0 else math.inf

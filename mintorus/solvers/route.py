@@ -1,0 +1,148 @@
+"""From a statement to a verified answer: choose the solver, run it, and judge what it returns."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import NamedTuple
+
+import cvxpy as cp
+import numpy as np
+
+from mintorus import progress
+from mintorus.errors import InputError, LimitError, SolverError
+from mintorus.limits import MAX_SOLVER_BYTES
+from mintorus.modelling.affine import Unstructured
+from mintorus.modelling.expressions import BYTES_PER_ENTRY
+from mintorus.modelling.program import Program, Solution
+from mintorus.modelling.reader import read
+from mintorus.modelling.variable import variable
+from mintorus.solvers.freeform import Rescaled, operators
+from mintorus.solvers.general import solve_generally
+from mintorus.solvers.separable import entries
+from mintorus.solvers.stopping import EQUALITY_TOL, Stopping
+from mintorus.solvers.structured import method_for
+from mintorus.solvers.table import GeneralSolver, general_solver, raise_for_status
+from mintorus.solvers.verify import Verdict, judge, verify
+from mintorus.torus.arrays import Floats
+
+
+class Outcome(NamedTuple):
+    solver: str
+    reason: str
+    verdict: Verdict
+
+
+def solver_name(solver: object, stopping: Stopping) -> str:
+    """The name in lower case, once it is known that this solver can be used with `stopping`."""
+    name = str(solver).lower()
+    if name not in ("auto", "torus"):
+        general_solver(name).options(stopping)
+    return name
+
+
+def run(problem: cp.Problem, name: str, stopping: Stopping) -> Outcome:
+    """Solve `problem`, and leave the answer in its variables."""
+    T = variable(problem)
+    if not problem.is_dcp():
+        raise InputError("The problem is not convex by CVXPY's rules (DCP). Restate it.")
+    try:
+        program = read(problem)
+    except Unstructured as obstacle:
+        return _run_freeform(problem, name, stopping, str(obstacle))
+    if name in ("auto", "torus"):
+        method = method_for(program)
+        _require_memory("torus", method.bytes, "Lower `degree`, or use fewer samples.")
+        solution = method(program, stopping)
+        witness: Solution | None = solution
+        chosen = f"it fits the structured solver; {method.name} on {T.space.size:,} coefficients"
+        reason = chosen if name == "auto" else f"named; {method.name}"
+        name = "torus"
+    else:
+        solver = _general(problem, name, "Use `solver=torus`, which forms no such matrix.")
+        solution = solve_generally(program, solver, stopping)
+        witness, reason = _witness(program, stopping), "named"
+    coefficients = _finite(program.units.coefficients(solution.u))
+    _require_equalities(program, coefficients, solution.stopped)
+    T.coefficients.save_value(coefficients)
+    return Outcome(name, reason, verify(program, coefficients, witness, solution.stopped, stopping))
+
+
+def review(problem: cp.Problem, stopping: Stopping) -> Outcome:
+    """Judge the values that CVXPY's own `solve` left in the variables."""
+    T = variable(problem)
+    if problem.status is None:
+        raise InputError("The problem has not been solved. Call mt.solve(problem).")
+    name = problem.solver_stats.solver_name.lower() if problem.solver_stats else "unknown"
+    raise_for_status(problem, name)
+    stopped, coefficients = problem.status == cp.USER_LIMIT, _finite(T.coefficients.value)
+    try:
+        program = read(problem)
+        verdict = verify(program, coefficients, _witness(program, stopping), stopped, stopping)
+    except Unstructured:
+        verdict = _judge_freeform(Rescaled(problem), stopped, stopping)
+    return Outcome(name, "run by CVXPY's own solve", verdict)
+
+
+def _run_freeform(problem: cp.Problem, name: str, stopping: Stopping, obstacle: str) -> Outcome:
+    if name == "torus":
+        raise InputError(
+            f"The torus solver takes sup norms, squared norms, equalities and bounds, and this "
+            f"problem has {obstacle}. Use `solver=auto`."
+        )
+    reason = "named"
+    if name == "auto":
+        name = "highs" if problem.is_mixed_integer() else "clarabel"
+        reason = f"the structured solver does not take {obstacle}"
+    solver = _general(problem, name, "Lower `degree`, or restate it for the torus solver.")
+    rescaled = Rescaled(problem)
+    stopped = rescaled.solve(solver, stopping)
+    return Outcome(name, reason, _judge_freeform(rescaled, stopped, stopping))
+
+
+def _judge_freeform(rescaled: Rescaled, stopped: bool, stopping: Stopping) -> Verdict:
+    violation = rescaled.violation()
+    status, remark = judge(0 if violation <= stopping.tol else violation, stopped, stopping)
+    return Verdict(status, float(rescaled.problem.objective.value), None, remark)
+
+
+def _general(problem: cp.Problem, name: str, remedy: str) -> GeneralSolver:
+    _require_memory(name, BYTES_PER_ENTRY * sum(map(entries, operators(problem))), remedy)
+    progress.report(f"solving with {name}")
+    return general_solver(name)
+
+
+def _witness(program: Program, stopping: Stopping) -> Solution | None:
+    """Multipliers for another solver's answer.
+
+    Any multipliers give a valid bound, and the structured solver's give a tight one at a small
+    share of the other solver's time. Its coefficients are never returned.
+    """
+    method = method_for(program)
+    if method.bytes <= MAX_SOLVER_BYTES:
+        with suppress(SolverError):
+            return method(program, Stopping(stopping.tol / 10, stopping.deadline))
+    return None
+
+
+def _require_memory(solver: str, needed: float, remedy: str) -> None:
+    if needed > MAX_SOLVER_BYTES:
+        raise LimitError(
+            f"This problem would take about {needed / 1e9:,.0f} GB of memory with {solver}, and "
+            f"the limit is {MAX_SOLVER_BYTES / 1e9:.0f} GB. {remedy}"
+        )
+
+
+def _finite(coefficients: Floats) -> Floats:
+    if not np.isfinite(coefficients).all():
+        raise SolverError("The solver's answer is not finite. Check the problem's constants.")
+    return coefficients
+
+
+def _require_equalities(program: Program, coefficients: Floats, stopped: bool) -> None:
+    miss = program.equality_error(program.units.unknowns(coefficients))
+    if miss > EQUALITY_TOL + program.units.rounding and not stopped:
+        raise SolverError(
+            f"The equalities cannot be met to {EQUALITY_TOL:g} of the data's scale in double "
+            f"precision: the answer misses by {miss:.1e}. Raise `degree`, lower `order`, or allow "
+            "an error with `estimator=smooth`."
+        )

@@ -1,0 +1,50 @@
+"""When a solve is finished: the same rules for every solver."""
+
+from __future__ import annotations
+
+import math
+import time
+from dataclasses import dataclass
+
+from mintorus.errors import InputError
+from mintorus.modelling.program import Program
+from mintorus.torus.arrays import positive
+
+DEFAULT_TOL = 1e-6
+SMALLEST_TOL = 1e-12
+
+# Values are resolved to this share of the data's range; a smaller objective or gap counts as zero.
+RESOLUTION = 1e-10
+# Equalities, and so interpolation, hold to this share of the data's range.
+EQUALITY_TOL = 1e-9
+
+
+@dataclass(frozen=True)
+class Stopping:
+    """Stop at a relative gap of `tol`, or when the monotonic clock reaches `deadline`."""
+
+    given_tol: float | None = None
+    deadline: float = math.inf
+
+    @classmethod
+    def of(cls, tol: float | None, time_limit: float | None) -> Stopping:
+        if tol is not None and not SMALLEST_TOL <= positive(tol, "tol") < 1:
+            raise InputError(
+                f"`tol` is a relative gap from {SMALLEST_TOL:g} to below 1, not {tol}."
+            )
+        seconds = math.inf if time_limit is None else positive(time_limit, "time_limit")
+        return cls(tol, time.monotonic() + seconds)
+
+    @property
+    def tol(self) -> float:
+        return self.given_tol or DEFAULT_TOL
+
+    @property
+    def remaining(self) -> float:
+        return self.deadline - time.monotonic()
+
+    def allowed_gap(self, program: Program, objective: float) -> float:
+        """The gap that counts as closed, in the program's units."""
+        rounding = program.units.rounding
+        floor = program.objective.at_residual(RESOLUTION + rounding)
+        return self.tol * abs(objective) + floor
