@@ -86,6 +86,13 @@ class Inequalities:
         priced = zip([1.0, *z[self.budget_rows]], self.program.costs, strict=True)
         return {block: 2 * price * block.weight for price, cost in priced for block in cost.squares}
 
+    def hessian(self, dx: Floats, curvatures: dict[Block, float]) -> Floats:
+        """The Hessian of the Lagrangian, times dx."""
+        product = np.zeros(self.size)
+        for block, curvature in curvatures.items():
+            product[: self.n] += block.adjoint(curvature * block.forward(dx[: self.n]))
+        return product
+
     def bend(self, dx: Floats) -> Floats:
         """The second-order change of each budget along dx."""
         squares = [budget.squares for budget in self.program.budgets]

@@ -28,7 +28,8 @@ MARGIN = 0.5  # aim below the tolerance, so that two solvers' objectives agree t
 TO_BOUNDARY = 0.995
 CENTRAL = (0.1, 10.0)  # the range, relative to their target, in which products s z are left alone
 DIVERGED = 1e9  # the program is scaled, so a solution is nowhere near this size
-SINGLE_PRECISION_GAP = 1e-2  # relative; the normal matrix's condition grows as the gap closes
+DUAL_ERROR_PER_GAP = 1e-2  # the proof loses about ten times the dual residual
+SMALLEST_SINGLE_PRECISION = 200  # coefficients; with fewer, the factorisation is not the cost
 
 
 class Step(NamedTuple):
@@ -54,7 +55,9 @@ class _InteriorPoint:
         self.system = Inequalities(program)
         self.equalities = Equalities(program)
         self.newton = Newton(self.system, self.equalities)
-        self.precision: type = np.float64
+        # Single precision halves the work, and serves until refinement can no longer make up for it.
+        cheap = self.system.n >= SMALLEST_SINGLE_PRECISION and not program.squares
+        self.precision: type = np.float32 if cheap else np.float64
         self.point = self._start()
 
     def _start(self) -> Step:
@@ -145,7 +148,7 @@ class _InteriorPoint:
         products = point.s * point.z
         step = self._direction(-products, self.primal_error)
         if not system.count:
-            self.point = point.plus(step)
+            self.point = point.plus(self._refined(step, 0.0))
             return
         trial = point.plus(step, *self._lengths(step))
         target = max(float(trial.s @ trial.z) / self.gap, 0) ** 3 * self.gap / system.count
@@ -166,7 +169,19 @@ class _InteriorPoint:
             if sum(longer := self._lengths(better)) < 1.02 * sum(lengths):
                 break
             step, lengths = better, longer
-        self.point = point.plus(step, *(TO_BOUNDARY * length for length in lengths))
+        trial = point.plus(step, *lengths)
+        step = self._refined(step, DUAL_ERROR_PER_GAP * float(trial.s @ trial.z))
+        self.point = point.plus(step, *(TO_BOUNDARY * length for length in self._lengths(step)))
+
+    def _refined(self, step: Step, tolerance: float) -> Step:
+        """The step, corrected until it removes the dual residual to `tolerance`."""
+        system, (_, _, s, z) = self.system, self.point
+        pull = system.adjoint(step.z) + step.v @ self.newton.rows
+        error = -self.dual_error - pull - system.hessian(step.x, system.curvatures(z))
+        dx, dv, change, reached = self.newton.refine(error, tolerance)
+        if not reached:
+            self.precision = np.float64
+        return step.plus(Step(dx, dv, -change, z / s * change))
 
     def _direction(self, wanted: Floats, primal_error: Floats) -> Step:
         """The Newton step that removes the residuals and changes s z by `wanted`."""

@@ -9,6 +9,9 @@ from mintorus.solvers.equalities import Equalities
 from mintorus.solvers.inequalities import Inequalities
 from mintorus.torus.arrays import Floats
 
+# Steps of refinement, by the bytes in a number. In single precision it is cheaper to give up early.
+REFINEMENTS = {4: 3, 8: 12}
+
 
 class Newton:
     """Solves H dx + E' dv = a and E dx = b, for the normal matrix H and the equality rows E.
@@ -50,10 +53,29 @@ class Newton:
         dv = self._schur.solve(self.rows @ self._main.solve(a) - b)
         return self._main.solve(a - dv @ self.rows), dv
 
-    def error(self, dx: Floats, dv: Floats, change: Floats, a: Floats) -> Floats:
-        """a - H dx - E' dv by the transforms themselves, given `change` = Jacobian dx."""
-        system = self.system
-        error = a - system.adjoint(self._weights * change) - dv @ self.rows
-        for block, curvature in self._curvatures.items():
-            error[: system.n] -= block.adjoint(curvature * block.forward(dx[: system.n]))
-        return error
+    def refine(self, error: Floats, tolerance: float) -> tuple[Floats, Floats, Floats, bool]:
+        """Solve H dx + E' dv = `error` and E dx = 0 by conjugate gradients on the transforms.
+
+        The factorisation is only the preconditioner, so its rounding drops out. Returns dx, dv,
+        Jacobian dx, and whether `tolerance` was reached.
+        """
+        system, none = self.system, np.zeros(len(self.rows))
+        dx, dv, change = np.zeros(system.size), none, np.zeros(system.count)
+        best, least = (dx, dv, change), float(np.linalg.norm(error))
+        direction, previous = dx, 1.0
+        for _ in range(REFINEMENTS[self._buffer.dtype.itemsize]):
+            if least <= tolerance:
+                break
+            descent, price = self.solve(error, none)
+            error, dv = error - price @ self.rows, dv + price
+            current = float(error @ descent)
+            direction = descent + current / previous * direction
+            moved = system.forward(direction)
+            image = system.adjoint(self._weights * moved) + system.hessian(direction, self._curvatures)
+            if not (current > 0 and (energy := float(direction @ image)) > 0):
+                break
+            length, previous = current / energy, current
+            dx, change, error = dx + length * direction, change + length * moved, error - length * image
+            if (size := float(np.linalg.norm(error))) < least:
+                best, least = (dx, dv, change), size
+        return *best, least <= tolerance
