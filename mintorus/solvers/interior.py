@@ -22,12 +22,13 @@ from mintorus.solvers.stopping import Stopping
 from mintorus.torus.arrays import Floats
 
 MAX_ITERATIONS = 150
-MAX_CORRECTORS = 3
+MAX_CORRECTORS = 2
 PATIENCE = 4  # iterations in the end game without a better proven gap
 MARGIN = 0.5  # aim below the tolerance, so that two solvers' objectives agree to it
 TO_BOUNDARY = 0.995
-CENTRAL = (0.1, 10.0)  # the range, relative to their target, in which products s z are left alone
+CENTRAL = (0.2, 5.0)  # the range, relative to their target, in which products s z are left alone
 DIVERGED = 1e9  # the program is scaled, so a solution is nowhere near this size
+GIVE_PER_GAP = 1.0  # more than this costs iterations, and much less loses the last digits
 DUAL_ERROR_PER_GAP = 1e-2  # the proof loses about ten times the dual residual
 SMALLEST_SINGLE_PRECISION = 200  # coefficients; with fewer, the factorisation is not the cost
 
@@ -144,7 +145,11 @@ class _InteriorPoint:
 
     def _advance(self) -> None:
         point, system = self.point, self.system
-        self.newton.factor(point.z / point.s, system.curvatures(point.z), self.precision)
+        # A few tight rows would swamp the rest of the normal matrix. Letting each row give way a
+        # little caps their weight; what that leaves infeasible is small beside the gap.
+        self.give = GIVE_PER_GAP * self.gap / point.z.max(initial=1.0) ** 2
+        self.weights = 1 / (point.s / point.z + self.give)
+        self.newton.factor(self.weights, system.curvatures(point.z), self.precision)
         products = point.s * point.z
         step = self._direction(-products, self.primal_error)
         if not system.count:
@@ -175,21 +180,23 @@ class _InteriorPoint:
 
     def _refined(self, step: Step, tolerance: float) -> Step:
         """The step, corrected until it removes the dual residual to `tolerance`."""
-        system, (_, _, s, z) = self.system, self.point
+        system, z = self.system, self.point.z
         pull = system.adjoint(step.z) + step.v @ self.newton.rows
         error = -self.dual_error - pull - system.hessian(step.x, system.curvatures(z))
         dx, dv, change, reached = self.newton.refine(error, tolerance)
         if not reached:
             self.precision = np.float64
-        return step.plus(Step(dx, dv, -change, z / s * change))
+        dz = self.weights * change
+        return step.plus(Step(dx, dv, self.give * dz - change, dz))
 
     def _direction(self, wanted: Floats, primal_error: Floats) -> Step:
         """The Newton step that removes the residuals and changes s z by `wanted`."""
-        _, _, s, z = self.point
-        a = -self.dual_error - self.system.adjoint((wanted + z * primal_error) / s)
+        push = self.weights * (wanted / self.point.z + primal_error)
+        a = -self.dual_error - self.system.adjoint(push)
         dx, dv = self.newton.solve(a, -self.equality_error)
-        ds = -primal_error - self.system.forward(dx)
-        return Step(dx, dv, ds, (wanted - z * ds) / s)
+        change = self.system.forward(dx)
+        dz = push + self.weights * change
+        return Step(dx, dv, self.give * dz - primal_error - change, dz)
 
     def _lengths(self, step: Step) -> tuple[float, float]:
         """How far s and z can each go, up to 1. With squared norms they must go together."""

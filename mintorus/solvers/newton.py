@@ -71,11 +71,17 @@ class Newton:
             current = float(error @ descent)
             direction = descent + current / previous * direction
             moved = system.forward(direction)
-            image = system.adjoint(self._weights * moved) + system.hessian(direction, self._curvatures)
+            image = system.adjoint(self._weights * moved) + system.hessian(
+                direction, self._curvatures
+            )
             if not (current > 0 and (energy := float(direction @ image)) > 0):
                 break
             length, previous = current / energy, current
-            dx, change, error = dx + length * direction, change + length * moved, error - length * image
+            dx, change, error = (
+                dx + length * direction,
+                change + length * moved,
+                error - length * image,
+            )
             if (size := float(np.linalg.norm(error))) < least:
                 best, least = (dx, dv, change), size
         return *best, least <= tolerance
