@@ -101,10 +101,11 @@ def _record(problem: cp.Problem, outcome: Outcome, stopping: Stopping) -> Fit:
     T, verdict = variable(problem), outcome.verdict
     origin = T.origin
     estimator, notes = origin.estimator, origin.notes
-    if origin.problem is not None and _parts(problem) != _parts(origin.problem):
+    as_built = origin.problem is not None and _parts(problem) == _parts(origin.problem)
+    if origin.problem is not None and not as_built:
         # The theorems about an estimator say nothing of a changed one.
         estimator, notes = "custom", [f"A changed {estimator} problem.", *notes]
-    return Fit(
+    found = Fit(
         model=T.value,
         samples=T.samples,
         estimator=estimator,
@@ -119,6 +120,7 @@ def _record(problem: cp.Problem, outcome: Outcome, stopping: Stopping) -> Fit:
         notes=(*notes, verdict.remark) if verdict.remark else tuple(notes),
         spread=origin.spread,
     )
+    return origin.finish(found) if as_built and origin.finish else found
 
 
 def _parts(problem: cp.Problem) -> list[int]:
@@ -127,7 +129,7 @@ def _parts(problem: cp.Problem) -> list[int]:
 
 def _finish(found: Fit, assume: Assumptions) -> Fit:
     if found.failed:
-        warnings.warn(f"This fit is not optimal. {found.notes[-1]}", stacklevel=3)
+        warnings.warn(f"This fit is not optimal: its status is {found.status}.", stacklevel=3)
     if assume is None:
         return found
     if not isinstance(assume, Mapping):

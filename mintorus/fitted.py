@@ -34,7 +34,8 @@ class Fit:
     """A model, the samples it was fitted to, and how. Call it for values in the user's units.
 
     `lower_bound` is proven: no feasible model has a better objective. `grid_violation` bounds how
-    far inequalities stated on a grid are broken between its nodes.
+    far inequalities stated on a grid are broken between its nodes. `settings` are what the
+    estimator was given or chose, and `findings` what it measured; both are plain JSON.
     """
 
     model: Any
@@ -48,6 +49,7 @@ class Fit:
     objective: float | None = None
     lower_bound: float | None = None
     grid_violation: float | None = None
+    findings: Mapping[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     spread: Any = None
     certificate: Certificate | None = None

@@ -36,6 +36,7 @@ def summarize(fit: Fit) -> dict[str, Any]:
         "grid_violation": fit.grid_violation,
         "leave_one_out_error": spread and spread.leave_one_out,
         "outlier_rows": spread and samples.rows[list(spread.outliers)].tolist(),
+        "findings": dict(fit.findings),
         "notes": list(fit.notes),
     }
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from mintorus.errors import InputError
+from mintorus.fitted import Fit
 from mintorus.modelling.expressions import Image, LazyMatrix, sup
 from mintorus.torus.arrays import Floats, positive
 from mintorus.torus.evaluation import Evaluation
@@ -31,6 +33,7 @@ class Origin:
     settings: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     spread: Any = None
+    finish: Callable[[Fit], Fit] | None = None
 
 
 class Coefficients(cp.Variable):
@@ -182,9 +185,17 @@ class TrigVariable(TrigExpression):
         return Image(LazyMatrix(operator), self.coefficients)
 
     def record(
-        self, settings: dict[str, Any] | None = None, notes: Any = (), spread: Any = None
+        self,
+        settings: dict[str, Any] | None = None,
+        notes: Iterable[str] = (),
+        spread: Any = None,
+        finish: Callable[[Fit], Fit] | None = None,
     ) -> None:
-        """Keep an estimator's choices, its remarks to the user, and its predictive spread."""
+        """Keep an estimator's choices, its remarks to the user, and its predictive spread.
+
+        `finish` adds to the Fit what can only be said once the problem is solved.
+        """
+        self.origin.finish = finish or self.origin.finish
         self.origin.settings.update(settings or {})
         self.origin.notes.extend(notes)
         self.origin.spread = self.origin.spread if spread is None else spread

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from mintorus.torus.normal import NormalMatrix
 
 CHUNK_ENTRIES = 2**17  # rows of a design matrix are made in pieces that stay in cache
+PAIRS_AT_ONCE = 2**21
 KEPT_ENTRIES = 2**25  # the largest design matrix that is kept between products
 
 # finufft's tolerance is a target, not a bound: its worst error on one mode is a few times that.
@@ -37,6 +38,14 @@ def design_matrix(space: Space, angles: Floats, orders: Sequence[int] | None = N
         factor = table.take(place, axis=1)
         waves = factor if j == 0 else np.multiply(waves, factor, out=waves)
     return waves.view(float)[:, space.slot_index]
+
+
+def _lower_triangle(count: int) -> Iterator[tuple[Ints, Ints]]:
+    """The indices of a lower triangle, some rows at a time."""
+    step = max(1, PAIRS_AT_ONCE // count)
+    for top in range(0, count, step):
+        rows, columns = np.tril_indices(min(step, count - top), top, count)
+        yield rows + top, columns
 
 
 class Evaluation(Operator):
@@ -61,11 +70,12 @@ class Evaluation(Operator):
         direct = sites.size * (waves / (uses if self._kept else 1) + 0.3 * space.size)
         self.fast = isinstance(sites, Grid) or self._nufft_time(space.extent, uses) < direct
 
-    def _nufft_time(self, extent: Sequence[int], uses: int) -> float:
+    def _nufft_time(self, extent: Sequence[int], uses: int, count: int | None = None) -> float:
         if len(extent) > 3:
             return math.inf
         fine_grid = math.prod(max(2 * width, 32) for width in box_shape(extent))
-        return 1e6 / uses + 2e4 + 15 * fine_grid + self.shape[0] * (30 + 0.6 * 16 ** len(extent))
+        spreading = (count or self.shape[0]) * (30 + 0.6 * 16 ** len(extent))
+        return 1e6 / uses + 2e4 + 15 * fine_grid + spreading
 
     @cached_property
     def gain(self) -> float:
@@ -136,6 +146,28 @@ class Evaluation(Operator):
             return
         for part in self._parts(count, KEPT_ENTRIES):
             normal.add_rows(self._matrix if self._kept else self.rows(part), weights[part])
+
+    def kernel(self, variances: Floats) -> Floats:
+        """At scattered points it is a polynomial's values at their differences and sums."""
+        count, size = self.shape
+        images = self.space.mirrors
+        by_transform = len(images) * self._nufft_time(self.space.extent, 1, count**2 // 2)
+        if any(self.orders) or 0.02 * count**2 * size + 3 * count * size < by_transform:
+            return super().kernel(variances)
+        # v cos a cos b + w sin a sin b = (v + w)/2 cos(a - b) + (v - w)/2 cos(a + b)
+        halves = self.space.amplitudes(variances) / (2 * len(images))
+        angles, kernel = self.sites.angles, np.zeros((count, count))
+        for sign, amplitudes in ((-1, halves.real - halves.imag), (1, halves.real + halves.imag)):
+            if self.space.constant is not None:
+                kernel += len(images) * amplitudes[-1]
+                amplitudes[-1] = 0
+            if amplitudes.any():
+                box = self.box(amplitudes)
+                for rows, columns in _lower_triangle(count):
+                    for flips in images:
+                        pairs = Points(angles[rows] + sign * flips * angles[columns])
+                        kernel[rows, columns] += pairs.synthesize(box)
+        return np.tril(kernel) + np.tril(kernel, -1).T
 
     @cached_property
     def gram_diagonal(self) -> Floats | None:

@@ -11,6 +11,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import product
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -167,6 +168,13 @@ class Space:
     def by_input(self) -> list[tuple[Ints, Ints]]:
         """For each input, the distinct k_j and each mode's place among them."""
         return [np.unique(column, return_inverse=True) for column in self.modes.T]
+
+    @cached_property
+    def mirrors(self) -> Ints:
+        """Every way to flip the signs of interval inputs, as rows of 1 and -1."""
+        return np.array(
+            list(product(*[(1, -1) if j in self.even else (1,) for j in range(self.q)]))
+        )
 
     @cached_property
     def mean_squares(self) -> Floats:

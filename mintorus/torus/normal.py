@@ -6,9 +6,6 @@ transform of the weights and two gathers fill it. A derivative multiplies entry 
 of a and a factor of b, and an interval input averages over the sign of its entry of b.
 """
 
-from collections.abc import Sequence
-from itertools import product
-
 import numpy as np
 from scipy.linalg.blas import dsyrk
 
@@ -62,7 +59,7 @@ class NormalMatrix:
         shape = box_shape([2 * n for n in space.extent])
         strides = np.cumprod([1, *shape[:0:-1]])[::-1]
         middle = np.prod(shape) // 2
-        images = list(product(*[(1, -1) if j in space.even else (1,) for j in range(space.q)]))
+        images = space.mirrors
         row_places = space.modes @ strides
         column_places = [space.modes @ (strides * signs) + middle for signs in images]
         terms = [
@@ -109,7 +106,7 @@ class _Term:
         toeplitz: Floats,
         sums: np.ndarray,
         differences: np.ndarray,
-        signs: Sequence[int],
+        signs: np.ndarray,
         top: int,
     ) -> None:
         plus = self.hankel.take(sums, mode="clip").view(hankel.dtype)

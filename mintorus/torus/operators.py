@@ -48,6 +48,11 @@ class Operator(ABC):
         """A computed product is exact for a matrix whose entries are within this times `sizes`."""
         return EPS * (self.shape[1] + 2)
 
+    def kernel(self, variances: Floats) -> Floats:
+        """A diag(variances) A'."""
+        rows = self.rows() * np.sqrt(variances)
+        return rows @ rows.T
+
     @cached_property
     def gain(self) -> float:
         """The size of the largest entry."""

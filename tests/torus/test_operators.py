@@ -102,3 +102,17 @@ def test_space_has_one_coefficient_per_lattice_point_strictly_inside_the_sphere(
     lattice = itertools.product(range(-degree, degree + 1), repeat=q)
     inside = sum(sum(k * k for k in mode) < degree**2 for mode in lattice)
     assert space_of([1] * q, degree).size == inside
+
+
+@pytest.mark.parametrize(
+    ("periods", "degree", "symmetry"),
+    [([1], 4000, None), (["0:1"], 9000, None), ([1], 9000, "odd"), ([1, "0:1"], 150, None)],
+)
+def test_kernel_by_transform_matches_the_product_of_rows(periods, degree, symmetry, monkeypatch):
+    rng = np.random.default_rng(3)
+    space = space_of(periods, degree, symmetry)
+    operator = Evaluation(space, Points(rng.uniform(0, np.pi, (120, space.q))))
+    variances = rng.uniform(0, 1, space.size)
+    rows = operator.rows()
+    monkeypatch.setattr(operator, "_nufft_time", lambda *_: 0)
+    np.testing.assert_allclose(operator.kernel(variances), rows * variances @ rows.T, atol=1e-7)
