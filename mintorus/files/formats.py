@@ -5,9 +5,11 @@ import warnings
 import zipfile
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from math import inf
 from pathlib import Path
 
 import numpy as np
+from charset_normalizer import from_bytes
 from numpy.typing import NDArray
 
 from mintorus.errors import InputError, MintorusError
@@ -20,6 +22,9 @@ from mintorus.limits import MAX_FILE_BYTES, require_within
 MAX_SHEET_CELLS = 100_000_000
 MAX_ARRAY_COLUMNS = 10_000
 DECIMAL_MARKS = {"point": ".", ".": ".", "comma": ",", ",": ","}
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+
+_FORMATS = "Give a table with one sample a row, as text (such as CSV), .xlsx, .npy or .npz."
 
 Titled = list[tuple[str, Table]]
 
@@ -55,7 +60,11 @@ def read_table(
 
 
 def _decode(content: bytes, source: str) -> str:
-    return content.decode("utf-8-sig", errors="replace")
+    # Its test for garbled text takes a table of numbers for noise, so the threshold turns it off.
+    text = from_bytes(content, cp_isolation=ENCODINGS, threshold=inf).best()
+    if text is None:
+        raise InputError(f"{source} is not text in UTF-8, UTF-16 or Windows-1252. {_FORMATS}")
+    return str(text)
 
 
 def _check_unpacked_size(content: bytes, source: str) -> None:
@@ -122,10 +131,7 @@ _BINARY_READERS = {
 
 def _pick(tables: Titled, choice: int | str | None, source: str) -> Table:
     if not tables:
-        raise InputError(
-            f"{source} has no rows of numbers. Give a table with one sample a row, as text "
-            "(such as CSV), .xlsx, .npy or .npz."
-        )
+        raise InputError(f"{source} has no rows of numbers. {_FORMATS}")
     if choice == "all" or (choice is None and len(tables) == 1):
         return _joined([table for _, table in tables])
     if str(choice).isdecimal() and 1 <= int(str(choice)) <= len(tables):

@@ -79,6 +79,12 @@ def test_headers_keep_their_units_and_match_without_them(read, header, separator
     assert (*samples.domain.names, samples.y_name) == ("phi (deg)", "energy (kJ/mol)")
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+def test_windows_encodings(read, encoding):
+    samples = read(f"Winkel (°),Größe (µJ)\n{ROWS}".encode(encoding))
+    assert (pairs(samples), samples.y_name) == ((X, Y), "Größe (µJ)")
+
+
 def test_a_table_without_header_keeps_its_first_row(read):
     samples = read("\ufeff" + ROWS)
     assert (pairs(samples), samples.domain.names) == ((X, Y), ("x",))

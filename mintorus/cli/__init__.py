@@ -1,0 +1,65 @@
+"""The command line.
+
+A command is a function whose signature states its options. Its module imports the rest of the
+package inside the function, so that --help loads nothing else.
+"""
+
+from collections.abc import Sequence
+from pkgutil import resolve_name
+from typing import Annotated
+
+import typer
+
+from mintorus.cli.running import add_command
+
+COMMANDS = (
+    "fit:fit",
+    "predict:predict",
+    "certify:certify",
+    "solve:solve",
+    "compare:compare",
+    "lists:estimators",
+    "lists:solvers",
+)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import PackageNotFoundError, version
+
+        try:
+            print("mintorus", version("mintorus"))
+        except PackageNotFoundError:
+            print("mintorus (not installed)")
+        raise typer.Exit
+
+
+def _overview(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Fit periodic functions from scattered samples, and prove how wrong the fit can be.
+
+    \b
+    Examples:
+      mintorus fit scan.csv --period 360 -o model.json --plot fit.png
+      mintorus predict model.json points.csv --interval
+      mintorus certify model.json --slope 0.3 --noise 0.01
+
+    The exit status is 0 when done, 1 if a check or a solve failed, and 2 for bad input.
+    """
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    app = typer.Typer(
+        callback=_overview,
+        add_completion=False,
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    for command in COMMANDS:
+        add_command(app, resolve_name(f"mintorus.cli.{command}"))
+    app(arguments, prog_name="mintorus")

@@ -1,0 +1,137 @@
+"""mintorus compare"""
+
+from dataclasses import replace
+from time import perf_counter
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Exit
+
+from mintorus import progress
+from mintorus.cli.options import AsJson, DataOptions, EstimatorOptions, TableOptions, Text, option
+from mintorus.cli.output import aligned, show
+from mintorus.cli.running import BAD_INPUT, FAILED
+from mintorus.cli.solve import prediction_errors
+from mintorus.errors import InputError, MintorusError
+
+if TYPE_CHECKING:
+    from mintorus.files.problem import Problem
+    from mintorus.torus.samples import Samples
+
+FOLDS = 5
+SOLVERS = ["torus", "clarabel", "ecos", "highs", "scs"]
+ESTIMATORS = ["smooth", "exact", "regularized"]
+SOLVER_SETTINGS = {"solver", "tol", "time_limit"}
+
+
+def compare(
+    file: Annotated[str, Argument(metavar="FILE", help="A problem file (.toml), or a table.")],
+    method: EstimatorOptions,
+    data: DataOptions,
+    reading: TableOptions,
+    solvers: Annotated[Text, option("A,B", "Compare these solvers.")] = None,
+    estimators: Annotated[Text, option("A,B", "Compare these estimators.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run solvers or estimators side by side.
+
+    By default a problem file is run under each solver, and a table under three estimators. Each
+    estimator gets those settings that it takes. Its error is measured on the problem's test file,
+    or else by 5-fold cross-validation.
+
+    \b
+    Examples:
+      mintorus compare problems/example_3_1.toml --solvers torus,ecos
+      mintorus compare scan.csv --period 360 --estimators smooth,exact
+    """
+    from mintorus.files.problem import Problem, read_problem
+    from mintorus.files.table import entries
+
+    if not file.lower().endswith(".toml"):
+        problem = Problem(file, data.reading(reading), compare={"estimators": ESTIMATORS})
+    elif (data, reading) == (DataOptions(), TableOptions()):
+        problem = read_problem(file)
+    else:
+        raise InputError(
+            "A problem file says how to read its data. Put `period` and the like there."
+        )
+    wanted = problem.compare or {"solvers": SOLVERS}
+    if solvers or estimators:
+        wanted = {"solvers": entries(solvers), "estimators": entries(estimators)}
+    problem = replace(problem.with_settings(**method.settings()), assume=None, compare=wanted)
+    samples, test = problem.samples(), problem.test_samples()
+    variants = _variants(problem)
+    records = []
+    for done, variant in enumerate(variants):
+        progress.report("comparing", done, len(variants))
+        with progress.listening(None):
+            records.append(_trial(variant, samples, test))
+    _report(records, as_json)
+
+
+def _variants(problem: "Problem") -> list["Problem"]:
+    from mintorus.estimators.table import estimator_named
+    from mintorus.solvers.table import describe_solvers
+
+    settings, solvers = problem.settings, problem.compare.get("solvers", [])
+    known = ["auto", *(solver["name"] for solver in describe_solvers())]
+    for name in solvers:
+        if name.lower() not in known:
+            raise InputError(f"There is no solver {name!r}. Use one of: {', '.join(known)}.")
+    names = problem.compare.get("estimators") or [settings.get("estimator", "smooth")]
+    chosen = [estimator_named(name) for name in names]
+    taken = {e.name: {*e.options, *(SOLVER_SETTINGS if e.solves else ())} for e in chosen}
+    for name in settings.keys() - {"estimator"}.union(*taken.values()):
+        raise InputError(f"None of the estimators {', '.join(taken)} has the setting `{name}`.")
+    return [
+        replace(
+            problem, settings={key: value for key, value in settings.items() if key in keys}
+        ).with_settings(estimator=name, solver=solver)
+        for name, keys in taken.items()
+        for solver in solvers or [settings.get("solver") if "solver" in keys else None]
+    ]
+
+
+def _trial(problem: "Problem", samples: "Samples", test: "Samples | None") -> dict[str, Any]:
+    record = {key: problem.settings.get(key) for key in ("estimator", "solver")}
+    try:
+        start = perf_counter()
+        fit = problem.solve(samples)
+        seconds = perf_counter() - start
+        facts = ("solver", "status", "degree", "objective", "lower_bound", "training_error")
+        record |= {name: getattr(fit, name) for name in facts}
+        if test is not None:
+            record |= prediction_errors(test.y - fit(test.x))
+        elif problem.compare.get("estimators"):
+            record |= prediction_errors(_held_out_errors(problem, samples))
+    except MintorusError as error:
+        status = "refused" if isinstance(error, InputError) else "failed"
+        return {**record, "status": status, "error": str(error)}
+    return record | {"seconds": round(seconds, 3)}
+
+
+def _held_out_errors(problem: "Problem", samples: "Samples") -> Any:
+    import numpy as np
+
+    # Rows at one point share a fold, or an interpolant would be tested on its own data.
+    _, point = np.unique(samples.points.labels, return_inverse=True)
+    fold = np.random.default_rng(0).permutation(point.max() + 1)[point] % FOLDS
+    errors = np.empty(len(samples))
+    for held in (fold == number for number in np.unique(fold)):
+        errors[held] = samples.y[held] - problem.solve(samples.take(~held))(samples.x[held])
+    return errors
+
+
+def _report(records: list[dict[str, Any]], as_json: bool) -> None:
+    """A solver that refuses the problem is no failure, unless all of them do."""
+    rows = [{key: value for key, value in row.items() if key != "error"} for row in records]
+    errors = [
+        f"{row['estimator']}, {row['solver'] or 'auto'}: {row['error']}"
+        for row in records
+        if "error" in row
+    ]
+    show("\n\n".join([aligned(rows), *errors]), {"runs": records}, as_json)
+    statuses = {row["status"] for row in records}
+    if statuses == {"refused"}:
+        raise Exit(BAD_INPUT)
+    if statuses & {"failed", "inaccurate", "stopped"}:
+        raise Exit(FAILED)

@@ -1,0 +1,42 @@
+"""mintorus fit"""
+
+from typing import Annotated
+
+from typer import Argument
+
+from mintorus.cli.options import (
+    AsJson,
+    Assumed,
+    DataOptions,
+    EstimatorOptions,
+    ModelOutput,
+    Plot,
+    TableOptions,
+)
+from mintorus.cli.solve import problem_from_options, run_problem
+
+
+def fit(
+    file: Annotated[str, Argument(metavar="FILE", help="A table of samples; - is standard input.")],
+    data: DataOptions,
+    reading: TableOptions,
+    method: EstimatorOptions,
+    assumed: Assumed,
+    output: ModelOutput = None,
+    plot: Plot = None,
+    as_json: AsJson = False,
+) -> None:
+    """Fit a periodic function to a table of samples.
+
+    The inputs come first and the value last, unless --x and --y name them. With --noise and a
+    bound on the function, such as --slope, the fit is certified too.
+
+    \b
+    Examples:
+      mintorus fit scan.csv --period 360 -o model.json --plot fit.png
+      mintorus fit scan2d.csv --period 360,360 --estimator regularized --degree 16
+      mintorus fit star.csv --period 0.1075 --x t --y mag --sigma magerr
+      mintorus fit tides.xlsx --period 12.42h --x time --y level
+    """
+    problem = problem_from_options(file, data.reading(reading), method, assumed)
+    run_problem(problem, output, plot, as_json)

@@ -1,0 +1,93 @@
+"""Problem files: the data, an estimator with its settings, and what is assumed, in TOML."""
+
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from mintorus.errors import InputError
+from mintorus.files.assumptions import read_assumptions
+from mintorus.files.disk import FilePath, name_of, read_bytes
+from mintorus.files.samples import Reading
+from mintorus.fitted import Fit
+from mintorus.torus.samples import Samples
+
+MAX_PROBLEM_BYTES = 10_000_000
+
+_SECTIONS = {"title": str, "data": dict, "fit": dict, "assume": dict, "compare": dict}
+_COMPARISONS = {"solvers": list, "estimators": list}
+_KINDS: dict[type, str] = {str: "text in quotes", dict: "a section", list: "a list"}
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One job. `settings` are the keywords of `mt.fit`, and `test` is a file of unseen samples."""
+
+    data: FilePath
+    reading: Reading
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    assume: Mapping[str, Any] | None = None
+    test: FilePath | None = None
+    compare: Mapping[str, list[str]] = field(default_factory=dict)
+    title: str = ""
+
+    def samples(self) -> Samples:
+        return self.reading.samples(self.data)
+
+    def test_samples(self) -> Samples | None:
+        return None if self.test is None else self.reading.samples(self.test)
+
+    def with_settings(self, **settings: Any) -> "Problem":
+        """This problem, with those of the settings that are not None in place of its own."""
+        given = {name: value for name, value in settings.items() if value is not None}
+        return replace(self, settings={**self.settings, **given})
+
+    def solve(self, samples: Samples) -> Fit:
+        from mintorus.factory import fit  # A faulty file is refused before CVXPY is imported.
+
+        return fit(samples, assume=self.assume, **self.settings)
+
+
+def read_problem(path: FilePath) -> Problem:
+    """The problem in a TOML file. Its data files are found from the file's own folder."""
+    content = read_bytes(path, MAX_PROBLEM_BYTES)
+    try:
+        return _problem(tomllib.loads(content.decode("utf-8-sig")), Path(path).parent)
+    except InputError as error:
+        raise type(error)(f"{name_of(path)}: {error}") from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{name_of(path)} is not a TOML file in UTF-8: {error}.") from error
+
+
+def _problem(record: dict[str, Any], folder: Path) -> Problem:
+    _check_keys(record, _SECTIONS, "the file")
+    _check_keys(compare := record.get("compare", {}), _COMPARISONS, "[compare]")
+    data = dict(record.get("data", {}))
+    file, test = data.pop("file", None), data.pop("test", None)
+    if not isinstance(file, str) or not isinstance(test, str | None):
+        raise InputError('[data] must name its files in quotes, as in file = "scan.csv".')
+    return Problem(
+        folder / file,
+        Reading.of(**data),
+        check_settings(record.get("fit", {})),
+        read_assumptions(record.get("assume", {})),
+        None if test is None else folder / test,
+        {key: list(map(str, names)) for key, names in compare.items()},
+        record.get("title", ""),
+    )
+
+
+def check_settings(settings: dict[str, Any]) -> dict[str, Any]:
+    """Refuse the arguments of `mt.fit` that are not an estimator's settings."""
+    for name in settings.keys() & {"samples", "assume", "self"}:
+        raise InputError(f"{name!r} is not a setting of an estimator.")
+    return settings
+
+
+def _check_keys(record: dict[str, Any], kinds: Mapping[str, type], where: str) -> None:
+    for key, value in record.items():
+        if key not in kinds:
+            raise InputError(f"{key!r} has no meaning in {where}. Use {', '.join(kinds)}.")
+        if not isinstance(value, kinds[key]):
+            raise InputError(f"{key!r} must be {_KINDS[kinds[key]]}.")
