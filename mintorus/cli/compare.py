@@ -72,7 +72,8 @@ def _variants(problem: "Problem") -> list["Problem"]:
     from mintorus.estimators.table import estimator_named
     from mintorus.solvers.table import describe_solvers
 
-    settings, solvers = problem.settings, problem.compare.get("solvers", [])
+    settings = problem.settings
+    solvers: list[Any] = problem.compare.get("solvers", [])
     known = ["auto", *(solver["name"] for solver in describe_solvers())]
     for name in solvers:
         if name.lower() not in known:
@@ -87,7 +88,7 @@ def _variants(problem: "Problem") -> list["Problem"]:
             problem, settings={key: value for key, value in settings.items() if key in keys}
         ).with_settings(estimator=name, solver=solver)
         for name, keys in taken.items()
-        for solver in solvers or [settings.get("solver") if "solver" in keys else None]
+        for solver in solvers or [None]
     ]
 
 

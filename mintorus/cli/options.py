@@ -44,6 +44,7 @@ class TableOptions:
 
     x: Annotated[Text, option("COLUMNS", "The inputs, by name or number from 1.", "--x")] = None
     table: Annotated[Text, option("N", "The table or sheet, if there are several; or all.")] = None
+    header: Annotated[int | None, option("ROW", "The row of names, if some are numbers.")] = None
     decimal: Annotated[Text, option("MARK", "point or comma, where 1,234 is ambiguous.")] = None
     date_format: Annotated[Text, option("LAYOUT", "For dates such as %d/%m/%Y.")] = None
 

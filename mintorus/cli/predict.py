@@ -66,7 +66,7 @@ def _table(file: str | None, at: list[str] | None, reading: TableOptions, q: int
     from mintorus.files.table import Table
 
     if file is not None and not at:
-        return read_table(file, table=reading.table, decimal=reading.decimal)
+        return read_table(file, reading.table, reading.header, reading.decimal)
     if file is not None or not at:
         raise InputError("Give either a table of points, or points such as `at=60`.")
     cells = [point.split(",") for point in at]

@@ -31,8 +31,8 @@ Titled = list[tuple[str, Table]]
 
 def read_table(
     path: FilePath,
-    *,
     table: int | str | None = None,
+    header: int | None = None,
     decimal: str | None = None,
     labels: Column | None = None,
 ) -> Table:
@@ -54,6 +54,8 @@ def read_table(
                 f"{source} is not a readable {suffix} file ({error}). Save it again, or as CSV."
             ) from error
     chosen = _pick(tables, table, source)
+    if header is not None:
+        chosen = chosen.below(header)
     if decimal is not None:
         return replace(chosen, notation=Notation(DECIMAL_MARKS[decimal], stated=True))
     return chosen

@@ -23,7 +23,7 @@ is_comment = re.compile(
     rf"(?!#(?:N/A|DIV/0!|VALUE!|REF!|NUM!|NAME\?))\s*(?:{'|'.join(COMMENT_MARKS)})"
 ).match
 _UNIT = re.compile(r"[(\[].*[)\]]|\S+/\S+|deg(?:rees?)?|°\w?|rad(?:ians?)?|units?|-|mag|eV|dB")
-_DIGITS_WITHOUT_LETTERS = re.compile(r"\W*\d[\W\d]*").fullmatch
+_DRESSED_NUMBER = re.compile(r"\W*\d[\d.,' ]*\W*").fullmatch  # Such as (3.5) or 90°.
 _WORD_WITH_UNIT = re.compile(r"\S+(?:\s+(?:\([^)]*\)|\[[^\]]*\]))?")
 
 
@@ -100,7 +100,7 @@ def _is_labelled_data(row: Row, columns: Sequence[int]) -> bool:
 
 def _is_faulty_data(row: Row, columns: Sequence[int]) -> bool:
     cells = [row[column] for column in columns if column < len(row) and row[column].strip()]
-    numeric = [bool(is_value(cell) or _DIGITS_WITHOUT_LETTERS(cell)) for cell in cells]
+    numeric = [bool(is_value(cell) or _DRESSED_NUMBER(cell)) for cell in cells]
     values = sum(numeric)
     words = len(cells) - values - sum(map(is_missing, cells))
     return values >= words if words else len(cells) == len(columns) or values > 0

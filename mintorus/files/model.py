@@ -42,6 +42,7 @@ _FIT_FIELDS: dict[str, Any] = {
     "lower_bound": _NUMBER,
     "grid_violation": _NUMBER,
     "notes": list,
+    "findings": dict,
 }
 
 

@@ -19,6 +19,14 @@ from mintorus.torus.samples import Samples
 
 log = logging.getLogger("mintorus")
 
+_OPTION_KINDS: dict[str, tuple[Any, str]] = {
+    "drop_missing": (bool, "true or false"),
+    "trust_period": (bool, "true or false"),
+    "header": (int | None, "a row number"),
+    "decimal": (str | None, "text"),
+    "date_format": (str | None, "text"),
+}
+
 
 def read_samples(
     path: FilePath, period: Any = None, interval: Any = None, **options: Any
@@ -31,6 +39,7 @@ def read_samples(
     x, y: the input columns, and the value's.
     sigma: the column of standard deviations, or one float for every row.
     table: the number of the table or sheet if there are several, or "all" to join them.
+    header: the row of the column names, which is needed only if some of them are numbers.
     drop_missing: leave out the rows with a missing value, which are otherwise an error.
     trust_period: accept data that look like degrees with period 2 pi, or like radians with 360.
     decimal: "point" or "comma", where a number such as 1,234 could be read in two ways.
@@ -49,6 +58,7 @@ class Reading:
     y: Column | None = None
     sigma: Column | float | None = None
     table: int | str | None = None
+    header: int | None = None
     drop_missing: bool = False
     trust_period: bool = False
     decimal: str | None = None
@@ -61,13 +71,18 @@ class Reading:
             raise InputError(f"{unknown[0]!r} is no option for reading. Use {', '.join(known)}.")
         return cls(**options)
 
+    def __post_init__(self) -> None:
+        for name, (kind, wanted) in _OPTION_KINDS.items():
+            if not isinstance(value := getattr(self, name), kind):
+                raise InputError(f"`{name}` must be {wanted}, not {value!r}.")
+
     def samples(self, path: FilePath) -> Samples:
-        table = read_table(path, table=self.table, decimal=self.decimal)
+        table = read_table(path, self.table, self.header, self.decimal)
         return _Selection(table, self).samples(np.arange(len(table.rows)))
 
     def groups(self, path: FilePath, by: Column) -> dict[str, Samples | InputError]:
         """The samples for each label in the column `by`, or what is wrong with them."""
-        table = read_table(path, table=self.table, decimal=self.decimal, labels=by)
+        table = read_table(path, self.table, self.header, self.decimal, labels=by)
         labels = table.find(by)
         selection = _Selection(table, self, labels)
         members = defaultdict(list)

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn
 
 import numpy as np
@@ -39,6 +39,17 @@ class Table:
     @property
     def names(self) -> list[str]:
         return [name or f"column {index}" for index, name in enumerate(self.header, 1)]
+
+    def below(self, row: int) -> "Table":
+        """The table under a header that was taken for data, because some names are numbers."""
+        start = int(np.searchsorted(self.rows, row, side="right"))
+        if start == 0 and any(self.header):
+            return self
+        if not 0 < start < len(self.rows) or self.rows[start - 1] != row:
+            raise InputError(f"{self.source}: `header={row}` is not a row of names above data.")
+        header = [str(column[start - 1]).strip() for column in self.columns]
+        columns = [column[start:] for column in self.columns]
+        return replace(self, header=header, columns=columns, rows=self.rows[start:])
 
     def describe_columns(self) -> str:
         return listing([f"{index} {name!r}" for index, name in enumerate(self.names, 1)], 40)
@@ -93,7 +104,10 @@ class Table:
                 advice = "Name the decimal mark with `decimal=point` or `decimal=comma`."
                 self._refuse(index, position, f"can be read in two ways. {advice}")
             except ValueError:
-                self._refuse(index, position, "is not a number. Correct it, or remove the row.")
+                advice = "Correct it, or remove the row."
+                if position == 0 and not any(self.header):
+                    advice += f" If the row names the columns, pass `header={self.rows[0]}`."
+                self._refuse(index, position, f"is not a number. {advice}")
         return values
 
     def points(self, indices: Sequence[int], domain: Domain, date_format: str | None) -> Floats:

@@ -90,6 +90,13 @@ def test_a_table_without_header_keeps_its_first_row(read):
     assert (pairs(samples), samples.domain.names) == ((X, Y), ("x",))
 
 
+def test_a_header_of_numbers(read):
+    text = "angle,300,400\n0,1,2\n90,3,4\n"
+    with pytest.raises(InputError, match="`header=1`"):
+        read(text, x=1, y=2)
+    assert pairs(read(text, x="angle", y="400", header=1)) == ([0, 90], [2, 4])
+
+
 def test_standard_input(monkeypatch):
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(CLEAN.encode())))
     assert pairs(read_samples("-", 360)) == (X, Y)

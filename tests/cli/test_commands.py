@@ -1,0 +1,170 @@
+import csv
+import io
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import mintorus as mt
+from mintorus import progress
+from mintorus.cli import COMMANDS, spinner
+from mintorus.cli.options import parse_graph, parse_value
+
+BUTANE = "instances/butane.csv --period 360"
+EXACT = "--estimator exact"
+
+
+def rows(run):
+    assert run.status == 0, run.err
+    return list(csv.reader(io.StringIO(run.out)))
+
+
+def test_fit_agrees_with_python_and_is_quiet_in_a_pipe(mintorus):
+    run = mintorus(f"fit {BUTANE} --estimator regularized --degree 8 --set weight=0.5 --json")
+    samples = mt.read_samples("instances/butane.csv", 360)
+    fit = mt.fit(samples, "regularized", degree=8, weight=0.5)
+    assert run.json["objective"] == pytest.approx(fit.objective)
+    assert (run.json["samples"], run.json["degree"], run.err) == (36, 8, "")
+
+
+def test_predict_matches_columns_by_name(mintorus):
+    Path("scan.csv").write_text("a,b,e\n0,0,1\n90,0,2\n0,90,3\n200,200,4\n")
+    mintorus(f"fit scan.csv --period 360,360 {EXACT} -o model.json")
+    Path("points.csv").write_text("note,b,a\nfirst,0,90\nsecond,90,0\n")
+    header, *values = rows(mintorus("predict model.json points.csv"))
+    assert header == ["a", "b", "e"]
+    np.testing.assert_allclose(np.array(values, float), [[90, 0, 2], [0, 90, 3]])
+    assert mintorus("predict model.json --at 90,0 --json").json["prediction"] == [pytest.approx(2)]
+
+    Path("points.csv").write_text("b,c\n0,90\n")
+    run = mintorus("predict model.json points.csv")
+    assert run.status == 2 and "--x" in run.err
+
+
+def test_a_model_of_dates_predicts_at_dates(mintorus):
+    Path("tide.csv").write_text("time,level\n2024-01-01 00:00,1\n2024-01-01 06:00,3\n")
+    mintorus(f"fit tide.csv --period 24h {EXACT} -o model.json")
+    _, (stamp, level) = rows(mintorus("predict model.json --at 2031-07-09T06:00"))
+    assert (stamp, float(level)) == ("2031-07-09T06:00", pytest.approx(3))
+
+
+def test_predicting_outside_an_interval_names_the_row(mintorus):
+    mintorus(f"fit instances/butane.csv --period -180:180 {EXACT} -o model.json")
+    Path("points.csv").write_text("phi_deg\n10\n181\n")
+    run = mintorus("predict model.json points.csv")
+    assert (run.status, run.out) == (2, "") and "row 3" in run.err
+
+
+def test_column_names_stay_text(mintorus):
+    Path("scan.csv").write_text('=1+1,"[bold]\x1b[2J,e"\n0,1\n90,2\n')
+    run = mintorus(f"fit scan.csv --period 360 {EXACT} -o model.json")
+    assert "[bold]\\x1b[2J,e" in run.out and "\x1b" not in run.out
+    assert rows(mintorus("predict model.json --at -90"))[0] == ["'=1+1", "[bold]\\x1b[2J,e"]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("fit absent.csv --period 360", "Cannot read absent.csv"),
+        ("fit instances --period 360", "Cannot read instances"),
+        ("fit instances/butane.csv", "--period 360"),
+        ("fit instances/butane.csv --period turn", "Cannot read the period"),
+        ("fit instances/butane.csv --period 2pi", "--trust-period"),
+        ("fit instances/butane.csv --period 360,360", "too few columns"),
+        ("fit instances/pentane.csv --period 360", "with --x and the value with --y"),
+        (f"fit {BUTANE} --estimator best", "no estimator"),
+        (f"fit {BUTANE} {EXACT} --solver fastest", "no solver"),
+        (f"fit {BUTANE} {EXACT} --degree 1000000", "limit"),
+        (f"fit {BUTANE} {EXACT} --degree high", "--degree"),
+        (f"fit {BUTANE} {EXACT} --noise 0.1", "would ignore"),
+        (f"fit {BUTANE} {EXACT} --set order", "NAME=VALUE"),
+        (f"fit {BUTANE} {EXACT} --set samples=1", "not a setting"),
+        (f"fit {BUTANE} {EXACT} --slope 0.3", "needs --noise"),
+        (f"fit {BUTANE} {EXACT} -o instances/../instances/butane.csv", "overwrite"),
+        (f"fit {BUTANE} {EXACT} -o absent/model.json", "no folder"),
+        ("solve problems/butane.toml -o instances/butane.csv", "overwrite"),
+        ("solve instances/butane.csv", "not a TOML file"),
+        ("predict instances/butane.csv --at 0", "not a model file"),
+        ("compare problems/butane.toml --solvers fastest", "no solver"),
+        ("compare problems/butane.toml --set colour=1", "colour"),
+    ],
+)
+def test_bad_input_is_one_message_and_status_2(mintorus, line, message):
+    before = Path("instances/butane.csv").read_bytes()
+    run = mintorus(line)
+    assert (run.status, run.out) == (2, "")
+    assert run.err.startswith("error: ") and message in run.err
+    assert Path("instances/butane.csv").read_bytes() == before
+
+
+def test_a_solve_that_is_stopped_has_status_1(mintorus):
+    assert mintorus(f"fit {BUTANE} --estimator regularized --time-limit 1e-9").status == 1
+
+
+def test_ctrl_c_ends_cleanly(mintorus, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("mintorus.files.problem.Problem.solve", interrupt)
+    run = mintorus(f"fit {BUTANE} -o model.json")
+    assert (run.status, run.err, Path("model.json").exists()) == (130, "interrupted\n", False)
+
+
+def test_progress_shows_on_a_terminal(monkeypatch):
+    terminal = io.StringIO()
+    terminal.isatty = lambda: True
+    monkeypatch.setattr("sys.stderr", terminal)
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr(spinner, "QUIET_SECONDS", 0)
+    with spinner.showing_progress():
+        progress.report("[solving]", 1, 4)
+        for _ in range(300):
+            if "25%" not in terminal.getvalue():
+                time.sleep(0.05)
+    assert "[solving] 25%" in terminal.getvalue()
+
+
+def test_compare_shows_that_solvers_agree(mintorus):
+    runs = mintorus("compare problems/butane.toml --degree 8 --solvers torus,highs --json").json
+    ours, theirs = runs["runs"]
+    assert (ours["solver"], theirs["solver"]) == ("torus", "highs")
+    assert ours["objective"] == pytest.approx(theirs["objective"], rel=1e-5)
+
+
+def test_compare_measures_estimators_on_unseen_rows(mintorus):
+    (run,) = mintorus(f"compare {BUTANE} --estimators exact --json").json["runs"]
+    assert run["training_error"] < 1e-8 and 1e-3 < run["rms_error"] < 0.5
+
+
+def test_lists(mintorus):
+    assert mintorus("solvers --json").json["solvers"][0]["name"] == "torus"
+    listed = {each["name"]: each for each in mintorus("estimators --json").json["estimators"]}
+    assert listed["regularized"]["settings"]["grid_factor"] == 3
+
+
+@pytest.mark.parametrize("command", [entry.split(":")[1].replace("_", "-") for entry in COMMANDS])
+def test_every_command_has_an_example_and_json(mintorus, command):
+    page = mintorus(f"{command} --help").out
+    assert f"mintorus {command} " in page.split("Example")[1] and "--json" in page
+
+
+@pytest.mark.parametrize(
+    ("line", "heavy"), [("--help", "numpy"), ("predict model.json --at 5", "cvxpy")]
+)
+def test_quick_commands_import_little(mintorus, pytestconfig, line, heavy):
+    mintorus(f"fit {BUTANE} {EXACT} -o model.json")
+    script = (
+        f"import sys; sys.path.insert(0, {str(pytestconfig.rootpath)!r}); "
+        f"sys.modules[{heavy!r}] = None; from mintorus.cli import main; main()"
+    )
+    subprocess.run([sys.executable, "-c", script, *line.split()], check=True, capture_output=True)
+
+
+def test_values_and_graphs_as_typed():
+    typed = ["8", ".5", "1,2", "1,0;0,1", "1,0;", "True", "even", '{"u": 2}']
+    values = [8, 0.5, [1, 2], [[1, 0], [0, 1]], [[1, 0]], True, "even", {"u": 2}]
+    assert list(map(parse_value, typed)) == values
+    assert parse_graph("u(a (deg), 1), out(u,c)") == {"u": ["a (deg)", 1], "out": ["u", "c"]}
