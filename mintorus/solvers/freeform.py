@@ -11,6 +11,7 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+from cvxpy.atoms.elementwise.huber import HuberAtom
 from cvxpy.atoms.elementwise.power import Power
 from cvxpy.atoms.pnorm import Pnorm
 from cvxpy.constraints import Equality, Inequality
@@ -102,11 +103,11 @@ class Rescaled:
         if isinstance(node, cp.quad_over_lin) and arguments[1].is_constant():
             size = _size(arguments[0])
             return size**2 * node.copy([arguments[0] / size, arguments[1]])
-        if not isinstance(node, (*HOMOGENEOUS, Power, cp.huber)):
+        if not isinstance(node, (*HOMOGENEOUS, Power, HuberAtom)):
             return node.copy(arguments)
         size = max(map(_size, arguments))
         arguments = [argument / size for argument in arguments]
-        if isinstance(node, cp.huber):
+        if isinstance(node, HuberAtom):
             return size**2 * cp.huber(arguments[0], float(node.M.value) / size)
         if isinstance(node, cp.norm_inf) and node.shape == ():
             return size * sup(arguments[0])
