@@ -1,0 +1,64 @@
+"""Section 6's first question: R_N over only the kernel translates that are near the data."""
+
+from dataclasses import replace
+
+import cvxpy as cp
+import numpy as np
+from scipy.linalg import null_space
+
+from mintorus.errors import InputError
+from mintorus.estimators.wstar import Solve, regularized
+from mintorus.limits import require_within
+from mintorus.modelling.variable import variable
+from mintorus.torus.arrays import TAU, positive
+from mintorus.torus.frequencies import Degree
+from mintorus.torus.kernels import Kernel
+from mintorus.torus.samples import Samples
+from mintorus.torus.transforms import Grid
+
+MOST_COEFFICIENTS = 5000  # the span is found by a dense SVD
+# Translates on a grid this fine are nearly dependent. A combination whose size is below this share
+# of its weights' is left out: it would need huge weights, and is not near the data at all.
+DEPENDENT = 1e-3
+
+
+def localized(
+    samples: Samples,
+    *,
+    degree: Degree | None = None,
+    radius: float | None = None,
+    cutoff: str = "h",
+    weight: float = 1,
+    grid_factor: float = 3,
+    solve: Solve,
+) -> cp.Problem:
+    """Minimise R_N over the constant and the Phi_N(x - z) with z within `radius` of a sample.
+
+    The z lie on a grid of 2N - 1 points per input, the fewest whose translates span H_N. `radius`
+    is in radians, and by default the shortest wavelength that h leaves whole, 4 pi / N.
+    """
+    full = regularized(samples, degree=degree, weight=weight, grid_factor=grid_factor, solve=solve)
+    T = variable(full)
+    require_within(T.space.size, MOST_COEFFICIENTS, "coefficients to localize", "Lower `degree`.")
+    kernel = Kernel(samples.domain, T.degree or 1, cutoff)
+    radius = (
+        2 * TAU / float(np.min(kernel.degree)) if radius is None else positive(radius, "radius")
+    )
+    centres = Grid(2 * np.array(T.space.extent) + 1).angles
+    centres = centres[(centres[:, list(samples.domain.even)] <= np.pi).all(axis=1)]
+    near = centres[samples.points.nearest(centres)[0] <= radius]
+    if not len(near):
+        raise InputError(f"No translate is within `radius={radius:g}` of a sample. Raise it.")
+    # Coefficients times these roots are coordinates in an orthonormal basis.
+    roots = np.sqrt(T.space.mean_squares)
+    translates = kernel.at(near).rows() * kernel.variances * roots
+    outside = null_space(translates[:, :-1], DEPENDENT).T  # the constant is last, and stays free
+    findings = {"translates": len(near), "parameters": T.space.size - len(outside)}
+    T.origin.notes[:] = [note for note in T.origin.notes if "`slack=" not in note]
+    T.record(
+        {"radius": radius, "cutoff": cutoff},
+        [f"{len(near):,} of {len(centres):,} translates are near the samples."],
+        finish=lambda fit: replace(fit, findings=findings),
+    )
+    rows = np.pad(outside, ((0, 0), (0, 1))) * roots
+    return cp.Problem(full.objective, [T.linear(rows) == 0] if len(rows) else [])

@@ -1,0 +1,58 @@
+"""The kernel sum after Remark 3.2, which solves no system."""
+
+import numpy as np
+
+from mintorus.errors import InputError
+from mintorus.estimators.kernel import soundness
+from mintorus.fitted import Fit
+from mintorus.torus.arrays import Floats
+from mintorus.torus.frequencies import Degree
+from mintorus.torus.kernels import Kernel
+from mintorus.torus.polynomial import TrigPolynomial
+from mintorus.torus.samples import Samples
+
+DEGREE_TOL = 1e-6  # a relative error in the degree scales the whole fit by q times as much
+
+
+def quasi(samples: Samples, *, degree: Degree | None = None, cutoff: str = "h") -> Fit:
+    """sum_j y_j Phi_N(x - x_j) / Phi_N(0), with the rows at one point averaged."""
+    labels = samples.points.labels
+    angles = samples.angles[samples.points.distinct]
+    places = soundness.midpoints(angles)
+    N = _balanced_degree(samples, angles, places, cutoff) if degree is None else degree
+    kernel = Kernel(samples.domain, N, cutoff)
+    miss = soundness.constant_miss(_sum(kernel, angles, np.ones(len(angles))), places)
+    if degree is None and miss > soundness.LARGEST_MISS:
+        raise InputError(
+            "These points are spaced too unevenly for the plain kernel sum, which would miss even "
+            f"a constant by {miss:.0%}. Use `estimator=exact`, or give `degree` to see it anyway."
+        )
+    return Fit(
+        _sum(kernel, angles, np.bincount(labels, samples.y) / np.bincount(labels)),
+        samples,
+        estimator="quasi",
+        status="constructed",
+        settings={"cutoff": cutoff},
+        degree=kernel.degree,
+        notes=soundness.sagging(miss),
+    )
+
+
+def _sum(kernel: Kernel, angles: Floats, values: Floats) -> TrigPolynomial:
+    return kernel.translates(kernel.at(angles), values / kernel.diagonal(angles))
+
+
+def _balanced_degree(samples: Samples, angles: Floats, places: Floats, cutoff: str) -> float:
+    """The N at which the translates add up to 1 among the samples. On a grid, Phi_N(0) = M."""
+    from scipy.optimize import brentq
+
+    def excess(degree: float) -> float:
+        total = _sum(Kernel(samples.domain, degree, cutoff), angles, np.ones(len(angles)))
+        return float(np.median(total.at_angles(places))) - 1
+
+    low, high, most = 1.0, 1.0, soundness.affordable_degree(samples)
+    while excess(high) > 0:
+        if high >= most:
+            return high
+        low, high = high, min(2 * high, most)
+    return brentq(excess, low, high, rtol=DEGREE_TOL) if low < high else high

@@ -1,0 +1,162 @@
+"""The degrees at which kernel interpolation works.
+
+It fails on both sides of a range. Below it the translates of Phi_N are nearly dependent. Above it
+they no longer overlap, and L_N falls towards zero between the samples.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from mintorus import progress
+from mintorus.errors import InputError
+from mintorus.limits import MAX_DEGREE
+from mintorus.torus.arrays import TAU, Floats
+from mintorus.torus.frequencies import Degree
+from mintorus.torus.kernel_system import KernelSystem
+from mintorus.torus.kernels import Kernel
+from mintorus.torus.polynomial import TrigPolynomial
+from mintorus.torus.samples import Samples
+
+LEAST_B, B_PER_ROOT_Q = 4, 3.55  # condition numbers on grids are then below 20, up to q = 3
+WORST_CONDITION = 1e10  # rounding then leaves six digits
+# How far the interpolant of the constant 1 is from 1 between samples, on average.
+SMALL_MISS = 0.01
+LARGEST_MISS = 1 / 3
+# Between the samples, roughness of this share of the data grows by up to sqrt(condition number).
+ROUGHNESS = 1e-4
+STEP = 0.88  # on a grid in one input, the sound range is five such steps wide
+# The search stays within this many matrix entries, or this many coefficients for each point.
+ENTRY_BUDGET = 2**23
+COEFFICIENTS_PER_POINT = 30
+
+
+def nodes(samples: Samples) -> Floats:
+    """The angles of the distinct points."""
+    return samples.angles[np.sort(samples.points.distinct)]
+
+
+def system_at(samples: Samples, degree: Degree, cutoff: str) -> KernelSystem:
+    return KernelSystem(Kernel(samples.domain, degree, cutoff), nodes(samples))
+
+
+def midpoints(angles: Floats) -> Floats:
+    """Places among the samples: half way from each to its 2q-th nearest neighbour."""
+    rank = min(2 * angles.shape[1] + 1, len(angles))
+    neighbours = angles[KDTree(angles, boxsize=TAU).query(angles, k=[rank])[1].ravel()]
+    return angles + (np.mod(neighbours - angles + np.pi, TAU) - np.pi) / 2
+
+
+def constant_miss(of_one: TrigPolynomial, places: Floats) -> float:
+    """How far a method's fit to the constant 1 is from 1, on average over `places`."""
+    return float(np.abs(of_one.at_angles(places) - 1).mean())
+
+
+def miss_of(system: KernelSystem, places: Floats) -> float:
+    return constant_miss(system.interpolant(np.ones(len(places))), places)
+
+
+def sagging(miss: float) -> tuple[str, ...]:
+    """A note about the miss, unless it is small."""
+    note = f"Between these samples the method misses a constant by {miss:.0%} on average."
+    return (f"{note} `estimator=exact` keeps constants.",) if miss > SMALL_MISS else ()
+
+
+def sound_system(samples: Samples, cutoff: str) -> tuple[KernelSystem, float]:
+    """The system at the best degree for L_N, and its miss of a constant."""
+    best = _descend(samples, cutoff, well_conditioned=False)
+    if best is None or best[1] > LARGEST_MISS:
+        raise InputError(
+            "These points are spaced too unevenly for kernel interpolation: at every degree at "
+            "which its system can be solved, it falls towards zero between them. Use "
+            "`estimator=exact`, or give `degree` to see it anyway."
+        )
+    return best
+
+
+def stable_system(samples: Samples, cutoff: str) -> KernelSystem:
+    """A well-conditioned system if the size budget holds one, as Theorem 3.1 asks."""
+    if best := _descend(samples, cutoff, well_conditioned=True):
+        return best[0]
+    degree, most = first_degree(samples), affordable_degree(samples)
+    while True:
+        degree = min(2 * degree, most)
+        system = system_at(samples, degree, cutoff)
+        if degree == most or system.well_conditioned:
+            return system
+
+
+def too_ill_conditioned(
+    samples: Samples, cutoff: str, what: str, condition: float, instead: str = ""
+) -> str:
+    """The refusal, with a degree at which kernel interpolation can be trusted."""
+    stable, eta = stable_system(samples, cutoff), samples.points.separation
+    remedy = f"Two points are only {eta:.2g} rad apart, so use `estimator=smooth`"
+    if stable.condition <= WORST_CONDITION:
+        remedy = (
+            f"The kernel's system has condition number {stable.condition:.2g} at "
+            f"`degree={stable.kernel.degree}`. Use {instead}that degree"
+        )
+    return (
+        f"{what} {describe_condition(condition)}, so rounding would decide the answer. {remedy}, "
+        "or pass `force=True` to see this one anyway."
+    )
+
+
+def describe_condition(condition: float) -> str:
+    if math.isinf(condition):
+        return "is singular in double precision"
+    return f"has condition number {condition:.3g}"
+
+
+def first_degree(samples: Samples) -> float:
+    """B / eta, with the median spacing for eta.
+
+    On a grid the system is singular up to B = pi sqrt(q), and waves with |k| eta > 2 pi - B are
+    mixed with their aliases. So B stays near the low end, and never passes 2 pi.
+    """
+    B = min(max(LEAST_B, B_PER_ROOT_Q * math.sqrt(samples.q)), TAU)
+    wanted = _tidy(B / float(np.median(samples.points.spacings)))
+    return max(1, min(wanted, affordable_degree(samples)))
+
+
+def affordable_degree(samples: Samples) -> float:
+    q, count = samples.q, len(samples.points.distinct)
+    size = max(ENTRY_BUDGET / max(count, 64), COEFFICIENTS_PER_POINT * count)
+    ball = math.pi ** (q / 2) / math.gamma(q / 2 + 1)
+    return min(_tidy((size / ball) ** (1 / q)), MAX_DEGREE)
+
+
+def _descend(
+    samples: Samples, cutoff: str, well_conditioned: bool
+) -> tuple[KernelSystem, float] | None:
+    """Lower the degree until constants are kept, or until the conditioning costs more than that."""
+    places = midpoints(nodes(samples))
+    best, lowest = None, math.inf
+    for degree in _ladder(first_degree(samples)):
+        progress.report(f"trying degree {degree}")
+        system = system_at(samples, degree, cutoff)
+        if well_conditioned and not system.well_conditioned:
+            break
+        growth = ROUGHNESS * math.sqrt(system.condition)
+        if system.condition > WORST_CONDITION or growth >= lowest:
+            break
+        miss = miss_of(system, places)
+        if miss + growth < lowest:
+            best, lowest = (system, miss), miss + growth
+        if miss <= SMALL_MISS:
+            break
+    return best
+
+
+def _ladder(degree: float) -> Iterator[float]:
+    while degree >= 1:
+        yield degree
+        degree = _tidy(STEP * degree)
+
+
+def _tidy(degree: float) -> float:
+    """A whole number, or one decimal where whole numbers are too coarse."""
+    return round(degree) if degree >= 10 else round(degree, 1)
