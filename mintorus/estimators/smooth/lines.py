@@ -1,0 +1,80 @@
+"""Single frequencies that stand out from the outline of the spectrum, or are missing from it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mintorus.inference.measurements import Measurements
+from mintorus.inference.posterior import Posterior
+from mintorus.torus.arrays import Floats, Ints
+from mintorus.torus.frequencies import Space, ellipsoid
+
+# A mode's variance is the outline's times one of these factors, or else is a law unto itself.
+FACTORS = np.exp(np.arange(-6.0, 9.0))
+UNRELATED = 1e-5
+# The logarithm of the factor is normal, with one of these deviations and with heavy tails.
+DEVIATIONS = (0.3, 1.0, 3.0)
+TAILS = 1e-4
+
+MOST_SCANNED = 100_000  # coefficients
+MOST_FOUND = 8
+FALSE_ALARM = 1e-3
+
+
+def _chances() -> Floats:
+    logs = np.log(FACTORS)
+    bells = np.exp(-((logs / np.array(DEVIATIONS)[:, None]) ** 2) / 2)
+    mixed = bells / bells.sum(axis=1, keepdims=True) + TAILS * np.exp(-np.abs(logs) / 2)
+    return np.column_stack([mixed, np.full(len(mixed), UNRELATED)])
+
+
+class Reweighed(NamedTuple):
+    """A factor for each mode, and the sums of squares over the outline that they leave."""
+
+    factors: Floats
+    powers: Floats
+    counts: Floats
+
+
+def reweigh(posterior: Posterior, outline: Floats) -> Reweighed:
+    """Average over each mode's variance, given the others.
+
+    With its own prior divided out, the posterior holds one noisy reading of each coefficient. The
+    factor returned shrinks that reading as much as the average over all factors would.
+    """
+    resolved, mode = posterior.resolved, posterior.space.slots // 2
+    precision = resolved / (1 - resolved) / posterior.prior
+    squares = (posterior.coefficients / resolved) ** 2 * precision  # readings, over their noise
+    own = (np.bincount(mode, squares) / np.bincount(mode, precision))[mode]
+    ratios = precision[:, None] * np.column_stack([np.outer(outline, FACTORS), own])
+    lost = 1 / (1 + ratios)
+    fits = -(squares[:, None] * lost + np.log1p(ratios)) / 2
+    fits = np.add.reduceat(fits, np.flatnonzero(np.diff(mode, prepend=-1)))
+    likelihoods = np.exp(fits - fits.max(axis=1, keepdims=True))
+
+    chances = _chances()
+    shares = likelihoods * chances[np.log(likelihoods @ chances.T).sum(axis=0).argmax()]
+    shares = (shares / shares.sum(axis=1, keepdims=True))[mode]
+    kept = shares * ratios * lost
+    counts = kept.sum(axis=1)
+    factors = counts / (shares * lost).sum(axis=1) / (precision * outline)
+    by_mode = np.bincount(mode, factors * counts) / np.bincount(mode, counts)
+    return Reweighed(by_mode, squares * (kept * lost).sum(axis=1), counts)
+
+
+def scan(data: Measurements, posterior: Posterior, precision: float) -> tuple[Ints, Floats]:
+    """The modes that stand out in the residuals' periodogram, and the variance that each needs.
+
+    `precision` is that with which the data would measure a constant that the space lacked.
+    """
+    space, q = posterior.space, posterior.space.q
+    radius = min(len(data) * 4 ** (q - 1), MOST_SCANNED) ** (1 / q) / 2 + 2
+    wide = Space(ellipsoid([radius] * q, space.even), space.even, space.symmetry)
+    sums = data.operator(wide).adjoint(posterior.residuals / posterior.noise)
+    precisions, mode = precision * wide.mean_squares, wide.slots // 2
+    scores = np.bincount(mode, sums**2 / precisions)
+    found = np.flatnonzero(scores > 2 * np.log(len(scores) / FALSE_ALARM))
+    # On a regular grid a mode ties with its aliases, and the lowest of them is meant.
+    found = found[np.argsort((wide.modes[found] ** 2).sum(axis=1), kind="stable")]
+    found = found[np.unique(np.log(scores[found]).round(6), return_index=True)[1][-MOST_FOUND:]]
+    return wide.modes[found], (scores / np.bincount(mode, precisions))[found]

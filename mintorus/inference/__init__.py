@@ -1,0 +1,1 @@
+"""The Gaussian reading of a penalised fit, shared by the default estimator and its intervals."""

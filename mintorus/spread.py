@@ -1,0 +1,187 @@
+"""How far a new observation may fall from a smooth fit. Everything here is an estimate.
+
+The posterior gives each point a deviation, which grows in gaps. The leave-one-out errors then
+correct it twice: those of the nearest rows set its local size, and their quantile sets the level.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import lru_cache
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from scipy.spatial import KDTree
+from scipy.special import stdtrit
+
+from mintorus.errors import InputError
+from mintorus.inference.measurements import Measurements
+from mintorus.inference.posterior import Posterior
+from mintorus.threads import blas_threads
+from mintorus.torus.arrays import Floats, Ints, as_floats, positive
+from mintorus.torus.domain import Domain
+from mintorus.torus.evaluation import design_matrix
+from mintorus.torus.frequencies import Space, read_frequencies
+from mintorus.torus.samples import Samples
+
+CALIBRATING_ROWS = 4000  # these place the 95% quantile to a third of a percent of coverage
+NEIGHBOURS = (8, 16, 32, 64, 128)
+# The local size is the neighbours' mean score, with this many more of the overall mean.
+STEADYING = 2.0
+# A local size must gain this much log-likelihood over a constant one to be used.
+WORTHWHILE = 3.0
+# A row is an outlier if Student's t with these degrees of freedom makes it this rare in a data set.
+OUTLIER_FREEDOM, OUTLIER_CHANCE = 12, 0.05
+CHUNK_ENTRIES = 2**21
+
+
+@dataclass(frozen=True, eq=False)
+class Spread:
+    """The weights of a smooth fit, in the units of `Measurements`, and its leave-one-out results.
+
+    A row's noise has the variance (stated + `jitter`) * `inflation`. `leave_one_out` is a root mean
+    square in the user's y, and `outliers` are indices into the samples.
+    """
+
+    space: Space
+    prior: Floats
+    jitter: float
+    inflation: Floats
+    leave_one_out: float
+    outliers: tuple[int, ...]
+
+    @classmethod
+    def of(cls, data: Measurements, found: Posterior, jitter: float, inflation: Floats) -> Spread:
+        freedom = found.freedom()
+        errors = found.residuals / freedom
+        # An inflated row is judged by the noise of the others.
+        scores = np.abs(errors) / np.sqrt(found.noise * (1 / freedom - 1 + 1 / inflation))
+        rare = stdtrit(OUTLIER_FREEDOM, 1 - OUTLIER_CHANCE / 2 / len(scores))
+        outliers = tuple(data.kept[scores > rare].tolist())
+        error = data.scale * float(np.sqrt(np.mean(errors**2)))
+        inflation = inflation if np.ptp(inflation) else inflation[:1]
+        return cls(found.space, found.prior, jitter, inflation, error, outliers)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "frequencies": self.space.modes.tolist(),
+            "symmetry": self.space.symmetry,
+            "prior": self.prior.tolist(),
+            "jitter": self.jitter,
+            "inflation": self.inflation.tolist(),
+            "leave_one_out": self.leave_one_out,
+            "outliers": list(self.outliers),
+        }
+
+    @classmethod
+    def from_dict(cls, domain: Domain, record: dict[str, Any]) -> Spread:
+        modes = read_frequencies(record["frequencies"], domain.q)
+        space = Space(modes, domain.even, record["symmetry"])
+        prior, inflation = _variances(record, "prior"), _variances(record, "inflation")
+        if len(prior) != space.size:
+            raise InputError(f"The prior needs {space.size} variances.")
+        outliers = tuple(map(int, record["outliers"]))
+        jitter = positive(record["jitter"], "jitter")
+        error = positive(record["leave_one_out"], "leave_one_out", or_zero=True)
+        return cls(space, prior, jitter, inflation, error, outliers)
+
+
+def _variances(record: dict[str, Any], name: str) -> Floats:
+    found = as_floats(record[name], f"The {name}")
+    if found.ndim != 1 or not len(found) or not (np.isfinite(found) & (found > 0)).all():
+        raise InputError(f"The {name} must be a list of positive numbers.")
+    return found
+
+
+def prediction_interval(
+    spread: Spread | None, model: Any, samples: Samples, x: Any, level: float = 0.95
+) -> tuple[Floats, Floats]:
+    """The ends between which a new observation at `x` is estimated to fall with chance `level`."""
+    if spread is None:
+        raise InputError(
+            "Prediction intervals need a model of the noise, which only `estimator=smooth` learns. "
+            "Fit with that, or certify this fit for a guaranteed band."
+        )
+    if not (isinstance(level, Real) and 0 < level < 1):
+        raise InputError(f"`level` must lie between 0 and 1, as `level=0.95`; not {level!r}.")
+    angles, shape = samples.domain.locate(x)
+    predictor = _predictor(spread, samples)
+    half = predictor.quantile(level) * predictor.deviation(angles)
+    centre = model.at_angles(angles)
+    return (centre - half).reshape(shape)[()], (centre + half).reshape(shape)[()]
+
+
+@lru_cache(maxsize=2)
+def _predictor(spread: Spread, samples: Samples) -> Predictor:
+    return Predictor(spread, samples)
+
+
+class Predictor:
+    """The posterior, built again from a `Spread`, and calibrated on its leave-one-out errors."""
+
+    def __init__(self, spread: Spread, samples: Samples) -> None:
+        data = Measurements.of(samples, spread.space.symmetry)
+        if len(spread.inflation) not in (1, len(data)):
+            raise InputError("The fit's record of the noise does not match its samples. Fit again.")
+        noise = (data.stated + spread.jitter) * spread.inflation
+        rows = data.some(CALIBRATING_ROWS)
+        with blas_threads(min(len(data), spread.space.size)):
+            self._posterior = data.posterior(spread.space, spread.prior, noise)
+            freedom = self._posterior.freedom(rows)[rows]
+        self._scale, self._noise = data.scale, float(np.median(data.stated) + spread.jitter)
+        deviations = np.sqrt(noise[rows] * (1 / freedom - 1) + self._noise)
+        scores = np.abs(self._posterior.residuals[rows]) / freedom / deviations
+        self._local = _LocalSize(self._posterior, data.angles[rows], scores)
+        self._scores = np.sort(scores / self._local.left_out)
+
+    def deviation(self, angles: Floats) -> Floats:
+        """The typical distance from the fit to a new observation, in the user's y."""
+        space = self._posterior.space
+        parts = np.array_split(angles, 1 + len(angles) * space.size // CHUNK_ENTRIES)
+        variances = [self._posterior.variance(design_matrix(space, part)) for part in parts]
+        return self._scale * self._local(angles) * np.sqrt(np.concatenate(variances) + self._noise)
+
+    def quantile(self, level: float) -> float:
+        """A new score is below the k-th of n with chance k / (n + 1). Past the last, use t."""
+        count = len(self._scores)
+        chances = np.append(np.arange(count + 1) / (count + 1), level)
+        *known, wanted = stdtrit(min(count, OUTLIER_FREEDOM), (1 + chances) / 2)
+        return float(np.interp(wanted, known, [0, *self._scores]) * max(1, wanted / known[-1]))
+
+
+class _LocalSize:
+    """The mean of the scores near a point, over as many neighbours as predicts them best."""
+
+    def __init__(self, posterior: Posterior, angles: Floats, scores: Floats) -> None:
+        # Distance along an input counts in proportion to the frequencies that were resolved there.
+        self._bandwidths = np.sqrt(posterior.resolved @ posterior.space.frequencies**2)
+        self._scores, self._mean = scores, max(scores.mean(), np.finfo(float).tiny)
+        self._tree = KDTree(self._embed(angles))
+        self._count, self.left_out = 0, np.full(len(scores), self._mean)
+        best = self._likelihood(self.left_out) + WORTHWHILE
+        for count in (count for count in NEIGHBOURS if 3 * count <= len(scores)):
+            near = self._tree.query(self._tree.data, count + 1)[1]
+            own = near == np.arange(len(near))[:, None]
+            own[~own.any(axis=1), -1] = True  # rows at one point come in any order
+            sizes = self._size(near[~own].reshape(-1, count))
+            if (likelihood := self._likelihood(sizes)) > best:
+                best, self._count, self.left_out = likelihood, count, sizes
+
+    def __call__(self, angles: Floats) -> Floats:
+        if not self._count:
+            return np.full(len(angles), self._mean)
+        parts = np.array_split(angles, 1 + len(angles) * self._count // CHUNK_ENTRIES)
+        nearest = (self._tree.query(self._embed(part), self._count)[1] for part in parts)
+        return np.concatenate([self._size(near) for near in nearest])
+
+    def _embed(self, angles: Floats) -> Floats:
+        return (self._bandwidths * np.exp(1j * angles)).copy(order="C").view(float)
+
+    def _size(self, near: Ints) -> Floats:
+        total = self._scores[near].sum(axis=1) + STEADYING * self._mean
+        return total / (near.shape[1] + STEADYING)
+
+    def _likelihood(self, sizes: Floats) -> float:
+        """Of the scores, were they exponential with these means."""
+        return float(-(self._scores / sizes + np.log(sizes)).sum())
