@@ -1,0 +1,154 @@
+"""From bounds at points to bounds over the whole domain, by halving cells.
+
+A quantity that is bounded at a cell's probes (its centre, or its corners) is bounded throughout
+the cell by their largest value plus an *excess* that depends only on the cell's size.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mintorus.progress import report
+from mintorus.torus.arrays import TAU, Floats, Ints
+from mintorus.torus.domain import Domain
+from mintorus.torus.extrema import Enclosure
+from mintorus.torus.geometry import wrap
+
+RTOL = 0.005  # the search ends when the bound is this close to a value that was seen,
+BUDGET = 2**16  # or after this many probes, with a bound that is valid but looser
+PROBES_PER_ROUND = 2**12
+FIRST_DEPTH = 7
+HALVINGS = 40  # of each input; beyond it the cells' centres are no longer distinct numbers
+
+
+class _Cells(NamedTuple):
+    centres: Floats  # as fractions of each input's span, so that halving is exact
+    depths: Ints
+
+    def take(self, index: Any) -> _Cells:
+        return _Cells(self.centres[index], self.depths[index])
+
+
+class Subdivision:
+    """Halves the domain, each time across the input with the largest `weights` times width."""
+
+    def __init__(
+        self,
+        domain: Domain,
+        quantity: Callable[[Floats], Floats],
+        excess: Callable[[Floats], Floats],
+        weights: Floats,
+        corners: bool,
+    ) -> None:
+        self.domain, self.quantity = domain, quantity
+        self.span = np.array([np.pi if entry.interval else TAU for entry in domain.inputs])
+        halves = [np.full(domain.q, 0.5)]
+        while halves[-1].min() > 0.5**HALVINGS:
+            widest = (weights * self.span * halves[-1]).argmax()
+            halves.append(halves[-1] / np.where(np.arange(domain.q) == widest, 2, 1))
+        self.halves = np.array(halves)
+        self.excess = excess(self.halves * self.span)
+        self.probes = np.array(list(product((-1, 1) if corners else (0,), repeat=domain.q)))
+        self.spent = 0
+
+    def _start(self) -> _Cells:
+        cells = _Cells(self.halves[:1], np.zeros(1, int))
+        for _ in range(FIRST_DEPTH):
+            cells = self._split(cells)
+        return cells
+
+    def _split(self, cells: _Cells) -> _Cells:
+        step = self.halves[cells.depths] - self.halves[cells.depths + 1]
+        centres = np.vstack([cells.centres - step, cells.centres + step])
+        return _Cells(centres, np.tile(cells.depths + 1, 2))
+
+    def _divisible(self, cells: _Cells) -> np.ndarray:
+        return cells.depths + 1 < len(self.halves)
+
+    def _probe(self, cells: _Cells) -> tuple[Floats, Floats]:
+        """The quantity at each cell's probes, (cells, probes), and the angles of the largest."""
+        places = cells.centres[:, None] + self.halves[cells.depths, None] * self.probes
+        angles = wrap(places.reshape(-1, self.domain.q) * self.span)
+        back: Any = slice(None)
+        if len(self.probes) > 1:  # neighbours share their corners
+            angles, back = np.unique(angles, axis=0, return_inverse=True)
+        values = self.quantity(angles)
+        self.spent += max(len(angles), len(cells.depths))
+        report("searching the domain", min(self.spent, BUDGET), BUDGET)
+        return values[back].reshape(len(places), -1), angles[values.argmax()]
+
+    def supremum(self) -> Enclosure:
+        """The largest value seen, a bound on all, and where the first was seen."""
+        new = self._start()
+        cells, bounds = new.take(slice(0)), np.zeros(0)
+        seen, where, settled = -np.inf, self.span / 2, -np.inf
+        while True:
+            values, angles = self._probe(new)
+            if values.max() > seen:
+                seen, where = float(values.max()), angles
+            cells = _Cells(np.r_[cells.centres, new.centres], np.r_[cells.depths, new.depths])
+            bounds = np.r_[bounds, values.max(axis=1) + self.excess[new.depths]]
+            unsettled = (bounds > seen * (1 + RTOL)) & self._divisible(cells)
+            settled = max(settled, bounds[~unsettled].max(initial=-np.inf))
+            if not unsettled.any() or self.spent >= BUDGET:
+                return Enclosure(seen, float(max(settled, bounds.max())), where)
+            ranked = np.flatnonzero(unsettled)[np.argsort(-bounds[unsettled])]
+            worst, rest = np.split(ranked, [max(1, PROBES_PER_ROUND // len(self.probes))])
+            new, cells, bounds = self._split(cells.take(worst)), cells.take(rest), bounds[rest]
+
+    def below(self, level: float) -> tuple[Floats, Floats]:
+        """The opposite corners, in the user's x, of boxes where the quantity is <= `level`."""
+        cells, found = self._start(), []
+        while len(cells.depths):
+            values, excess = self._probe(cells)[0], self.excess[cells.depths]
+            inside = values.max(axis=1) + excess <= level
+            found.append(cells.take(inside))
+            unsure = ~inside & (values.min(axis=1) - excess <= level) & self._divisible(cells)
+            if self.spent + 2 * unsure.sum() > BUDGET:
+                break
+            cells = self._split(cells.take(unsure))
+        centres, depths = map(np.concatenate, zip(*found, strict=True))
+        ends = [centres - self.halves[depths], centres + self.halves[depths]]
+        low, high = np.sort(self.domain.from_angles(np.array(ends) * self.span), axis=0)
+        return _joined(low, high) if self.domain.q == 1 and len(low) else (low, high)
+
+
+def _joined(low: Floats, high: Floats) -> tuple[Floats, Floats]:
+    """Disjoint intervals in order, with those that touch made one."""
+    low, high = np.sort(low, axis=0), np.sort(high, axis=0)
+    apart = low[1:, 0] > high[:-1, 0]
+    return low[np.r_[True, apart]], high[np.r_[apart, True]]
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    """Where the error is proved to be at most `tolerance`.
+
+    It is so throughout each box from a row of `low` to that of `high`, in the user's x. The boxes
+    fill the region from inside; `contains` decides single points, up to its very edge.
+    """
+
+    domain: Domain = field(repr=False)
+    tolerance: float
+    low: Floats
+    high: Floats
+    _error_bound: Callable[[Any], Floats] = field(repr=False)
+
+    @property
+    def share(self) -> float:
+        """The fraction of the domain that the boxes cover."""
+        turns = [2 if entry.interval else TAU for entry in self.domain.inputs]
+        sides = (self.high - self.low) / (self.domain.per_radian * turns)
+        return min(float(sides.prod(axis=1).sum()), 1.0)
+
+    def contains(self, x: Any) -> np.ndarray:
+        return self._error_bound(x) <= self.tolerance
+
+    def __str__(self) -> str:
+        share = np.floor(1000 * self.share + 1e-9) / 10
+        return f"The error is at most {self.tolerance:g} on at least {share:g}% of the domain."

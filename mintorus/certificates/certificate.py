@@ -1,0 +1,284 @@
+"""A certificate: what follows, for one model, from the samples and the assumptions."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from mintorus.certificates import report
+from mintorus.certificates.cells import Region, Subdivision
+from mintorus.certificates.classes import ModelClass, WStarBall, read_classes
+from mintorus.certificates.evidence import Band, ConsistentSet, Evidence
+from mintorus.certificates.models import Model, model_excess, norm_enclosure
+from mintorus.certificates.theorem import Functional, TheoremCheck
+from mintorus.certificates.verify import check_function
+from mintorus.errors import AssumptionError, InputError
+from mintorus.torus.arrays import EPS, Floats, positive
+from mintorus.torus.extrema import Enclosure
+from mintorus.torus.samples import Samples
+
+__all__ = ["Certificate", "Functional", "certify"]
+
+
+def certify(
+    model: Model,
+    samples: Samples,
+    *classes: ModelClass,
+    noise: float | None = None,
+    functional: Functional | None = None,
+    **assumptions: Any,
+) -> Certificate:
+    """Prove how far `model` can be from any f in all the `classes` that is within `noise` of y.
+
+    A class may also be named: `w_star=`, `slope=`, `curvature=` or `sobolev=(order, radius)`.
+    `functional` is the R_N against which `holds` checks the model.
+    """
+    assumed = read_classes(*classes, **assumptions)
+    if noise is None:
+        raise InputError(
+            "A certificate needs `noise`, a hard bound on the error of every sample (never a "
+            "standard deviation). Give `noise=0` if the values are exact."
+        )
+    if model.domain != samples.domain:
+        raise InputError("The model and the samples have different inputs, periods or intervals.")
+    evidence = Evidence(samples, positive(noise, "noise", or_zero=True))
+    sets = [model_class.given(evidence) for model_class in assumed]
+    for members in sets:
+        members.require_members()
+    return Certificate(model, evidence, sets, functional)
+
+
+class Certificate:
+    """Bounds on f and on the model's error. Each is computed when it is first asked for.
+
+    Points and values are in the user's units. Norms and distances are per radian.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        evidence: Evidence,
+        sets: Sequence[ConsistentSet],
+        functional: Functional | None,
+    ) -> None:
+        self.model, self.functional = model, functional
+        self.samples, self.domain, self.noise = evidence.samples, evidence.domain, evidence.noise
+        self.classes = tuple(members.model_class for members in sets)
+        self._evidence, self._sets = evidence, tuple(sets)
+
+    # What was assumed, and what the samples say about it.
+
+    @cached_property
+    def w_star(self) -> float:
+        """The bound F on the W* norm of f that the assumptions give. It may be infinite."""
+        return min(members.w_star for members in self._sets)
+
+    @property
+    def floors(self) -> tuple[ModelClass, ...]:
+        """Each class at the size below which the samples refute it. Unsafe to certify with."""
+        return tuple(each.model_class.resized(each.floor.size) for each in self._sets)
+
+    @cached_property
+    def least_w_star(self) -> float:
+        """The smallest W* norm that the samples allow: a floor too."""
+        known = (each for each in self._sets if isinstance(each.model_class, WStarBall))
+        return (next(known, None) or WStarBall(0).given(self._evidence)).floor.size
+
+    @property
+    def separation(self) -> float:
+        """The least distance eta between two distinct sample points."""
+        return self.samples.points.separation
+
+    # The model, and Theorem 3.3.
+
+    @cached_property
+    def _residuals(self) -> Floats:
+        return np.abs(self.model.at_angles(self.samples.angles) - self.samples.y)
+
+    @property
+    def training_error(self) -> float:
+        return float(self._residuals.max())
+
+    @property
+    def share_above_noise(self) -> float:
+        """The fraction of the samples that the model misses by more than `noise`."""
+        return float(np.mean(self._residuals > self._evidence.tolerance + self.model.rounding))
+
+    @cached_property
+    def model_norm(self) -> tuple[float, float]:
+        """Lower and upper bounds on the model's true W* norm, which a grid understates."""
+        return norm_enclosure(self.model)
+
+    @cached_property
+    def _tolerance(self) -> float:
+        """The noise, with the rounding of the samples, their positions and the model's values."""
+        moved = 2 * self._evidence.angle_blur.max() * self.w_star
+        return self.noise + 4 * (self._evidence.rounding + self.model.rounding) + float(moved)
+
+    @cached_property
+    def theorem(self) -> TheoremCheck | None:
+        """The two sides of (3.14) and the constants, given a spherical degree and a finite F."""
+        if self.functional is None or math.isinf(self.w_star):
+            return None
+        return TheoremCheck.of(
+            self.functional, self.model, self.training_error, self._tolerance, self.w_star
+        )
+
+    @property
+    def holds(self) -> bool | None:
+        """Whether the model meets (3.14). This checks the model, and not the assumptions."""
+        return None if self.theorem is None else self.theorem.holds
+
+    @property
+    def failed(self) -> bool:
+        """Whether a model that claims to minimise R_N breaks (3.14), which no minimiser can."""
+        return bool(self.functional and self.functional.minimised and self.holds is False)
+
+    def paper_bound(self, x: Any) -> Floats:
+        """(3.15): C (1 + N delta)(noise + F / N), for a model that meets (3.14)."""
+        if not (self.theorem and self.theorem.holds):
+            raise InputError(
+                "(3.15) follows only for a fit that meets (3.14), and `holds` is "
+                f"{self.holds} here. Use error_bound or theorem_bound, which serve every fit."
+            )
+        angles, shape = self.domain.locate(x)
+        return self.theorem.bound(self.samples.points.nearest(angles)[0]).reshape(shape)[()]
+
+    def theorem_bound(self, x: Any) -> Floats:
+        """noise + r + delta (F + ||T||_W*), by way of the nearest sample. Valid for any model."""
+        angles, shape = self.domain.locate(x)
+        return self._theorem_bound(angles).reshape(shape)[()]
+
+    def _theorem_bound(self, angles: Floats) -> Floats:
+        if math.isinf(self.w_star):
+            return np.full(len(angles), np.inf)
+        delta = self.samples.points.nearest(angles)[0] + 8 * EPS
+        drift = delta * (self.w_star + self.model_norm[1])
+        return (self._tolerance + self.training_error + drift) * (1 + 8 * EPS)
+
+    # Bands.
+
+    def band(self, x: Any, *, sharp: bool = False) -> Band:
+        """Lower and upper bounds on f(x). `sharp` spends far more time to tighten some."""
+        angles, shape = self.domain.locate(x)
+        lower, upper = self._band(angles, sharp)
+        return lower.reshape(shape)[()], upper.reshape(shape)[()]
+
+    def _band(self, angles: Floats, sharp: bool = False) -> Band:
+        if not len(angles):
+            return np.zeros(0), np.zeros(0)
+        return self._intersect([members.band(angles, sharp) for members in self._sets])
+
+    def _intersect(self, bands: list[Band]) -> Band:
+        lowers, uppers = zip(*bands, strict=True)
+        lower, upper = np.max(lowers, axis=0), np.min(uppers, axis=0)
+        if (lower > upper).any():
+            raise AssumptionError(
+                f"No function with {' and '.join(each.setting for each in self.classes)} is within "
+                f"`noise={self.noise:g}` of the samples: the bounds on it cross. Give larger ones."
+            )
+        return lower, upper
+
+    def centre(self, x: Any) -> Floats:
+        """The middle of the band. If that is sharp, no estimate has a smaller worst-case error."""
+        lower, upper = self.band(x)
+        return lower / 2 + upper / 2
+
+    def error_bound(self, x: Any) -> Floats:
+        """A bound on |f(x) - model(x)|: the distance to the further edge of the band."""
+        angles, shape = self.domain.locate(x)
+        return np.minimum(self._error(angles), self._theorem_bound(angles)).reshape(shape)[()]
+
+    def _error(self, angles: Floats) -> Floats:
+        (lower, upper), values = self._band(angles), self.model.at_angles(angles)
+        return np.maximum(upper - values, values - lower) * (1 + 2 * EPS) + 2 * self.model.rounding
+
+    def _half_width(self, angles: Floats, sharp: bool = False) -> Floats:
+        lower, upper = self._band(angles, sharp)
+        return (upper - lower) / 2
+
+    # The whole domain.
+
+    def _subdivide(self, quantity: Callable[[Floats], Floats], of_model: bool) -> Subdivision:
+        smooth = any(members.smooth for members in self._sets)
+
+        def excess(halves: Floats) -> Floats:
+            own = np.min([members.excess(halves) for members in self._sets], axis=0)
+            own += 2 * self._evidence.rounding
+            if of_model:
+                own += model_excess(self.model, halves, smooth) + 2 * self.model.rounding
+            return own
+
+        weights = np.min([members.slopes for members in self._sets], axis=0)
+        if of_model:
+            weights = weights + self.model.slope_bounds()
+        if smooth or not weights.any():
+            weights = np.ones(self.domain.q)
+        return Subdivision(self.domain, quantity, excess, weights, smooth)
+
+    @cached_property
+    def _worst(self) -> Enclosure:
+        return self._subdivide(self._error, of_model=True).supremum()
+
+    @property
+    def worst_case(self) -> float:
+        """A bound on the error over the whole domain."""
+        return self._worst.upper
+
+    @property
+    def worst_point(self) -> Floats:
+        """The point with the largest `error_bound` that the search met, (q,)."""
+        return self.domain.from_angles(self._worst.angles)
+
+    @cached_property
+    def _widest(self) -> Enclosure:
+        return self._subdivide(self._half_width, of_model=False).supremum()
+
+    @property
+    def radius(self) -> float:
+        """A bound on the band's largest half-width: the Chebyshev radius R(K_w) in the sup norm."""
+        return self._widest.upper
+
+    @cached_property
+    def optimality(self) -> float | None:
+        """`worst_case` is at most this multiple of the best that any estimate can achieve.
+
+        It is None unless members of the class attain the band, since only then is the best known.
+        """
+        if len(self._sets) > 1 or not self._sets[0].is_sharp:
+            return None
+        attained = float(self._half_width(self._widest.angles[None], sharp=True)[0])
+        return self.worst_case / attained if attained > 0 else None
+
+    def region(self, tolerance: float) -> Region:
+        """Where the error is proved to be at most `tolerance`."""
+        level = positive(tolerance, "tolerance")
+        low, high = self._subdivide(self._error, of_model=True).below(level)
+        return Region(self.domain, level, low, high, self.error_bound)
+
+    # Reports.
+
+    def check(self, f: Callable[[Floats], Any], x: Any = None) -> None:
+        """Raise CheckError if the known function `f` breaks a bound, at `x` or at many points.
+
+        `f` is called with an array of points: (P,) for one input, else (P, q).
+        """
+        check_function(self, f, x)
+
+    def summary(self) -> dict[str, Any]:
+        """The figures as plain JSON. One that is unknown or infinite is None."""
+        return report.summary(self)
+
+    def __str__(self) -> str:
+        return report.text(self)
+
+    def _repr_html_(self) -> str:
+        return report.html(self)
+
+    def __repr__(self) -> str:
+        settings = ", ".join(repr(model_class) for model_class in self.classes)
+        return f"<Certificate: {settings}, noise={self.noise:g}>"

@@ -1,0 +1,178 @@
+"""Model classes: what may be assumed about the unknown function, as immutable values."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+
+from mintorus.errors import AssumptionError, InputError
+from mintorus.torus.arrays import Floats, positive
+from mintorus.torus.domain import Domain
+from mintorus.torus.samples import Samples
+
+if TYPE_CHECKING:
+    from mintorus.certificates.evidence import ConsistentSet, Evidence
+
+
+class ModelClass(ABC):
+    """A convex set of functions, with a `size` by which it can be scaled."""
+
+    keyword: ClassVar[str]  # `certify(keyword=value)` names the same class
+
+    @property
+    @abstractmethod
+    def size(self) -> float: ...
+
+    @property
+    @abstractmethod
+    def value(self) -> float | list[float]:
+        """The class as plain JSON."""
+
+    @abstractmethod
+    def resized(self, size: float) -> Self:
+        """The class of the same shape and this size."""
+
+    @abstractmethod
+    def describe(self, domain: Domain) -> str:
+        """The assumption in words."""
+
+    @abstractmethod
+    def given(self, evidence: Evidence) -> ConsistentSet:
+        """The members that fit `evidence`."""
+
+    @property
+    def setting(self) -> str:
+        numbers = ",".join(f"{number:.6g}" for number in np.atleast_1d(self.value))
+        return f"`{self.keyword}={numbers}`"
+
+    def scaled(self, factor: float) -> Self:
+        return self.resized(self.size * factor)
+
+    def smallest(self, samples: Samples, *, noise: float) -> Self:
+        """The class of this shape below which `samples` refute it.
+
+        This is a floor, unsafe to certify with: f can do more between the samples than they show.
+        """
+        from mintorus.certificates.evidence import Evidence
+
+        evidence = Evidence(samples, positive(noise, "noise", or_zero=True))
+        size, rows = self.given(evidence).floor
+        if clash := evidence.clash(rows):
+            raise AssumptionError(clash)
+        return self.resized(size)
+
+
+@dataclass(frozen=True)
+class WStarBall(ModelClass):
+    """The paper's class: the sum over the inputs of sup |df/dtheta_j| is at most `radius`."""
+
+    keyword: ClassVar[str] = "w_star"
+    radius: float
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "radius", positive(self.radius, self.keyword, or_zero=True))
+
+    @property
+    def size(self) -> float:
+        return self.radius
+
+    @property
+    def value(self) -> float:
+        return self.radius
+
+    def resized(self, size: float) -> Self:
+        return replace(self, radius=size)
+
+    def describe(self, domain: Domain) -> str:
+        words = f"the W* norm of f is at most {self.radius:.6g} per radian"
+        if domain.q > 1 or domain.even:
+            return words
+        slope = self.radius / domain.per_radian[0]
+        return f"{words} (a slope of {slope:.6g} per unit of {domain.names[0]})"
+
+    def given(self, evidence: Evidence) -> ConsistentSet:
+        from mintorus.certificates.lipschitz import WStarSet
+
+        return WStarSet(self, evidence)
+
+
+@dataclass(frozen=True)
+class _PerInput(ModelClass):
+    """A bound on a derivative in the user's units: one for all inputs, or one for each."""
+
+    bound: Any
+
+    def __post_init__(self) -> None:
+        listed = isinstance(self.bound, list | tuple) or np.ndim(self.bound) > 0
+        entries = self.bound if listed and len(self.bound) else [self.bound]
+        bounds = tuple(positive(entry, self.keyword, or_zero=True) for entry in entries)
+        object.__setattr__(self, "bound", bounds if len(bounds) > 1 else bounds[0])
+
+    @property
+    def size(self) -> float:
+        return float(np.max(self.bound))
+
+    @property
+    def value(self) -> float | list[float]:
+        return np.asarray(self.bound).tolist()
+
+    def resized(self, size: float) -> Self:
+        return replace(self, bound=(size * self._proportions).tolist())
+
+    @property
+    def _proportions(self) -> Floats:
+        return np.divide(self.bound, self.size) if self.size else np.ones(np.shape(self.bound))
+
+    def proportions(self, domain: Domain) -> Floats:
+        """Each input's bound as a multiple of `size`."""
+        if np.size(self.bound) not in (1, domain.q):
+            raise InputError(
+                f"`{self.keyword}` has {np.size(self.bound)} entries for {domain.q} inputs "
+                f"({', '.join(domain.names)}). Give one, or one for each."
+            )
+        return np.broadcast_to(self._proportions, domain.q)
+
+
+@dataclass(frozen=True)
+class SlopeBound(_PerInput):
+    """|df/dx_j| is at most `bound`, in the user's units."""
+
+    keyword: ClassVar[str] = "slope"
+
+    def describe(self, domain: Domain) -> str:
+        bounds = self.size * self.proportions(domain)
+        return ", and ".join(
+            f"|df/d{name}| is at most {bound:.6g} ({bound * unit:.6g} per radian)"
+            for name, bound, unit in zip(domain.names, bounds, domain.per_radian, strict=True)
+        )
+
+    def given(self, evidence: Evidence) -> ConsistentSet:
+        from mintorus.certificates.lipschitz import SlopeSet
+
+        return SlopeSet(self, evidence)
+
+
+BY_KEYWORD: dict[str, Any] = {"w_star": WStarBall, "slope": SlopeBound}
+
+
+def read_classes(*classes: Any, **settings: Any) -> tuple[ModelClass, ...]:
+    """The classes that a user gave as values, or by keyword. A setting of None is left out."""
+    for entry in classes:
+        if not isinstance(entry, ModelClass):
+            raise InputError(
+                f"{entry!r} is no model class. Name the assumption, as in `slope=0.3` or "
+                "`w_star=4`, or pass a class such as SobolevBall(3, 50.0)."
+            )
+    if unknown := sorted(set(settings) - set(BY_KEYWORD)):
+        known = ", ".join(f"`{keyword}`" for keyword in BY_KEYWORD)
+        raise InputError(f"`{unknown[0]}` is no assumption. Give `noise` and any of {known}.")
+    named = [BY_KEYWORD[key](value) for key, value in settings.items() if value is not None]
+    if not classes and not named:
+        raise InputError(
+            "Samples alone say nothing about f between them, so a certificate needs an assumption. "
+            "Give `slope` (a bound on |df/dx| in your units), `w_star`, `curvature` or `sobolev`."
+        )
+    return (*classes, *named)

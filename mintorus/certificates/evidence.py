@@ -1,0 +1,154 @@
+"""What the samples say once rounding is allowed for, and what a class of functions makes of it."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
+
+import numpy as np
+
+from mintorus.errors import AssumptionError
+from mintorus.torus.arrays import EPS, TAU, Floats, Ints
+from mintorus.torus.geometry import offsets
+from mintorus.torus.samples import Samples
+
+if TYPE_CHECKING:
+    from mintorus.certificates.classes import ModelClass
+
+# A stored x or y is believed only to this fraction of the largest one: it was computed, shifted or
+# scaled before it came here, and is again on the way to an angle.
+STORED = 4 * EPS
+
+Band = tuple[Floats, Floats]
+
+
+class Evidence:
+    """Samples whose values are each within `noise` of f."""
+
+    def __init__(self, samples: Samples, noise: float) -> None:
+        self.samples, self.noise = samples, noise
+        self.domain = samples.domain
+        self.heights = samples.y - samples.centre
+        self.rounding = STORED * (float(np.abs(samples.y).max()) + noise)
+        self.tolerance = noise + self.rounding
+
+    def straighten(self, angles: Floats) -> Floats:
+        """Coordinates in which the user's x is linear: the angle, or 1 + cos(theta).
+
+        The second spans less than pi, so a distance measured round a circle is right for both.
+        """
+        straight = angles.copy()
+        even = list(self.domain.even)
+        straight[:, even] = 1 + np.cos(angles[:, even])
+        return straight
+
+    @cached_property
+    def blur(self) -> Floats:
+        """For each input, how far a point's straight coordinate may be from the true one."""
+        samples, points = self.samples, self.samples.points
+        stored = STORED * (TAU + np.abs(samples.x).max(axis=0) / self.domain.per_radian)
+        # Rows that count as one point may each stand for any of the others.
+        straight = self.straighten(samples.angles)
+        return stored + 2 * offsets(straight, straight[points.distinct[points.labels]]).max(axis=0)
+
+    @cached_property
+    def angle_blur(self) -> Floats:
+        """The same for the angle. Near the end of an interval it moves as a square root."""
+        blur, even = self.blur.copy(), list(self.domain.even)
+        blur[even] = np.pi * np.sqrt(blur[even] / 2)
+        return blur
+
+    def widen(self, lower: Floats, upper: Floats) -> Band:
+        """The band for f, from one that took the `heights` to be exact."""
+        margin = self.tolerance + self.rounding
+        return self.samples.centre + (lower - margin), self.samples.centre + (upper + margin)
+
+    def clash(self, rows: Ints) -> str | None:
+        """Words for two of `rows` that are one point, with values too far apart for the noise."""
+        y, labels = self.samples.y, self.samples.points.labels
+        high, low = np.full(len(y), -np.inf), np.full(len(y), np.inf)
+        np.maximum.at(high, labels, y)
+        np.minimum.at(low, labels, y)
+        spread = (high - low)[labels]
+        if spread[rows].max(initial=0) <= 2 * self.tolerance:
+            return None
+        group = np.flatnonzero(labels == labels[spread.argmax()])
+        pair = group[[y[group].argmin(), y[group].argmax()]]
+        return (
+            f"{self.samples.name_rows(pair)}: the same point has the values {y[pair[0]]:.12g} and "
+            f"{y[pair[1]]:.12g}, so no function is within `noise={self.noise:g}` of both. The "
+            f"least noise that the samples allow is {spread.max() / 2:.6g}. That is a floor, "
+            "unsafe to certify with: give a bound on the error of every sample."
+        )
+
+
+class Floor(NamedTuple):
+    """No member of a class smaller than `size` fits the samples, and `rows` show it."""
+
+    size: float
+    rows: Ints
+
+
+NO_FLOOR = Floor(0.0, np.zeros(0, int))
+
+
+class ConsistentSet(ABC):
+    """The members of a class that fit the evidence: the set K_w of optimal recovery."""
+
+    # Whether `excess` is measured from a cell's corners, and not from its centre.
+    smooth: ClassVar[bool] = False
+
+    def __init__(self, model_class: ModelClass, evidence: Evidence) -> None:
+        self.model_class, self.evidence = model_class, evidence
+        self.samples, self.domain = evidence.samples, evidence.domain
+
+    @property
+    @abstractmethod
+    def floor(self) -> Floor:
+        """A proven lower bound on the size of any member that fits."""
+
+    @property
+    @abstractmethod
+    def slopes(self) -> Floats:
+        """For each input, a bound on |df/dtheta_j|. It may be infinite."""
+
+    @property
+    def w_star(self) -> float:
+        """A bound on the W* norm of f."""
+        return float(self.slopes.sum())
+
+    @property
+    @abstractmethod
+    def is_sharp(self) -> bool:
+        """Whether members come arbitrarily close to both edges of the `sharp` band."""
+
+    @abstractmethod
+    def band(self, angles: Floats, sharp: bool = False) -> Band:
+        """Lower and upper bounds on f at `angles`."""
+
+    @abstractmethod
+    def excess(self, halves: Floats) -> Floats:
+        """How far f can stray in cells of these half-widths, (cells, q).
+
+        It is measured from the multilinear interpolant of the corners. Unless the class is
+        `smooth`, it bounds the change from the centre too.
+        """
+
+    def refuted(self) -> bool:
+        return self.floor.size > self.model_class.size
+
+    def require_members(self) -> None:
+        """Raise if the samples refute the class."""
+        if not self.refuted():
+            return
+        size, rows = self.floor
+        least = self.model_class.resized(size).setting
+        raise AssumptionError(
+            self.evidence.clash(rows)
+            or f"{self.samples.name_rows(rows) if len(rows) else 'The observations'}: no function "
+            f"with {self.model_class.setting} is within `noise={self.evidence.noise:g}` of these "
+            f"values. The least that the samples allow is {least}. That is a floor, unsafe to "
+            "certify with, since f can do more between the samples than they show. Give a bound "
+            "that you know to be true of f, or a larger `noise` if the values may be further off."
+        )

@@ -1,0 +1,155 @@
+"""A certificate as JSON, as plain words, and as a notebook table."""
+
+from __future__ import annotations
+
+import math
+import textwrap
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
+from html import escape
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from mintorus.certificates.certificate import Certificate
+
+WIDTH = 96
+DIGITS = 4
+
+
+def summary(cert: Certificate) -> dict[str, Any]:
+    theorem, degree = cert.theorem, cert.functional.degree if cert.functional else None
+    return {
+        "assumptions": [{each.keyword: each.value} for each in cert.classes],
+        "noise": cert.noise,
+        "samples": len(cert.samples),
+        "worst_case": _number(cert.worst_case),
+        "worst_point": dict(zip(cert.domain.names, cert.worst_point.tolist(), strict=True)),
+        "radius": _number(cert.radius),
+        "optimality": _number(cert.optimality),
+        "training_error": cert.training_error,
+        "share_above_noise": cert.share_above_noise,
+        "w_star": _number(cert.w_star),
+        "model_norm": [_number(end) for end in cert.model_norm],
+        "least_w_star": cert.least_w_star,
+        "floors": [{each.keyword: each.value} for each in cert.floors],
+        "separation": cert.separation,
+        "degree": _number(degree),
+        "degree_times_separation": _number(degree and degree * cert.separation),
+        "holds": cert.holds,
+        "theorem": theorem
+        and {
+            "value": theorem.value,
+            "limit": theorem.limit,
+            "constant": theorem.constant,
+            "pointwise_constant": _number(theorem.pointwise if theorem.holds else None),
+        },
+    }
+
+
+def _number(value: float | None) -> float | None:
+    return float(value) if value is not None and math.isfinite(value) else None
+
+
+def _up(value: float, rounding: str = ROUND_CEILING) -> str:
+    """A bound for print, rounded so that it is still one."""
+    return f"{float(Context(DIGITS, rounding).create_decimal(repr(float(value)))):g}"
+
+
+def _down(value: float) -> str:
+    return _up(value, ROUND_FLOOR)
+
+
+def sections(cert: Certificate) -> dict[str, list[str]]:
+    """The report's sentences, under their headings."""
+    assumed = [model_class.describe(cert.domain) for model_class in cert.classes]
+    assumed.append(f"each of the {len(cert.samples):,} samples is within {cert.noise:g} of f")
+    return {
+        "Assumed": assumed,
+        "Guaranteed": _guarantees(cert),
+        "The fit": _fit(cert),
+        "The samples": _samples(cert),
+        "Theorem 3.3": _theorem(cert),
+    }
+
+
+def _guarantees(cert: Certificate) -> list[str]:
+    where = ", ".join(map("{} = {:.6g}".format, cert.domain.names, cert.worst_point))
+    lines = [
+        f"the fit is within {_up(cert.worst_case)} of f everywhere; it is least sure near {where}",
+        f"f lies in a band of half-width at most {_up(cert.radius)}",
+    ]
+    if cert.optimality is not None:
+        lines.append(
+            f"the fit's worst case is at most {_up(cert.optimality)} times the best possible"
+        )
+    return lines
+
+
+def _fit(cert: Certificate) -> list[str]:
+    low, high = cert.model_norm
+    norm = f"between {_down(low)} and {_up(high)}" if low else f"at most {_up(high)}"
+    slopes = ", ".join(
+        f"{_up(slope / entry.per_radian)} per unit of {entry.name}"
+        for slope, entry in zip(cert.model.slope_bounds(), cert.domain.inputs, strict=True)
+        if entry.period
+    )
+    return [
+        f"it misses the samples by up to {_up(cert.training_error)}, and "
+        f"{100 * cert.share_above_noise:.3g}% of them by more than the noise",
+        f"its W* norm is {norm} per radian" + (f" (slopes up to {slopes})" if slopes else ""),
+    ]
+
+
+def _samples(cert: Certificate) -> list[str]:
+    separation = f"the closest two are eta = {cert.separation:.4g} radians apart"
+    if cert.functional:
+        separation += f", so N eta = {cert.functional.degree * cert.separation:.4g}"
+    floors = [each.setting for each in cert.floors if each.keyword != "w_star"]
+    floors.append(f"`w_star={cert.least_w_star:.6g}`")
+    return [
+        separation,
+        f"they refute anything below {' or '.join(floors)}: a floor, unsafe to certify with",
+        "they cannot confirm the assumptions, on which every guarantee rests",
+    ]
+
+
+def _theorem(cert: Certificate) -> list[str]:
+    theorem = cert.theorem
+    if theorem is None:
+        lack = "the assumptions do not bound the W* norm of f"
+        reason = lack if cert.functional else "the fit has no single spherical degree"
+        return [f"(3.14) does not apply, since {reason}; the guarantees do not need it"]
+    sides = (
+        f"R_N = {theorem.value:.4g} against the limit {theorem.limit:.4g}, with "
+        f"N = {theorem.functional.degree:g}, F = {cert.w_star:.4g} and c = {theorem.constant:.4g}"
+    )
+    if cert.failed:
+        return [f"(3.14) FAILS: {sides}", "so this is not the minimiser it claims to be: fit again"]
+    if not theorem.holds:
+        return [f"(3.14) is not met: {sides}", "only a minimiser must; the guarantees stand"]
+    if math.isinf(theorem.pointwise):
+        return [f"(3.14) holds: {sides}"]
+    near = theorem.pointwise * theorem.rate
+    far = 2 * near * theorem.functional.degree
+    return [
+        f"(3.14) holds: {sides}",
+        f"(3.15) at delta radians from a sample, the error is at most {_up(near)} (1 + N delta)",
+        f"(3.16) where N delta >= 1, it is at most {_up(far)} delta",
+    ]
+
+
+def text(cert: Certificate) -> str:
+    lines = []
+    for heading, sentences in sections(cert).items():
+        lines.append(f"{heading}:")
+        for sentence in sentences:
+            lines += textwrap.wrap(sentence, WIDTH, initial_indent="  ", subsequent_indent="    ")
+    return "\n".join(lines)
+
+
+def html(cert: Certificate) -> str:
+    left = 'style="text-align:left;vertical-align:top"'
+    rows = (
+        f"<tr><th {left}>{heading}</th><td {left}>{'<br>'.join(map(escape, sentences))}</td></tr>"
+        for heading, sentences in sections(cert).items()
+    )
+    return f"<table>{''.join(rows)}</table>"
