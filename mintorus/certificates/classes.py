@@ -3,18 +3,25 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
 from mintorus.errors import AssumptionError, InputError
-from mintorus.torus.arrays import Floats, positive
+from mintorus.limits import require_within
+from mintorus.torus.arrays import EPS, Floats, positive
 from mintorus.torus.domain import Domain
+from mintorus.torus.extrema import sup_norm
+from mintorus.torus.frequencies import Space
+from mintorus.torus.polynomial import TrigPolynomial
 from mintorus.torus.samples import Samples
 
 if TYPE_CHECKING:
     from mintorus.certificates.evidence import ConsistentSet, Evidence
+
+MAX_ORDER = 20  # by then the weights of neighbouring frequencies differ by more than rounding
 
 
 class ModelClass(ABC):
@@ -40,6 +47,10 @@ class ModelClass(ABC):
         """The assumption in words."""
 
     @abstractmethod
+    def size_of(self, polynomial: TrigPolynomial) -> float:
+        """A size at which the class is proved to hold `polynomial`."""
+
+    @abstractmethod
     def given(self, evidence: Evidence) -> ConsistentSet:
         """The members that fit `evidence`."""
 
@@ -47,6 +58,10 @@ class ModelClass(ABC):
     def setting(self) -> str:
         numbers = ",".join(f"{number:.6g}" for number in np.atleast_1d(self.value))
         return f"`{self.keyword}={numbers}`"
+
+    def to_dict(self) -> dict[str, Any]:
+        """The class as `read_classes` and `certify` take it."""
+        return {self.keyword: self.value}
 
     def scaled(self, factor: float) -> Self:
         return self.resized(self.size * factor)
@@ -92,6 +107,9 @@ class WStarBall(ModelClass):
             return words
         slope = self.radius / domain.per_radian[0]
         return f"{words} (a slope of {slope:.6g} per unit of {domain.names[0]})"
+
+    def size_of(self, polynomial: TrigPolynomial) -> float:
+        return float(polynomial.slope_bounds().sum())
 
     def given(self, evidence: Evidence) -> ConsistentSet:
         from mintorus.certificates.lipschitz import WStarSet
@@ -149,13 +167,117 @@ class SlopeBound(_PerInput):
             for name, bound, unit in zip(domain.names, bounds, domain.per_radian, strict=True)
         )
 
+    def size_of(self, polynomial: TrigPolynomial) -> float:
+        slopes = [_sup(polynomial.derivative(j)) for j in range(polynomial.domain.q)]
+        return _largest_ratio(np.array(slopes), self.proportions(polynomial.domain))
+
     def given(self, evidence: Evidence) -> ConsistentSet:
         from mintorus.certificates.lipschitz import SlopeSet
 
         return SlopeSet(self, evidence)
 
 
-BY_KEYWORD: dict[str, Any] = {"w_star": WStarBall, "slope": SlopeBound}
+@dataclass(frozen=True)
+class CurvatureBound(_PerInput):
+    """Second derivatives are bounded by C = `bound`, in the user's units.
+
+    Along every line x + t v, |d^2 f / dt^2| <= sum C_j v_j^2. For one input that is |f''| <= C.
+    """
+
+    keyword: ClassVar[str] = "curvature"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.size and not np.all(self.bound):
+            raise InputError("Give every input a positive `curvature`, however small.")
+
+    def describe(self, domain: Domain) -> str:
+        bounds = self.size * self.proportions(domain)
+        words = ", and ".join(
+            f"|d2f/d{name}2| is at most {bound:.6g} ({bound * unit**2:.6g} per radian squared)"
+            for name, bound, unit in zip(domain.names, bounds, domain.per_radian, strict=True)
+        )
+        slanted = "; along any direction v, at most the sum of these times v_j^2"
+        return words if domain.q == 1 else words + slanted
+
+    def size_of(self, polynomial: TrigPolynomial) -> float:
+        inputs, roots = range(polynomial.domain.q), np.sqrt(self.proportions(polynomial.domain))
+        sups = [[_sup(polynomial.derivative(i).derivative(j)) for j in inputs] for i in inputs]
+        return float(np.linalg.norm(sups / np.outer(roots, roots), 2))
+
+    def given(self, evidence: Evidence) -> ConsistentSet:
+        from mintorus.certificates.curvature import CurvatureSet
+
+        return CurvatureSet(self, evidence)
+
+
+def _sup(polynomial: TrigPolynomial) -> float:
+    return sup_norm(polynomial.space, polynomial.coefficients).upper
+
+
+def _largest_ratio(sizes: Floats, units: Floats) -> float:
+    return float(np.divide(sizes, units, out=np.where(sizes, np.inf, 0), where=units > 0).max())
+
+
+@dataclass(frozen=True)
+class SobolevBall(ModelClass):
+    """The sum over all k of (1 + |k|^2)^`order` |f^(k)|^2 is at most `radius` squared.
+
+    The norm is per radian, and counts the mean of f too.
+    """
+
+    keyword: ClassVar[str] = "sobolev"
+    order: float
+    radius: float
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "order", positive(self.order, "order"))
+        object.__setattr__(self, "radius", positive(self.radius, "radius", or_zero=True))
+        require_within(self.order, MAX_ORDER, "orders of smoothness", "Assume a lower `order`.")
+
+    @classmethod
+    def of(cls, value: Any) -> SobolevBall:
+        if not isinstance(value, list | tuple) or len(value) != 2:
+            raise InputError(f"Give an order and a radius, as in `sobolev=3,50`; not {value!r}.")
+        return cls(*value)
+
+    @property
+    def size(self) -> float:
+        return self.radius
+
+    @property
+    def value(self) -> list[float]:
+        return [self.order, self.radius]
+
+    def resized(self, size: float) -> Self:
+        return replace(self, radius=size)
+
+    def describe(self, domain: Domain) -> str:
+        return (
+            f"the Sobolev norm of f of order {self.order:g}, per radian and with its mean, is at "
+            f"most {self.radius:.6g}"
+        )
+
+    def variances(self, space: Space) -> Floats:
+        """The v for which a polynomial's squared norm is the sum of coefficient^2 / v."""
+        return (1.0 + (space.frequencies**2).sum(axis=1)) ** -self.order / space.mean_squares
+
+    def size_of(self, polynomial: TrigPolynomial) -> float:
+        scaled = polynomial.coefficients / np.sqrt(self.variances(polynomial.space))
+        return float(np.linalg.norm(scaled) * (1 + EPS * (len(scaled) + self.order)))
+
+    def given(self, evidence: Evidence) -> ConsistentSet:
+        from mintorus.certificates.sobolev import SobolevSet
+
+        return SobolevSet(self, evidence)
+
+
+BY_KEYWORD: dict[str, Callable[[Any], ModelClass]] = {
+    "w_star": WStarBall,
+    "slope": SlopeBound,
+    "curvature": CurvatureBound,
+    "sobolev": SobolevBall.of,
+}
 
 
 def read_classes(*classes: Any, **settings: Any) -> tuple[ModelClass, ...]:

@@ -18,7 +18,7 @@ DIGITS = 4
 def summary(cert: Certificate) -> dict[str, Any]:
     theorem, degree = cert.theorem, cert.functional.degree if cert.functional else None
     return {
-        "assumptions": [{each.keyword: each.value} for each in cert.classes],
+        "assumptions": [each.to_dict() for each in cert.classes],
         "noise": cert.noise,
         "samples": len(cert.samples),
         "worst_case": _number(cert.worst_case),
@@ -30,7 +30,7 @@ def summary(cert: Certificate) -> dict[str, Any]:
         "w_star": _number(cert.w_star),
         "model_norm": [_number(end) for end in cert.model_norm],
         "least_w_star": cert.least_w_star,
-        "floors": [{each.keyword: each.value} for each in cert.floors],
+        "floors": [each.to_dict() for each in cert.floors],
         "separation": cert.separation,
         "degree": _number(degree),
         "degree_times_separation": _number(degree and degree * cert.separation),
