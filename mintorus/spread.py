@@ -40,28 +40,32 @@ CHUNK_ENTRIES = 2**21
 class Spread:
     """The weights of a smooth fit, in the units of `Measurements`, and its leave-one-out results.
 
-    A row's noise has the variance (stated + `jitter`) * `inflation`. `leave_one_out` is a root mean
-    square in the user's y, and `outliers` are indices into the samples.
+    A row's noise has the variance (stated + `jitter`) * `inflation`. Leave-one-out errors flatter
+    the fit, since the weights have seen the row left out, and are multiplied by `optimism`.
+    `leave_one_out` is their root mean square in the user's y. `outliers` index the samples.
     """
 
     space: Space
     prior: Floats
     jitter: float
     inflation: Floats
+    optimism: float
     leave_one_out: float
     outliers: tuple[int, ...]
 
     @classmethod
-    def of(cls, data: Measurements, found: Posterior, jitter: float, inflation: Floats) -> Spread:
+    def of(cls, data: Measurements, found: Posterior, jitter: float, inflation: Floats, tuned: float) -> Spread:
+        """The record of the posterior `found`, whose prior took `tuned` numbers from the data."""
+        optimism = 1 + min(tuned / len(data), 1)
         freedom = found.freedom()
         errors = found.residuals / freedom
         # An inflated row is judged by the noise of the others.
         scores = np.abs(errors) / np.sqrt(found.noise * (1 / freedom - 1 + 1 / inflation))
         rare = stdtrit(OUTLIER_FREEDOM, 1 - OUTLIER_CHANCE / 2 / len(scores))
         outliers = tuple(data.kept[scores > rare].tolist())
-        error = data.scale * float(np.sqrt(np.mean(errors**2)))
+        error = optimism * data.scale * float(np.sqrt(np.mean(errors**2)))
         inflation = inflation if np.ptp(inflation) else inflation[:1]
-        return cls(found.space, found.prior, jitter, inflation, error, outliers)
+        return cls(found.space, found.prior, jitter, inflation, optimism, error, outliers)
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -70,6 +74,7 @@ class Spread:
             "prior": self.prior.tolist(),
             "jitter": self.jitter,
             "inflation": self.inflation.tolist(),
+            "optimism": self.optimism,
             "leave_one_out": self.leave_one_out,
             "outliers": list(self.outliers),
         }
@@ -82,9 +87,9 @@ class Spread:
         if len(prior) != space.size:
             raise InputError(f"The prior needs {space.size} variances.")
         outliers = tuple(map(int, record["outliers"]))
-        jitter = positive(record["jitter"], "jitter")
+        jitter, optimism = (positive(record[name], name) for name in ("jitter", "optimism"))
         error = positive(record["leave_one_out"], "leave_one_out", or_zero=True)
-        return cls(space, prior, jitter, inflation, error, outliers)
+        return cls(space, prior, jitter, inflation, optimism, error, outliers)
 
 
 def _variances(record: dict[str, Any], name: str) -> Floats:
@@ -133,7 +138,7 @@ class Predictor:
         deviations = np.sqrt(noise[rows] * (1 / freedom - 1) + self._noise)
         scores = np.abs(self._posterior.residuals[rows]) / freedom / deviations
         self._local = _LocalSize(self._posterior, data.angles[rows], scores)
-        self._scores = np.sort(scores / self._local.left_out)
+        self._scores = spread.optimism * np.sort(scores / self._local.left_out)
 
     def deviation(self, angles: Floats) -> Floats:
         """The typical distance from the fit to a new observation, in the user's y."""

@@ -1,6 +1,5 @@
 """The default estimator: least squares plus a norm whose weights are chosen from the data."""
 
-import math
 from typing import Any
 
 import cvxpy as cp
@@ -8,10 +7,9 @@ import numpy as np
 
 from mintorus.errors import InputError
 from mintorus.estimators.interpolation import within_noise
-from mintorus.estimators.smooth.search import Search
+from mintorus.estimators.smooth.weights import choose_weights
 from mintorus.inference.measurements import Measurements
 from mintorus.modelling.variable import TrigVariable
-from mintorus.spread import Spread
 from mintorus.torus.arrays import positive
 from mintorus.torus.frequencies import Degree, Space, Symmetry
 from mintorus.torus.samples import Samples
@@ -33,28 +31,21 @@ def smooth(
     """
     if not isinstance(robust, bool | np.bool_):
         raise InputError(f"`robust` must be True or False, not {robust!r}.")
-    bound = math.inf if noise is None else positive(noise, "noise", or_zero=True)
-    data = Measurements.of(samples, symmetry)
+    bound = None if noise is None else positive(noise, "noise", or_zero=True)
     space = None
     if degree is not None or frequencies is not None:
         space = Space.of(samples.domain, degree, frequencies=frequencies, symmetry=symmetry)
-    search = Search(data, space, symmetry, (bound / data.scale) ** 2, robust)
-    found = search.run()
-    sigma = data.scale * np.sqrt(found.noise)
-    variances = np.where(found.space.frequencies.any(axis=1), data.scale**2 * found.prior, np.inf)
+    data = Measurements.of(samples, symmetry)
+    weights = choose_weights(data, space, symmetry, robust, bound)
     x, y = samples.x[data.kept], samples.y[data.kept]
 
-    T = TrigVariable(samples, space=space or _with_degree(found.space))
-    T.record(
-        {"sigma": float(np.median(sigma)), "robust": bool(robust), "noise": noise and bound},
-        spread=Spread.of(data, found, search.jitter, search.inflation),
-    )
-    misfit = cp.sum_squares(cp.multiply(1 / sigma, T(x) - y))
-    objective = cp.Minimize(misfit + cp.square(T.weighted_norm(variances)))
-    return cp.Problem(objective, [] if noise is None else within_noise(T, bound))
+    T = TrigVariable(samples, space=weights.space)
+    misfit = cp.sum_squares(cp.multiply(1 / weights.sigma, T(x) - y))
+    roughness = cp.square(T.weighted_norm(weights.variances))
+    limits = [] if bound is None else within_noise(T, bound)
 
-
-def _with_degree(space: Space) -> Space:
-    """`space`, with the least degree N_j of each input for which every |k_j| < N_j."""
-    degree = tuple(n + 1 for n in space.extent)
-    return Space(space.modes, space.even, space.symmetry, degree[0] if space.q == 1 else degree)
+    given = {"symmetry": symmetry, "noise": bound, "robust": bool(robust) or None}
+    given["frequencies"] = None if frequencies is None else np.asarray(frequencies, int).tolist()
+    settings = {name: value for name, value in given.items() if value is not None}
+    T.record(settings | {"sigma": float(np.median(weights.sigma))}, weights.notes, weights.spread)
+    return cp.Problem(cp.Minimize(misfit + roughness), limits)

@@ -34,6 +34,7 @@ class Reweighed(NamedTuple):
     factors: Floats
     powers: Floats
     counts: Floats
+    freedom: float  # the degrees of freedom that the factors took from the data
 
 
 def reweigh(posterior: Posterior, outline: Floats) -> Reweighed:
@@ -59,7 +60,8 @@ def reweigh(posterior: Posterior, outline: Floats) -> Reweighed:
     counts = kept.sum(axis=1)
     factors = counts / (shares * lost).sum(axis=1) / (precision * outline)
     by_mode = np.bincount(mode, factors * counts) / np.bincount(mode, counts)
-    return Reweighed(by_mode, squares * (kept * lost).sum(axis=1), counts)
+    wavering = (shares * (lost - (shares * lost).sum(axis=1, keepdims=True)) ** 2).sum(axis=1)
+    return Reweighed(by_mode, squares * (kept * lost).sum(axis=1), counts, squares @ wavering)
 
 
 def scan(data: Measurements, posterior: Posterior, precision: float) -> tuple[Ints, Floats]:

@@ -17,6 +17,7 @@ from mintorus.torus.frequencies import Space, Symmetry
 FIRST_NOISE = 0.03
 LEAST_NOISE = 1e-20  # a deviation of 1e-10 leaves the factorisations five digits
 STUDENT_FREEDOM = 3.0  # with this many, up to a quarter of the rows may be wild
+WILD = 3.0  # deviations, past which a row starts out distrusted
 
 # A space has up to this many coefficients for each row, within these ends.
 PER_ROW, SMALL_SPACE, LARGEST_SPACE = 4, 600, 5000
@@ -39,101 +40,104 @@ OUTLINE_ROUNDS = 3
 class Search:
     """The state of the search. With a `space`, only the weights and the noise are chosen.
 
-    A row's noise is the variance that the user stated plus `jitter`, which is at most `ceiling`.
-    If `robust`, each row's is then inflated as Student's t distribution has it.
+    A row's noise is the variance that the user stated plus `jitter`. If `robust`, it is then
+    multiplied by an `inflation`, as Student's t distribution has it.
     """
 
     def __init__(
-        self,
-        data: Measurements,
-        space: Space | None,
-        symmetry: Symmetry,
-        ceiling: float = math.inf,
-        robust: bool = False,
+        self, data: Measurements, space: Space | None, symmetry: Symmetry, robust: bool = False
     ) -> None:
         self._data, self._robust, self._fixed = data, robust, space is not None
-        self._ceiling = max(ceiling, LEAST_NOISE)
-        self._spectrum, self._rounds = Spectrum(data.samples.domain, symmetry), 0
         self._stages = [len(data)]
         while self._stages[0] > FIRST_ROWS:
             self._stages.insert(0, self._stages[0] // GROWTH)
-        none = np.zeros((0, data.samples.q), int)
-        self._space = space or self._spectrum.strongest(self._size(self._stages[0]), 1e-30, none)
-        self._spectrum.normalise(self._space)
-        self.jitter, self.inflation = FIRST_NOISE, np.ones(self._stages[0])
+        self.spectrum, self._rounds = Spectrum(data.samples.domain, symmetry), 0
+        size, none = largest_size(self._stages[0], data.samples.q), np.zeros((0, data.samples.q), int)
+        self._space = space or self.spectrum.strongest(size, LEAST_NOISE, none)
+        variance = _typical_square(data.values - np.median(data.values)) if robust else 1.0
+        self.spectrum.normalise(self._space, variance)
+        self.jitter, self.inflation = FIRST_NOISE * variance, np.ones(len(data))
 
     def run(self) -> Posterior:
         """The posterior of all the rows, for the weights at which the search ends."""
+        found = None
         for count in self._stages:
-            posterior = self._stage(self._data.thinned(count))
-        return posterior
+            data = self._data.thinned(count)
+            self.inflation = _first_inflation(data, found) if self._robust else np.ones(len(data))
+            found = self._stage(data)
+            if data is not self._data:
+                self._learn(data, found, GROWTH)
+        assert found
+        return found
 
     def _stage(self, data: Measurements) -> Posterior:
-        self.inflation = np.ones(len(data))
+        """Rounds on one set of rows, until they settle or the work allowed is spent."""
         evidence: list[float] = []
         work = min(WORK_PER_ROW * max(len(data), SMALL_SPACE), MOST_WORK)
+        small_gain = SMALL_GAIN + SMALL_GAIN_PER_ROW * len(data)
         while True:
             progress.report(f"choosing weights on {len(data):,} rows", len(evidence))
-            with blas_threads(min(len(data), self._space.size)):
-                noise = (data.stated + self.jitter) * self.inflation
-                posterior = data.posterior(
-                    self._space, self._spectrum.variances(self._space), noise
-                )
-            evidence.append(posterior.evidence)
-            work -= _work(len(data), self._space.size)
-            done = self._settled(evidence, len(data)) or (
-                work < 0 and len(evidence) >= FEWEST_ROUNDS
-            )
-            if done and data is self._data:
-                return posterior
-            with blas_threads():
-                self._learn(data, posterior, GROWTH if done else 1)
-            if done:
-                return posterior
+            space, noise = self._space, (data.stated + self.jitter) * self.inflation
+            with blas_threads(min(len(data), space.size)):
+                found = data.posterior(space, self.spectrum.variances(space), noise)
+            evidence.append(found.evidence)
+            work -= _work(len(data), space.size)
+            if len(evidence) >= FEWEST_ROUNDS and self._rounds > OUTLINE_ROUNDS + 1:
+                settled = np.ptp(evidence[-3:]) < small_gain
+                if settled or work < 0 or len(evidence) >= MOST_ROUNDS:
+                    return found
+            self._learn(data, found)
 
-    def _settled(self, evidence: list[float], rows: int) -> bool:
-        if self._rounds < OUTLINE_ROUNDS + 2 or len(evidence) < 3:
-            return False
-        gain = np.ptp(evidence[-3:])
-        return (
-            gain < SMALL_GAIN + SMALL_GAIN_PER_ROW * min(rows, 10_000)
-            or len(evidence) >= MOST_ROUNDS
-        )
-
-    def _learn(self, data: Measurements, posterior: Posterior, growth: int) -> None:
+    def _learn(self, data: Measurements, found: Posterior, growth: int = 1) -> None:
         """Update everything, for a next round on `growth` times as many rows."""
-        freedom = posterior.freedom()
-        precision = float((freedom / posterior.noise).sum())
-        singly = self._rounds >= OUTLINE_ROUNDS
-        self._spectrum.learn(posterior, singly=singly)
-        self._rounds += 1
-        drop = self._learn_noise(data, posterior, freedom)
-        if self._fixed:
-            return
-        wanted = posterior.space.frequencies[posterior.resolved > RESOLVED]
-        if singly and data.samples.q <= 3:  # beyond that there is no fast transform
-            modes, variances = scan(data, posterior, precision)
-            self._spectrum.add_lines(modes, variances)
-            wanted = np.vstack([wanted, modes])
-        floor = NEGLIGIBLE / (precision * growth * max(drop, 1))
-        self._space = self._spectrum.strongest(self._size(len(data) * growth), floor, wanted)
+        with blas_threads():
+            freedom = found.freedom()
+            precision = float((freedom / found.noise).sum())
+            singly = self._rounds >= OUTLINE_ROUNDS
+            self.spectrum.learn(found, singly=singly)
+            self._rounds += 1
+            drop = self._learn_noise(data, found, freedom)
+            if self._fixed:
+                return
+            wanted = found.space.frequencies[found.resolved > RESOLVED]
+            if singly and data.samples.q <= 3:  # beyond that there is no fast transform
+                modes, variances = scan(data, found, precision)
+                self.spectrum.add_lines(modes, variances)
+                wanted = np.vstack([wanted, modes])
+            size = largest_size(len(data) * growth, data.samples.q)
+            floor = NEGLIGIBLE / (precision * growth * max(drop, 1))
+            self._space = self.spectrum.strongest(size, floor, wanted)
 
-    def _learn_noise(self, data: Measurements, posterior: Posterior, freedom: Floats) -> float:
+    def _learn_noise(self, data: Measurements, found: Posterior, freedom: Floats) -> float:
         """MacKay's update of the noise. Returns the factor by which a typical row's has dropped."""
-        squares, before = posterior.residuals**2, data.stated + self.jitter
-        ratio = (squares / posterior.noise / before).sum() / (freedom / before).sum()
-        self.jitter = float(np.clip(self.jitter * ratio, LEAST_NOISE, self._ceiling))
+        squares, before = found.residuals**2, data.stated + self.jitter
+        ratio = (squares / found.noise / before).sum() / (freedom / before).sum()
+        self.jitter = max(float(self.jitter * ratio), LEAST_NOISE)
         after = data.stated + self.jitter
         if self._robust:
             self.inflation = (STUDENT_FREEDOM + squares / after) / (STUDENT_FREEDOM + freedom)
         return float(np.median(before / after))
 
-    def _size(self, rows: int) -> int:
-        size = min(max(PER_ROW * rows, min(SMALL_SPACE, 10 * rows + 50)), LARGEST_SPACE)
-        if self._data.samples.q > 3:  # every row then costs size^2 operations
-            return min(size, math.isqrt(int(MOST_WORK / rows)))
-        return size
+
+def largest_size(rows: int, q: int) -> int:
+    """The most coefficients that a fit to this many rows may have."""
+    size = min(max(PER_ROW * rows, min(SMALL_SPACE, 10 * rows + 50)), LARGEST_SPACE)
+    # With no fast transform, every row costs size^2 operations.
+    return size if q <= 3 else min(size, math.isqrt(int(MOST_WORK / rows)))
 
 
 def _work(rows: int, size: int) -> float:
     return (size**3 if size < rows else 2 * size * rows**2 + rows**3) + TRANSFORM_WORK * rows
+
+
+def _first_inflation(data: Measurements, earlier: Posterior | None) -> Floats:
+    """Distrust the rows that are far from the `earlier` fit, or at first from the median."""
+    guess = data.operator(earlier.space).forward(earlier.coefficients) if earlier else 0.0
+    errors = data.values - guess - np.median(data.values - guess)
+    ratios = errors**2 / _typical_square(errors)
+    return np.where(ratios > WILD**2, ratios / (1 if earlier else FIRST_NOISE), 1)
+
+
+def _typical_square(errors: Floats) -> float:
+    """A variance that a quarter of the `errors` cannot spoil. Normal ones pass 1.15 that often."""
+    return float(np.quantile(np.abs(errors), 0.75) / 1.15) ** 2 or 1.0

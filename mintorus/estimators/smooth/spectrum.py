@@ -36,6 +36,12 @@ class Spectrum:
         self._chosen: list[int] = []
         self._modes: Ints = np.zeros((0, domain.q), int)
         self._factors: Floats = np.zeros(0)
+        self._freedom = 0.0
+
+    @property
+    def freedom(self) -> float:
+        """About how many numbers the variances have taken from the data."""
+        return self._freedom + len(self._parameters)
 
     def variances(self, space: Space) -> Floats:
         distinct, place = unique_modes(np.vstack([space.modes, self._modes]))
@@ -59,9 +65,9 @@ class Spectrum:
         fits = (np.cumsum(np.bincount(mode)[order]) <= size) & (power[order] > floor)
         return Space(np.vstack([pool.modes[order[fits]], wanted, lowest]), even, self._symmetry)
 
-    def normalise(self, space: Space) -> None:
-        """Give the functions of `space` the variance of the data."""
-        self._parameters[0] -= np.log(self._outline(space) @ space.mean_squares)
+    def normalise(self, space: Space, variance: float) -> None:
+        """Give the functions of `space` this variance."""
+        self._parameters[0] += np.log(variance / (self._outline(space) @ space.mean_squares))
 
     def add_lines(self, modes: Ints, variances: Floats) -> None:
         """Give each of `modes` this variance, until the next posterior has its say."""
@@ -76,7 +82,7 @@ class Spectrum:
         squares, counts = posterior.coefficients**2, posterior.resolved
         if singly:
             outline = self._outline(space)
-            self._factors, powers, counts = reweigh(posterior, outline)
+            self._factors, powers, counts, self._freedom = reweigh(posterior, outline)
             self._modes, squares = space.modes, powers * outline
         varies = space.frequencies.any(axis=1)
         squares, counts = squares * varies, counts * varies

@@ -1,0 +1,77 @@
+"""From the end of the search to the numbers in the statement, in the user's units."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from mintorus.estimators.smooth.search import Search, largest_size
+from mintorus.inference.measurements import Measurements
+from mintorus.inference.posterior import Posterior
+from mintorus.spread import Spread
+from mintorus.torus.arrays import Floats
+from mintorus.torus.frequencies import Space, Symmetry, ellipsoid
+
+# Listed frequencies get this variance, in units of the data's: their fit is plain least squares.
+UNSHRUNK = 1e8
+# Coefficients added for each row that breaks a hard bound, so that the fit can bend near it alone.
+ROOM_PER_ROW = 16
+
+
+class Weights(NamedTuple):
+    space: Space
+    variances: Floats  # of the coefficients; infinite for the constant
+    sigma: Floats  # of the rows
+    spread: Spread
+    notes: list[str]
+
+
+def choose_weights(
+    data: Measurements, given: Space | None, symmetry: Symmetry, robust: bool, bound: float | None
+) -> Weights:
+    """The weights for a fit in the `given` space, or in one that is chosen too."""
+    search = Search(data, given, symmetry, robust)
+    found = search.run()
+    tuned = search.spectrum.freedom
+    if given and given.degree is None and given.size < len(data):
+        found, tuned = data.posterior(given, np.full(given.size, UNSHRUNK), found.noise), 0
+    space, prior, notes = found.space, found.prior, []
+    if bound is not None and (broken := (data.scale * np.abs(found.residuals) > bound).sum()):
+        if not given:
+            space = _with_room(space, ROOM_PER_ROW * broken, len(data))
+            # What passed for noise is offered to the polynomial, spread over all its frequencies.
+            prior = search.spectrum.variances(space) + search.jitter / space.size
+        notes += _doubts(data, found, bound)
+    if copies := len(data.samples) - len(data.kept):
+        notes.append(f"Rows that copy another row exactly were counted once: {copies:,} of them.")
+    return Weights(
+        given or _with_degree(space),
+        np.where(space.frequencies.any(axis=1), data.scale**2 * prior, np.inf),
+        data.scale * np.sqrt(found.noise),
+        Spread.of(data, found, search.jitter, search.inflation, tuned),
+        notes,
+    )
+
+
+def _with_room(space: Space, extra: int, rows: int) -> Space:
+    """`space`, and a ball of modes with about `extra` more coefficients than it has."""
+    size, q = min(space.size + extra, largest_size(rows, space.q)), space.q
+    volume = math.pi ** (q / 2) / math.gamma(q / 2 + 1) / 2 ** len(space.even)
+    ball = ellipsoid([(size / volume) ** (1 / q)] * q, space.even)
+    return Space(np.vstack([space.modes, ball]), space.even, space.symmetry)
+
+
+def _with_degree(space: Space) -> Space:
+    """`space`, with the least degree N_j of each input for which every |k_j| < N_j."""
+    degree = tuple(n + 1 for n in space.extent)
+    return Space(space.modes, space.even, space.symmetry, degree[0] if space.q == 1 else degree)
+
+
+def _doubts(data: Measurements, found: Posterior, bound: float) -> list[str]:
+    scatter = data.scale * float(np.sqrt(np.mean(found.residuals**2)))
+    if scatter <= max(bound, 1e-6 * data.scale):
+        return []
+    return [
+        f"The samples scatter by {scatter:.2g} about a smooth function, which is more than "
+        f"`noise={bound:g}` allows. The fit bends to meet that bound; check it."
+    ]
