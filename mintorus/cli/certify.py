@@ -7,8 +7,6 @@ from typer import Exit
 from mintorus.cli.options import AsJson, Assumed, ModelFile, Plot
 from mintorus.cli.output import show
 from mintorus.cli.running import FAILED
-from mintorus.cli.solve import check_failed
-from mintorus.errors import InputError
 from mintorus.files.disk import check_output
 
 
@@ -27,11 +25,9 @@ def certify(model: ModelFile, assumed: Assumed, plot: Plot = None, as_json: AsJs
 
     check_output(plot, model)
     fit = load(model)
-    certificate = assumed.certificate(fit)
-    if certificate is None:
-        raise InputError("Say what to assume, as in `slope=0.3` `noise=0.01`.")
+    certificate = fit.certify(**assumed.keywords())
     if plot:
         replace(fit, certificate=certificate).plot(plot)
     show(certificate, certificate.summary(), as_json)
-    if check_failed(fit, certificate):
+    if certificate.failed:
         raise Exit(FAILED)

@@ -7,10 +7,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Exit
 
 from mintorus import progress
-from mintorus.cli.options import AsJson, DataOptions, EstimatorOptions, TableOptions, Text, option
+from mintorus.cli.job import prediction_errors, with_options
+from mintorus.cli.options import (
+    AsJson,
+    Assumed,
+    DataOptions,
+    EstimatorOptions,
+    TableOptions,
+    Text,
+    option,
+)
 from mintorus.cli.output import aligned, show
 from mintorus.cli.running import BAD_INPUT, FAILED
-from mintorus.cli.solve import prediction_errors
 from mintorus.errors import InputError, MintorusError
 
 if TYPE_CHECKING:
@@ -28,6 +36,7 @@ def compare(
     method: EstimatorOptions,
     data: DataOptions,
     reading: TableOptions,
+    assumed: Assumed,
     solvers: Annotated[Text, option("A,B", "Compare these solvers.")] = None,
     estimators: Annotated[Text, option("A,B", "Compare these estimators.")] = None,
     as_json: AsJson = False,
@@ -46,18 +55,16 @@ def compare(
     from mintorus.files.problem import Problem, read_problem
     from mintorus.files.table import entries
 
-    if not file.lower().endswith(".toml"):
-        problem = Problem(file, data.reading(reading), compare={"estimators": ESTIMATORS})
-    elif (data, reading) == (DataOptions(), TableOptions()):
+    if file.lower().endswith(".toml"):
         problem = read_problem(file)
     else:
-        raise InputError(
-            "A problem file says how to read its data. Put `period` and the like there."
-        )
+        problem = Problem(file, compare={"estimators": ESTIMATORS})
     wanted = problem.compare or {"solvers": SOLVERS}
     if solvers or estimators:
         wanted = {"solvers": entries(solvers), "estimators": entries(estimators)}
-    problem = replace(problem.with_settings(**method.settings()), assume=None, compare=wanted)
+    if method.estimator:
+        wanted = {**wanted, "estimators": entries(estimators) or [method.estimator]}
+    problem = with_options(replace(problem, compare=wanted), data, reading, method, assumed)
     samples, test = problem.samples(), problem.test_samples()
     variants = _variants(problem)
     records = []
@@ -69,7 +76,6 @@ def compare(
 
 
 def _variants(problem: "Problem") -> list["Problem"]:
-    from mintorus.estimators.table import estimator_named
     from mintorus.solvers.table import describe_solvers
 
     settings = problem.settings
@@ -78,8 +84,7 @@ def _variants(problem: "Problem") -> list["Problem"]:
     for name in solvers:
         if name.lower() not in known:
             raise InputError(f"There is no solver {name!r}. Use one of: {', '.join(known)}.")
-    names = problem.compare.get("estimators") or [settings.get("estimator", "smooth")]
-    chosen = [estimator_named(name) for name in names]
+    chosen = problem.estimators()
     taken = {e.name: {*e.options, *(SOLVER_SETTINGS if e.solves else ())} for e in chosen}
     for name in settings.keys() - {"estimator"}.union(*taken.values()):
         raise InputError(f"None of the estimators {', '.join(taken)} has the setting `{name}`.")
@@ -100,6 +105,8 @@ def _trial(problem: "Problem", samples: "Samples", test: "Samples | None") -> di
         seconds = perf_counter() - start
         facts = ("solver", "status", "degree", "objective", "lower_bound", "training_error")
         record |= {name: getattr(fit, name) for name in facts}
+        if fit.certificate is not None:
+            record["worst_case"] = fit.certificate.worst_case
         if test is not None:
             record |= prediction_errors(test.y - fit(test.x))
         elif problem.compare.get("estimators"):

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from typer import Argument
 
+from mintorus.cli.job import run_problem, with_options
 from mintorus.cli.options import (
     AsJson,
     Assumed,
@@ -13,7 +14,6 @@ from mintorus.cli.options import (
     Plot,
     TableOptions,
 )
-from mintorus.cli.solve import problem_from_options, run_problem
 
 
 def fit(
@@ -38,5 +38,7 @@ def fit(
       mintorus fit star.csv --period 0.1075 --x t --y mag --sigma magerr
       mintorus fit tides.xlsx --period 12.42h --x time --y level
     """
-    problem = problem_from_options(file, data.reading(reading), method, assumed)
+    from mintorus.files.problem import Problem
+
+    problem = with_options(Problem(file), data, reading, method, assumed)
     run_problem(problem, output, plot, as_json)

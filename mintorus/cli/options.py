@@ -2,13 +2,18 @@
 
 import json
 import re
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from mintorus.errors import InputError
+
+if TYPE_CHECKING:
+    from mintorus.certificates.certificate import Certificate
+    from mintorus.files.samples import Reading
+    from mintorus.fitted import Fit
 
 
 def option(metavar: str, description: str, *flags: str) -> Any:
@@ -38,6 +43,10 @@ def parse_value(text: str | None) -> Any:
     return {"true": True, "false": False, "none": None}.get(text.lower(), text)
 
 
+def _given(group: Any) -> dict[str, Any]:
+    return {key: v for key, v in asdict(group).items() if v is not None and v is not False}
+
+
 @dataclass(frozen=True)
 class TableOptions:
     """How to read any table."""
@@ -65,12 +74,14 @@ class DataOptions:
         bool, Option("--trust-period", help="Accept a period that looks like the wrong unit.")
     ] = False
 
-    def reading(self, table: TableOptions) -> Any:
+    def reading(self, table: TableOptions, base: "Reading | None" = None) -> "Reading":
+        """The options that were given, in place of those of `base`."""
         from mintorus.files.samples import Reading
 
-        sigma = parse_value(self.sigma)
-        options = asdict(self) | {"sigma": sigma if isinstance(sigma, float) else self.sigma}
-        return Reading.of(**options, **asdict(table))
+        options = _given(self) | _given(table)
+        if isinstance(sigma := parse_value(self.sigma), float):
+            options["sigma"] = sigma
+        return replace(base or Reading(), **options)
 
 
 @dataclass(frozen=True)
@@ -84,6 +95,8 @@ class EstimatorOptions:
     frequencies: Annotated[Text, option("K,..", "Only these: 1,2,3,6 or 1,0;0,1;1,1.")] = None
     symmetry: Annotated[Text, option("KIND", "even or odd, about zero.")] = None
     graph: Annotated[Text, option("GRAPH", 'For deep: "u(a,b), v(c,d), out(u,v)".')] = None
+    known: Annotated[Text, option("FILE", "For kernel-fourier: a model of f to correct.")] = None
+    robust: Annotated[bool, Option("--robust", help="For smooth: discount outliers.")] = False
     assignments: Annotated[
         list[str] | None, option("NAME=VALUE", "Any other setting of the estimator.", "--set")
     ] = None
@@ -94,20 +107,16 @@ class EstimatorOptions:
     time_limit: Annotated[float | None, option("SECONDS", "Stop the solver after this.")] = None
 
     def settings(self) -> dict[str, Any]:
-        from mintorus.files.problem import check_settings
-
-        settings = asdict(self) | {
-            "degree": parse_value(self.degree),
-            "frequencies": parse_value(self.frequencies),
-            "graph": self.graph and parse_graph(self.graph),
-        }
-        for assignment in settings.pop("assignments") or ():
+        settings = _given(self)
+        parsers = {"degree": parse_value, "frequencies": parse_value, "graph": parse_graph}
+        settings |= {key: parsers[key](settings[key]) for key in parsers if key in settings}
+        for assignment in settings.pop("assignments", ()):
             name, _, value = assignment.partition("=")
             name = name.strip().replace("-", "_")
-            if not value or settings.get(name) is not None:
+            if not value or name in settings:
                 raise InputError(f"--set {assignment}: give each setting once, as NAME=VALUE.")
             settings[name] = parse_value(value)
-        return check_settings({key: value for key, value in settings.items() if value is not None})
+        return settings
 
 
 _NODE = r"\s*([^(),;]+?)\s*\(((?:[^()]|\([^()]*\))*)\)\s*[,;]?"
@@ -133,19 +142,13 @@ class Assumed:
     noise: Annotated[float | None, option("E", "A hard bound on every sample's error.")] = None
     slope: Annotated[Text, option("L,..", "Assume |df/dx| <= L, in your units.")] = None
     w_star: Annotated[float | None, option("F", "Assume a W* norm <= F, per radian.")] = None
+    curvature: Annotated[Text, option("C,..", "Assume |f''| <= C along each input.")] = None
+    sobolev: Annotated[Text, option("ORDER,R", "Assume a Sobolev norm <= R, per radian.")] = None
 
-    @property
-    def bounds_function(self) -> bool:
-        return any(value is not None for name, value in asdict(self).items() if name != "noise")
+    def keywords(self) -> dict[str, Any]:
+        """The keywords of `Fit.certify` that were given."""
+        return {key: parse_value(str(value)) for key, value in _given(self).items()}
 
-    def keywords(self) -> dict[str, Any] | None:
-        """The factory's `assume`, or None if nothing is assumed."""
-        from mintorus.files.assumptions import read_assumptions
-
-        stated = asdict(self).items()
-        return read_assumptions({k: parse_value(v) if isinstance(v, str) else v for k, v in stated})
-
-    def certificate(self, fit: Any) -> Any:
+    def certificate(self, fit: "Fit") -> "Certificate | None":
         """The fit's certificate, or None if nothing is assumed."""
-        keywords = self.keywords()
-        return keywords and fit.certify(*keywords.pop("classes", ()), **keywords)
+        return fit.certify(**self.keywords()) if self.keywords() else None

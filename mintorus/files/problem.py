@@ -3,14 +3,17 @@
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from mintorus.certificates.classes import read_classes
 from mintorus.errors import InputError
-from mintorus.files.assumptions import read_assumptions
+from mintorus.estimators.table import Estimator, estimator_named
 from mintorus.files.disk import FilePath, name_of, read_bytes
 from mintorus.files.samples import Reading
 from mintorus.fitted import Fit
+from mintorus.torus.domain import Domain
 from mintorus.torus.samples import Samples
 
 MAX_PROBLEM_BYTES = 10_000_000
@@ -25,12 +28,35 @@ class Problem:
     """One job. `settings` are the keywords of `mt.fit`, and `test` is a file of unseen samples."""
 
     data: FilePath
-    reading: Reading
+    reading: Reading = field(default_factory=Reading)
     settings: Mapping[str, Any] = field(default_factory=dict)
-    assume: Mapping[str, Any] | None = None
+    assume: Mapping[str, Any] = field(default_factory=dict)
     test: FilePath | None = None
     compare: Mapping[str, list[str]] = field(default_factory=dict)
     title: str = ""
+    origin: FilePath | None = None
+
+    def __post_init__(self) -> None:
+        for name in self.settings.keys() & {"samples", "assume"}:
+            raise InputError(f"{name!r} is not a setting of an estimator.")
+        if self.assume:
+            read_classes(**{name: value for name, value in self.assume.items() if name != "noise"})
+            if "noise" not in self.assume:
+                raise InputError(
+                    "A certificate needs `noise`, a hard bound on the error of every sample. "
+                    "Give `noise=0` if the values are exact."
+                )
+
+    @property
+    def files(self) -> list[FilePath]:
+        """Every file that the job reads."""
+        named = (self.origin, self.data, self.test, self.settings.get("known"))
+        return [path for path in named if isinstance(path, str | PathLike)]
+
+    def estimators(self) -> list[Estimator]:
+        """The estimators to compare, or else the problem's own."""
+        names = self.compare.get("estimators") or [self.settings.get("estimator", "smooth")]
+        return [estimator_named(name) for name in names]
 
     def samples(self) -> Samples:
         return self.reading.samples(self.data)
@@ -46,43 +72,49 @@ class Problem:
     def solve(self, samples: Samples) -> Fit:
         from mintorus.factory import fit  # A faulty file is refused before CVXPY is imported.
 
-        return fit(samples, assume=self.assume, **self.settings)
+        return fit(samples, **self.keywords(samples.domain))
+
+    def keywords(self, domain: Domain) -> dict[str, Any]:
+        """The keywords of `mt.fit`, with a file that is named for `known` read."""
+        keywords = {**self.settings, "assume": self.assume or None}
+        if isinstance(known := keywords.get("known"), str | PathLike):
+            from mintorus.files.known import read_known
+
+            keywords["known"] = read_known(known, domain)
+        return keywords
 
 
 def read_problem(path: FilePath) -> Problem:
     """The problem in a TOML file. Its data files are found from the file's own folder."""
     content = read_bytes(path, MAX_PROBLEM_BYTES)
     try:
-        return _problem(tomllib.loads(content.decode("utf-8-sig")), Path(path).parent)
+        return _problem(tomllib.loads(content.decode("utf-8-sig")), Path(path))
     except InputError as error:
         raise type(error)(f"{name_of(path)}: {error}") from error
     except (ValueError, RecursionError) as error:
         raise InputError(f"{name_of(path)} is not a TOML file in UTF-8: {error}.") from error
 
 
-def _problem(record: dict[str, Any], folder: Path) -> Problem:
+def _problem(record: dict[str, Any], path: Path) -> Problem:
     _check_keys(record, _SECTIONS, "the file")
     _check_keys(compare := record.get("compare", {}), _COMPARISONS, "[compare]")
     data = dict(record.get("data", {}))
     file, test = data.pop("file", None), data.pop("test", None)
     if not isinstance(file, str) or not isinstance(test, str | None):
         raise InputError('[data] must name its files in quotes, as in file = "scan.csv".')
+    settings = record.get("fit", {})
+    if isinstance(settings.get("known"), str):
+        settings["known"] = path.parent / settings["known"]
     return Problem(
-        folder / file,
-        Reading.of(**data),
-        check_settings(record.get("fit", {})),
-        read_assumptions(record.get("assume", {})),
-        None if test is None else folder / test,
-        {key: list(map(str, names)) for key, names in compare.items()},
-        record.get("title", ""),
+        data=path.parent / file,
+        reading=Reading.of(**data),
+        settings=settings,
+        assume=record.get("assume", {}),
+        test=None if test is None else path.parent / test,
+        compare={key: list(map(str, names)) for key, names in compare.items()},
+        title=record.get("title", ""),
+        origin=path,
     )
-
-
-def check_settings(settings: dict[str, Any]) -> dict[str, Any]:
-    """Refuse the arguments of `mt.fit` that are not an estimator's settings."""
-    for name in settings.keys() & {"samples", "assume", "self"}:
-        raise InputError(f"{name!r} is not a setting of an estimator.")
-    return settings
 
 
 def _check_keys(record: dict[str, Any], kinds: Mapping[str, type], where: str) -> None:

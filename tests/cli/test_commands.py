@@ -3,6 +3,7 @@ import io
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -168,3 +169,41 @@ def test_values_and_graphs_as_typed():
     values = [8, 0.5, [1, 2], [[1, 0], [0, 1]], [[1, 0]], True, "even", {"u": 2}]
     assert list(map(parse_value, typed)) == values
     assert parse_graph("u(a (deg), 1), out(u,c)") == {"u": ["a (deg)", 1], "out": ["u", "c"]}
+
+
+def test_certify_reports_what_python_proves(mintorus):
+    mintorus(f"fit {BUTANE} --estimator regularized --degree 8 -o model.json")
+    record = mintorus("certify model.json --slope 0.3 --noise 0 --json").json
+    certificate = mt.load("model.json").certify(slope=0.3, noise=0)
+    assert record["holds"] and record["worst_case"] == pytest.approx(certificate.worst_case)
+    refuted = mintorus("certify model.json --slope 0.1 --noise 0")
+    assert refuted.status == 2 and "rows" in refuted.err
+
+
+def test_a_regularized_model_that_breaks_the_theorem_has_status_1(mintorus):
+    fit = mt.fit(mt.read_samples("instances/butane.csv", 360), "regularized", degree=8)
+    replace(fit, model=fit.model + 100).save("model.json")
+    assert mintorus("certify model.json --slope 0.3 --noise 0").status == 1
+
+
+def test_predict_gives_intervals_and_a_band_that_holds_the_unseen_rows(mintorus):
+    mintorus("fit instances/butane_gap.csv --period 360 -o model.json")
+    line = "predict model.json instances/butane.csv --interval --slope 0.3 --noise 1e-5"
+    header, *values = rows(mintorus(line))
+    found = dict(zip(header, np.array(values, float).T, strict=True))
+    truth = mt.read_samples("instances/butane.csv", 360).y
+    assert (found["band_low"] <= truth).all() and (truth <= found["band_high"]).all()
+    assert (abs(found["energy_kcal"] - truth) <= found["error_bound"]).all()
+    assert (found["estimate_low"] < found["estimate_high"]).all()
+
+
+def test_options_take_the_place_of_a_problem_files_settings(mintorus):
+    own = mintorus("solve problems/butane.toml --degree 8 --json").json
+    wider = mintorus("solve problems/butane.toml --degree 8 --slope 0.6 --json").json
+    assert own["degree"] == 8
+    assert wider["certificate"]["worst_case"] > own["certificate"]["worst_case"]
+
+
+def test_noise_reaches_the_estimator_and_the_certificate(mintorus):
+    record = mintorus(f"fit {BUTANE} --estimator min-wstar --noise 0.1 --slope 0.3 --json").json
+    assert record["settings"]["noise"] == record["certificate"]["noise"] == 0.1

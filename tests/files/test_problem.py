@@ -54,7 +54,7 @@ def test_every_script_runs(path, tmp_path, monkeypatch, capsys):
         (DATA + "periods = 2\n", "'periods' is no option"),
         (DATA + "drop_missing = 'no'\n", "drop_missing"),
         (DATA + "[asume]\n", "'asume' has no meaning"),
-        (DATA + "[assume]\nslop = 1\n", "'slop' is not an assumption"),
+        (DATA + "[assume]\nslop = 1\n", "slop` is no assumption"),
         (DATA + "[assume]\nslope = 1\n", "needs `noise`"),
         (DATA + "[fit]\nestimator = 'exact'\ndegre = 3\n", "degre"),
     ],

@@ -1,0 +1,85 @@
+"""The steps that fit and solve share: apply the options, solve, save, draw and report."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from typer import Exit
+
+from mintorus import progress
+from mintorus.cli.options import Assumed, DataOptions, EstimatorOptions, TableOptions
+from mintorus.cli.output import show
+from mintorus.cli.running import FAILED
+from mintorus.files.disk import check_output
+
+if TYPE_CHECKING:
+    from mintorus.files.problem import Problem
+    from mintorus.fitted import Fit
+    from mintorus.torus.samples import Samples
+
+
+def with_options(
+    problem: "Problem",
+    data: DataOptions,
+    reading: TableOptions,
+    method: EstimatorOptions,
+    assumed: Assumed,
+) -> "Problem":
+    """The problem, with the options that were given in place of its own settings."""
+    assume = {**problem.assume, **assumed.keywords()}
+    certifies = bool(assume.keys() - {"noise"})
+    problem = replace(
+        problem,
+        reading=data.reading(reading, problem.reading),
+        settings={**problem.settings, **method.settings()},
+        assume=assume if certifies else {},
+    )
+    # --noise is one fact about the data, so it goes to the certificate and to the estimator alike.
+    # If neither can use it, the estimator refuses it.
+    if assumed.noise is not None and (
+        not certifies or any("noise" in estimator.options for estimator in problem.estimators())
+    ):
+        return problem.with_settings(noise=assumed.noise)
+    return problem
+
+
+def run_problem(problem: "Problem", output: Path | None, plot: Path | None, as_json: bool) -> None:
+    check_output(output, *problem.files)
+    check_output(plot, output, *problem.files)
+    progress.report("reading")
+    samples, test = problem.samples(), problem.test_samples()
+    progress.report("fitting")
+    fit = problem.solve(samples)
+    if output:
+        progress.report("saving")
+        fit.save(output)
+    if plot:
+        progress.report("drawing")
+        fit.plot(plot)
+    text, record = _describe(fit, test)
+    show(f"{problem.title}\n\n{text}".lstrip(), record, as_json)
+    if has_failed(fit):
+        raise Exit(FAILED)
+
+
+def _describe(fit: "Fit", test: "Samples | None") -> tuple[str, dict[str, Any]]:
+    parts, record = [str(fit)], fit.summary()
+    if test is not None:
+        record["test"] = errors = prediction_errors(test.y - fit(test.x))
+        parts.append(
+            f"Measured error on the {len(test):,} samples of {Path(str(test.source)).name}: "
+            f"RMS {errors['rms_error']:.3g}, largest {errors['max_error']:.3g}"
+        )
+    if fit.certificate is not None:
+        progress.report("certifying")
+        record["certificate"] = fit.certificate.summary()
+        parts.append(str(fit.certificate))
+    return "\n\n".join(parts), record
+
+
+def prediction_errors(errors: Any) -> dict[str, float]:
+    return {"rms_error": float((errors**2).mean() ** 0.5), "max_error": float(abs(errors).max())}
+
+
+def has_failed(fit: "Fit") -> bool:
+    return fit.failed or (fit.certificate is not None and fit.certificate.failed)
