@@ -1,0 +1,1 @@
+"""Networks: periodic ones, deep compositions of polynomials, and ReLU networks."""
