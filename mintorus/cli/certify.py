@@ -1,16 +1,25 @@
 """mintorus certify"""
 
 from dataclasses import replace
+from typing import Annotated
 
 from typer import Exit
 
-from mintorus.cli.options import AsJson, Assumed, ModelFile, Plot
+from mintorus.cli.options import AsJson, Assumed, ModelFile, Plot, option
 from mintorus.cli.output import show
 from mintorus.cli.running import FAILED
 from mintorus.files.disk import check_output
 
 
-def certify(model: ModelFile, assumed: Assumed, plot: Plot = None, as_json: AsJson = False) -> None:
+def certify(
+    model: ModelFile,
+    assumed: Assumed,
+    tolerance: Annotated[
+        float | None, option("T", "Also find where the error is at most this.")
+    ] = None,
+    plot: Plot = None,
+    as_json: AsJson = False,
+) -> None:
     """Prove how wrong a saved fit can be, under what you assume.
 
     Give --noise and at least one bound on the true function. Everything is computed again from
@@ -28,6 +37,13 @@ def certify(model: ModelFile, assumed: Assumed, plot: Plot = None, as_json: AsJs
     certificate = fit.certify(**assumed.keywords())
     if plot:
         replace(fit, certificate=certificate).plot(plot)
-    show(certificate, certificate.summary(), as_json)
+    text, record = str(certificate), certificate.summary()
+    if tolerance is not None:
+        region = certificate.region(tolerance)
+        text += f"\n{region}"
+        record["region"] = {
+            key: getattr(region, key) for key in ("tolerance", "share", "low", "high")
+        }
+    show(text, record, as_json)
     if certificate.failed:
         raise Exit(FAILED)

@@ -23,9 +23,11 @@ from mintorus.errors import InputError, MintorusError
 
 if TYPE_CHECKING:
     from mintorus.files.problem import Problem
+    from mintorus.fitted import Fit
     from mintorus.torus.samples import Samples
 
 FOLDS = 5
+WARM_UP_SECONDS = 2  # A shorter run is repeated, since its time may be mostly imports.
 SOLVERS = ["torus", "clarabel", "ecos", "highs", "scs"]
 ESTIMATORS = ["smooth", "exact", "regularized"]
 SOLVER_SETTINGS = {"solver", "tol", "time_limit"}
@@ -100,9 +102,9 @@ def _variants(problem: "Problem") -> list["Problem"]:
 def _trial(problem: "Problem", samples: "Samples", test: "Samples | None") -> dict[str, Any]:
     record = {key: problem.settings.get(key) for key in ("estimator", "solver")}
     try:
-        start = perf_counter()
-        fit = problem.solve(samples)
-        seconds = perf_counter() - start
+        fit, seconds = _timed(problem, samples)
+        if seconds < WARM_UP_SECONDS:
+            fit, seconds = _timed(problem, samples)
         facts = ("solver", "status", "degree", "objective", "lower_bound", "training_error")
         record |= {name: getattr(fit, name) for name in facts}
         if fit.certificate is not None:
@@ -115,6 +117,11 @@ def _trial(problem: "Problem", samples: "Samples", test: "Samples | None") -> di
         status = "refused" if isinstance(error, InputError) else "failed"
         return {**record, "status": status, "error": str(error)}
     return record | {"seconds": round(seconds, 3)}
+
+
+def _timed(problem: "Problem", samples: "Samples") -> tuple["Fit", float]:
+    start = perf_counter()
+    return problem.solve(samples), perf_counter() - start
 
 
 def _held_out_errors(problem: "Problem", samples: "Samples") -> Any:

@@ -67,6 +67,10 @@ class DataOptions:
     ] = None
     y: Annotated[Text, option("COLUMN", "The value.", "--y")] = None
     sigma: Annotated[Text, option("COLUMN", "Standard deviations, or one such as 0.05.")] = None
+    derivatives: Annotated[Text, option("COLUMNS", "dy/dx for each input, or - for none.")] = None
+    derivative_scale: Annotated[
+        float | None, option("FACTOR", "Multiplies those columns: -1 for forces.")
+    ] = None
     drop_missing: Annotated[
         bool, Option("--drop-missing", help="Leave out rows with a missing value.")
     ] = False
@@ -140,9 +144,12 @@ class Assumed:
     """What a certificate assumes."""
 
     noise: Annotated[float | None, option("E", "A hard bound on every sample's error.")] = None
+    derivative_noise: Annotated[float | None, option("E", "The same for derivatives.")] = None
     slope: Annotated[Text, option("L,..", "Assume |df/dx| <= L, in your units.")] = None
     w_star: Annotated[float | None, option("F", "Assume a W* norm <= F, per radian.")] = None
-    curvature: Annotated[Text, option("C,..", "Assume |f''| <= C along each input.")] = None
+    curvature: Annotated[Text, option("C,..", "Assume second derivatives <= C, in your units.")] = (
+        None
+    )
     sobolev: Annotated[Text, option("ORDER,R", "Assume a Sobolev norm <= R, per radian.")] = None
 
     def keywords(self) -> dict[str, Any]:

@@ -46,7 +46,7 @@ def _without_controls(text: str) -> str:
 def _as_option(setting: re.Match[str]) -> str:
     """`noise=0.4` as --noise 0.4, where the running command has such an option."""
     name, value = setting[1], setting[2] and setting[2].strip("\"'")
-    if name not in option_names.get():
+    if name not in option_names.get() | {"estimator", "degree"}:  # Any command may advise a refit.
         general = value and "assignments" in option_names.get()
         return f"--set {name}={value.replace(' ', '')}" if general else setting[0]
     flag = "--" + name.replace("_", "-")

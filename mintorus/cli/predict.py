@@ -27,6 +27,9 @@ def predict(
         bool, Option("--interval", help="Add an estimated interval for a new observation.")
     ] = False,
     level: Annotated[float | None, option("P", "The interval's coverage. Default: 0.95.")] = None,
+    sharp: Annotated[
+        bool, Option("--sharp", help="Find the narrowest band: slow, so for a few points.")
+    ] = False,
     output: Output = None,
     as_json: AsJson = False,
 ) -> None:
@@ -56,7 +59,8 @@ def predict(
     }
     if level is None and interval:
         level = 0.95
-    _write(inputs, fit.samples.y_name, _results(fit, points, level, assumed), output, as_json)
+    results = _results(fit, points, level, assumed, sharp)
+    _write(inputs, fit.samples.y_name, results, output, as_json)
 
 
 def _table(file: str | None, at: list[str] | None, reading: TableOptions, q: int) -> "Table":
@@ -75,12 +79,15 @@ def _table(file: str | None, at: list[str] | None, reading: TableOptions, q: int
     return Table("--at", [""] * q, list(np.array(cells, object).T), np.arange(1, len(at) + 1))
 
 
-def _results(fit: "Fit", points: Any, level: float | None, assumed: Assumed) -> dict[str, Any]:
+def _results(
+    fit: "Fit", points: Any, level: float | None, assumed: Assumed, sharp: bool
+) -> dict[str, Any]:
     results = {"prediction": fit(points)}
     if level is not None:
         results["estimate_low"], results["estimate_high"] = fit.prediction_interval(points, level)
-    if (certificate := assumed.certificate(fit)) is not None:
-        results["band_low"], results["band_high"] = certificate.band(points)
+    if sharp or assumed.keywords():
+        certificate = fit.certify(**assumed.keywords())
+        results["band_low"], results["band_high"] = certificate.band(points, sharp=sharp)
         results["error_bound"] = certificate.error_bound(points)
     return results
 

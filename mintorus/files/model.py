@@ -18,6 +18,7 @@ from mintorus.fitted import Fit, Status
 from mintorus.limits import MAX_FILE_BYTES
 from mintorus.torus.domain import Domain
 from mintorus.torus.frequencies import read_degree
+from mintorus.torus.functionals import Observations
 from mintorus.torus.samples import Samples
 
 FORMAT = "mintorus-model"
@@ -143,7 +144,7 @@ def _samples_record(samples: Samples) -> dict[str, Any]:
         "y": _packed(samples.y),
         "sigma": None if samples.sigma is None else _packed(samples.sigma),
         "rows": _packed(samples.rows),
-        "observations": [each.to_dict() for each in samples.observations],
+        "observations": [each.to_dict(samples.domain) for each in samples.observations],
     }
 
 
@@ -155,6 +156,7 @@ def _samples(domain: Domain, record: Mapping[str, Any]) -> Samples:
         np.column_stack([_unpacked(column) for column in record["x"]]),
         _unpacked(record["y"]),
         sigma=None if record["sigma"] is None else _unpacked(record["sigma"]),
+        observations=[Observations.from_dict(domain, each) for each in record["observations"]],
         y_name=_typed(record, "y_name", str),
         rows=rows,
         source=_typed(record, "source", _TEXT),

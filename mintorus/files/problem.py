@@ -17,6 +17,7 @@ from mintorus.torus.domain import Domain
 from mintorus.torus.samples import Samples
 
 MAX_PROBLEM_BYTES = 10_000_000
+NOISES = {"noise", "derivative_noise"}  # The assumptions that say nothing about the function.
 
 _SECTIONS = {"title": str, "data": dict, "fit": dict, "assume": dict, "compare": dict}
 _COMPARISONS = {"solvers": list, "estimators": list}
@@ -40,7 +41,9 @@ class Problem:
         for name in self.settings.keys() & {"samples", "assume"}:
             raise InputError(f"{name!r} is not a setting of an estimator.")
         if self.assume:
-            read_classes(**{name: value for name, value in self.assume.items() if name != "noise"})
+            read_classes(
+                **{name: value for name, value in self.assume.items() if name not in NOISES}
+            )
             if "noise" not in self.assume:
                 raise InputError(
                     "A certificate needs `noise`, a hard bound on the error of every sample. "

@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -12,9 +12,10 @@ from mintorus.errors import InputError
 from mintorus.files.disk import FilePath
 from mintorus.files.formats import read_table
 from mintorus.files.table import Column, Table, entries, listing
-from mintorus.files.units import check_unit
+from mintorus.files.units import check_derivatives, check_unit
 from mintorus.torus.arrays import Floats, Ints
 from mintorus.torus.domain import Domain
+from mintorus.torus.functionals import Derivatives, Observations
 from mintorus.torus.samples import Samples
 
 log = logging.getLogger("mintorus")
@@ -22,6 +23,7 @@ log = logging.getLogger("mintorus")
 _OPTION_KINDS: dict[str, tuple[Any, str]] = {
     "drop_missing": (bool, "true or false"),
     "trust_period": (bool, "true or false"),
+    "derivative_scale": (float | int | None, "a number"),
     "header": (int | None, "a row number"),
     "decimal": (str | None, "text"),
     "date_format": (str | None, "text"),
@@ -38,6 +40,8 @@ def read_samples(
 
     x, y: the input columns, and the value's.
     sigma: the column of standard deviations, or one float for every row.
+    derivatives: a column of dy/dx for each input, with None or "-" for an input that has none.
+    derivative_scale: the factor that turns those columns into dy/dx, such as -1 for forces.
     table: the number of the table or sheet if there are several, or "all" to join them.
     header: the row of the column names, which is needed only if some of them are numbers.
     drop_missing: leave out the rows with a missing value, which are otherwise an error.
@@ -57,6 +61,8 @@ class Reading:
     x: Column | Sequence[Column] | None = None
     y: Column | None = None
     sigma: Column | float | None = None
+    derivatives: Column | Sequence[Column | None] | None = None
+    derivative_scale: float | None = None
     table: int | str | None = None
     header: int | None = None
     drop_missing: bool = False
@@ -75,6 +81,8 @@ class Reading:
         for name, (kind, wanted) in _OPTION_KINDS.items():
             if not isinstance(value := getattr(self, name), kind):
                 raise InputError(f"`{name}` must be {wanted}, not {value!r}.")
+        if self.derivative_scale is not None and self.derivatives is None:
+            raise InputError("`derivative_scale` has no use without `derivatives`.")
 
     def samples(self, path: FilePath) -> Samples:
         table = read_table(path, self.table, self.header, self.decimal)
@@ -107,11 +115,14 @@ class _Selection:
         self.sigma = None
         if reading.sigma is not None and not isinstance(reading.sigma, float):
             self.sigma = table.find(reading.sigma)
-        others = [index for index in (self.sigma, labels) if index is not None]
+        self.slopes = _derivative_columns(table, reading.derivatives)
+        measured = [index for index in (self.sigma, *self.slopes) if index is not None]
+        others = measured if labels is None else [*measured, labels]
         period = entries(reading.period)
         self.x, self.y = _pick_columns(table, reading, _count_inputs(reading), others)
-        if len(period) not in (0, 1, len(self.x)):
-            raise InputError(f"`period` has {len(period)} entries, but `x` has {len(self.x)}.")
+        for name, count in (("period", len(period)), ("derivatives", len(self.slopes))):
+            if count not in (0, len(self.x)) and (name, count) != ("period", 1):
+                raise InputError(f"`{name}` needs one entry per input: {len(self.x)}, not {count}.")
         self.domain = Domain.of(
             len(self.x),
             period if len(period) > 1 else next(iter(period), None),
@@ -119,8 +130,7 @@ class _Selection:
             _input_names(table, self.x, period),
         )
         self.points = table.points(self.x, self.domain, reading.date_format)
-        measured = [self.y] if self.sigma is None else [self.y, self.sigma]
-        self.values: dict[int, Floats] = {index: table.numbers(index) for index in measured}
+        self.values: dict[int, Floats] = {j: table.numbers(j) for j in (self.y, *measured)}
         if not reading.trust_period:
             for column, entry in zip(self.points.T, self.domain.inputs, strict=True):
                 check_unit(column, entry, table.source)
@@ -131,25 +141,43 @@ class _Selection:
             self.points[kept],
             self.values[self.y][kept],
             sigma=self.reading.sigma if self.sigma is None else self.values[self.sigma][kept],
+            observations=self._observations(kept),
             domain=self.domain,
             y_name=self.table.header[self.y] or None,
             rows=self.table.rows[kept],
             source=self.table.source,
         )
 
+    def _observations(self, kept: Ints) -> Iterator[Observations]:
+        x, scale = self.points[kept], self.reading.derivative_scale
+        for axis, index in enumerate(self.slopes):
+            if index is not None:
+                slopes = self.values[index][kept] * (1 if scale is None else scale)
+                observed = Observations(Derivatives(x, axis), slopes)
+                if scale is None:
+                    what = f"{self.table.source}, column {self.table.names[index]!r}"
+                    check_derivatives(x, self.values[self.y][kept], axis, slopes, what)
+                yield observed
+
     def _complete(self, positions: Ints) -> Ints:
         columns = dict(zip(self.x, self.points.T, strict=True)) | self.values
-        gaps = {index: np.isnan(column[positions]) for index, column in columns.items()}
+        gaps = {index: ~np.isfinite(column[positions]) for index, column in columns.items()}
         missing = np.any(list(gaps.values()), axis=0)
         if missing.any():
             names = listing([repr(self.table.names[j]) for j, gap in gaps.items() if gap.any()])
-            fault = f"{self.table.name_rows(positions[missing])}: no value for {names}"
+            fault = f"{self.table.name_rows(positions[missing])}: no finite value for {names}"
             if not self.reading.drop_missing:
                 raise InputError(
                     f"{fault}. Fill in such rows, or leave them out with `drop_missing=True`."
                 )
             log.warning("%s, so left out.", fault)
         return positions[~missing]
+
+
+def _derivative_columns(table: Table, columns: Any) -> list[int | None]:
+    if isinstance(columns, str) and table.matches(columns):
+        return [table.find(columns)]
+    return [None if name in (None, "", "-") else table.find(name) for name in entries(columns)]
 
 
 def _count_inputs(reading: Reading) -> int:

@@ -207,3 +207,9 @@ def test_options_take_the_place_of_a_problem_files_settings(mintorus):
 def test_noise_reaches_the_estimator_and_the_certificate(mintorus):
     record = mintorus(f"fit {BUTANE} --estimator min-wstar --noise 0.1 --slope 0.3 --json").json
     assert record["settings"]["noise"] == record["certificate"]["noise"] == 0.1
+
+
+def test_certify_finds_where_a_tolerance_is_met(mintorus):
+    mintorus(f"fit instances/butane_gap.csv --period 360 {EXACT} -o model.json")
+    record = mintorus("certify model.json --slope 0.3 --noise 0 --tolerance 3 --json").json
+    assert 0.7 < record["region"]["share"] < 0.9  # All but the gap, which is 22% of the circle.

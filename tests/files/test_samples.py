@@ -167,7 +167,7 @@ def test_the_decimal_mark_can_be_stated(read):
 
 def test_missing_values_are_named_and_dropped_only_on_request(read, caplog):
     text = CLEAN + "100,\nNaN,4\n"
-    with pytest.raises(InputError, match=r"rows 6, 7: no value .*`drop_missing=True`"):
+    with pytest.raises(InputError, match=r"rows 6, 7: no finite value .*`drop_missing=True`"):
         read(text)
     assert pairs(read(text, drop_missing=True)) == (X, Y)
     assert "rows 6, 7" in caplog.text
@@ -272,3 +272,24 @@ def test_any_content_gives_finite_samples_or_our_own_error(read, content, name):
     except MintorusError:
         return
     assert np.isfinite(samples.x).all() and np.isfinite(samples.y).all()
+
+
+def test_derivative_columns_and_the_mix_ups_of_sign_and_unit(read):
+    phi = np.arange(0, 360, 20)
+
+    def table(factor):
+        slopes = factor * np.cos(np.radians(phi)) * np.pi / 180
+        rows = zip(phi, slopes, np.sin(np.radians(phi)), strict=True)
+        return "phi,g,e\n" + "".join(f"{a},{b},{c}\n" for a, b, c in rows)
+
+    (observed,) = read(table(1), derivatives="g").observations
+    for factor in (-1, 180 / np.pi):
+        with pytest.raises(InputError, match="derivative_scale"):
+            read(table(factor), derivatives="g")
+        (scaled,) = read(table(factor), derivatives="g", derivative_scale=1 / factor).observations
+        np.testing.assert_allclose(scaled.values, observed.values)
+
+
+def test_a_derivative_column_for_one_input_of_two(read):
+    (observed,) = read("a,b,e,g\n1,2,3,4\n", [360, 360], derivatives="-,g").observations
+    assert (observed.functional.axis, observed.values.tolist()) == (1, [4])
