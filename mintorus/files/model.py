@@ -27,6 +27,7 @@ VERSION = 1
 # A file names a kind, and never a class: loading it runs no code of its choosing.
 MODEL_KINDS = {
     "polynomial": "mintorus.torus.polynomial:TrigPolynomial",
+    "deep": "mintorus.networks.deep.model:DeepNetwork",
 }
 # Nobody reads a longer column, and writing it in decimal would take longer than fitting it.
 MOST_LISTED_VALUES = 20_000

@@ -1,0 +1,109 @@
+"""The estimator `deep`: a network learnt from inputs and outputs alone (Theorem 4.2)."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from mintorus.fitted import Fit, Status
+from mintorus.networks.deep.graph import Argument
+from mintorus.networks.deep.model import DeepNetwork
+from mintorus.networks.deep.training import Training
+from mintorus.threads import blas_threads
+from mintorus.torus.samples import Samples
+
+Arguments = Mapping[str, list[Argument]]
+Degrees = float | Mapping[str, float]
+
+SUSPECT = 0.02  # a held-out RMS error above this share of the spread of y gets a warning note
+
+
+def deep(
+    samples: Samples,
+    *,
+    graph: Arguments,
+    degree: Degrees | None = None,
+    rounds: int = 8,
+    held_out: float = 0.1,
+    seed: int = 0,
+) -> Fit:
+    """A polynomial for each node of `graph`, of at most `degree`, by a search in `rounds`."""
+    training = Training(samples, graph, degree, held_out, seed)
+    with blas_threads():
+        nodes = training.search(rounds)
+        network = training.network(training.with_held_out(nodes))
+    settings = {"degree": degree, "rounds": rounds, "held_out": held_out, "seed": seed}
+    fit = record(network, samples, "deep", "local", settings, training.degrees)
+    return with_search(fit, training, training.network(nodes))
+
+
+def record(
+    network: DeepNetwork,
+    samples: Samples,
+    estimator: str,
+    status: Status,
+    settings: Mapping[str, Any],
+    degrees: Mapping[str, float],
+    weight: float = 1.0,
+) -> Fit:
+    """The Fit of a network. Its objective is R_{N,G} of (4.7), summed over the sources too."""
+    own, norms = network.degrees, network.node_norms()
+    N = {name: own[name] if math.isinf(degrees[name]) else degrees[name] for name in own}
+    nodes = {
+        name: {"degree": N[name], "coefficients": node.space.size, "w_star": list(norms[name])}
+        for name, node in network.nodes.items()
+    }
+    notes = [
+        f"The network is {network.formula}, with {network.size:,} coefficients. The objective is "
+        "its R_{N,G} of (4.7), with each node's W* norm bounded from above."
+    ]
+    taken = {argument for arguments in network.graph.values() for argument in arguments}
+    if unused := [name for j, name in enumerate(samples.domain.names) if j not in taken]:
+        notes.append(f"No node takes {', '.join(unused)}, so the fit does not vary with that.")
+    given = {name: _plain(value) for name, value in settings.items() if value is not None}
+    fit = Fit(
+        network,
+        samples,
+        estimator,
+        status,
+        settings={"graph": network.graph.to_dict(), **given},
+        findings={"nodes": nodes},
+        notes=tuple(notes),
+    )
+    penalty = sum(norms[name][1] / N[name] for name in N)
+    return replace(fit, objective=fit.training_error + weight * penalty)
+
+
+def with_search(fit: Fit, training: Training, unseeing: DeepNetwork) -> Fit:
+    """`fit`, with the errors of the network `unseeing`, from before it saw the held-out samples."""
+    errors = training.held_out_errors(unseeing) / training.spread
+    share = float(np.sqrt(np.mean(errors**2)))
+    rms, largest = share * training.spread, float(np.abs(errors).max()) * training.spread
+    notes = [
+        "The problem is not convex, so a better network may exist. Before it was fitted to "
+        f"{len(errors):,} held-out samples too, this one missed them by {rms:.2g} RMS and "
+        f"{largest:.2g} at most. Those are estimates, and not bounds."
+    ]
+    if share > SUSPECT:
+        notes.append(
+            f"That RMS error is {share:.0%} of the standard deviation of the values. Unless they "
+            "are so noisy, the graph is wrong, the samples are too few, or the search failed: try "
+            "another `seed`, or more `rounds`."
+        )
+    findings = {
+        "held_out_samples": len(errors),
+        "held_out_rms": rms,
+        "held_out_max": largest,
+        "rounds": training.rounds,
+    }
+    return replace(fit, findings={**findings, **fit.findings}, notes=(*fit.notes, *notes))
+
+
+def _plain(setting: Any) -> Any:
+    if isinstance(setting, Mapping):
+        return {name: _plain(value) for name, value in setting.items()}
+    return np.asarray(setting).tolist()
