@@ -14,7 +14,7 @@ from mintorus import progress
 from mintorus.errors import AssumptionError, InputError, MintorusError
 from mintorus.estimators.kernel.interpolants import kernel_fourier
 from mintorus.estimators.kernel.soundness import stable_system
-from mintorus.fitted import Fit
+from mintorus.fitted import Fit, Status
 from mintorus.networks.deep.estimator import Arguments, Degrees, record
 from mintorus.networks.deep.graph import Argument, Graph
 from mintorus.networks.deep.model import DeepNetwork
@@ -65,7 +65,7 @@ def deep_fourier(
         except MintorusError as error:
             raise type(error)(f"Node {name!r}: {error}") from error
     network = DeepNetwork(samples.domain, dag, {name: fit.model for name, fit in fits.items()})
-    status = next((fit.status for fit in fits.values() if fit.failed), "constructed")
+    status: Status = next((fit.status for fit in fits.values() if fit.failed), "constructed")
     settings = {"degree": degrees, "node_w_star": node_w_star}
     fit = record(network, samples, "deep-fourier", status, settings, degrees)
     return _with_bound(replace(fit, solver=fits[dag.sink].solver), errors)
