@@ -29,10 +29,11 @@ def read(problem: cp.Problem) -> Program:
     """The Program of a convex problem, or `Unstructured`."""
     program = empty_program(variable(problem))
     sign = -1.0 if isinstance(problem.objective, cp.Maximize) else 1.0
-    terms, constant = _expand(problem.objective.expr, sign)
-    root = len(terms) == 1 and _is_two_norm(terms[0][1]) and sign == 1 and not constant.any()
+    terms, constant = expand(problem.objective.expr, sign)
+    root = len(terms) == 1 and is_two_norm(terms[0][1]) and sign == 1 and not constant.any()
     if root:
         terms = [(terms[0][0] ** 2, cp.square(terms[0][1]))]
+        program.units = _centred(program.units, terms[0][1].args[0].args[0])
     program.objective, gain = _cost(terms, float(constant[0]), program.units)
     program.units = replace(program.units, gain=sign * gain, root=root)
     for constraint in problem.constraints:
@@ -50,6 +51,17 @@ def empty_program(T: TrigVariable) -> Program:
     return Program(T.space, Units(offset, scale), Cost())
 
 
+def _centred(units: Units, weighted: cp.Expression) -> Units:
+    """Measure from the centre of a weighted norm, so that a small distance is not cancelled."""
+    affine = read_affine(weighted)
+    factor, operator = affine.as_operator()
+    if not (isinstance(operator, Diagonal) and affine.constant.any()):
+        return units
+    weights = factor * operator.entries
+    offset = np.divide(-affine.constant, weights, out=units.offset.copy(), where=weights != 0)
+    return replace(units, offset=offset)
+
+
 def add_constraint(program: Program, constraint: cp.Constraint) -> None:
     if not isinstance(constraint, Equality | Zero | Inequality | NonNeg):
         raise Unstructured(f"a {type(constraint).__name__} constraint")
@@ -63,7 +75,7 @@ def add_constraint(program: Program, constraint: cp.Constraint) -> None:
         else:
             program.bounds.append(replace(block, lower=None))
         return
-    terms, constant = _expand(expression, 1.0)
+    terms, constant = expand(expression, 1.0)
     weight, atom = terms[0]
     if len(terms) == 1 and (inner := _inside_sup(atom, elementwise=True)) is not None:
         _add_tube(program, inner, -constant / weight)
@@ -72,7 +84,7 @@ def add_constraint(program: Program, constraint: cp.Constraint) -> None:
     elif expression.size > 1:
         raise Unstructured(f"{type(atom).__name__} in a vector constraint")
     else:
-        if len(terms) == 1 and _is_two_norm(atom):
+        if len(terms) == 1 and is_two_norm(atom):
             terms, constant = [(weight**2, cp.square(atom))], constant * np.abs(constant)
         program.budgets.append(_cost(terms, float(constant[0]), program.units)[0])
 
@@ -92,17 +104,17 @@ def _add_tube(program: Program, inner: cp.Expression, radius: Floats) -> None:
             blocks.append(Block(operator, block.factor, centre - half, centre + half, block.unit))
 
 
-def _expand(expression: cp.Expression, weight: float) -> tuple[Terms, Floats]:
+def expand(expression: cp.Expression, weight: float) -> tuple[Terms, Floats]:
     """Write `weight * expression` as a weighted sum of atoms, plus a constant."""
     if expression.is_constant():
         return [], weight * constant_value(expression)
     if isinstance(expression, AddExpression):
-        terms, constants = zip(*(_expand(arg, weight) for arg in expression.args), strict=True)
+        terms, constants = zip(*(expand(arg, weight) for arg in expression.args), strict=True)
         return [term for each in terms for term in each], sum(constants[1:], constants[0])
     if (split := constant_factor(expression)) and len(split[0]) == 1:
-        return _expand(split[1], weight * float(split[0][0]))
+        return expand(split[1], weight * float(split[0][0]))
     if isinstance(expression, Sum | cp.reshape) and expression.args[0].size == 1:
-        return _expand(expression.args[0], weight)
+        return expand(expression.args[0], weight)
     return [(weight, expression)], np.zeros(1)
 
 
@@ -121,7 +133,7 @@ def _cost(terms: Terms, constant: float, units: Units) -> tuple[Cost, float]:
             block = _block(inner, units)
             cost.sups.append(replace(block, weight=weight * block.unit))
         else:
-            divisor, inner = _inside_squares(atom)
+            divisor, inner = inside_squares(atom)
             block = _block(inner, units)
             cost.squares.append(replace(block, weight=weight * block.unit**2 / divisor))
     size = cost.at_residual(1) or 1.0
@@ -155,18 +167,18 @@ def _inside_sup(atom: cp.Expression, elementwise: bool = False) -> cp.Expression
     return None
 
 
-def _inside_squares(atom: cp.Expression) -> tuple[float, cp.Expression]:
+def inside_squares(atom: cp.Expression) -> tuple[float, cp.Expression]:
     """d and x, for an atom that is sum(x^2) / d."""
     if isinstance(atom, cp.quad_over_lin) and atom.size == 1 and atom.args[1].is_constant():
         return float(constant_value(atom.args[1])[0]), atom.args[0]
     square = atom.args[0] if isinstance(atom, Sum) and atom.size == 1 else atom
     if isinstance(square, Power) and square.p.value == 2:
         base = square.args[0]
-        return 1.0, base.args[0] if _is_two_norm(base) else base
+        return 1.0, base.args[0] if is_two_norm(base) else base
     raise Unstructured(
-        "a 2-norm beside other terms" if _is_two_norm(atom) else type(square).__name__
+        "a 2-norm beside other terms" if is_two_norm(atom) else type(square).__name__
     )
 
 
-def _is_two_norm(atom: cp.Expression) -> bool:
+def is_two_norm(atom: cp.Expression) -> bool:
     return isinstance(atom, Pnorm) and atom.p == 2 and atom.size == 1

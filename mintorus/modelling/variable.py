@@ -175,7 +175,7 @@ class TrigVariable(TrigExpression):
             )
         weights = 1 / np.sqrt(variances)
         weighted = self.apply(Diagonal(weights))
-        return cp.norm(weighted if centre is None else weighted - weights * centre, 2)
+        return cp.pnorm(weighted if centre is None else weighted - weights * centre, 2)
 
     def linear(self, rows: Floats) -> cp.Expression:
         """The matrix `rows` times the coefficients."""

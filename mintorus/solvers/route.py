@@ -22,6 +22,7 @@ from mintorus.solvers.separable import entries
 from mintorus.solvers.stopping import EQUALITY_TOL, Stopping
 from mintorus.solvers.structured import method_for
 from mintorus.solvers.table import GeneralSolver, general_solver, raise_for_status
+from mintorus.solvers.two_norms import TwoNorms
 from mintorus.solvers.verify import Verdict, judge, verify
 from mintorus.torus.arrays import Floats
 
@@ -48,6 +49,8 @@ def run(problem: cp.Problem, name: str, stopping: Stopping) -> Outcome:
     try:
         program = read(problem)
     except Unstructured as obstacle:
+        if pair := TwoNorms.read(problem):
+            return _run_two_norms(pair, name, stopping)
         return _run_freeform(problem, name, stopping, str(obstacle))
     if name in ("auto", "torus"):
         method = method_for(program)
@@ -79,8 +82,24 @@ def review(problem: cp.Problem, stopping: Stopping) -> Outcome:
         program = read(problem)
         verdict = verify(program, coefficients, _witness(program, stopping), stopped, stopping)
     except Unstructured:
-        verdict = _judge_freeform(Rescaled(problem), stopped, stopping)
+        if pair := TwoNorms.read(problem):
+            verdict = pair.judge(coefficients, stopped, stopping)
+        else:
+            verdict = _judge_freeform(Rescaled(problem), stopped, stopping)
     return Outcome(name, "run by CVXPY's own solve", verdict)
+
+
+def _run_two_norms(pair: TwoNorms, name: str, stopping: Stopping) -> Outcome:
+    _require_memory(name, pair.bytes, "Lower `degree`, or use fewer samples.")
+    reason = "named"
+    if name in ("auto", "torus"):
+        why = "it is a sum of two 2-norms" if name == "auto" else reason
+        name, reason = "torus", f"{why}; one singular value decomposition"
+        coefficients, stopped = pair.minimiser, False
+    else:
+        coefficients, stopped = pair.solve_with(general_solver(name), stopping)
+    pair.T.coefficients.save_value(_finite(coefficients))
+    return Outcome(name, reason, pair.judge(coefficients, stopped, stopping))
 
 
 def _run_freeform(problem: cp.Problem, name: str, stopping: Stopping, obstacle: str) -> Outcome:
