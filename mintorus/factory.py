@@ -37,15 +37,30 @@ def fit(
     `tol` is the relative gap to prove, and `time_limit` is in seconds. `assume` holds the
     arguments of `Fit.certify`, and sets the fit's `certificate`.
     """
+    chosen, name, stopping = prepare(estimator, solver, tol, time_limit, assume, **options)
+    built = _build(chosen, samples, name, stopping, options)
+    return _finish(built if isinstance(built, Fit) else _solve(built, name, stopping), assume)
+
+
+def prepare(
+    estimator: str,
+    solver: str = "auto",
+    tol: float | None = None,
+    time_limit: float | None = None,
+    assume: Assumptions = None,
+    **options: Any,
+) -> tuple[Estimator, str, Stopping]:
+    """Check what can be checked of `fit`'s settings without the samples, and start the clock."""
     chosen, stopping = estimator_named(estimator), Stopping.of(tol, time_limit)
     name = solver_name(solver, stopping)
+    chosen.check(options)
+    _assumed(assume)
     if not chosen.solves and (name != "auto" or tol is not None or time_limit is not None):
         raise InputError(
             f"The estimator {chosen.name} calls no solver. Leave out `solver`, `tol` and "
             "`time_limit`."
         )
-    built = _build(chosen, samples, name, stopping, options)
-    return _finish(built if isinstance(built, Fit) else _solve(built, name, stopping), assume)
+    return chosen, name, stopping
 
 
 def problem(
@@ -57,10 +72,10 @@ def problem(
     **options: Any,
 ) -> cp.Problem:
     """The named estimator's CVXPY problem. Any earlier steps are solved with `solver` to `tol`."""
-    chosen, stopping = estimator_named(estimator), Stopping.of(tol, None)
+    chosen, name, stopping = prepare(estimator, solver, tol, **options)
     if not chosen.convex:
         raise InputError(f"The estimator {chosen.name} is not a convex problem. Use mt.fit.")
-    return _build(chosen, samples, solver_name(solver, stopping), stopping, options)
+    return _build(chosen, samples, name, stopping, options)
 
 
 def solve(
@@ -132,7 +147,13 @@ def _finish(found: Fit, assume: Assumptions) -> Fit:
         warnings.warn(f"This fit is not optimal: its status is {found.status}.", stacklevel=3)
     if assume is None:
         return found
-    if not isinstance(assume, Mapping):
+    classes, keywords = _assumed(assume)
+    return replace(found, certificate=found.certify(*classes, **keywords))
+
+
+def _assumed(assume: Assumptions) -> tuple[Any, dict[str, Any]]:
+    """The model classes and the keywords for `Fit.certify`."""
+    if not isinstance(assume, Mapping | None):
         raise InputError('`assume` must be a dict, such as {"slope": 0.3, "noise": 0.01}.')
-    keywords = dict(assume)
-    return replace(found, certificate=found.certify(*keywords.pop("classes", ()), **keywords))
+    keywords = dict(assume or {})
+    return keywords.pop("classes", ()), keywords

@@ -87,7 +87,9 @@ class Fit:
 
         functional = None
         if isinstance(self.degree, int | float):
-            minimised = self.estimator == "regularized"
+            # (3.14) is a theorem only about the minimiser over all of H_N, from values alone.
+            restricted = "symmetry" in self.settings or self.samples.observations
+            minimised = self.estimator == "regularized" and not restricted
             names = ("weight", "grid_factor", "slack", "tol") if minimised else ()
             options = {name: self.settings[name] for name in names if name in self.settings}
             functional = Functional(self.degree, minimised=minimised, **options)

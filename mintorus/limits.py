@@ -11,6 +11,15 @@ MAX_FILE_BYTES = 1_000_000_000
 MAX_SOLVER_BYTES = 8_000_000_000
 
 
+def require_memory(needed: float, solver: str, remedy: str) -> None:
+    """Refuse a solve that is estimated to take `needed` bytes, if that is too many."""
+    if needed > MAX_SOLVER_BYTES:
+        raise LimitError(
+            f"This problem would take about {needed / 1e9:,.0f} GB of memory with {solver}, and "
+            f"the limit is {MAX_SOLVER_BYTES / 1e9:.0f} GB. {remedy}"
+        )
+
+
 def require_within(count: float, limit: int, what: str, remedy: str) -> None:
     """Refuse a job that has more than `limit` of `what`."""
     if count > limit:

@@ -46,16 +46,17 @@ def default_degree(samples: Samples, interpolating: bool, halved: bool = False) 
     The median spacing stands in for eta, so that a few close pairs change nothing.
     """
     q, spacings = samples.q, samples.points.spacings
-    spacing = float(np.median(spacings))
+    conditions = len(spacings) + sum(map(len, samples.observations))
+    spacing = float(np.median(spacings)) * (len(spacings) / conditions) ** (1 / q)
     wanted = max(2, math.ceil(B_PER_ROOT_Q * math.sqrt(q) / spacing))
     # A ball of radius N holds about volume * N^q frequencies, and each symmetry halves them.
     volume = math.pi ** (q / 2) / math.gamma(q / 2 + 1) / 2 ** (len(samples.domain.even) + halved)
     affordable = max(
         2, int(min((COEFFICIENT_BUDGET / volume) ** (1 / q), GRID_BUDGET ** (1 / q) / 3))
     )
-    needed = math.ceil((ROOM_TO_INTERPOLATE * len(spacings) / volume) ** (1 / q))
+    needed = math.ceil((ROOM_TO_INTERPOLATE * conditions / volume) ** (1 / q))
     if interpolating and needed > min(wanted, affordable):
-        return max(2, needed), f"to leave room to pass through {len(spacings):,} points"
+        return max(2, needed), f"to leave room to meet {conditions:,} conditions"
     if wanted > affordable:
         return affordable, f"by the size budget; the samples' spacing would ask for {wanted:,}"
     return wanted, f"from the samples' median spacing, {spacing:.3g} rad"

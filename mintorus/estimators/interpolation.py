@@ -8,8 +8,9 @@ import numpy as np
 from mintorus.errors import InputError
 from mintorus.estimators.degree import unknown
 from mintorus.modelling.variable import TrigVariable
-from mintorus.torus.arrays import EPS, positive
+from mintorus.torus.arrays import EPS, Floats, positive
 from mintorus.torus.frequencies import Degree, Symmetry
+from mintorus.torus.functionals import Observations
 from mintorus.torus.samples import Samples
 
 # Rows at one point whose values agree to this share of the data's range are one measurement, as
@@ -38,7 +39,7 @@ def least_norm(T: TrigVariable, norm: cp.Expression, noise: float = 0) -> cp.Pro
 
 
 def within_noise(T: TrigVariable, noise: float = 0) -> list[cp.Constraint]:
-    """|T(x_j) - y_j| <= noise for every sample, stated once for each distinct point."""
+    """|T(x_j) - y_j| <= noise at each distinct point, and likewise for other observations."""
     samples, points = T.samples, T.samples.points
     if len(points.distinct) == len(samples):
         x, middle, room = samples.x, samples.y, np.array(noise)
@@ -49,7 +50,26 @@ def within_noise(T: TrigVariable, noise: float = 0) -> list[cp.Constraint]:
         repeats = np.flatnonzero(np.bincount(points.labels)[points.labels] > 1)
         merged = f"{samples.name_rows(repeats)} repeat a point, and were merged"
         T.record(notes=[f"{merged}; their values differ by up to {(high - low).max():.2g}."])
-    return [cp.abs(T(x) - middle) <= room] if room.any() else [T(x) == middle]
+    others = [
+        _near(T.measure(each.functional), each.values, _allowance(each, noise))
+        for each in samples.observations
+    ]
+    return [_near(T(x), middle, room), *others]
+
+
+def _near(values: cp.Expression, target: Floats, room: Any) -> cp.Constraint:
+    return cp.abs(values - target) <= room if np.any(room) else values == target
+
+
+def _allowance(observed: Observations, noise: float) -> float:
+    if observed.noise is not None:
+        return observed.noise
+    if noise and observed.functional.order:
+        raise InputError(
+            f"`noise` is in the units of y, so it cannot bound the observed "
+            f"{observed.functional.kind}. Give them a noise of their own."
+        )
+    return noise
 
 
 def _ranges(samples: Samples, noise: float) -> tuple[np.ndarray, np.ndarray]:

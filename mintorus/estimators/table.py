@@ -38,17 +38,20 @@ class Estimator:
         """Whether it uses a solver at all."""
         return self.convex or "solve" in signature(self.function).parameters
 
-    def build(self, samples: Samples, solve: Callable[..., Any], options: dict[str, Any]) -> Any:
-        given = {name: value for name, value in options.items() if value is not None}
-        known = self.options
-        for name in given.keys() - known.keys():
+    def check(self, options: dict[str, Any]) -> None:
+        """Refuse a setting that it would ignore, and ask for one that it needs."""
+        given, known = {name for name in options if options[name] is not None}, self.options
+        for name in sorted(given - known.keys()):
             raise InputError(
                 f"The estimator {self.name} has no setting `{name}`, and would ignore it. "
                 f"It takes: {', '.join(known)}."
             )
-        for name in known.keys() - given.keys():
+        for name in sorted(known.keys() - given):
             if known[name].default is Parameter.empty:
                 raise InputError(f"The estimator {self.name} needs the setting `{name}`.")
+
+    def build(self, samples: Samples, solve: Callable[..., Any], options: dict[str, Any]) -> Any:
+        given = {name: value for name, value in options.items() if value is not None}
         if samples.observations and not self.takes_observations:
             able = ", ".join(each.name for each in ESTIMATORS.values() if each.takes_observations)
             raise InputError(
@@ -67,21 +70,80 @@ ESTIMATORS = {
             "smooth",
             "estimators.smooth:smooth",
             "least squares plus a norm whose weights are chosen from the data",
+            takes_observations=True,
         ),
         Estimator(
             "exact",
             "estimators.interpolation:exact",
             "the interpolant of least Sobolev norm",
+            takes_observations=True,
         ),
         Estimator(
             "min-wstar",
             "estimators.wstar:min_wstar",
             "the least W* norm within the noise",
+            takes_observations=True,
         ),
         Estimator(
             "regularized",
             "estimators.wstar:regularized",
             "the least R_N of Theorem 3.3",
+            takes_observations=True,
+        ),
+        Estimator(
+            "minimal-degree",
+            "estimators.kernel.minimal:minimal_degree",
+            "the interpolant of least degree",
+        ),
+        Estimator(
+            "kernel",
+            "estimators.kernel.interpolants:kernel",
+            "the interpolant L_N by translates of a localised kernel",
+        ),
+        Estimator(
+            "kernel-fourier",
+            "estimators.kernel.interpolants:kernel_fourier",
+            "T#: a known model, corrected by kernels to pass through the samples",
+        ),
+        Estimator(
+            "quasi",
+            "estimators.kernel.quasi:quasi",
+            "the plain kernel sum, with no system solved",
+            convex=False,
+        ),
+        Estimator(
+            "closest",
+            "estimators.kernel.closest:closest",
+            "the interpolant nearest to a known function in the sup norm (Theorem 2.1)",
+        ),
+        Estimator(
+            "localized",
+            "estimators.kernel.localized:localized",
+            "the least R_N over the kernel translates near the samples",
+        ),
+        Estimator(
+            "kernel-network",
+            "networks.periodic.interpolating:kernel_network",
+            "the interpolating periodic network of Theorem 3.2",
+            convex=False,
+        ),
+        Estimator(
+            "deep",
+            "networks.deep.estimator:deep",
+            "a polynomial at each node of a graph, by a search that is not convex",
+            convex=False,
+        ),
+        Estimator(
+            "deep-regularized",
+            "networks.deep.regularized:deep_regularized",
+            "that network, with R_{N,G} of Theorem 4.2 lowered by convex steps",
+            convex=False,
+        ),
+        Estimator(
+            "deep-fourier",
+            "networks.deep.construction:deep_fourier",
+            "T# of Theorem 4.1, from known constituent functions",
+            convex=False,
         ),
     ]
 }

@@ -11,7 +11,7 @@ from mintorus.estimators.interpolation import least_norm
 from mintorus.fitted import Fit
 from mintorus.modelling.expressions import sup
 from mintorus.modelling.variable import variable
-from mintorus.torus.arrays import positive
+from mintorus.torus.arrays import positive, ratio
 from mintorus.torus.frequencies import Degree, Symmetry
 from mintorus.torus.samples import Samples
 
@@ -33,9 +33,9 @@ def regularized(
 ) -> cp.Problem:
     """Minimise R_N(T) = max_j |y_j - T(x_j)| + weight ||T||_W* / N on the grid (Remark 3.5)."""
     T = unknown(samples, degree, frequencies, symmetry, grid_factor=grid_factor)
-    T.record({"weight": positive(weight, "weight"), "grid_factor": float(grid_factor)})
+    T.record({"weight": ratio(weight, "weight"), "grid_factor": float(grid_factor)})
     N = np.max(T.degree or np.add(T.space.extent, 1))
-    R_N = sup(T(samples.x) - samples.y) + weight * T.w_star_norm() / N
+    R_N = _worst_misfit(T) + weight * T.w_star_norm() / N
     return _smoothest_within(slack, cp.Problem(cp.Minimize(R_N)), solve)
 
 
@@ -57,6 +57,19 @@ def min_wstar(
     return _smoothest_within(slack, least_norm(T, T.w_star_norm(), noise), solve)
 
 
+def _worst_misfit(T: TrigVariable) -> cp.Expression:
+    """max_j |y_j - T(x_j)|, plus the same for each other kind of observation.
+
+    Those are brought to the units of y: a slope counts as its change over 1 / N radians.
+    """
+    samples = T.samples
+    misfit = sup(T(samples.x) - samples.y)
+    for observed in samples.observations:
+        operator = observed.operator(samples.domain, T.space)
+        misfit += sup(T.apply(operator) - observed.values) / operator.gain
+    return misfit
+
+
 def _smoothest_within(slack: float | None, problem: cp.Problem, solve: Solve) -> cp.Problem:
     """The problem of the smoothest polynomial within `slack` of the optimum of `problem`."""
     T = variable(problem)
@@ -65,7 +78,7 @@ def _smoothest_within(slack: float | None, problem: cp.Problem, solve: Solve) ->
             notes=["The minimiser need not be unique; `slack=0.2` picks a smooth one that is."]
         )
         return problem
-    slack = positive(slack, "slack")
+    slack = ratio(slack, "slack")
     first = solve(problem)
     assert first.objective is not None
     assert first.lower_bound is not None

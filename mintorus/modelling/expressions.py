@@ -43,6 +43,7 @@ class LazyMatrix(cp.Constant):
         return False
 
     def get_bounds(self) -> tuple[Floats, Floats]:
+        # Given the entries, CVXPY infers wrong bounds for a scaled product, and HiGHS trusts them.
         return np.broadcast_to(-np.inf, self.shape), np.broadcast_to(np.inf, self.shape)
 
 
@@ -54,14 +55,12 @@ class Image(MulExpression):
         return self.args[0].operator
 
     def _value_impl(self) -> Any:
-        if not isinstance(self.args[0], LazyMatrix):
-            return super()._value_impl()
         coefficients = self.args[1].value
         return None if coefficients is None else self.operator.forward(coefficients)
 
-    def bounds_from_args(self) -> tuple[Floats, Floats]:
-        # CVXPY's own rule multiplies zero by infinity here, and HiGHS trusts the result.
-        return np.full(self.shape, -np.inf), np.full(self.shape, np.inf)
+    def copy(self, args: Any = None, id_objects: Any = None) -> MulExpression:
+        """CVXPY's reductions work on copies, and its backend knows only its own atoms."""
+        return MulExpression(*(args or self.args))
 
 
 def sup(expression: cp.Expression) -> cp.Expression:

@@ -16,6 +16,7 @@ from mintorus.modelling.expressions import Image, LazyMatrix, sup
 from mintorus.torus.arrays import Floats, positive
 from mintorus.torus.evaluation import Evaluation
 from mintorus.torus.frequencies import Degree, Space, Symmetry
+from mintorus.torus.functionals import LinearFunctional
 from mintorus.torus.operators import Dense, Diagonal, Mapped, Operator
 from mintorus.torus.polynomial import TrigPolynomial
 from mintorus.torus.samples import Samples
@@ -176,6 +177,10 @@ class TrigVariable(TrigExpression):
         weights = 1 / np.sqrt(variances)
         weighted = self.apply(Diagonal(weights))
         return cp.pnorm(weighted if centre is None else weighted - weights * centre, 2)
+
+    def measure(self, functional: LinearFunctional) -> cp.Expression:
+        """A batch of functionals, such as `mt.Averages(low, high)`, as a vector."""
+        return self.apply(functional.operator(self.samples.domain, self.space))
 
     def linear(self, rows: Floats) -> cp.Expression:
         """The matrix `rows` times the coefficients."""

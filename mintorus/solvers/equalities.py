@@ -7,6 +7,7 @@ from mintorus.errors import InfeasibleError
 from mintorus.modelling.program import Block, Program
 from mintorus.solvers.stopping import EQUALITY_TOL
 from mintorus.torus.arrays import Floats
+from mintorus.torus.reuse import reuse
 
 # A row this close to the span of the others, relative to the longest, is a dependent one.
 DEPENDENT = 1e-13
@@ -22,7 +23,7 @@ class Equalities:
             return
         matrix = np.vstack([block.rows() for block in self._blocks])
         wanted = np.concatenate([block.target for block in self._blocks])
-        q, r, order = qr(matrix.T, mode="economic", pivoting=True)
+        q, r, order = reuse(lambda: qr(matrix.T, mode="economic", pivoting=True), "qr", matrix)
         rank = int(np.sum(np.abs(np.diag(r)) > DEPENDENT * abs(r[0, 0])))
         self._triangle, self._kept = r[:rank, :rank], order[:rank]
         self.rows = np.ascontiguousarray(q[:, :rank].T)

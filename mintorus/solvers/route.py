@@ -10,7 +10,7 @@ import numpy as np
 
 from mintorus import progress
 from mintorus.errors import InputError, LimitError, SolverError
-from mintorus.limits import MAX_SOLVER_BYTES
+from mintorus.limits import MAX_SOLVER_BYTES, require_memory
 from mintorus.modelling.affine import Unstructured
 from mintorus.modelling.expressions import BYTES_PER_ENTRY
 from mintorus.modelling.program import Program, Solution
@@ -54,7 +54,7 @@ def run(problem: cp.Problem, name: str, stopping: Stopping) -> Outcome:
         return _run_freeform(problem, name, stopping, str(obstacle))
     if name in ("auto", "torus"):
         method = method_for(program)
-        _require_memory("torus", method.bytes, "Lower `degree`, or use fewer samples.")
+        require_memory(method.bytes, "torus", "Lower `degree`, or use fewer samples.")
         solution = method(program, stopping)
         witness: Solution | None = solution
         chosen = f"it fits the structured solver; {method.name} on {T.space.size:,} coefficients"
@@ -90,7 +90,7 @@ def review(problem: cp.Problem, stopping: Stopping) -> Outcome:
 
 
 def _run_two_norms(pair: TwoNorms, name: str, stopping: Stopping) -> Outcome:
-    _require_memory(name, pair.bytes, "Lower `degree`, or use fewer samples.")
+    require_memory(pair.bytes, name, "Lower `degree`, or use fewer samples.")
     reason = "named"
     if name in ("auto", "torus"):
         why = "it is a sum of two 2-norms" if name == "auto" else reason
@@ -125,7 +125,7 @@ def _judge_freeform(rescaled: Rescaled, stopped: bool, stopping: Stopping) -> Ve
 
 
 def _general(problem: cp.Problem, name: str, remedy: str) -> GeneralSolver:
-    _require_memory(name, BYTES_PER_ENTRY * sum(map(entries, operators(problem))), remedy)
+    require_memory(BYTES_PER_ENTRY * sum(map(entries, operators(problem))), name, remedy)
     progress.report(f"solving with {name}")
     return general_solver(name)
 
@@ -138,17 +138,9 @@ def _witness(program: Program, stopping: Stopping) -> Solution | None:
     """
     method = method_for(program)
     if method.bytes <= MAX_SOLVER_BYTES:
-        with suppress(SolverError):
+        with suppress(SolverError, LimitError):
             return method(program, Stopping(stopping.tol / 10, stopping.deadline))
     return None
-
-
-def _require_memory(solver: str, needed: float, remedy: str) -> None:
-    if needed > MAX_SOLVER_BYTES:
-        raise LimitError(
-            f"This problem would take about {needed / 1e9:,.0f} GB of memory with {solver}, and "
-            f"the limit is {MAX_SOLVER_BYTES / 1e9:.0f} GB. {remedy}"
-        )
 
 
 def _finite(coefficients: Floats) -> Floats:

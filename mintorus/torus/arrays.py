@@ -30,6 +30,13 @@ def as_floats(values: object, name: str) -> Floats:
         raise InputError(f"{name} must be real numbers in a regular array: {error}.") from None
 
 
+def ratio(value: object, name: str) -> float:
+    """The setting `name`, which weighs one term against another."""
+    if not EPS <= (number := positive(value, name)) <= 1 / EPS:
+        raise InputError(f"`{name}={value}` is so far from 1 that one term is lost in rounding.")
+    return number
+
+
 def positive(value: object, name: str, *, or_zero: bool = False) -> float:
     """The setting `name` as a finite number above zero."""
     if isinstance(value, Real) and not isinstance(value, bool):
@@ -38,6 +45,11 @@ def positive(value: object, name: str, *, or_zero: bool = False) -> float:
             return number
     kind = "zero or a positive number" if or_zero else "a positive number"
     raise InputError(f"`{name}` must be {kind}, not {value!r}.")
+
+
+def is_list(value: object) -> bool:
+    """Whether a setting has one entry for each input, rather than one for all."""
+    return isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim > 0)
 
 
 def frozen(array: Array) -> Array:

@@ -14,7 +14,7 @@ import numpy as np
 
 from mintorus.errors import InputError
 from mintorus.limits import MAX_INPUTS, require_within
-from mintorus.torus.arrays import EPS, TAU, Floats, as_floats, positive
+from mintorus.torus.arrays import EPS, TAU, Floats, as_floats, is_list, positive
 
 SECONDS = {"ms": 1e-3, "s": 1.0, "min": 60.0, "h": 3600.0, "d": 86400.0, "w": 604800.0}
 
@@ -136,11 +136,11 @@ class Domain:
             raise InputError("There are no inputs: x has no columns.")
         if names is None:
             names = ["x"] if q == 1 else [f"x{j + 1}" for j in range(q)]
-        if _is_list(interval) and all(np.isscalar(end) for end in interval):
+        if is_list(interval) and all(np.isscalar(end) for end in interval):
             interval = [interval] * q
         intervals = _each(interval, q, "interval")
         periods = _each(period, q, "period")
-        if not _is_list(period) and any(ends is None for ends in intervals):
+        if not is_list(period) and any(ends is None for ends in intervals):
             periods = [period if ends is None else None for ends in intervals]
         labels = [str(name) for name in _each(names, q, "names")]
         if len(set(labels)) < q:
@@ -241,13 +241,9 @@ def regular(x: Any) -> np.ndarray:
         ) from None
 
 
-def _is_list(value: Any) -> bool:
-    return isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim > 0)
-
-
 def _each(value: Any, q: int, name: str) -> list[Any]:
     """One entry of a setting for each input."""
-    if not _is_list(value):
+    if not is_list(value):
         return [value] * q
     if len(value) != q:
         raise InputError(f"`{name}` has {len(value)} entries for {q} inputs. Give one for each.")

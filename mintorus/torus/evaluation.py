@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +12,7 @@ import numpy as np
 from mintorus.torus.arrays import EPS, TAU, Complexes, Floats, Ints
 from mintorus.torus.frequencies import Space
 from mintorus.torus.operators import Operator
+from mintorus.torus.reuse import reuse
 from mintorus.torus.transforms import Grid, Points, box_shape, nufft_tolerance
 
 if TYPE_CHECKING:
@@ -148,6 +149,9 @@ class Evaluation(Operator):
             normal.add_rows(self._matrix if self._kept else self.rows(part), weights[part])
 
     def kernel(self, variances: Floats) -> Floats:
+        return self._reused(lambda: self._kernel(variances), "kernel", variances).copy()
+
+    def _kernel(self, variances: Floats) -> Floats:
         """At scattered points it is a polynomial's values at their differences and sums."""
         count, size = self.shape
         images = self.space.mirrors
@@ -197,7 +201,12 @@ class Evaluation(Operator):
 
     @cached_property
     def _matrix(self) -> Floats:
-        return self.rows()
+        return self._reused(self.rows, "rows")
+
+    def _reused(self, compute: Callable[[], Floats], *key: Any) -> Floats:
+        space = self.space
+        basis = (space.modes, space.slots, space.even, self.orders)
+        return reuse(compute, *key, self.sites.angles, *basis)
 
     def _parts(self, count: int, entries: int) -> Iterator[slice]:
         step = max(1, entries // self.shape[1])

@@ -18,7 +18,7 @@ import numpy as np
 
 from mintorus.errors import InputError
 from mintorus.limits import MAX_COEFFICIENTS, MAX_DEGREE, require_within
-from mintorus.torus.arrays import EPS, Complexes, Floats, Ints, as_floats, frozen, positive
+from mintorus.torus.arrays import EPS, Complexes, Floats, Ints, as_floats, frozen, is_list, positive
 from mintorus.torus.domain import Domain
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ Symmetry = Literal["even", "odd"] | None
 
 def read_degree(degree: Any, q: int) -> float | tuple[float, ...]:
     """A user's degree: one number for a sphere, or a tuple for an ellipsoid."""
-    entries = list(degree) if np.ndim(degree) else [degree]
+    entries = list(degree) if is_list(degree) else [degree]
     if len(entries) not in (1, q):
         raise InputError(f"`degree` has {len(entries)} entries for {q} inputs. Give one, or {q}.")
     radii = [positive(entry, "degree") for entry in entries]

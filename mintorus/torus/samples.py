@@ -12,6 +12,8 @@ from mintorus.errors import InputError
 from mintorus.limits import MAX_ROWS, require_within
 from mintorus.torus.arrays import Floats, Ints, as_floats, frozen
 from mintorus.torus.domain import Domain, regular
+from mintorus.torus.functionals import Observations
+from mintorus.torus.reuse import reuse
 
 if TYPE_CHECKING:
     from mintorus.torus.geometry import PointSet
@@ -35,7 +37,7 @@ class Samples:
         interval: Any = None,
         *,
         sigma: Any = None,
-        observations: Iterable[Any] = (),
+        observations: Observations | Iterable[Observations] = (),
         names: Sequence[str] | None = None,
         y_name: str | None = None,
         rows: Any = None,
@@ -55,7 +57,8 @@ class Samples:
         self.y_name = y_name or (_labels(y) or ["y"])[0]
         self.rows: Ints = np.arange(len(self)) if rows is None else np.asarray(rows, dtype=int)
         self.source = source
-        self.observations = tuple(observations)
+        several = isinstance(observations, Iterable)
+        self.observations = tuple(observations if several else [observations])  # type: ignore[arg-type]
         self.sigma: Floats | None = None
         if sigma is not None:
             each = np.full(len(self), sigma) if np.ndim(sigma) == 0 else sigma
@@ -68,6 +71,10 @@ class Samples:
             if bad.any():
                 raise InputError(f"{self.name_rows(np.flatnonzero(bad))}: {fault}.")
 
+        for observed in self.observations:
+            if not isinstance(observed, Observations):
+                raise InputError(f"`observations` must be mt.Observations, not {observed!r}.")
+            observed.check(self.domain)
         if self.rows.shape != self.y.shape:
             raise InputError(f"`rows` has {self.rows.size} entries for {len(self)} samples.")
         for name, column in zip(
@@ -95,7 +102,7 @@ class Samples:
         """The geometry of the points: separation, nearest sample, rows that are one point."""
         from mintorus.torus.geometry import PointSet  # predicting never needs SciPy's trees
 
-        return PointSet(self.angles)
+        return reuse(lambda: PointSet(self.angles), "points", self.angles)
 
     @property
     def centre(self) -> float:
