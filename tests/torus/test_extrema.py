@@ -1,0 +1,100 @@
+"""Enclosures against maxima that are known exactly, or found by an independent optimiser."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.optimize import minimize
+
+from mintorus.torus import extrema
+from mintorus.torus.evaluation import design_matrix
+from mintorus.torus.extrema import maximum, sup_norm
+from tests.torus.calculus.cases import SHAPES, random_polynomial, series
+
+
+def searched_maximum(T, orders, sign):
+    def depth(angles):
+        return -sign * design_matrix(T.space, np.atleast_2d(angles), orders) @ T.coefficients
+
+    starts = np.random.default_rng(0).uniform(0, 2 * np.pi, (6000, T.domain.q))
+    best = starts[np.argsort(depth(starts))[:4]]
+    return max(-minimize(lambda t: depth(t)[0], start, tol=1e-9).fun for start in best)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("derivative", [0, 1])
+def test_enclosures_hold_an_optimiser_s_answer(shape, derivative):
+    T = random_polynomial(*shape)
+    orders = (derivative,) + (0,) * (T.domain.q - 1)
+    highest, deepest = (searched_maximum(T, orders, sign) for sign in (1, -1))
+    for enclose, truth in (maximum, highest), (sup_norm, max(highest, deepest)):
+        found = enclose(T.space, T.coefficients, orders)
+        assert found.lower <= truth <= found.upper <= found.lower + 3e-4 * max(highest, deepest)
+        assert abs(T.at_angles(found.angles[None], orders)[0]) >= found.lower
+
+
+@st.composite
+def peaked(draw):
+    """Waves that all peak at one point, so that the maximum is the sum of their amplitudes."""
+    q = draw(st.integers(1, 5))
+    reach = draw(st.sampled_from([1, 3, 40]))
+    rng = np.random.default_rng(draw(st.integers(0, 10**6)))
+    modes = rng.integers(-reach, reach + 1, (draw(st.integers(1, 12)), q))
+    even = rng.random(q) < 0.25
+    peak = np.where(even, 0, rng.uniform(0, 2 * np.pi, q))
+    sizes = 10 ** rng.uniform(-draw(st.sampled_from([0.1, 9])), 0, len(modes))
+    scale = draw(st.sampled_from([1e-200, 1, 1e200]))
+    terms = dict(zip(map(tuple, modes), scale * sizes * np.exp(-1j * modes @ peak), strict=True))
+    T = series(["0:1" if flag else 1 for flag in even], terms)
+    return T, sum(map(abs, terms.values()))
+
+
+@settings(max_examples=150)
+@given(peaked(), st.sampled_from([1, 40, 3000]), st.sampled_from([0, 30, 3000]), st.booleans())
+def test_an_enclosure_holds_whatever_the_budget(case, nodes, cells, absolute):
+    T, truth = case
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(extrema, "LARGEST_GRID", nodes)
+        patch.setattr(extrema, "CELL_BUDGET", cells)
+        found = maximum(T.space, T.coefficients * (-1) ** absolute, rtol=0, absolute=absolute)
+    assert found.lower <= truth * (1 + 1e-15)
+    assert found.upper >= truth * (1 - 1e-15)
+
+
+@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("periods", [[1], [1, 1], [1, "0:1"]])
+def test_a_starved_search_encloses_a_full_one(periods, seed, monkeypatch):
+    """Here the sum of the amplitudes is no help, and a ridge makes the mixed terms count."""
+    T = random_polynomial(periods, 5, seed=seed, decay=0)
+    T = T + series(periods, {(3,) * len(periods): 10j * (seed % 3)})
+    full = maximum(T.space, T.coefficients, rtol=0)
+    assert full.upper - full.lower < 1e-9
+    for nodes, cells in (6, 10**5), (9, 40), (150, 0), (150, 200), (30, 10**5):
+        monkeypatch.setattr(extrema, "LARGEST_GRID", nodes)
+        monkeypatch.setattr(extrema, "CELL_BUDGET", cells)
+        starved = maximum(T.space, T.coefficients)
+        assert starved.lower <= full.upper and full.lower <= starved.upper
+
+
+def test_a_narrow_peak_beats_a_broad_one_by_a_hair():
+    spike = series([1], {k: (1 - k / 400) * np.exp(-2.0123j * k) / 200 for k in range(1, 400)})
+    comb = series([1], {400: np.exp(-2.0123j * 400)})
+    T = comb + 1e-8 * spike
+    found = maximum(T.space, T.coefficients, rtol=0)
+    assert found.lower <= 1 + 1e-8 * 399 / 400 <= found.upper
+    assert found.angles == pytest.approx([2.0123], abs=1e-4)
+
+
+@pytest.mark.parametrize("offset", [0, 1e12, -1e12])
+def test_a_ridge_with_a_large_offset(offset):
+    T = series([1, 1], {(2, -3): 0.6 + 0.8j, (0, 0): offset})
+    top, size = maximum(T.space, T.coefficients, rtol=0), sup_norm(T.space, T.coefficients)
+    assert top.lower <= offset + 1 <= top.upper <= top.lower + 1e-6 + 1e-15 * abs(offset)
+    assert size.lower <= abs(offset) + 1 <= size.upper <= size.lower + 1e-3
+
+
+def test_a_constant_is_enclosed_exactly():
+    T = series([1, 1], {(0, 0): -3, (1, 2): 0})
+    assert maximum(T.space, T.coefficients)[:2] == (-3, -3)
+    assert sup_norm(T.space, T.coefficients)[:2] == (3, 3)
+    assert T.slope_bounds().tolist() == [0, 0]
