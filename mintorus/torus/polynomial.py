@@ -6,17 +6,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from mintorus.errors import InputError
 from mintorus.torus.arrays import EPS, TAU, Complexes, Floats, Ints, as_floats, frozen
-from mintorus.torus.calculus import algebra, grids, sections
+from mintorus.torus.calculus import algebra, grids, landmarks, lookup, roots, sections, series
 from mintorus.torus.domain import Domain
 from mintorus.torus.extrema import Enclosure, sup_norm
 from mintorus.torus.frequencies import Space, canonical, read_frequencies, unique_modes
 from mintorus.torus.summation import PointSum, Waves
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True, eq=False)
@@ -203,7 +206,47 @@ class TrigPolynomial:
         """
         return sections.fix(self, {**(fixed or {}), **named})
 
-    # Storage
+    # Roots and extrema
+
+    def roots(self, level: float = 0.0) -> Floats:
+        """Every x where a polynomial in one input crosses or touches `level`, in rising order."""
+        return roots.roots(self, level)
+
+    def minimum(self) -> landmarks.GlobalExtremum:
+        """The global minimum: `x`, `value`, and a rigorous enclosure from `lower` to `upper`."""
+        return landmarks.global_minimum(self)
+
+    def maximum(self) -> landmarks.GlobalExtremum:
+        return landmarks.global_maximum(self)
+
+    def local_minima(self) -> list[landmarks.Extremum]:
+        """Lowest first. All of them for one input; for several, those that a search finds."""
+        return landmarks.local_minima(self)
+
+    def local_maxima(self) -> list[landmarks.Extremum]:
+        return landmarks.local_maxima(self)
+
+    def barriers(self) -> list[landmarks.Barrier]:
+        """The passes between minima, lowest first, with their `forward` and `backward` heights."""
+        return landmarks.barriers(self)
+
+    # Tables and storage
+
+    def coefficient_table(self, form: series.Form = "cosine-sine") -> pd.DataFrame:
+        """One row for each frequency k, whose angle is t = 2 pi k x / period, zero at x = 0.
+
+        The term is cosine * cos(t) + sine * sin(t), or amplitude * cos(t - phase).
+        """
+        return series.coefficient_table(self, form)
+
+    def lookup_table(
+        self,
+        size: int | Sequence[int],
+        dtype: str = "float64",
+        interpolation: lookup.Interpolation = "linear",
+    ) -> lookup.LookupTable:
+        """The values on `grid(size)`, with a bound on the error of reading between them."""
+        return lookup.lookup_table(self, size, dtype, interpolation)
 
     def to_dict(self) -> dict[str, Any]:
         return {

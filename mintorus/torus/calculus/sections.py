@@ -18,13 +18,21 @@ if TYPE_CHECKING:
     from mintorus.torus.polynomial import TrigPolynomial
 
 
-def fix(polynomial: TrigPolynomial, values: Mapping[Any, Any]) -> TrigPolynomial | float:
-    domain, factors = polynomial.domain, {}
+def fixed_inputs(domain: Domain, values: Mapping[Any, Any]) -> dict[int, float]:
+    """A user's {name or position: value}, checked, by position."""
+    fixed = {}
     for which, value in values.items():
         j = domain.axis(which)
-        if j in factors:
+        if j in fixed:
             raise InputError(f"{domain.names[j]} is fixed twice. Give it one value.")
-        entry = domain.inputs[j]
+        fixed[j] = _locate(domain.inputs[j], value)[0]
+    return fixed
+
+
+def fix(polynomial: TrigPolynomial, values: Mapping[Any, Any]) -> TrigPolynomial | float:
+    factors = {}
+    for j, value in fixed_inputs(polynomial.domain, values).items():
+        entry = polynomial.domain.inputs[j]
         waves = np.exp(1j * polynomial.space.modes[:, j] * _locate(entry, value)[1])
         factors[j] = waves.real if entry.interval else waves
     return _contract(polynomial, factors)

@@ -1,0 +1,37 @@
+"""A polynomial's terms as a table."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from mintorus.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from mintorus.torus.polynomial import TrigPolynomial
+
+Form = Literal["cosine-sine", "amplitude-phase"]
+
+
+def coefficient_table(polynomial: TrigPolynomial, form: Form) -> pd.DataFrame:
+    import pandas as pd
+
+    modes = polynomial.space.modes
+    order = np.lexsort((*-modes.T[::-1], (modes**2).sum(axis=1)))
+    modes, amplitudes = modes[order], polynomial.amplitudes[order]
+    names = ["k"] if polynomial.domain.q == 1 else [f"k_{n}" for n in polynomial.domain.names]
+    cosine, sine = amplitudes.real + 0.0, 0.0 - amplitudes.imag  # adding 0 clears the sign of -0
+    if form == "cosine-sine":
+        columns = {"cosine": cosine, "sine": sine}
+    elif form == "amplitude-phase":
+        # A term that no periodic input enters has no phase, so it keeps its sign.
+        waving = np.delete(modes, polynomial.domain.even, axis=1).any(axis=1)
+        phase = np.where(waving, np.arctan2(sine, cosine), 0.0)
+        amplitude = np.where(waving, np.hypot(cosine, sine), cosine)
+        columns = {"amplitude": amplitude, "phase": phase, "phase_degrees": np.degrees(phase)}
+    else:
+        raise InputError(f"`form` must be 'cosine-sine' or 'amplitude-phase', not {form!r}.")
+    return pd.DataFrame(dict(zip(names, modes.T, strict=True)) | columns)
