@@ -1,0 +1,94 @@
+"""mintorus lookup"""
+
+import math
+from typing import Annotated, Any, cast
+
+from mintorus.cli.options import AsJson, Assumed, ModelFile, Output, Text, option, parse_value
+from mintorus.cli.output import show, tell, write_csv
+from mintorus.errors import InputError
+from mintorus.files.disk import check_output, write_text
+
+
+def lookup(
+    model: ModelFile,
+    size: Annotated[str, option("N,..", "The number of nodes: one, or one for each input.")],
+    assumed: Assumed,
+    dtype: Annotated[
+        str, option("TYPE", "float64 (default), float32, or a whole type such as int16 or uint8.")
+    ] = "float64",
+    interpolation: Annotated[str, option("KIND", "linear (default) or nearest.")] = "linear",
+    name: Annotated[Text, option("NAME", "Write C, with this prefix. Default: table.")] = None,
+    output: Output = None,
+    as_json: AsJson = False,
+) -> None:
+    """Make a lookup table from a saved model, with its worst-case error.
+
+    The table is CSV; or a C array with the function that reads it, if the output ends in .h or .c.
+    The error includes the table's interpolation and rounding. With --noise and a bound on the
+    function, such as --slope, the error against the true function is guaranteed too.
+
+    \b
+    Examples:
+      mintorus lookup model.json --size 360 -o table.csv
+      mintorus lookup model.json --size 256 --dtype int16 --name torque -o torque.h
+      mintorus lookup model.json --size 256 --slope 0.3 --noise 0.01 -o table.csv
+    """
+    from mintorus.files.model import load
+
+    check_output(output, model)
+    in_c = output.suffix.lower() in (".h", ".c") if output else name is not None
+    if name is not None and (not in_c or (as_json and not output)):
+        raise InputError("`name` names a C array. Write one with `output=table.h`.")
+    fit = load(model)
+    table = fit.polynomial.lookup_table(parse_value(size), dtype, cast(Any, interpolation))
+    record = {
+        "size": list(table.entries.shape),
+        **{key: getattr(table, key) for key in _FIGURES},
+        "dtype": dtype,
+        "guaranteed_error": None,
+    }
+    if (certificate := assumed.certificate(fit)) is not None:
+        total = math.nextafter(table.worst_case + certificate.worst_case, math.inf)
+        record["guaranteed_error"] = total
+
+    if as_json and not output:
+        show("", record | {"axes": table.axes, "entries": table.entries}, as_json)
+        return
+    if not in_c:
+        codes = [table.entries.ravel()] if table.entries.dtype.kind != "f" else []
+        header = [*table.domain.names, fit.samples.y_name, *["entry"] * len(codes)]
+        write_csv(header, table.columns() + codes, output)
+    elif output:
+        write_text(output, table.c_source(name or "table"))
+    else:
+        show(table.c_source(name or "table").rstrip())
+    if output:
+        show(_describe(record), record, as_json)
+    else:
+        tell(_describe(record))
+
+
+_FIGURES = (
+    "interpolation",
+    "offset",
+    "scale",
+    "interpolation_error",
+    "rounding_error",
+    "worst_case",
+)
+
+
+def _describe(record: dict[str, Any]) -> str:
+    from mintorus.certificates.report import _up
+
+    lines = [
+        f"{' x '.join(map(str, record['size']))} entries of {record['dtype']}, "
+        f"read by {record['interpolation']} interpolation",
+        f"worst case against the fit: {_up(record['worst_case'])} (interpolation "
+        f"{_up(record['interpolation_error'])}, rounding {_up(record['rounding_error'])})",
+    ]
+    if "int" in record["dtype"]:
+        lines.insert(1, f"value = {record['offset']!r} + {record['scale']!r} * entry")
+    if record["guaranteed_error"] is not None:
+        lines.append(f"guaranteed against the true function: {_up(record['guaranteed_error'])}")
+    return "\n".join(lines)

@@ -1,0 +1,132 @@
+"""Which panels a picture has, and where they go."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from matplotlib.figure import Figure
+
+from mintorus import progress
+from mintorus.errors import InputError
+from mintorus.files.disk import FilePath
+from mintorus.fitted import Fit
+from mintorus.plots import curves, maps, style
+from mintorus.plots.scene import Scene
+from mintorus.torus.polynomial import TrigPolynomial
+from mintorus.torus.samples import Samples
+from mintorus.uncertainty import Uncertainty
+
+if TYPE_CHECKING:
+    from mintorus.certificates.certificate import Certificate
+
+PANELS = ("fit", "residuals", "spectrum")
+WIDTH, HEADING = 8.0, 0.55  # inches, as are the heights below
+MOST_ACROSS = 4
+
+
+def plot(
+    fit: Fit,
+    path: FilePath | None = None,
+    certificate: Certificate | None = None,
+    *,
+    level: float | None = None,
+    against: Samples | None = None,
+    at: Mapping[Any, Any] | None = None,
+    panels: str | Sequence[str] | None = None,
+    title: str | None = None,
+) -> Figure:
+    """Draw a fit, and write it to `path` (.png, .svg or .pdf) if that is given.
+
+    The band is the `certificate`'s, or the fit's own certificate's. Without one, or given a
+    `level`, it is the prediction interval. `against` adds samples that the fit has not seen. `at`
+    fixes inputs: one free input gives a curve, two give maps, and more give a curve along each
+    through the lowest sample. `panels` chooses among "fit", "residuals" and "spectrum".
+    """
+    if path is not None:
+        style.file_format(path)
+    chosen = _read_panels(fit, panels)
+    if "fit" not in chosen and any(each is not None for each in (level, against, at)):
+        raise InputError("`level`, `against` and `at` change the fit panel. Add it to `panels`.")
+    progress.report("Drawing")
+    scene = Scene.of(fit, Uncertainty.of(fit, certificate, level), against, at)
+    figure, handles = (_stacked if fit.samples.q == 1 else _tiled)(scene, chosen)
+    _head(figure, _title(scene, chosen) if title is None else str(title), handles)
+    if path is not None:
+        style.save(figure, path)
+    return figure
+
+
+def _read_panels(fit: Fit, panels: str | Sequence[str] | None) -> list[str]:
+    if panels is None:
+        return list(PANELS if isinstance(fit.model, TrigPolynomial) else PANELS[:2])
+    wanted = panels if isinstance(panels, list | tuple) else [panels]
+    if not wanted or any(name not in PANELS for name in wanted):
+        raise InputError(f"`panels` must be some of {', '.join(PANELS)}; not {panels!r}.")
+    return [name for name in PANELS if name in wanted]
+
+
+def _stacked(scene: Scene, chosen: list[str]) -> tuple[Figure, list[Any]]:
+    """One input: the residuals go under the curve, and share its axis."""
+    heights = [{"fit": 3.3, "residuals": 1.1, "spectrum": 1.3}[name] for name in chosen]
+    figure = style.Picture(WIDTH, HEADING + max(sum(heights) + 0.4 * (len(chosen) - 1), 2.4))
+    column = figure.subplots(len(chosen), squeeze=False, height_ratios=heights)[:, 0]
+    axes = dict(zip(chosen, column, strict=True))
+    handles = curves.draw_curve(axes["fit"], scene, 0) if "fit" in axes else []
+    _draw_diagnostics(axes, scene)
+    if "fit" in axes and "residuals" in axes:
+        axes["fit"].tick_params(labelbottom=False)
+        axes["fit"].xaxis.label.set_visible(False)
+    figure.align_ylabels()
+    return figure, handles
+
+
+def _tiled(scene: Scene, chosen: list[str]) -> tuple[Figure, list[Any]]:
+    """Several inputs: the maps or the slices, above a row of the other panels."""
+    count, others = len(scene.free), [name for name in chosen if name != "fit"]
+    down = math.ceil(count / MOST_ACROSS)
+    across = math.ceil(count / down)
+    heights = [{1: 3.3, 2: 3.35}.get(count, 2.3 * down)] * ("fit" in chosen) + [2.0] * bool(others)
+    figure = style.Picture(WIDTH + 0.6, HEADING + sum(heights))
+    parts = figure.subfigures(len(heights), squeeze=False, height_ratios=heights)[:, 0]
+    handles: dict[str, Any] = {}
+    if "fit" in chosen and count == 2:
+        surface, bound = parts[0].subplots(1, 2)
+        marks = maps.draw_surface(surface, scene) + maps.draw_bound(bound, scene)
+        handles |= {each.get_label(): each for each in marks}
+    elif "fit" in chosen:
+        tiles = parts[0].subplots(down, across, squeeze=False, sharey=True).ravel()
+        for place, (axes, axis) in enumerate(zip(tiles, scene.free, strict=False)):
+            handles |= {each.get_label(): each for each in curves.draw_curve(axes, scene, axis)}
+            axes.yaxis.label.set_visible(place % across == 0)
+        for axes in tiles[count:]:
+            axes.remove()
+    if others:
+        row = parts[-1].subplots(1, len(others), squeeze=False)[0]
+        _draw_diagnostics(dict(zip(others, row, strict=True)), scene)
+    return figure, list(handles.values())
+
+
+def _draw_diagnostics(axes: Mapping[str, Any], scene: Scene) -> None:
+    for name, draw in ("residuals", curves.draw_residuals), ("spectrum", curves.draw_spectrum):
+        if name in axes:
+            draw(axes[name], scene)
+
+
+def _title(scene: Scene, chosen: list[str]) -> str:
+    fit = scene.fit
+    title = f"{fit.samples.y_name}: {fit.estimator} fit to {len(fit.samples):,} samples"
+    if "fit" not in chosen:
+        return title
+    if len(scene.free) > 2:
+        return f"{title}, sliced through {scene.fixed_text([])}"
+    return ", at ".join(filter(None, [title, scene.fixed_text(scene.free)]))
+
+
+def _head(figure: Figure, title: str, handles: list[Any]) -> None:
+    if title:
+        heading = figure.suptitle("", x=0.012, ha="left", size=style.FONT_SIZE + 2, color=style.INK)
+        heading.set(**style.literal(title, longest=100))
+    if handles:
+        style.legend(figure, handles)
