@@ -1,11 +1,13 @@
 """Tables in text files, and in any other grid of cells."""
 
 import csv
+import io
 import logging
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest
+from typing import Any
 
 import numpy as np
 
@@ -25,9 +27,11 @@ from mintorus.files.table import Column, Table
 from mintorus.limits import MAX_ROWS, require_within
 
 SEPARATORS = ("\t", ";", ",", " ")  # The first wins a tie.
+LONG_TABLE = 30_000  # Fewer rows are read sooner than pandas is imported.
 
 log = logging.getLogger("mintorus")
 
+_COMMENT_LINE = re.compile(r"\n[ \t]*#").search
 _HAS_DIGIT = re.compile(r"\d").search
 _SPACED_CELL = re.compile(r'"([^"]*)"|(\d{4}-\d\d-\d\d \d\d:\S+|\S+)')
 
@@ -41,16 +45,21 @@ class Grid:
     lines: Sequence[int]
     separator: str = ""
 
-    def tables(self) -> list[tuple[str, Table]]:
+    def tables(self, to_the_end: bool = True) -> list[tuple[str, Table]]:
         """Each table, after the first of the lines above it, which often says what it is."""
         blocks = find_blocks(self.rows)
-        tables = [(self._title(block), self._table(block)) for block in blocks]
-        for index in range(blocks[-1].rows[-1] + 1, len(self.rows)) if blocks else ():
-            if not is_blank(row := self.rows[index]) and not is_comment(row[0]):
-                where = f"{self.source}, row {self.lines[index]}"
-                log.warning("%s: %r has no numbers, so the table ends.", where, " ".join(row)[:60])
-                break
-        return tables
+        if blocks and to_the_end:
+            self._report_footer(blocks[-1].rows[-1] + 1)
+        return [(self._title(block), self._table(block)) for block in blocks]
+
+    def _report_footer(self, start: int) -> None:
+        for row, line in zip(self.rows[start:], self.lines[start:], strict=False):
+            if not is_blank(row) and not is_comment(row[0]):
+                words = " ".join(row)[:60]
+                log.warning(
+                    "%s, row %d: %r is no data, so the table ends.", self.source, line, words
+                )
+                return
 
     def _title(self, block: Block) -> str:
         return " ".join(self.rows[block.above[0]]).strip() if block.above else ""
@@ -104,12 +113,15 @@ class Grid:
 
 def text_tables(text: str, source: str, labels: Column | None) -> list[tuple[str, Table]]:
     """The tables in a text. The column `labels` keeps its text even if it looks like numbers."""
-    lines = text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a\n").split("\n")
-    require_within(len(lines), MAX_ROWS, f"rows in {source}", "Average or thin the samples first.")
-    separator = _separator(lines)
-    if len(lines) > 2 * SAMPLE_SIZE and (table := _regular(lines, separator, source, labels)):
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    text = text.rstrip("\x1a\n")
+    count = text.count("\n") + 1
+    require_within(count, MAX_ROWS, f"rows in {source}", "Average or thin the samples first.")
+    if count >= LONG_TABLE and (table := _regular(text, source, labels)):
         return [("", table)]
-    return _grid(lines, separator, source).tables()
+    lines = text.split("\n")
+    return _grid(lines, _separator(lines), source).tables()
 
 
 def _separator(lines: Sequence[str]) -> str:
@@ -155,34 +167,53 @@ def _check_quotes(lines: Sequence[str], separator: str) -> None:
     list(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True))
 
 
-def _regular(
-    lines: Sequence[str], separator: str, source: str, labels: Column | None
-) -> Table | None:
+def _regular(text: str, source: str, labels: Column | None) -> Table | None:
     """A long table, read at C speed if every row is like the first few hundred."""
+    lines = text.split("\n", SAMPLE_SIZE)[:SAMPLE_SIZE]
+    separator = _separator(lines)
     try:
-        ((_, head),) = _grid(lines[:SAMPLE_SIZE], separator, source).tables()
-        body = lines[head.rows[0] - 1 :]
-        if head.notation.decimal != ".":
-            return None
+        ((_, head),) = _grid(lines, separator, source).tables(to_the_end=False)
         verbatim = None if labels is None else head.find(labels)
-        kinds = [
-            object
-            if index == verbatim or head.holds_times(index) or not is_value(cells[0])
-            else float
+        numeric = [
+            index != verbatim and bool(is_value(cells[0])) and not head.holds_times(index)
             for index, cells in enumerate(head.columns)
         ]
-        if kinds[0] is object and any(map(is_comment, body)):
-            return None
-        records = np.loadtxt(
-            body,
-            dtype=[("", kind) for kind in kinds],
-            delimiter=None if separator == " " else separator,
-            comments=None,
-            quotechar='"',
-        )
+        body = text[sum(len(line) + 1 for line in lines[: head.rows[0] - 1]) :]
+        columns = _read_columns(body, separator, head.notation.decimal, numeric)
     except ValueError:
         return None
-    if len(records) != len(body):
+    if columns is None:
         return None
-    columns = [records[name] for name in records.dtype.names or ()]
-    return replace(head, columns=columns, rows=head.rows[0] + np.arange(len(body)))
+    return replace(head, columns=columns, rows=head.rows[0] + np.arange(len(columns[0])))
+
+
+def _read_columns(
+    body: str, separator: str, decimal: str | None, numeric: list[bool]
+) -> list[np.ndarray] | None:
+    """The columns, or None if some line needs a closer look than pandas gives it."""
+    import pandas as pd
+
+    if decimal in (None, separator) or "\0" in body or ("#" in body and _COMMENT_LINE(body)):
+        return None
+    # From version 3.1 pandas rounds correctly without being asked, and objects to being asked.
+    exact: dict[str, Any] = {"float_precision": "round_trip"}
+    missing: Any = {index: ["", "nan", "NaN", "NA"] for index in np.flatnonzero(numeric).tolist()}
+    frame: Any = pd.read_csv(
+        io.BytesIO(body.encode()),
+        sep=r"\s+" if separator == " " else separator,
+        decimal=str(decimal),
+        header=None,
+        dtype={index: float if number else object for index, number in enumerate(numeric)},
+        na_values=missing,
+        keep_default_na=False,
+        skip_blank_lines=False,
+        skipinitialspace=True,
+        **(exact if np.lib.NumpyVersion(pd.__version__) < "3.1.0" else {}),
+    )
+    if frame.shape != (body.count("\n") + 1, len(numeric)):
+        return None
+    gaps = frame.loc[:, numeric].isna().to_numpy()
+    out_of_step = separator == " " and (gaps.any() or (frame.iloc[:, -1] == "").any())
+    if out_of_step or gaps.all(axis=1).any():
+        return None
+    return [frame[index].to_numpy() for index in frame]

@@ -228,7 +228,34 @@ def test_unit_mix_ups(read, x, period, refused):
     assert len(read(text, period, trust_period=refused)) == 36
 
 
-def test_a_fault_deep_in_a_long_table_has_its_line_number(read):
+@pytest.fixture
+def fast_route(monkeypatch):
+    monkeypatch.setattr("mintorus.files.text.LONG_TABLE", 1000)
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t", " "])
+@pytest.mark.parametrize(
+    "odd",
+    ["a,1,2", "", "#a,1,2", "a,1", "a,,2", "a,1,2,3", "run B", "a,1,1D2", '"a\nb",1,2', "a,1\0,2"],
+)
+def test_both_routes_read_a_long_table_alike(read, monkeypatch, separator, odd):
+    lines = ["label,a,b", *(f"a,{i},{i / 7!r}" for i in range(700))]
+    lines[650] = odd
+    text = "\n".join(lines).replace(",", separator).replace(".", "," if separator == ";" else ".")
+
+    def outcome():
+        try:
+            samples = read(text, 7, x="a", y="b")
+        except InputError as error:
+            return str(error)
+        return pairs(samples), samples.rows.tolist()
+
+    careful = outcome()
+    monkeypatch.setattr("mintorus.files.text.LONG_TABLE", 1)
+    assert outcome() == careful
+
+
+def test_a_fault_deep_in_a_long_table_has_its_line_number(read, fast_route):
     lines = ["# title", "a,b", *(f"{i},{i / 7!r}" for i in range(3000))]
     samples = read("\n".join(lines), 7)
     assert (samples.y.tolist(), samples.rows[-1]) == ([i / 7 for i in range(3000)], 3002)
@@ -239,7 +266,7 @@ def test_a_fault_deep_in_a_long_table_has_its_line_number(read):
 
 
 @pytest.mark.parametrize("count", [2, 600])
-def test_group_labels_stay_text_and_a_bad_group_stands_alone(tmp_path, count):
+def test_group_labels_stay_text_and_a_bad_group_stands_alone(tmp_path, fast_route, count):
     labels = ["007", "7", "9007199254740993", "9007199254740992"]
     rows = [f"{label},{i},{i}" for label in labels for i in range(count)]
     (path := tmp_path / "stars.csv").write_text("\n".join(["star,t,mag", *rows, "bad,1,nan"]))
