@@ -56,7 +56,7 @@ class Spread:
     @classmethod
     def of(cls, data: Measurements, found: Posterior, jitter: float, inflation: Floats, tuned: float) -> Spread:
         """The record of the posterior `found`, whose prior took `tuned` numbers from the data."""
-        optimism = 1 + min(tuned / len(data), 1)
+        optimism = min((1 + tuned / len(data)) ** 2, 2)
         freedom = found.freedom()
         errors = found.residuals / freedom
         # An inflated row is judged by the noise of the others.

@@ -17,9 +17,10 @@ from mintorus.torus.normal import NormalMatrix
 from mintorus.torus.operators import Operator
 
 # Forming I + B'B rounds it by EPS * |B|^2. Past this |B|^2 that shows beside I, and QR takes over.
-LARGEST_SQUARED = 1e-2 / EPS
+LARGEST_SQUARED = 0.1 / EPS
 # Past this many operations, rows * columns^2, a tall B is never formed: transforms give B'B.
 LARGEST_DENSE_WORK = 5e8
+TRANSFORM_WORK = 5e4  # what they cost for each row, in operations of a matrix product
 # Each step of refinement gains the digits that EPS * |B| leaves, which is four or more.
 REFINEMENTS = 3
 # Shares of 1 that come from a subtraction are rounding below this.
@@ -72,34 +73,52 @@ class Posterior:
         """
         raise NotImplementedError
 
+    @property
+    def work(self) -> float:
+        """Roughly the floating-point operations that this took."""
+        short, long = sorted(self.operator.shape)
+        return (2 * long + short) * short**2 * (2 if self._stiff else 1)
+
     @cached_property
     def _scaled(self) -> Floats:
         """B."""
-        matrix = self.operator.rows() * self._deviations
+        matrix = self.operator.rows()
+        matrix *= self._deviations
         matrix *= self._weights[:, None]
         return matrix
+
+    @cached_property
+    def _stiff(self) -> bool:
+        return bool(_row_squares(self._scaled).sum() > LARGEST_SQUARED)
 
 
 class _Wide(Posterior):
     """No fewer coefficients than values: factorise I + BB'."""
 
     def _solve(self, targets: Floats) -> tuple[Floats, Floats, Floats]:
-        self._root = _inverse_root(self._scaled.T)
-        self._whitened = _times_root(self._scaled.T, self._root)
-        u, misfits = np.zeros(len(self.prior)), np.zeros(len(targets))
-        for _ in range(REFINEMENTS):
+        self._root = _inverse_root(self._scaled.T, self._stiff)
+        self._whitened = _times_root(self._scaled.T, self._root, overwrite=not self._stiff)
+        if not self._stiff:
+            del self._scaled
+        step = targets @ self._root
+        u, misfits = self._whitened @ step, self._root @ step
+        for _ in range(REFINEMENTS if self._stiff else 0):
             step = (targets - self._scaled @ u - misfits) @ self._root
             u += self._whitened @ step
             misfits += self._root @ step
         return u, misfits, _row_squares(self._whitened)
 
     def variance(self, rows: Floats) -> Floats:
-        # The prior less what is explained would cancel on clean data. This is a sum of squares:
-        # the best predictor's error from the coefficients, and from the noise.
         scaled = rows * self._deviations
-        explained = scaled @ self._whitened
-        missed = scaled - explained @ self._whitened.T
-        return _row_squares(missed) + _row_squares(explained @ self._root.T)
+        if not self._stiff:
+            return np.maximum(_row_squares(scaled) - _row_squares(scaled @ self._whitened), 0)
+        # That difference would cancel. This is a sum of squares: the best linear predictor's
+        # error from the coefficients, and from the noise.
+        missed, predictor = scaled, np.zeros((len(rows), len(self.noise)))
+        for _ in range(REFINEMENTS):
+            predictor += (missed @ self._whitened - predictor @ self._root) @ self._root.T
+            missed = scaled - predictor @ self._scaled
+        return _row_squares(missed) + _row_squares(predictor)
 
     def freedom(self, exact: np.ndarray | None = None) -> Floats:
         return _row_squares(self._root)
@@ -111,7 +130,7 @@ class _Tall(Posterior):
     def _solve(self, targets: Floats) -> tuple[Floats, Floats, Floats]:
         rows, columns = self.operator.shape
         self._dense = rows * columns**2 <= LARGEST_DENSE_WORK
-        self._root = _inverse_root(self._scaled) if self._dense else self._root_by_transforms()
+        self._root = _inverse_root(self._scaled, self._stiff) if self._dense else self._root_by_transforms()
         u, misfits = np.zeros(columns), targets
         for _ in range(REFINEMENTS):
             pull = self._deviations * self.operator.adjoint(self._weights * misfits) - u
@@ -121,6 +140,12 @@ class _Tall(Posterior):
             if (EPS * columns) ** 2 * (targets @ targets) < SMALLEST_SHARE:
                 break
         return u, misfits, 1 - _row_squares(self._root)
+
+    @property
+    def work(self) -> float:
+        rows, columns = self.operator.shape
+        per_row = TRANSFORM_WORK if self.space.q <= 3 else 2 * columns**2
+        return super().work if self._dense else columns**3 + per_row * rows
 
     def _root_by_transforms(self) -> Floats:
         normal = NormalMatrix(self.space)
@@ -147,10 +172,10 @@ class _Tall(Posterior):
         return np.maximum(1 - leverage, SMALLEST_SHARE)
 
 
-def _inverse_root(tall: Floats) -> Floats:
+def _inverse_root(tall: Floats, stiff: bool) -> Floats:
     """The inverse of the upper triangular R with R'R = I + tall' tall."""
     size = tall.shape[1]
-    if _row_squares(tall).sum() > LARGEST_SQUARED:
+    if stiff:
         return _invert(lapack.dtpqrt(0, min(32, size), np.eye(size, order="F"), tall)[0])
     gram = tall.T @ tall
     gram[np.diag_indices(size)] += 1
@@ -169,8 +194,8 @@ def _invert(factor: Floats) -> Floats:
     return lapack.dtrtri(factor.T, lower=True)[0].T
 
 
-def _times_root(matrix: Floats, root: Floats) -> Floats:
-    return blas.dtrmm(1.0, root.T, matrix, side=1, lower=True, trans_a=True)
+def _times_root(matrix: Floats, root: Floats, overwrite: bool = False) -> Floats:
+    return blas.dtrmm(1.0, root.T, matrix, side=1, lower=True, trans_a=True, overwrite_b=overwrite)
 
 
 def _row_squares(matrix: Floats) -> Floats:

@@ -31,8 +31,7 @@ FIRST_ROWS, GROWTH = 1000, 5
 # A stage ends when two rounds gain less than this much log-likelihood, or when its work is spent.
 SMALL_GAIN, SMALL_GAIN_PER_ROW = 0.1, 1e-3
 FEWEST_ROUNDS, MOST_ROUNDS = 2, 30
-WORK_PER_ROW, MOST_WORK = 3e7, 1.5e11  # in floating-point operations
-TRANSFORM_WORK = 5e4  # for each row
+WORK_PER_ROW, MOST_WORK = 2e7, 1.5e11  # in floating-point operations
 # Single modes get their own weights once the outline has had this many rounds.
 OUTLINE_ROUNDS = 3
 
@@ -81,10 +80,10 @@ class Search:
             with blas_threads(min(len(data), space.size)):
                 found = data.posterior(space, self.spectrum.variances(space), noise)
             evidence.append(found.evidence)
-            work -= _work(len(data), space.size)
+            work -= found.work
             if len(evidence) >= FEWEST_ROUNDS and self._rounds > OUTLINE_ROUNDS + 1:
                 settled = np.ptp(evidence[-3:]) < small_gain
-                if settled or work < 0 or len(evidence) >= MOST_ROUNDS:
+                if settled or _is_exact(found) or work < 0 or len(evidence) >= MOST_ROUNDS:
                     return found
             self._learn(data, found)
 
@@ -126,8 +125,10 @@ def largest_size(rows: int, q: int) -> int:
     return size if q <= 3 else min(size, math.isqrt(int(MOST_WORK / rows)))
 
 
-def _work(rows: int, size: int) -> float:
-    return (size**3 if size < rows else 2 * size * rows**2 + rows**3) + TRANSFORM_WORK * rows
+def _is_exact(found: Posterior) -> bool:
+    """Whether even the leave-one-out errors are down at the least noise."""
+    close = 100 * LEAST_NOISE
+    return found.noise.max() < close and np.mean((found.residuals / found.freedom()) ** 2) < close
 
 
 def _first_inflation(data: Measurements, earlier: Posterior | None) -> Floats:

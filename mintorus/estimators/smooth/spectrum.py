@@ -16,7 +16,7 @@ from mintorus.torus.domain import Domain
 from mintorus.torus.frequencies import Space, Symmetry, unique_modes
 
 # Variances are in units of the data's. The largest is that of the constant, all but free.
-LARGEST_VARIANCE = 100.0
+LARGEST_VARIANCE = 20.0
 LOG_RANGE = (-80.0, 20.0)
 # The support that admits a pattern. Chance gives this much once in four hundred tries.
 CONVINCING = 8.0
