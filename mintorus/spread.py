@@ -25,12 +25,17 @@ from mintorus.torus.evaluation import design_matrix
 from mintorus.torus.frequencies import Space, read_frequencies
 from mintorus.torus.samples import Samples
 
+FEWEST_SAMPLES = 3
 CALIBRATING_ROWS = 4000  # these place the 95% quantile to a third of a percent of coverage
 NEIGHBOURS = (8, 16, 32, 64, 128)
 # The local size is the neighbours' mean score, with this many more of the overall mean.
 STEADYING = 2.0
 # A local size must gain this much log-likelihood over a constant one to be used.
 WORTHWHILE = 3.0
+# The scores speak for variances up to this many times a leave-one-out error's usual one. Beyond, as
+# in a gap or between the nodes of a grid whose rows mirror each other, they narrow nothing.
+FAMILIAR = 4.0
+UNTESTED_FREEDOM = 5  # there the weights themselves are in doubt, so the tails are heavy
 # A row is an outlier if Student's t with these degrees of freedom makes it this rare in a data set.
 OUTLIER_FREEDOM, OUTLIER_CHANCE = 12, 0.05
 CHUNK_ENTRIES = 2**21
@@ -40,31 +45,33 @@ CHUNK_ENTRIES = 2**21
 class Spread:
     """The weights of a smooth fit, in the units of `Measurements`, and its leave-one-out results.
 
-    A row's noise has the variance (stated + `jitter`) * `inflation`. Leave-one-out errors flatter
+    `prior`, `jitter` and `inflation` give the posterior again. Leave-one-out errors flatter
     the fit, since the weights have seen the row left out, and are multiplied by `optimism`.
     `leave_one_out` is their root mean square in the user's y. `outliers` index the samples.
     """
 
     space: Space
     prior: Floats
-    jitter: float
+    jitter: Floats
     inflation: Floats
     optimism: float
     leave_one_out: float
     outliers: tuple[int, ...]
 
     @classmethod
-    def of(cls, data: Measurements, found: Posterior, jitter: float, inflation: Floats, tuned: float) -> Spread:
+    def of(
+        cls, data: Measurements, found: Posterior, jitter: Floats, inflation: Floats, tuned: float
+    ) -> Spread:
         """The record of the posterior `found`, whose prior took `tuned` numbers from the data."""
         optimism = min((1 + tuned / len(data)) ** 2, 2)
-        freedom = found.freedom()
-        errors = found.residuals / freedom
+        sampled = slice(len(data.sampled))
+        freedom = found.freedom()[sampled]
+        errors = found.residuals[sampled] / freedom
         # An inflated row is judged by the noise of the others.
-        scores = np.abs(errors) / np.sqrt(found.noise * (1 / freedom - 1 + 1 / inflation))
-        rare = stdtrit(OUTLIER_FREEDOM, 1 - OUTLIER_CHANCE / 2 / len(scores))
-        outliers = tuple(data.kept[scores > rare].tolist())
+        variances = found.noise[sampled] * (1 / freedom - 1 + 1 / inflation)
+        rare = optimism * stdtrit(OUTLIER_FREEDOM, 1 - OUTLIER_CHANCE / 2 / len(errors))
+        outliers = tuple(data.sampled.index[errors**2 > rare**2 * variances].tolist())
         error = optimism * data.scale * float(np.sqrt(np.mean(errors**2)))
-        inflation = inflation if np.ptp(inflation) else inflation[:1]
         return cls(found.space, found.prior, jitter, inflation, optimism, error, outliers)
 
     def to_dict(self) -> dict[str, Any]:
@@ -72,7 +79,7 @@ class Spread:
             "frequencies": self.space.modes.tolist(),
             "symmetry": self.space.symmetry,
             "prior": self.prior.tolist(),
-            "jitter": self.jitter,
+            "jitter": self.jitter.tolist(),
             "inflation": self.inflation.tolist(),
             "optimism": self.optimism,
             "leave_one_out": self.leave_one_out,
@@ -83,11 +90,11 @@ class Spread:
     def from_dict(cls, domain: Domain, record: dict[str, Any]) -> Spread:
         modes = read_frequencies(record["frequencies"], domain.q)
         space = Space(modes, domain.even, record["symmetry"])
-        prior, inflation = _variances(record, "prior"), _variances(record, "inflation")
+        prior, jitter, inflation = (_variances(record, n) for n in ("prior", "jitter", "inflation"))
         if len(prior) != space.size:
             raise InputError(f"The prior needs {space.size} variances.")
         outliers = tuple(map(int, record["outliers"]))
-        jitter, optimism = (positive(record[name], name) for name in ("jitter", "optimism"))
+        optimism = positive(record["optimism"], "optimism")
         error = positive(record["leave_one_out"], "leave_one_out", or_zero=True)
         return cls(space, prior, jitter, inflation, optimism, error, outliers)
 
@@ -110,9 +117,10 @@ def prediction_interval(
         )
     if not (isinstance(level, Real) and 0 < level < 1):
         raise InputError(f"`level` must lie between 0 and 1, as `level=0.95`; not {level!r}.")
+    if len(samples) < FEWEST_SAMPLES:
+        raise InputError(f"A prediction interval needs at least {FEWEST_SAMPLES} samples.")
     angles, shape = samples.domain.locate(x)
-    predictor = _predictor(spread, samples)
-    half = predictor.quantile(level) * predictor.deviation(angles)
+    half = _predictor(spread, samples).half_widths(angles, level)
     centre = model.at_angles(angles)
     return (centre - half).reshape(shape)[()], (centre + half).reshape(shape)[()]
 
@@ -127,27 +135,34 @@ class Predictor:
 
     def __init__(self, spread: Spread, samples: Samples) -> None:
         data = Measurements.of(samples, spread.space.symmetry)
-        if len(spread.inflation) not in (1, len(data)):
+        sampled = data.sampled
+        if len(spread.inflation) not in (1, len(sampled)) or len(spread.jitter) < len(data.batches):
             raise InputError("The fit's record of the noise does not match its samples. Fit again.")
-        noise = (data.stated + spread.jitter) * spread.inflation
-        rows = data.some(CALIBRATING_ROWS)
+        noise = data.noise(spread.jitter, spread.inflation)
+        rows = sampled.some(CALIBRATING_ROWS)
         with blas_threads(min(len(data), spread.space.size)):
             self._posterior = data.posterior(spread.space, spread.prior, noise)
             freedom = self._posterior.freedom(rows)[rows]
-        self._scale, self._noise = data.scale, float(np.median(data.stated) + spread.jitter)
+        self._scale, self._noise = data.scale, float(np.median(sampled.stated) + spread.jitter[0])
         deviations = np.sqrt(noise[rows] * (1 / freedom - 1) + self._noise)
         scores = np.abs(self._posterior.residuals[rows]) / freedom / deviations
-        self._local = _LocalSize(self._posterior, data.angles[rows], scores)
+        self._tested = FAMILIAR * float(np.quantile(deviations, 0.75)) ** 2
+        self._local = _LocalSize(self._posterior, samples.angles[sampled.index[rows]], scores)
         self._scores = spread.optimism * np.sort(scores / self._local.left_out)
 
-    def deviation(self, angles: Floats) -> Floats:
-        """The typical distance from the fit to a new observation, in the user's y."""
+    def half_widths(self, angles: Floats, level: float) -> Floats:
+        """Half the width of the interval at each of `angles`, in the user's y."""
         space = self._posterior.space
         parts = np.array_split(angles, 1 + len(angles) * space.size // CHUNK_ENTRIES)
-        variances = [self._posterior.variance(design_matrix(space, part)) for part in parts]
-        return self._scale * self._local(angles) * np.sqrt(np.concatenate(variances) + self._noise)
+        variances = self._noise + np.concatenate(
+            [self._posterior.variance(design_matrix(space, part)) for part in parts]
+        )
+        tested = np.minimum(variances, self._tested)
+        calibrated = self._quantile(level) * self._local(angles)
+        cautious = np.maximum(calibrated, stdtrit(UNTESTED_FREEDOM, (1 + level) / 2))
+        return self._scale * np.sqrt(calibrated**2 * tested + cautious**2 * (variances - tested))
 
-    def quantile(self, level: float) -> float:
+    def _quantile(self, level: float) -> float:
         """A new score is below the k-th of n with chance k / (n + 1). Past the last, use t."""
         count = len(self._scores)
         chances = np.append(np.arange(count + 1) / (count + 1), level)

@@ -11,10 +11,11 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from mintorus.errors import SolverError
+from mintorus.inference.stacked import Stacked
+from mintorus.limits import MAX_SOLVER_BYTES, require_within
 from mintorus.torus.arrays import EPS, Floats
 from mintorus.torus.frequencies import Space
 from mintorus.torus.normal import NormalMatrix
-from mintorus.torus.operators import Operator
 
 # Forming I + B'B rounds it by EPS * |B|^2. Past this |B|^2 that shows beside I, and QR takes over.
 LARGEST_SQUARED = 0.1 / EPS
@@ -28,10 +29,12 @@ SMALLEST_SHARE = 1e-12
 
 
 def posterior(
-    space: Space, operator: Operator, values: Floats, prior: Floats, noise: Floats
+    space: Space, operator: Stacked, values: Floats, prior: Floats, noise: Floats
 ) -> "Posterior":
     """The posterior, given the variance of each coefficient and of each value's noise."""
     rows, columns = operator.shape
+    memory = 16 * min(rows, columns) * (columns + min(rows, columns))
+    require_within(memory, MAX_SOLVER_BYTES, "bytes for the weights", "Choose a lower `degree`.")
     form = _Wide if columns >= rows else _Tall
     return form(space, operator, values, prior, noise)
 
@@ -47,7 +50,7 @@ class Posterior:
     """The inverse of the upper Cholesky factor of I + B'B or of I + BB'."""
 
     def __init__(
-        self, space: Space, operator: Operator, values: Floats, prior: Floats, noise: Floats
+        self, space: Space, operator: Stacked, values: Floats, prior: Floats, noise: Floats
     ) -> None:
         self.space, self.operator, self.prior, self.noise = space, operator, prior, noise
         self._deviations, self._weights = np.sqrt(prior), 1 / np.sqrt(noise)
@@ -130,7 +133,9 @@ class _Tall(Posterior):
     def _solve(self, targets: Floats) -> tuple[Floats, Floats, Floats]:
         rows, columns = self.operator.shape
         self._dense = rows * columns**2 <= LARGEST_DENSE_WORK
-        self._root = _inverse_root(self._scaled, self._stiff) if self._dense else self._root_by_transforms()
+        self._root = (
+            _inverse_root(self._scaled, self._stiff) if self._dense else self._root_by_transforms()
+        )
         u, misfits = np.zeros(columns), targets
         for _ in range(REFINEMENTS):
             pull = self._deviations * self.operator.adjoint(self._weights * misfits) - u
@@ -157,7 +162,7 @@ class _Tall(Posterior):
         matrix[np.diag_indices(size)] += 1 / self.prior + ridge
         matrix *= self._deviations
         matrix *= self._deviations[:, None]
-        return _invert(_cholesky(matrix.T))
+        return _invert(_cholesky(matrix))
 
     def variance(self, rows: Floats) -> Floats:
         return _row_squares(_times_root(rows * self._deviations, self._root))
@@ -176,22 +181,22 @@ def _inverse_root(tall: Floats, stiff: bool) -> Floats:
     """The inverse of the upper triangular R with R'R = I + tall' tall."""
     size = tall.shape[1]
     if stiff:
-        return _invert(lapack.dtpqrt(0, min(32, size), np.eye(size, order="F"), tall)[0])
+        return _invert(lapack.dtpqrt(0, min(32, size), np.eye(size, order="F"), tall)[0].T)
     gram = tall.T @ tall
     gram[np.diag_indices(size)] += 1
     return _invert(_cholesky(gram.T))
 
 
-def _cholesky(upper: Floats) -> Floats:
-    factor, failed = lapack.dpotrf(upper, overwrite_a=True)
+def _cholesky(lower: Floats) -> Floats:
+    factor, failed = lapack.dpotrf(lower, lower=True, overwrite_a=True)
     if failed:
         raise SolverError("The least-squares problem is too ill-conditioned. Lower `degree`.")
     return factor
 
 
-def _invert(factor: Floats) -> Floats:
-    # LAPACK's inverse X of R makes X R - I small. Whitening needs R X - I small: hence transposes.
-    return lapack.dtrtri(factor.T, lower=True)[0].T
+def _invert(lower: Floats) -> Floats:
+    """The inverse X of R, given R'. Inverting R' makes R X - I small, which whitening needs."""
+    return lapack.dtrtri(lower, lower=True, overwrite_c=True)[0].T
 
 
 def _times_root(matrix: Floats, root: Floats, overwrite: bool = False) -> Floats:

@@ -14,9 +14,9 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 from scipy.linalg import lstsq, null_space, qr, solve_triangular
-from scipy.linalg.blas import dsyrk
 from scipy.sparse.linalg import LinearOperator, cg
 
+from mintorus.limits import require_memory
 from mintorus.modelling.program import Block, Program, Solution
 from mintorus.solvers.cholesky import Cholesky
 from mintorus.solvers.equalities import Equalities, unstack
@@ -24,24 +24,42 @@ from mintorus.solvers.proof import lower_bound
 from mintorus.solvers.stopping import EQUALITY_TOL, Stopping
 from mintorus.torus.arrays import Floats
 from mintorus.torus.normal import NormalMatrix
-from mintorus.torus.operators import Diagonal
+from mintorus.torus.operators import Dense, Diagonal
+from mintorus.torus.reuse import reuse
 
 REFINEMENTS = 3
+SETTLED = 1e-2  # of the gap allowed: what refinement may still have left to gain
 ITERATE_FROM_ROWS = 500
-CG_STEPS = 60  # enough for a condition number of about 40
+# Sixty steps serve a condition number of about 40. With more rows, a dense matrix is worth more.
+CG_STEPS, ROWS_PER_STEP, MOST_CG_STEPS = 60, 10, 150
 CHUNK_ENTRIES = 2**24
 
 
 def least_squares(program: Program, stopping: Stopping) -> Solution:
-    """The first method's answer that proves itself, or else the most careful one's."""
+    """The first method's answer that proves itself or has converged; else the most careful one's.
+
+    With a tiny noise, rounding can hide the proof of an answer that no other method would improve.
+    """
     system = LeastSquares(program)
     for solution in system.attempts():
         objective = program.objective.value(solution.u)
         gap = objective - lower_bound(program, solution, objective)
         exact = program.equality_error(solution.u) <= EQUALITY_TOL / 100
-        if exact and gap <= stopping.allowed_gap(program, objective):
+        if exact and min(gap, system.unsettled / SETTLED) <= stopping.allowed_gap(
+            program, objective
+        ):
             break
     return solution
+
+
+def _require_entries(count: int) -> None:
+    require_memory(8 * count, "torus", "Choose a lower `degree`, or use fewer samples.")
+
+
+def _raised(matrix: Floats, diagonal: Floats) -> Floats:
+    raised = matrix.copy()
+    raised[np.diag_indices(len(matrix))] += diagonal
+    return raised
 
 
 class LeastSquares:
@@ -60,6 +78,7 @@ class LeastSquares:
         self.count = sum(block.size for block in self.blocks)
         noises = [np.full(b.size, 1 / b.weight if b in self.misfits else 0.0) for b in self.blocks]
         self.noise = np.concatenate([np.zeros(0), *noises])
+        self.unsettled = math.inf  # an estimate of how far the last attempt was from the optimum
 
     @property
     def by_rows(self) -> bool:
@@ -105,24 +124,34 @@ class LeastSquares:
             dtype=float,
         )
 
-        def solve(rhs: Floats, rtol: float = 1e-7, steps: int = CG_STEPS) -> Floats:
+        most = min(max(CG_STEPS, self.count // ROWS_PER_STEP), MOST_CG_STEPS)
+
+        def solve(rhs: Floats, rtol: float = 1e-7, steps: int = most) -> Floats:
             z, failed = cg(kernel, rhs, rtol=rtol, maxiter=steps)
             if failed:
                 raise StopIteration
             return z
 
         try:
-            solve(np.random.default_rng(0).normal(size=self.count), 0.1, CG_STEPS // 6)
+            solve(np.random.default_rng(0).normal(size=self.count), 0.1, most // 6)
             return self._by_kernel(solve)
         except StopIteration:
             return None
 
     def _by_kernel_matrix(self) -> Solution:
-        rows = np.vstack([block.rows() for block in self.blocks])
-        rows *= np.sqrt(self._filled_variances)
-        kernel = dsyrk(1.0, rows.T, trans=1).T
-        kernel[np.diag_indices(self.count)] += self.noise
-        return self._by_kernel(Cholesky(kernel.copy).solve)
+        _require_entries(3 * self.count**2)
+        if len(self.blocks) == 1:
+            kernel = self.blocks[0].operator.kernel(
+                self.blocks[0].factor ** 2 * self._filled_variances
+            )
+        else:
+            _require_entries(3 * self.count * len(self.free))
+            rows = np.vstack([block.rows() for block in self.blocks])
+            kernel = Dense(rows).kernel(self._filled_variances)
+        factor = reuse(
+            lambda: Cholesky(lambda: _raised(kernel, self.noise)), "factor", kernel, self.noise
+        )
+        return self._by_kernel(factor.solve)
 
     def _by_kernel(self, solve: Callable[[Floats], Floats]) -> Solution:
         """u = centre + V A' z + free part, where (A V A' + noise) z takes up the residual."""
@@ -139,9 +168,12 @@ class LeastSquares:
             dz -= shift @ solved
             u += self.variances * self.adjoint(dz) + shift @ units
             z += dz
+        if not self.program.equalities:
+            self.unsettled = float(np.sum((self.residual(u) + self.noise * z) ** 2 / self.noise))
         return Solution(u, unstack(-2 * z, self.blocks))
 
     def _by_normal_matrix(self) -> Solution:
+        _require_entries(2 * len(self.free) ** 2)
         normal = NormalMatrix(self.program.space)
         for block in self.program.squares:
             block.add_gram(block.weight, normal)
@@ -153,6 +185,7 @@ class LeastSquares:
 
     def compressed(self) -> tuple[Floats, Floats, Floats]:
         """R with unit columns, b and d: the objective is ||R (d u) - b||^2 plus a constant."""
+        _require_entries(6 * len(self.free) ** 2)
         roots = np.sqrt(self.precision)
         stack = np.column_stack([np.diag(roots), roots * self.centre])
         step = max(len(roots), CHUNK_ENTRIES // len(roots))
@@ -170,9 +203,10 @@ class LeastSquares:
     def _refined(self, solve: Callable[[Floats], Floats]) -> Solution:
         u = self.centre.copy()
         for _ in range(REFINEMENTS):
-            u -= solve(
-                self.adjoint(self.residual(u) / self.noise) + self.precision * (u - self.centre)
-            )
+            slope = self.adjoint(self.residual(u) / self.noise) + self.precision * (u - self.centre)
+            step = solve(slope)
+            u -= step
+            self.unsettled = float(slope @ step)
         return self._with_multipliers(u)
 
     def _with_multipliers(self, u: Floats) -> Solution:
@@ -187,6 +221,7 @@ class LeastNorm:
     """
 
     def __init__(self, system: LeastSquares) -> None:
+        _require_entries(5 * system.count * (system.count + len(system.free)))
         self.system = system
         self.equalities = Equalities(system.program)
         matrix = np.vstack([*(block.rows() for block in system.misfits), self.equalities.rows])

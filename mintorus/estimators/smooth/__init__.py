@@ -7,7 +7,7 @@ import numpy as np
 
 from mintorus.errors import InputError
 from mintorus.estimators.interpolation import within_noise
-from mintorus.estimators.smooth.weights import choose_weights
+from mintorus.estimators.smooth.weights import Weights, choose_weights
 from mintorus.inference.measurements import Measurements
 from mintorus.modelling.variable import TrigVariable
 from mintorus.torus.arrays import positive
@@ -37,15 +37,33 @@ def smooth(
         space = Space.of(samples.domain, degree, frequencies=frequencies, symmetry=symmetry)
     data = Measurements.of(samples, symmetry)
     weights = choose_weights(data, space, symmetry, robust, bound)
-    x, y = samples.x[data.kept], samples.y[data.kept]
 
     T = TrigVariable(samples, space=weights.space)
-    misfit = cp.sum_squares(cp.multiply(1 / weights.sigma, T(x) - y))
+    kept = data.sampled.index
+    errors = [T(samples.x[kept]) - samples.y[kept]]
+    errors += [T.measure(each.functional) - each.values for each in samples.observations]
+    misfit = sum(
+        cp.sum_squares(cp.multiply(1 / sigma, error))
+        for sigma, error in zip(weights.sigmas, errors, strict=True)
+    )
     roughness = cp.square(T.weighted_norm(weights.variances))
-    limits = [] if bound is None else within_noise(T, bound)
 
-    given = {"symmetry": symmetry, "noise": bound, "robust": bool(robust) or None}
-    given["frequencies"] = None if frequencies is None else np.asarray(frequencies, int).tolist()
-    settings = {name: value for name, value in given.items() if value is not None}
-    T.record(settings | {"sigma": float(np.median(weights.sigma))}, weights.notes, weights.spread)
-    return cp.Problem(cp.Minimize(misfit + roughness), limits)
+    _record(T, weights, frequencies=frequencies, symmetry=symmetry, noise=bound, robust=robust)
+    return cp.Problem(cp.Minimize(misfit + roughness), _limits(T, errors[1:], bound))
+
+
+def _limits(T: TrigVariable, errors: list[cp.Expression], bound: float | None) -> list[Any]:
+    """The hard bounds: `bound` on everything, or else those that observations bring along."""
+    if bound is not None:
+        return within_noise(T, bound)
+    return [
+        cp.abs(error) <= each.noise if each.noise else error == 0
+        for each, error in zip(T.samples.observations, errors, strict=True)
+        if each.noise is not None
+    ]
+
+
+def _record(T: TrigVariable, weights: Weights, **given: Any) -> None:
+    settings = {name: np.asarray(v).tolist() for name, v in given.items() if v is not None}
+    sigma = float(np.median(weights.sigmas[0]))
+    T.record(settings | {"sigma": sigma}, weights.notes, weights.spread)

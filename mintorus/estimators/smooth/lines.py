@@ -4,10 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mintorus.inference.measurements import Measurements
+from mintorus.inference.measurements import Batch, Measurements
 from mintorus.inference.posterior import Posterior
 from mintorus.torus.arrays import Floats, Ints
 from mintorus.torus.frequencies import Space, ellipsoid
+from mintorus.torus.functionals import FourierCoefficients
+
+ByMode = tuple[Ints, Floats]  # modes, and a number for each
 
 # A mode's variance is the outline's times one of these factors, or else is a law unto itself.
 FACTORS = np.exp(np.arange(-6.0, 9.0))
@@ -61,18 +64,20 @@ def reweigh(posterior: Posterior, outline: Floats) -> Reweighed:
     factors = counts / (shares * lost).sum(axis=1) / (precision * outline)
     by_mode = np.bincount(mode, factors * counts) / np.bincount(mode, counts)
     wavering = (shares * (lost - (shares * lost).sum(axis=1, keepdims=True)) ** 2).sum(axis=1)
-    return Reweighed(by_mode, squares * (kept * lost).sum(axis=1), counts, squares @ wavering)
+    return Reweighed(
+        by_mode, squares * (kept * lost).sum(axis=1), counts, (squares * (1 - resolved)) @ wavering
+    )
 
 
-def scan(data: Measurements, posterior: Posterior, precision: float) -> tuple[Ints, Floats]:
+def scan(sampled: Batch, posterior: Posterior, precision: float) -> ByMode:
     """The modes that stand out in the residuals' periodogram, and the variance that each needs.
 
     `precision` is that with which the data would measure a constant that the space lacked.
     """
     space, q = posterior.space, posterior.space.q
-    radius = min(len(data) * 4 ** (q - 1), MOST_SCANNED) ** (1 / q) / 2 + 2
+    radius = min(len(sampled) * 4 ** (q - 1), MOST_SCANNED) ** (1 / q) / 2 + 2
     wide = Space(ellipsoid([radius] * q, space.even), space.even, space.symmetry)
-    sums = data.operator(wide).adjoint(posterior.residuals / posterior.noise)
+    sums = sampled.operator(wide).adjoint((posterior.residuals / posterior.noise)[: len(sampled)])
     precisions, mode = precision * wide.mean_squares, wide.slots // 2
     scores = np.bincount(mode, sums**2 / precisions)
     found = np.flatnonzero(scores > 2 * np.log(len(scores) / FALSE_ALARM))
@@ -80,3 +85,15 @@ def scan(data: Measurements, posterior: Posterior, precision: float) -> tuple[In
     found = found[np.argsort((wide.modes[found] ** 2).sum(axis=1), kind="stable")]
     found = found[np.unique(np.log(scores[found]).round(6), return_index=True)[1][-MOST_FOUND:]]
     return wide.modes[found], (scores / np.bincount(mode, precisions))[found]
+
+
+def observed_lines(data: Measurements) -> ByMode:
+    """The modes whose coefficients were measured directly, and the squares of those."""
+    domain = data.samples.domain
+    modes, values = [np.zeros((0, domain.q), int)], [np.zeros(0)]
+    for observed, batch in zip(data.samples.observations, data.batches[1:], strict=True):
+        if isinstance(observed.functional, FourierCoefficients):
+            modes.append(observed.functional.modes(domain))
+            values.append(batch.values)
+    order = np.argsort(np.abs(np.concatenate(values)))  # of a repeated mode, the last counts
+    return np.vstack(modes)[order], np.concatenate(values)[order] ** 2

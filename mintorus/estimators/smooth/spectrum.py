@@ -8,12 +8,12 @@ squares with `resolved` degrees of freedom. Its fixed points are those of the ma
 import numpy as np
 
 from mintorus.estimators.smooth.envelope import Envelope
-from mintorus.estimators.smooth.lines import reweigh
+from mintorus.estimators.smooth.lines import ByMode, reweigh
 from mintorus.estimators.smooth.patterns import Patterns
 from mintorus.inference.posterior import Posterior
 from mintorus.torus.arrays import Floats, Ints
 from mintorus.torus.domain import Domain
-from mintorus.torus.frequencies import Space, Symmetry, unique_modes
+from mintorus.torus.frequencies import Space, Symmetry, canonical, unique_modes
 
 # Variances are in units of the data's. The largest is that of the constant, all but free.
 LARGEST_VARIANCE = 20.0
@@ -34,8 +34,9 @@ class Spectrum:
         self._size = len(self._envelope.start)
         self._parameters = self._envelope.start  # then the log weight of each pattern chosen
         self._chosen: list[int] = []
-        self._modes: Ints = np.zeros((0, domain.q), int)
-        self._factors: Floats = np.zeros(0)
+        self._factors: ByMode = np.zeros((0, domain.q), int), np.zeros(0)
+        self.lines = self._factors
+        """Modes that have at least these variances, whatever the rest says."""
         self._freedom = 0.0
 
     @property
@@ -44,14 +45,12 @@ class Spectrum:
         return self._freedom + len(self._parameters)
 
     def variances(self, space: Space) -> Floats:
-        distinct, place = unique_modes(np.vstack([space.modes, self._modes]))
-        factors = np.ones(len(distinct))
-        factors[place[len(space.modes) :]] = self._factors
-        variances = self._outline(space) * factors[place[space.slots // 2]]
-        varies = space.frequencies.any(axis=1)
-        return np.where(
-            varies, variances.clip(np.exp(LOG_RANGE[0]), LARGEST_VARIANCE), LARGEST_VARIANCE
+        variances = np.maximum(
+            self._outline(space) * _spread_over(space, self._factors, 1.0),
+            _spread_over(space, self.lines, np.exp(LOG_RANGE[0])),
         )
+        varies = space.frequencies.any(axis=1)
+        return np.where(varies, np.minimum(variances, LARGEST_VARIANCE), LARGEST_VARIANCE)
 
     def strongest(self, size: int, floor: float, wanted: Ints) -> Space:
         """The `wanted` modes, and up to `size` coefficients whose outline is above `floor`."""
@@ -69,21 +68,14 @@ class Spectrum:
         """Give the functions of `space` this variance."""
         self._parameters[0] += np.log(variance / (self._outline(space) @ space.mean_squares))
 
-    def add_lines(self, modes: Ints, variances: Floats) -> None:
-        """Give each of `modes` this variance, until the next posterior has its say."""
-        for mode, variance in zip(modes, variances, strict=True):
-            outline = self._outline(Space(mode[None], self._envelope.even, self._symmetry)).max()
-            self._modes = np.vstack([self._modes, mode])
-            self._factors = np.append(self._factors, variance / outline)
-
     def learn(self, posterior: Posterior, *, singly: bool) -> None:
         """Refit the outline, admit at most one more pattern, and reweigh each mode if `singly`."""
         space = posterior.space
         squares, counts = posterior.coefficients**2, posterior.resolved
         if singly:
             outline = self._outline(space)
-            self._factors, powers, counts, self._freedom = reweigh(posterior, outline)
-            self._modes, squares = space.modes, powers * outline
+            factors, powers, counts, self._freedom = reweigh(posterior, outline)
+            self._factors, squares = (space.modes, factors), powers * outline
         varies = space.frequencies.any(axis=1)
         squares, counts = squares * varies, counts * varies
         patterns = Patterns(space)
@@ -132,3 +124,12 @@ class Spectrum:
             if not value < least - SETTLED:
                 return
             least = value
+
+
+def _spread_over(space: Space, given: ByMode, default: float) -> Floats:
+    """For each coefficient, the number `given` for its mode, or else `default`."""
+    modes, numbers = given
+    distinct, place = unique_modes(np.vstack([space.modes, canonical(modes, space.even)[0]]))
+    table = np.full(len(distinct), default)
+    table[place[len(space.modes) :]] = np.maximum(numbers, np.exp(LOG_RANGE[0]))
+    return table[place[space.slots // 2]]

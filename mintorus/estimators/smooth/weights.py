@@ -5,23 +5,25 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mintorus.errors import InputError
+from mintorus.estimators.smooth.lines import observed_lines
 from mintorus.estimators.smooth.search import Search, largest_size
 from mintorus.inference.measurements import Measurements
-from mintorus.inference.posterior import Posterior
 from mintorus.spread import Spread
 from mintorus.torus.arrays import Floats
 from mintorus.torus.frequencies import Space, Symmetry, ellipsoid
 
 # Listed frequencies get this variance, in units of the data's: their fit is plain least squares.
-UNSHRUNK = 1e8
+UNSHRUNK = 1e6
 # Coefficients added for each row that breaks a hard bound, so that the fit can bend near it alone.
 ROOM_PER_ROW = 16
+CLEAN = 1e-6  # a scatter below this share of the data's is not worth a remark
 
 
 class Weights(NamedTuple):
     space: Space
     variances: Floats  # of the coefficients; infinite for the constant
-    sigma: Floats  # of the rows
+    sigmas: list[Floats]  # of the rows of each batch
     spread: Spread
     notes: list[str]
 
@@ -29,28 +31,40 @@ class Weights(NamedTuple):
 def choose_weights(
     data: Measurements, given: Space | None, symmetry: Symmetry, robust: bool, bound: float | None
 ) -> Weights:
-    """The weights for a fit in the `given` space, or in one that is chosen too."""
+    """The weights for a fit in the `given` space, or in one that is chosen too.
+
+    `bound` is a hard bound on the residuals, for which a chosen space must leave room.
+    """
+    if given:
+        _require_room(data, given)
     search = Search(data, given, symmetry, robust)
-    found = search.run()
-    tuned = search.spectrum.freedom
+    found, noise, tuned = search.run(), search.noise, search.spectrum.freedom
     if given and given.degree is None and given.size < len(data):
         found, tuned = data.posterior(given, np.full(given.size, UNSHRUNK), found.noise), 0
-    space, prior, notes = found.space, found.prior, []
-    if bound is not None and (broken := (data.scale * np.abs(found.residuals) > bound).sum()):
-        if not given:
-            space = _with_room(space, ROOM_PER_ROW * broken, len(data))
-            # What passed for noise is offered to the polynomial, spread over all its frequencies.
-            prior = search.spectrum.variances(space) + search.jitter / space.size
-        notes += _doubts(data, found, bound)
-    if copies := len(data.samples) - len(data.kept):
-        notes.append(f"Rows that copy another row exactly were counted once: {copies:,} of them.")
+    space, prior = found.space, found.prior
+    errors = data.split(data.scale * np.abs(found.residuals))
+    bounds = [bound, *(bound if o.noise is None else o.noise for o in data.samples.observations)]
+    broken = sum((e > b).sum() for e, b in zip(errors, bounds, strict=True) if b is not None)
+    if broken and not given:
+        space = _with_room(space, ROOM_PER_ROW * broken, len(data))
+        # What passed for noise is offered to the polynomial, spread over all its frequencies.
+        prior = search.spectrum.variances(space) + noise.jitter[0] / space.size
     return Weights(
         given or _with_degree(space),
         np.where(space.frequencies.any(axis=1), data.scale**2 * prior, np.inf),
-        data.scale * np.sqrt(found.noise),
-        Spread.of(data, found, search.jitter, search.inflation, tuned),
-        notes,
+        data.split(data.scale * np.sqrt(found.noise)),
+        Spread.of(data, found, noise.jitter, noise.inflation, tuned),
+        _remarks(data, float(np.sqrt(np.mean(errors[0] ** 2))), bound),
     )
+
+
+def _require_room(data: Measurements, space: Space) -> None:
+    needed = Space(np.vstack([space.modes, observed_lines(data)[0]]), space.even, space.symmetry)
+    if needed.size > space.size:
+        raise InputError(
+            "A coefficient was observed at a frequency that the fit may not use, and would be "
+            "ignored. Raise `degree`, or add it to `frequencies`."
+        )
 
 
 def _with_room(space: Space, extra: int, rows: int) -> Space:
@@ -67,11 +81,13 @@ def _with_degree(space: Space) -> Space:
     return Space(space.modes, space.even, space.symmetry, degree[0] if space.q == 1 else degree)
 
 
-def _doubts(data: Measurements, found: Posterior, bound: float) -> list[str]:
-    scatter = data.scale * float(np.sqrt(np.mean(found.residuals**2)))
-    if scatter <= max(bound, 1e-6 * data.scale):
-        return []
-    return [
-        f"The samples scatter by {scatter:.2g} about a smooth function, which is more than "
-        f"`noise={bound:g}` allows. The fit bends to meet that bound; check it."
-    ]
+def _remarks(data: Measurements, scatter: float, bound: float | None) -> list[str]:
+    notes = []
+    if copies := len(data.samples) - len(data.sampled):
+        notes.append(f"Rows that copy another row exactly were counted once: {copies:,} of them.")
+    if bound is not None and scatter > max(bound, CLEAN * data.scale):
+        notes.append(
+            f"The samples scatter by {scatter:.2g} about a smooth function, which is more than "
+            f"`noise={bound:g}` allows. The fit bends to meet that bound; check it."
+        )
+    return notes
