@@ -65,7 +65,7 @@ def reweigh(posterior: Posterior, outline: Floats) -> Reweighed:
     by_mode = np.bincount(mode, factors * counts) / np.bincount(mode, counts)
     wavering = (shares * (lost - (shares * lost).sum(axis=1, keepdims=True)) ** 2).sum(axis=1)
     return Reweighed(
-        by_mode, squares * (kept * lost).sum(axis=1), counts, (squares * (1 - resolved)) @ wavering
+        by_mode, squares * (kept * lost).sum(axis=1), counts, squares @ wavering
     )
 
 
@@ -90,7 +90,8 @@ def scan(sampled: Batch, posterior: Posterior, precision: float) -> ByMode:
 def observed_lines(data: Measurements) -> ByMode:
     """The modes whose coefficients were measured directly, and the squares of those."""
     domain = data.samples.domain
-    modes, values = [np.zeros((0, domain.q), int)], [np.zeros(0)]
+    modes: list[Ints] = [np.zeros((0, domain.q), int)]
+    values: list[Floats] = [np.zeros(0)]
     for observed, batch in zip(data.samples.observations, data.batches[1:], strict=True):
         if isinstance(observed.functional, FourierCoefficients):
             modes.append(observed.functional.modes(domain))

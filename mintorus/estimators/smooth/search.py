@@ -88,7 +88,7 @@ class Search:
             precisions = [operator.gain**2 * shares.sum() for operator, shares in parts]
             if singly and data.samples.q <= 3:  # beyond that there is no fast transform
                 lines = zip(self._observed, scan(data.sampled, found, precisions[0]), strict=True)
-                modes, variances = map(np.concatenate, lines)
+                modes, variances = (np.concatenate(pair) for pair in lines)
                 self.spectrum.lines = modes, variances
             wanted = [self.spectrum.lines[0], found.space.frequencies[found.resolved > RESOLVED]]
             size = largest_size(len(data) * growth, data.samples.q)

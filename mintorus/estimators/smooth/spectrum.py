@@ -35,7 +35,7 @@ class Spectrum:
         self._parameters = self._envelope.start  # then the log weight of each pattern chosen
         self._chosen: list[int] = []
         self._factors: ByMode = np.zeros((0, domain.q), int), np.zeros(0)
-        self.lines = self._factors
+        self.lines: ByMode = self._factors
         """Modes that have at least these variances, whatever the rest says."""
         self._freedom = 0.0
 
