@@ -97,10 +97,10 @@ class KernelSystem:
         first = square = values @ values
         while square > CG_TOL**2 * first and len(steps) < CG_STEPS:
             image = self.at.forward(self.kernel.variances * self.at.adjoint(direction))
-            steps.append(square / (direction @ image))
+            steps.append(float(square / (direction @ image)))
             weights += steps[-1] * direction
             residual -= steps[-1] * image
-            ratios.append(residual @ residual / square)
+            ratios.append(float(residual @ residual / square))
             square *= ratios[-1]
             direction = residual + ratios[-1] * direction
         return weights, np.array(steps), np.array(ratios)

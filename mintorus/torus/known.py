@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from scipy.fft import next_fast_len
 
 from mintorus.errors import InputError
 from mintorus.limits import MAX_COEFFICIENTS, require_within
@@ -85,11 +86,14 @@ def domain_of(source: Any, period: Any, interval: Any) -> Domain:
     return Domain.of(q, period, interval)
 
 
-def roomy_grid(space: Space, points: int) -> Grid:
-    """A grid of about `points` nodes, and at least the three per cycle of Remark 3.5."""
-    least = np.array(space.paper_grid(3), float)
+def roomy_grid(space: Space, points: float, factor: float = 3) -> Grid:
+    """A grid of about `points` nodes, and of at least `factor` times the degree per input."""
+    least = np.array(space.paper_grid(factor), float)
     stretch = max(1, (points / least.prod()) ** (1 / space.q))
-    return Grid(np.floor(stretch * least).tolist())
+    # A multiple of four puts nodes on the quarter turns, where kinks often are.
+    return Grid(
+        [n if n < 16 else 4 * next_fast_len(-(-n // 4), True) for n in map(int, stretch * least)]
+    )
 
 
 def _require_same_inputs(theirs: Domain, ours: Domain) -> None:

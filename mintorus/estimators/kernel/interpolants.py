@@ -32,7 +32,7 @@ def kernel(
     else:
         system, miss = checked_system(samples, degree, cutoff, force), 0.0
         if system.condition <= soundness.WORST_CONDITION:
-            miss = soundness.miss_of(system, soundness.midpoints(system.angles))
+            miss = soundness.miss_of(system, soundness.places_among(system.angles))
     T = TrigVariable(samples, space=system.kernel.space)
     problem = _nearest(T, system, None, force)
     T.record(notes=soundness.sagging(miss))

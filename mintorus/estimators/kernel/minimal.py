@@ -37,7 +37,10 @@ def minimal_degree(samples: Samples, *, force: bool = False) -> cp.Problem:
     require_within(len(angles), MOST_POINTS, "points for minimal-degree", "Use `estimator=exact`.")
     with blas_threads(len(angles)):
         space, spare = (_first_waves if samples.q == 1 else _needed_waves)(samples.domain, angles)
-        singular = svdvals(_normalised(space, angles))
+        matrix = _normalised(space, angles)
+        if samples.q == 1 and space.size > len(angles):
+            matrix[:, :2] /= math.sqrt(2)  # the frequencies M/2 and -M/2 share one term
+        singular = svdvals(matrix)
     resolved = len(singular) == len(angles) and singular[-1] > 10 * EPS * singular[0]
     condition = float(singular[0] / singular[-1]) if resolved else math.inf
     trusted = condition <= soundness.WORST_CONDITION

@@ -18,7 +18,7 @@ def quasi(samples: Samples, *, degree: Degree | None = None, cutoff: str = "h") 
     """sum_j y_j Phi_N(x - x_j) / Phi_N(0), with the rows at one point averaged."""
     labels = samples.points.labels
     angles = samples.angles[samples.points.distinct]
-    places = soundness.midpoints(angles)
+    places = soundness.places_among(angles)
     N = _balanced_degree(samples, angles, places, cutoff) if degree is None else degree
     kernel = Kernel(samples.domain, N, cutoff)
     miss = soundness.constant_miss(_sum(kernel, angles, np.ones(len(angles))), places)

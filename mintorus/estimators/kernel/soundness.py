@@ -5,7 +5,6 @@ they no longer overlap, and L_N falls towards zero between the samples.
 """
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -15,7 +14,7 @@ from mintorus.errors import InputError
 from mintorus.limits import MAX_DEGREE
 from mintorus.torus.arrays import TAU, Floats
 from mintorus.torus.frequencies import Degree
-from mintorus.torus.kernel_system import KernelSystem
+from mintorus.torus.kernel_system import ITERATE_FROM_POINTS, KernelSystem
 from mintorus.torus.kernels import Kernel
 from mintorus.torus.polynomial import TrigPolynomial
 from mintorus.torus.samples import Samples
@@ -23,11 +22,12 @@ from mintorus.torus.samples import Samples
 LEAST_B, B_PER_ROOT_Q = 4, 3.55  # condition numbers on grids are then below 20, up to q = 3
 WORST_CONDITION = 1e10  # rounding then leaves six digits
 # How far the interpolant of the constant 1 is from 1 between samples, on average.
-SMALL_MISS = 0.01
-LARGEST_MISS = 1 / 3
+SMALL_MISS, FAIR_MISS, LARGEST_MISS = 0.005, 0.15, 1 / 3
 # Between the samples, roughness of this share of the data grows by up to sqrt(condition number).
 ROUGHNESS = 1e-4
-STEP = 0.88  # on a grid in one input, the sound range is five such steps wide
+STEPS = (0.88, 0.94, 0.97)  # the degree falls by the first of these factors that is not too far
+FAR_NEIGHBOUR = 32
+MOST_STARTS = 500
 # The search stays within this many matrix entries, or this many coefficients for each point.
 ENTRY_BUDGET = 2**23
 COEFFICIENTS_PER_POINT = 30
@@ -42,11 +42,16 @@ def system_at(samples: Samples, degree: Degree, cutoff: str) -> KernelSystem:
     return KernelSystem(Kernel(samples.domain, degree, cutoff), nodes(samples))
 
 
-def midpoints(angles: Floats) -> Floats:
-    """Places among the samples: half way from each to its 2q-th nearest neighbour."""
-    rank = min(2 * angles.shape[1] + 1, len(angles))
-    neighbours = angles[KDTree(angles, boxsize=TAU).query(angles, k=[rank])[1].ravel()]
-    return angles + (np.mod(neighbours - angles + np.pi, TAU) - np.pi) / 2
+def places_among(angles: Floats) -> Floats:
+    """Places on the way from the samples to near neighbours, and to others beyond a cluster."""
+    count, q = angles.shape
+    near = min(2 * q + 1, count)
+    ranks = [near, max(near, min(count // 4, FAR_NEIGHBOUR))]
+    starts = angles[:: 1 + count // MOST_STARTS]
+    ends = angles[KDTree(angles, boxsize=TAU).query(starts, k=ranks)[1]]
+    ways = np.mod(ends - starts[:, None] + np.pi, TAU) - np.pi
+    # Half of a long way is often another sample, which its golden section never is.
+    return (starts[:, None] + ways * [[0.5], [0.382]]).reshape(-1, q)
 
 
 def constant_miss(of_one: TrigPolynomial, places: Floats) -> float:
@@ -55,18 +60,21 @@ def constant_miss(of_one: TrigPolynomial, places: Floats) -> float:
 
 
 def miss_of(system: KernelSystem, places: Floats) -> float:
-    return constant_miss(system.interpolant(np.ones(len(places))), places)
+    return constant_miss(system.interpolant(np.ones(len(system.angles))), places)
 
 
 def sagging(miss: float) -> tuple[str, ...]:
     """A note about the miss, unless it is small."""
-    note = f"Between these samples the method misses a constant by {miss:.0%} on average."
+    note = f"Between these samples the method misses a constant by {miss:.1%} on average."
     return (f"{note} `estimator=exact` keeps constants.",) if miss > SMALL_MISS else ()
 
 
 def sound_system(samples: Samples, cutoff: str) -> tuple[KernelSystem, float]:
     """The system at the best degree for L_N, and its miss of a constant."""
-    best = _descend(samples, cutoff, well_conditioned=False)
+    many = len(samples.points.distinct) >= ITERATE_FROM_POINTS
+    best = _descend(samples, cutoff, well_conditioned=True) if many else None
+    if best is None or best[1] > FAIR_MISS:  # a fair fit is not worth a large matrix to improve
+        best = _descend(samples, cutoff, well_conditioned=False)
     if best is None or best[1] > LARGEST_MISS:
         raise InputError(
             "These points are spaced too unevenly for kernel interpolation: at every degree at "
@@ -133,28 +141,24 @@ def _descend(
     samples: Samples, cutoff: str, well_conditioned: bool
 ) -> tuple[KernelSystem, float] | None:
     """Lower the degree until constants are kept, or until the conditioning costs more than that."""
-    places = midpoints(nodes(samples))
-    best, lowest = None, math.inf
-    for degree in _ladder(first_degree(samples)):
+    places = places_among(nodes(samples))
+    best, lowest, miss = None, math.inf, math.inf
+    degree, last, steps = first_degree(samples), None, list(STEPS)
+    while steps and miss > SMALL_MISS and 1 <= degree != last:
         progress.report(f"trying degree {degree}")
         system = system_at(samples, degree, cutoff)
-        if well_conditioned and not system.well_conditioned:
+        allowed = not well_conditioned or system.well_conditioned
+        growth = ROUGHNESS * math.sqrt(system.condition) if allowed else math.inf
+        if growth < min(lowest, ROUGHNESS * math.sqrt(WORST_CONDITION)):
+            last, miss = degree, miss_of(system, places)
+            if miss + growth < lowest:
+                best, lowest = (system, miss), miss + growth
+        else:
+            del steps[0]
+        if last is None or not steps:
             break
-        growth = ROUGHNESS * math.sqrt(system.condition)
-        if system.condition > WORST_CONDITION or growth >= lowest:
-            break
-        miss = miss_of(system, places)
-        if miss + growth < lowest:
-            best, lowest = (system, miss), miss + growth
-        if miss <= SMALL_MISS:
-            break
+        degree = _tidy(steps[0] * last)
     return best
-
-
-def _ladder(degree: float) -> Iterator[float]:
-    while degree >= 1:
-        yield degree
-        degree = _tidy(STEP * degree)
 
 
 def _tidy(degree: float) -> float:
