@@ -25,6 +25,7 @@ COMMANDS = (
     "lookup:lookup",
     "solve:solve",
     "compare:compare",
+    "network:network",
     "lists:estimators",
     "lists:solvers",
 )

@@ -28,6 +28,7 @@ VERSION = 1
 MODEL_KINDS = {
     "polynomial": "mintorus.torus.polynomial:TrigPolynomial",
     "deep": "mintorus.networks.deep.model:DeepNetwork",
+    "periodic-network": "mintorus.networks.periodic.network:PeriodicNetwork",
 }
 # Nobody reads a longer column, and writing it in decimal would take longer than fitting it.
 MOST_LISTED_VALUES = 20_000

@@ -1,0 +1,124 @@
+"""From a fit to a network, with its certificate carried over (Remark 3.6)."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mintorus import progress
+from mintorus.errors import InputError
+from mintorus.fitted import Fit
+from mintorus.networks.periodic.activations import Activation, read_activation
+from mintorus.networks.periodic.network import MOST_SIZE, PeriodicNetwork, plain_waves
+from mintorus.torus.arrays import Floats, positive
+from mintorus.torus.polynomial import TrigPolynomial
+
+if TYPE_CHECKING:
+    from mintorus.certificates.certificate import Certificate
+
+DEFAULT_TOL = 1e-6  # of half the range of y
+
+
+def network(
+    fit: Fit, activation: Any = "smooth-relu", *, tol: float | None = None, size: int | None = None
+) -> Fit:
+    """The fit as the network G_N(phi, T), for N = `size` or the least N that is within `tol`.
+
+    `tol` is in the units of y. A certificate that the fit has is proved again for the network.
+    """
+    if not isinstance(fit, Fit):
+        raise InputError(f"A network is made from a fit, not from {type(fit).__name__}.")
+    if tol is not None and size is not None:
+        raise InputError("`tol` chooses the size. Give either it or `size`, and not both.")
+    T = fit.model.polynomial if isinstance(fit.model, PeriodicNetwork) else fit.polynomial
+    phi = read_activation(activation)
+    if size is None:
+        allowed = DEFAULT_TOL * fit.samples.scale if tol is None else positive(tol, "tol")
+        model = smallest_network(T, phi, allowed)
+    else:
+        model = PeriodicNetwork(T, phi, size)
+    found = as_fit(model, fit, "network", f"It stands in for a {fit.estimator} fit.")
+    if (proved := fit.certificate) is not None and phi.proven:
+        return replace(found, certificate=found.certify(*proved.classes, noise=proved.noise))
+    return found
+
+
+def smallest_network(
+    polynomial: TrigPolynomial, phi: Activation, tol: float, most_miss: float = math.inf
+) -> PeriodicNetwork:
+    """The first whose deviation is within `tol`. The miss need not fall at every step."""
+    total, least = np.abs(plain_waves(polynomial)[1]).sum(), math.inf
+    for size in range(1, MOST_SIZE + 1):
+        progress.report("choosing the network's size", size, MOST_SIZE)
+        miss = phi.miss(size)
+        if miss * total > tol or miss > most_miss:
+            least = min(least, miss * total)
+            continue
+        model = PeriodicNetwork(polynomial, phi, size)
+        if model.deviation <= tol:
+            return model
+        least = min(least, model.deviation)
+        if model.rounding > tol:
+            break
+    raise InputError(
+        f"No network with this activation comes within {tol:.3g} of the polynomial; those tried "
+        f"came within {least:.3g}. Give `size`, allow more, or use a smoother activation."
+    )
+
+
+def as_fit(model: PeriodicNetwork, source: Fit, estimator: str, remark: str) -> Fit:
+    phi = model.activation
+    claim = "is proved to be" if phi.proven else "is estimated to be"
+    note = (
+        f"The network has {model.units:,} units, and {claim} within {model.deviation * 1.005:.3g} "
+        f"of its polynomial. {remark}"
+    )
+    return Fit(
+        model,
+        source.samples,
+        estimator=estimator,
+        status=source.status if source.failed else "constructed",
+        settings={"activation": phi.name, "size": int(model.size)},
+        findings={"units": model.units, "deviation": model.deviation, "proven": phi.proven},
+        notes=(note,),
+    )
+
+
+@dataclass(frozen=True)
+class CarriedCertificate:
+    """Remark 3.6: each bound on a polynomial's error, plus the network's deviation from it."""
+
+    certificate: Certificate
+    deviation: float
+
+    @property
+    def training_error(self) -> float:
+        return self.certificate.training_error + self.deviation
+
+    @property
+    def worst_case(self) -> float:
+        return self.certificate.worst_case + self.deviation
+
+    def error_bound(self, x: Any) -> Floats:
+        return self.certificate.error_bound(x) + self.deviation
+
+    def paper_bound(self, x: Any) -> Floats:
+        """(3.15) for the network, if the polynomial meets (3.14)."""
+        return self.certificate.paper_bound(x) + self.deviation
+
+
+def carry_over(certificate: Certificate, net: Fit) -> CarriedCertificate:
+    """The bounds on the network `net` that follow from the `certificate` of its polynomial."""
+    model, certified = getattr(net, "model", None), getattr(certificate, "model", None)
+    if not (isinstance(model, PeriodicNetwork) and isinstance(certified, TrigPolynomial)):
+        raise InputError("Give a polynomial fit's certificate, and then mt.network(fit).")
+    if not model.activation.proven:
+        raise InputError(
+            "This network's deviation is only an estimate. Give its activation as "
+            "mt.Activation(phi, slope=...), or as a polynomial."
+        )
+    apart = np.abs((certified - model.polynomial).amplitudes).sum()  # zero for the same fit
+    return CarriedCertificate(certificate, model.deviation + float(apart))
