@@ -26,6 +26,7 @@ from .modelling.variable import variable as variable
 from .networks.deep.graph import Graph as Graph
 from .networks.deep.model import DeepNetwork as DeepNetwork
 from .networks.periodic.activations import Activation as Activation
+from .networks.periodic.convert import carry_over as carry_over
 from .networks.periodic.convert import network as network
 from .torus.domain import Domain as Domain
 from .torus.functionals import Averages as Averages

@@ -15,7 +15,7 @@ from mintorus.estimators.table import Estimator, estimator_named
 from mintorus.fitted import Fit
 from mintorus.modelling.variable import require_samples, variable
 from mintorus.solvers.route import Outcome, review, run, solver_name
-from mintorus.solvers.stopping import Stopping
+from mintorus.solvers.stopping import DEFAULT_TOL, Stopping
 from mintorus.solvers.verify import between_nodes
 from mintorus.torus.samples import Samples
 
@@ -114,7 +114,7 @@ def _solve(problem: cp.Problem, solver: str, stopping: Stopping) -> Fit:
 
 def _record(problem: cp.Problem, outcome: Outcome, stopping: Stopping) -> Fit:
     T, verdict = variable(problem), outcome.verdict
-    origin = T.origin
+    origin, tol = T.origin, stopping.given_tol or verdict.tol
     estimator, notes = origin.estimator, origin.notes
     as_built = origin.problem is not None and _parts(problem) == _parts(origin.problem)
     if origin.problem is not None and not as_built:
@@ -125,7 +125,7 @@ def _record(problem: cp.Problem, outcome: Outcome, stopping: Stopping) -> Fit:
         samples=T.samples,
         estimator=estimator,
         status=verdict.status,
-        settings=origin.settings | ({"tol": stopping.tol} if stopping.given_tol else {}),
+        settings=origin.settings | ({} if tol == DEFAULT_TOL else {"tol": tol}),
         degree=T.degree,
         solver=outcome.solver,
         solver_reason=outcome.reason,

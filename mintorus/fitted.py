@@ -101,6 +101,12 @@ class Fit:
 
         return prediction_interval(self.spread, self.model, self.samples, x, level)
 
+    def suggest(self, k: int = 1, certificate: Certificate | None = None) -> Floats:
+        """The next `k` points to sample, where the error may be largest."""
+        from mintorus.suggestions import suggest
+
+        return suggest(self, k, certificate)
+
     def save(self, path: FilePath) -> None:
         """Write the model file, from which `mt.load` restores the fit."""
         from mintorus.files.model import save

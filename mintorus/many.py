@@ -25,7 +25,7 @@ FEWEST_FOR_WORKERS = 32  # groups; starting a worker takes as long as about this
 
 
 def fit_many(
-    groups: Mapping[Any, Samples] | Iterable[Samples],
+    groups: Mapping[Any, Samples | MintorusError] | Iterable[Samples],
     estimator: str = "smooth",
     *,
     jobs: int | None = None,

@@ -10,7 +10,7 @@ from mintorus.estimators.degree import unknown
 from mintorus.estimators.interpolation import least_norm
 from mintorus.fitted import Fit
 from mintorus.modelling.expressions import sup
-from mintorus.modelling.variable import variable
+from mintorus.modelling.variable import TrigVariable, variable
 from mintorus.torus.arrays import positive, ratio
 from mintorus.torus.frequencies import Degree, Symmetry
 from mintorus.torus.samples import Samples

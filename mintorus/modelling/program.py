@@ -12,7 +12,8 @@ part. The data and the rows are of size about one; `Units` leads back to the use
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -59,7 +60,7 @@ class Block:
     def sizes(self) -> Floats:
         return abs(self.factor) * self.operator.sizes
 
-    @property
+    @cached_property
     def gram_diagonal(self) -> Floats | None:
         diagonal = self.operator.gram_diagonal
         return None if diagonal is None else self.factor**2 * diagonal
@@ -75,6 +76,9 @@ class Block:
 
     def add_gram(self, weights: Floats | float, normal: NormalMatrix) -> None:
         self.operator.add_gram(np.broadcast_to(self.factor**2 * weights, self.size), normal)
+
+    def roughly(self) -> Block:
+        return replace(self, operator=self.operator.roughly())
 
     def residual(self, u: Floats) -> Floats:
         return self.forward(u) - self.target

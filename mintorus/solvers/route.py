@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 import cvxpy as cp
@@ -10,7 +11,7 @@ import numpy as np
 
 from mintorus import progress
 from mintorus.errors import InputError, LimitError, SolverError
-from mintorus.limits import MAX_SOLVER_BYTES, require_memory
+from mintorus.limits import require_memory
 from mintorus.modelling.affine import Unstructured
 from mintorus.modelling.expressions import BYTES_PER_ENTRY
 from mintorus.modelling.program import Program, Solution
@@ -53,8 +54,8 @@ def run(problem: cp.Problem, name: str, stopping: Stopping) -> Outcome:
             return _run_two_norms(pair, name, stopping)
         return _run_freeform(problem, name, stopping, str(obstacle))
     if name in ("auto", "torus"):
-        method = method_for(program)
-        require_memory(method.bytes, "torus", "Lower `degree`, or use fewer samples.")
+        method = method_for(program, stopping)
+        stopping = replace(stopping, default_tol=method.default_tol)
         solution = method(program, stopping)
         witness: Solution | None = solution
         chosen = f"it fits the structured solver; {method.name} on {T.space.size:,} coefficients"
@@ -120,7 +121,7 @@ def _run_freeform(problem: cp.Problem, name: str, stopping: Stopping, obstacle: 
 
 def _judge_freeform(rescaled: Rescaled, stopped: bool, stopping: Stopping) -> Verdict:
     violation = rescaled.violation()
-    status, remark = judge(0 if violation <= stopping.tol else violation, stopped, stopping)
+    status, remark = judge(0 if violation <= stopping.feasibility else violation, stopped, stopping)
     return Verdict(status, float(rescaled.problem.objective.value), None, remark)
 
 
@@ -136,10 +137,9 @@ def _witness(program: Program, stopping: Stopping) -> Solution | None:
     Any multipliers give a valid bound, and the structured solver's give a tight one at a small
     share of the other solver's time. Its coefficients are never returned.
     """
-    method = method_for(program)
-    if method.bytes <= MAX_SOLVER_BYTES:
-        with suppress(SolverError, LimitError):
-            return method(program, Stopping(stopping.tol / 10, stopping.deadline))
+    tighter = Stopping(stopping.tol / 10, stopping.deadline)
+    with suppress(SolverError, LimitError):
+        return method_for(program, tighter)(program, tighter)
     return None
 
 

@@ -25,6 +25,7 @@ class Stopping:
 
     given_tol: float | None = None
     deadline: float = math.inf
+    default_tol: float = DEFAULT_TOL
 
     @classmethod
     def of(cls, tol: float | None, time_limit: float | None) -> Stopping:
@@ -37,7 +38,12 @@ class Stopping:
 
     @property
     def tol(self) -> float:
-        return self.given_tol or DEFAULT_TOL
+        return self.given_tol or self.default_tol
+
+    @property
+    def feasibility(self) -> float:
+        """How far an inequality may be broken, as a share of the data's scale."""
+        return max(self.tol / 100, min(self.tol, DEFAULT_TOL), EQUALITY_TOL)
 
     @property
     def remaining(self) -> float:

@@ -93,7 +93,7 @@ GENERAL = {
         GeneralSolver(
             "scs",
             "first-order method for cone programs; slow to reach a tight tolerance",
-            lambda tol: {"eps_rel": 10 * tol, "eps_abs": 10 * tol},
+            lambda tol: {"eps_rel": 3 * tol, "eps_abs": 3 * tol},
             "time_limit_secs",
         ),
     ]

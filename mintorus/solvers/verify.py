@@ -17,7 +17,7 @@ from mintorus.modelling.program import Block, Program, Solution
 from mintorus.modelling.reader import add_constraint, empty_program
 from mintorus.modelling.variable import variable
 from mintorus.solvers.proof import lower_bound
-from mintorus.solvers.stopping import EQUALITY_TOL, Stopping
+from mintorus.solvers.stopping import DEFAULT_TOL, EQUALITY_TOL, Stopping
 from mintorus.torus.arrays import Floats
 from mintorus.torus.evaluation import Evaluation
 from mintorus.torus.extrema import maximum, sup_norm
@@ -36,6 +36,7 @@ class Verdict:
     objective: float
     bound: float | None
     remark: str | None = None
+    tol: float = DEFAULT_TOL
 
 
 def verify(
@@ -52,13 +53,17 @@ def verify(
     bound = lower_bound(program, witness or Solution(u), objective)
     gap, allowed = objective - bound, stopping.allowed_gap(program, objective)
     overshoot = max(
-        (program.violation(u) - units.rounding) / max(stopping.tol, EQUALITY_TOL),
+        (program.violation(u) - units.rounding) / stopping.feasibility,
         (program.equality_error(u) - units.rounding) / EQUALITY_TOL,
     )
     violation = max(program.violation(u), program.equality_error(u))
     status, remark = judge(violation if overshoot > 1 else 0, stopped, stopping)
     if status == "feasible" and gap <= allowed:
         status, remark = "optimal", None
+        if stopping.tol > DEFAULT_TOL:
+            remark = (
+                f"The proven gap is {gap / (abs(objective) or 1):.2%}; tol is {stopping.tol:g}."
+            )
     elif (
         status == "feasible"
         and witness
@@ -67,7 +72,7 @@ def verify(
         status = "inaccurate"
         remark = f"The relative gap is {gap / abs(objective):.1e}, and tol is {stopping.tol:g}."
     proven = units.objective(bound) if math.isfinite(bound) else None
-    return Verdict(status, units.objective(objective), proven, remark)
+    return Verdict(status, units.objective(objective), proven, remark, stopping.tol)
 
 
 def judge(violation: float, stopped: bool, stopping: Stopping) -> tuple[Status, str | None]:

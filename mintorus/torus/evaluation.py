@@ -148,6 +148,11 @@ class Evaluation(Operator):
         for part in self._parts(count, KEPT_ENTRIES):
             normal.add_rows(self._matrix if self._kept else self.rows(part), weights[part])
 
+    def roughly(self) -> Evaluation:
+        if isinstance(self.sites, Grid):
+            return self
+        return Evaluation(self.space, Points(self.sites.angles, rough=True), self.orders)
+
     def kernel(self, variances: Floats) -> Floats:
         return self._reused(lambda: self._kernel(variances), "kernel", variances).copy()
 

@@ -48,6 +48,10 @@ class Operator(ABC):
         """A computed product is exact for a matrix whose entries are within this times `sizes`."""
         return EPS * (self.shape[1] + 2)
 
+    def roughly(self) -> Operator:
+        """The same map to about eight digits, if that is quicker. No proof may rest on it."""
+        return self
+
     def kernel(self, variances: Floats) -> Floats:
         """A diag(variances) A'."""
         rows = self.rows() * np.sqrt(variances)

@@ -57,8 +57,8 @@ class Samples:
         self.y_name = y_name or (_labels(y) or ["y"])[0]
         self.rows: Ints = np.arange(len(self)) if rows is None else np.asarray(rows, dtype=int)
         self.source = source
-        several = isinstance(observations, Iterable)
-        self.observations = tuple(observations if several else [observations])  # type: ignore[arg-type]
+        listed = observations if isinstance(observations, Iterable) else [observations]
+        self.observations = tuple(listed)
         self.sigma: Floats | None = None
         if sigma is not None:
             each = np.full(len(self), sigma) if np.ndim(sigma) == 0 else sigma

@@ -16,6 +16,7 @@ from mintorus.torus.arrays import EPS, TAU, Complexes, Floats
 
 # finufft's threads pay for themselves only from about this many points and frequencies.
 SMALLEST_THREADED_NUFFT = 200_000
+ROUGH_TOLERANCE = 1e-8  # which finufft reaches with a much smaller FFT
 
 
 def box_shape(extent: Sequence[int]) -> tuple[int, ...]:
@@ -82,13 +83,13 @@ def _alias(box: Complexes, axis: int, count: int) -> Complexes:
 class Points:
     """Scattered angles (M, q). The transforms are finufft's, which needs q <= 3."""
 
-    def __init__(self, angles: Floats) -> None:
-        self.angles = angles
+    def __init__(self, angles: Floats, rough: bool = False) -> None:
+        self.angles, self.rough = angles, rough
         self.size = len(angles)
         self._plans: dict[tuple[int, tuple[int, ...]], Any] = {}
 
-    def __reduce__(self) -> tuple[type, tuple[Floats]]:
-        return Points, (self.angles,)  # plans are pointers
+    def __reduce__(self) -> tuple[type, tuple[Floats, bool]]:
+        return Points, (self.angles, self.rough)  # plans are pointers
 
     def angles_at(self, index: Any) -> Floats:
         return self.angles[index]
@@ -109,11 +110,11 @@ class Points:
             plan = finufft.Plan(
                 kind,
                 shape,
-                eps=nufft_tolerance(extent),
+                eps=ROUGH_TOLERANCE if self.rough else nufft_tolerance(extent),
                 isign=1 if kind == 2 else -1,
                 # Threads add into the box in no fixed order, and results must repeat exactly.
                 nthreads=0 if large and kind == 2 else 1,
-                upsampfac=2.0,
+                upsampfac=1.25 if self.rough else 2.0,
             )
             plan.setpts(*np.ascontiguousarray(self.angles.T))
             self._plans[kind, extent] = plan
