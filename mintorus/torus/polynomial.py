@@ -165,9 +165,7 @@ class TrigPolynomial:
         """The partial derivative with respect to the user's x, taken `order` times."""
         j, result = self.domain.axis(axis), self
         for _ in range(grids.whole(order, "order", 0)):
-            image, matrix = result.space.derivative(j)
-            slopes = matrix @ result.coefficients / self.domain.per_radian[j]
-            result = TrigPolynomial(self.domain, image, slopes)
+            result = self._with(algebra.derivative(result, j))
         return result
 
     @cached_property

@@ -1,4 +1,4 @@
-"""Sums and products. Each gives *terms*: modes of any sign and order, and their amplitudes."""
+"""Sums, products and derivatives as *terms*: modes of any sign and order, with amplitudes."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from mintorus.errors import InputError
 from mintorus.limits import MAX_COEFFICIENTS, MAX_DEGREE, MAX_GRID_POINTS, require_within
 from mintorus.torus.arrays import Complexes, Ints
 from mintorus.torus.domain import Domain
+from mintorus.torus.frequencies import unique_modes
 from mintorus.torus.summation import exponentials
 from mintorus.torus.transforms import box_shape
 
@@ -44,6 +45,24 @@ def _describe(domain: Domain) -> str:
 def total(*summands: Terms) -> Terms:
     modes, amplitudes = zip(*summands, strict=True)
     return np.vstack(modes), np.concatenate(amplitudes)
+
+
+def derivative(polynomial: TrigPolynomial, axis: int) -> Terms:
+    """In the user's x. `Space.derivative` is a matrix, of degree^2 entries on an interval."""
+    modes, entry = polynomial.space.modes, polynomial.domain.inputs[axis]
+    k, amplitudes = modes[:, axis], polynomial.amplitudes / entry.per_radian
+    if entry.period:
+        return modes, 1j * k * amplitudes
+    # The modes that agree in the other inputs are one Chebyshev series.
+    others, place = unique_modes(np.where(np.arange(modes.shape[1]) == axis, 0, modes))
+    require_within(len(others) * k.max(), MAX_GRID_POINTS, "terms", "Lower the degree.")
+    series = np.zeros((k.max() + 1, len(others)), complex)
+    series[k, place] = amplitudes
+    slopes = np.asarray(np.polynomial.chebyshev.chebder(series), complex)
+    degree, place = np.nonzero((slopes != 0) | (np.arange(len(slopes)) == 0)[:, None])
+    modes = others[place]
+    modes[:, axis] = degree
+    return modes, slopes[degree, place]
 
 
 def product(first: TrigPolynomial, second: TrigPolynomial) -> Terms:

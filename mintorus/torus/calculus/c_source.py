@@ -84,7 +84,7 @@ def _braces(entries: np.ndarray) -> str:
 
 
 def _locate(j: int, entry: Input, count: int) -> list[str]:
-    """Statements for the nodes i and j on either side of x, and its fraction t of the way."""
+    """Statements for the nodes i and k on either side of x, and its fraction t of the way."""
     if entry.interval:
         (low, high), cells = entry.interval, count - 1
         start = [
@@ -101,7 +101,7 @@ def _locate(j: int, entry: Input, count: int) -> list[str]:
     return [
         *start,
         f"const long i{j} = t{j} < {cells} ? (long)t{j} : {cells - 1};",
-        f"const long j{j} = (i{j} + 1) % {count};",
+        f"const long k{j} = (i{j} + 1) % {count};",
         f"t{j} -= (double)i{j};",
     ]
 
@@ -111,7 +111,7 @@ def _blend(array: str, table: LookupTable, j: int = 0) -> str:
     if j == table.domain.q:
         return f"(double){array}"
     if table.interpolation == "nearest":
-        return _blend(f"{array}[t{j} <= 0.5 ? i{j} : j{j}]", table, j + 1)
-    before, after = (_blend(f"{array}[{node}{j}]", table, j + 1) for node in "ij")
+        return _blend(f"{array}[t{j} <= 0.5 ? i{j} : k{j}]", table, j + 1)
+    before, after = (_blend(f"{array}[{node}{j}]", table, j + 1) for node in "ik")
     blend = f"(1 - t{j}) * {before} + t{j} * {after}"
     return f"({blend})" if j else blend

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 Interpolation = Literal["linear", "nearest"]
 ENTRY_TYPES = ("float64", "float32", "int32", "int16", "int8", "uint32", "uint16", "uint8")
+MEASURED_NODES = 2**18
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,19 +91,36 @@ def lookup_table(
         [_step(*pair) for pair in zip(domain.inputs, values.shape, strict=True)]
     ).T
     slopes = np.array([_largest(polynomial, j, 1) for j in range(domain.q)])
-    # Interpolating one input at a time adds the errors, as each step only averages.
-    between = slopes * steps / 2
-    if interpolation == "linear":
-        bends = np.array([_largest(polynomial, j, 2) for j in range(domain.q)])
-        between = np.minimum(between, bends * steps**2 / 8)
     # The reader adds 2^q products of q weights in double precision, then applies scale and offset.
-    arithmetic = (
-        EPS * (2**domain.q + 2 * domain.q + 4) * (np.abs(values).max() + stored + abs(offset))
-    )
-    rounding = stored + polynomial.rounding + slopes @ shifts + arithmetic
-    return LookupTable(
-        domain, frozen(entries), offset, scale, interpolation, float(between.sum()), float(rounding)
-    )
+    largest = np.abs(values).max() + stored + abs(offset)
+    arithmetic = EPS * (2**domain.q + 2 * domain.q + 4) * largest
+    computing = float(polynomial.rounding + slopes @ shifts + arithmetic)
+    # Interpolating one input at a time adds the errors, as each step only averages.
+    between = float(slopes @ steps / 2)
+    if interpolation == "linear":
+        between = min(between, _linear_error(polynomial, values, steps) + 2 * computing)
+    rounding = float(stored) + computing
+    return LookupTable(domain, frozen(entries), offset, scale, interpolation, between, rounding)
+
+
+def _linear_error(polynomial: TrigPolynomial, values: Floats, steps: Floats) -> float:
+    """The error measured on a finer grid, plus the most that it can grow between those nodes.
+
+    In a fine cell the table is linear in each input, so the error bends as the polynomial does,
+    and is within step^2 / 8 times the second derivative of its own interpolant.
+    """
+    domain = polynomial.domain
+    bound = float(np.dot([_largest(polynomial, j, 2) for j in range(domain.q)], steps**2) / 8)
+    parts = int((MEASURED_NODES / values.size) ** (1 / domain.q))
+    if parts < 2:
+        return bound
+    for j, count in enumerate(values.shape):
+        fine = (count - 1) * parts + 1 if j in domain.even else count * parts
+        node, part = np.divmod(np.arange(fine), parts)
+        rows = np.moveaxis(values, j, -1)
+        blend = (rows[..., node] * (parts - part) + rows[..., (node + 1) % count] * part) / parts
+        values = np.moveaxis(blend, -1, j)
+    return float(np.abs(values - polynomial.on_grid(values.shape)).max() + bound / parts**2)
 
 
 def _store(values: Floats, dtype: np.dtype) -> tuple[np.ndarray, float, float]:

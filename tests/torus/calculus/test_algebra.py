@@ -65,6 +65,8 @@ def test_derivatives_at_the_ends_of_an_interval():
     cubic = series(["0:4"], {3: 1})  # 4 u^3 - 3 u, with u = x / 2 - 1
     assert cubic.gradient([0, 4]).ravel() == pytest.approx([4.5, 4.5])
     assert cubic.hessian(4.0).tolist() == [[pytest.approx(6)]]
+    assert series(["-1:1"], {20_000: 1}).derivative()(1.0) == pytest.approx(20_000**2)
+    assert cubic.derivative(order=5)(1.0) == 0
 
 
 @pytest.mark.parametrize("shape", SHAPES[:-1])

@@ -51,6 +51,7 @@ def test_a_lookup_table_keeps_its_bound(shape, interpolation, size, dtype):
     ("size", "dtype", "interpolation", "offset"),
     [
         (256, "float64", "linear", 0),
+        (5, "float64", "linear", 0),
         (256, "float64", "nearest", 0),
         (20_000, "int8", "linear", 0),
         (20_000, "float32", "linear", 1e4),
