@@ -56,7 +56,7 @@ class _InteriorPoint:
         self.system = Inequalities(program)
         self.equalities = Equalities(program)
         self.newton = Newton(self.system, self.equalities)
-        # Single precision halves the work, and serves until refinement can no longer make up for it.
+        # Single precision halves the work, and serves for as long as refinement makes up for it.
         cheap = self.system.n >= SMALLEST_SINGLE_PRECISION and not program.squares
         self.precision: type = np.float32 if cheap else np.float64
         self.point = self._start()

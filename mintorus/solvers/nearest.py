@@ -31,10 +31,13 @@ class Nearest:
         self._rough = {block: block.roughly() for block in self.points}
         self._u = np.zeros(program.space.size)
         self._first = dict(penalties)
-        shape = sum(penalties[block] * block.gram_diagonal for block in self.grids)
+        self._shape = shape = np.sum(
+            [penalties[b] * np.array(b.gram_diagonal) for b in self.grids], 0
+        )
         self._free = (shape == 0).astype(float)  # the constant, if only slopes are on the grid
         self._variances = np.divide(1, shape, out=np.zeros(len(shape)), where=shape > 0)
         self._kernel = self._kernel_matrix() if self.points and by_kernel(program) else None
+        self._pull_exactly: _Puller | None = None
         self.reweigh(penalties)
 
     def _kernel_matrix(self) -> Floats:
@@ -56,11 +59,13 @@ class Nearest:
         if self._kernel is not None:
             softness = [np.full(block.size, self._gain / penalties[block]) for block in self.points]
             self._softness = np.concatenate(softness)
-            self._pull = self._puller(self.points, self._kernel + np.diag(self._softness))
+            self._pull = _Puller(
+                self._kernel + np.diag(self._softness), _forward(self.points, self._free)
+            )
 
     def solve(self, wanted: Vectors) -> tuple[Floats, Vectors]:
         """The minimiser u, and each block's values there."""
-        on_grids = sum(self._first[block] * block.adjoint(wanted[block]) for block in self.grids)
+        on_grids = np.sum([self._first[b] * b.adjoint(wanted[b]) for b in self.grids], axis=0)
         u, values = self._variances * on_grids, {}
         if self._kernel is not None:
             rough = [self._rough[block] for block in self.points]
@@ -75,8 +80,7 @@ class Nearest:
 
     def _by_iteration(self, on_grids: Floats, wanted: Vectors) -> Floats:
         terms = [(self.penalties[block], self._rough[block], block) for block in self.points]
-        shape = sum(self.penalties[block] * block.gram_diagonal for block in self.grids)
-        squares = self.program.space.mean_squares
+        shape, squares = self._gain * self._shape, self.program.space.mean_squares
         diagonal = shape + sum(p * b.size * squares * b.sizes**2 for p, b, _ in terms)
 
         def normal(u: Floats) -> Floats:
@@ -97,17 +101,16 @@ class Nearest:
         held = [b for b in self.points if b in self.program.bounds + self.program.equalities]
         if not held or self._kernel is None:
             return u
-        if not hasattr(self, "_pull_exactly"):
+        if self._pull_exactly is None:
             rows = np.concatenate([np.full(b.size, b in held) for b in self.points])
-            self._pull_exactly = self._puller(held, self._kernel[np.ix_(rows, rows)])
+            self._pull_exactly = _Puller(
+                self._kernel[np.ix_(rows, rows)], _forward(held, self._free)
+            )
         target = np.concatenate([np.clip(b.forward(u), b.lower, b.upper) for b in held])
         for _ in range(3):  # the later rounds remove the rounding of the first
             z, constant = self._pull_exactly(target - _forward(held, u))
             u = u + self._variances * _adjoint(held, z) + constant * self._free
         return u
-
-    def _puller(self, blocks: list[Block], kernel: Floats) -> _Puller:
-        return _Puller(kernel, _forward(blocks, self._free))
 
 
 class _Puller:

@@ -52,7 +52,8 @@ def screening(program: Program, stopping: Stopping) -> Solution:
     else:
         solution.stopped = True
     for block, (rows, part) in parts.items():
-        solution.multipliers[block] = np.bincount(rows, solution.multipliers.pop(part), block.size)
+        solution.multipliers[block] = np.zeros(block.size)
+        solution.multipliers[block][rows] = solution.multipliers.pop(part)
     twins = zip(program.budgets, reduced.budgets, strict=True)
     solution.prices = {budget: solution.prices[twin] for budget, twin in twins}
     return solution

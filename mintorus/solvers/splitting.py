@@ -109,7 +109,7 @@ class _Splitting:
         """Weigh what the gap loses on each side: a higher penalty helps u, a lower the bound."""
         floor = LOSS_FLOOR * self.stopping.tol
         points = [[b] for b in self.nearest.points if b not in self.program.equalities]
-        changes = {}
+        changes: dict[Block, float] = {}
         for group in [self.nearest.grids, *points]:
             losses = np.array(
                 [self._losses(b, values[b], multipliers[b], objective) for b in group]

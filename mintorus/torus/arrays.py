@@ -16,6 +16,7 @@ Array = TypeVar("Array", bound=np.ndarray)
 
 TAU = 2 * math.pi
 EPS = float(np.finfo(float).eps)
+BLOCK = 2**13  # numbers that stay in cache through several operations
 
 
 def as_floats(values: object, name: str) -> Floats:
@@ -50,6 +51,25 @@ def positive(value: object, name: str, *, or_zero: bool = False) -> float:
 def is_list(value: object) -> bool:
     """Whether a setting has one entry for each input, rather than one for all."""
     return isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim > 0)
+
+
+def remainder(x: Floats, period: float) -> Floats:
+    """x mod `period`, as a new array. Only the result is rounded, however large x is."""
+    low, high = (x.min(), x.max()) if x.size else (0, 0)
+    if low >= 0 and high < period:
+        return x.astype(float)
+    if x.size < BLOCK or x.ndim != 1 or not max(-low, high) < 2**26 * period:
+        return np.mod(x, period)
+    # np.mod takes as long as a fast transform. The period's two halves have so few bits that their
+    # products with a count of turns are exact (Cody and Waite).
+    head = period - period % math.ldexp(1, math.frexp(period)[1] - 26)
+    reduced = np.empty(len(x))
+    for start in range(0, len(x), BLOCK):
+        part = x[start : start + BLOCK]
+        turns = np.trunc(part / period)
+        part = part - turns * head - turns * (period - head)
+        reduced[start : start + BLOCK] = part + period * (part < 0)
+    return reduced
 
 
 def frozen(array: Array) -> Array:

@@ -14,7 +14,7 @@ import numpy as np
 
 from mintorus.errors import InputError
 from mintorus.limits import MAX_INPUTS, require_within
-from mintorus.torus.arrays import EPS, TAU, Floats, as_floats, is_list, positive
+from mintorus.torus.arrays import EPS, TAU, Floats, as_floats, is_list, positive, remainder
 
 SECONDS = {"ms": 1e-3, "s": 1.0, "min": 60.0, "h": 3600.0, "d": 86400.0, "w": 604800.0}
 
@@ -84,11 +84,8 @@ class Input:
         if self.interval:
             return np.arccos(np.clip((x - self.interval[0]) / self.per_radian - 1, -1, 1))
         assert self.period
-        # The remainder is exact, so a large offset costs nothing. It is slow, so it is skipped
-        # for points that need none.
-        if x.size and (x.min() < 0 or x.max() >= self.period):
-            x = np.mod(x, self.period)
-        angles = x * (TAU / self.period)
+        angles = remainder(x, self.period)
+        angles *= TAU / self.period
         angles[angles >= TAU] = 0.0
         return angles
 
@@ -222,7 +219,7 @@ class Domain:
                     f"{entry.interval}, where the model is not defined."
                 )
         angles = [entry.angles(points[:, j]) for j, entry in enumerate(self.inputs)]
-        return np.array(angles).T, shape
+        return (np.array(angles) if self.q > 1 else angles[0][None]).T, shape
 
     def angles(self, x: Any) -> Floats:
         return self.locate(x)[0]

@@ -17,6 +17,8 @@ from mintorus.torus.arrays import EPS, TAU, Complexes, Floats
 # finufft's threads pay for themselves only from about this many points and frequencies.
 SMALLEST_THREADED_NUFFT = 200_000
 ROUGH_TOLERANCE = 1e-8  # which finufft reaches with a much smaller FFT
+# A box this small stays in cache, so sorting the points gains nothing.
+LARGEST_UNSORTED_BOX = 5000
 
 
 def box_shape(extent: Sequence[int]) -> tuple[int, ...]:
@@ -107,6 +109,8 @@ class Points:
 
             shape = box_shape(extent)
             large = self.size + math.prod(shape) >= SMALLEST_THREADED_NUFFT
+            # With many points, finufft's own choice (0) is a finer grid and a narrower kernel.
+            upsampling = 0.0 if kind == 2 and self.size >= SMALLEST_THREADED_NUFFT else 2.0
             plan = finufft.Plan(
                 kind,
                 shape,
@@ -114,7 +118,8 @@ class Points:
                 isign=1 if kind == 2 else -1,
                 # Threads add into the box in no fixed order, and results must repeat exactly.
                 nthreads=0 if large and kind == 2 else 1,
-                upsampfac=1.25 if self.rough else 2.0,
+                upsampfac=1.25 if self.rough else upsampling,
+                spread_sort=0 if kind == 2 and math.prod(shape) <= LARGEST_UNSORTED_BOX else 2,
             )
             plan.setpts(*np.ascontiguousarray(self.angles.T))
             self._plans[kind, extent] = plan
