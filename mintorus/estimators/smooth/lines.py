@@ -49,8 +49,9 @@ def reweigh(posterior: Posterior, outline: Floats) -> Reweighed:
     resolved, mode = posterior.resolved, posterior.space.slots // 2
     precision = resolved / (1 - resolved) / posterior.prior
     squares = (posterior.coefficients / resolved) ** 2 * precision  # readings, over their noise
-    own = (np.bincount(mode, squares) / np.bincount(mode, precision))[mode]
-    ratios = precision[:, None] * np.column_stack([np.outer(outline, FACTORS), own])
+    signals = precision * outline  # the ratios of signal to noise that the outline expects
+    own = (np.bincount(mode, squares) / np.bincount(mode, signals))[mode]
+    ratios = np.column_stack([np.outer(signals, FACTORS), signals * own])
     lost = 1 / (1 + ratios)
     fits = -(squares[:, None] * lost + np.log1p(ratios)) / 2
     fits = np.add.reduceat(fits, np.flatnonzero(np.diff(mode, prepend=-1)))
@@ -61,7 +62,7 @@ def reweigh(posterior: Posterior, outline: Floats) -> Reweighed:
     shares = (shares / shares.sum(axis=1, keepdims=True))[mode]
     kept = shares * ratios * lost
     counts = kept.sum(axis=1)
-    factors = counts / (shares * lost).sum(axis=1) / (precision * outline)
+    factors = counts / (shares * lost).sum(axis=1) / signals
     by_mode = np.bincount(mode, factors * counts) / np.bincount(mode, counts)
     wavering = (shares * (lost - (shares * lost).sum(axis=1, keepdims=True)) ** 2).sum(axis=1)
     return Reweighed(

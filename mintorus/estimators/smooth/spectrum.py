@@ -74,8 +74,8 @@ class Spectrum:
         squares, counts = posterior.coefficients**2, posterior.resolved
         if singly:
             outline = self._outline(space)
-            factors, powers, counts, self._freedom = reweigh(posterior, outline)
-            self._factors, squares = (space.modes, factors), powers * outline
+            _, powers, counts, _ = reweigh(posterior, outline)
+            squares = powers * outline
         varies = space.frequencies.any(axis=1)
         squares, counts = squares * varies, counts * varies
         patterns = Patterns(space)
@@ -86,6 +86,9 @@ class Spectrum:
             self._chosen.append(int(support.argmax()))
             self._parameters = np.append(self._parameters, 0.0)
             self._fit(space, patterns.silences[self._chosen], squares, counts)
+        if singly:
+            factors, _, _, self._freedom = reweigh(posterior, self._outline(space))
+            self._factors = space.modes, factors
 
     def _outline(self, space: Space) -> Floats:
         masks = (
@@ -99,7 +102,8 @@ class Spectrum:
 
     def _fit(self, space: Space, masks: np.ndarray, squares: Floats, counts: Floats) -> None:
         """Lower sum (squares / v + counts * log v), plus the parameters' prior, by scoring."""
-        means = np.pad(self._envelope.means, (0, len(masks)))
+        # A pattern that has silenced its coefficients hears no more of them, and must stay put.
+        means = np.append(self._envelope.means, self._parameters[self._size :])
         deviations = np.append(self._envelope.deviations, [PATTERN_DEVIATION] * len(masks))
 
         def misfit(parameters: Floats) -> tuple[float, Floats]:
