@@ -5,10 +5,10 @@ from typing import Annotated
 
 from typer import Exit
 
+from mintorus.cli.job import check_picture
 from mintorus.cli.options import AsJson, Assumed, ModelFile, Plot, option
 from mintorus.cli.output import show
 from mintorus.cli.running import FAILED
-from mintorus.files.disk import check_output
 
 
 def certify(
@@ -32,7 +32,7 @@ def certify(
     """
     from mintorus.files.model import load
 
-    check_output(plot, model)
+    check_picture(plot, model)
     fit = load(model)
     certificate = fit.certify(**assumed.keywords())
     if plot:

@@ -10,7 +10,7 @@ from mintorus import progress
 from mintorus.cli.options import Assumed, DataOptions, EstimatorOptions, TableOptions
 from mintorus.cli.output import show
 from mintorus.cli.running import FAILED
-from mintorus.files.disk import check_output
+from mintorus.files.disk import FilePath, check_output
 
 if TYPE_CHECKING:
     from mintorus.files.problem import Problem
@@ -45,7 +45,7 @@ def with_options(
 
 def run_problem(problem: "Problem", output: Path | None, plot: Path | None, as_json: bool) -> None:
     check_output(output, *problem.files)
-    check_output(plot, output, *problem.files)
+    check_picture(plot, output, *problem.files)
     progress.report("reading")
     samples, test = problem.samples(), problem.test_samples()
     progress.report("fitting")
@@ -63,7 +63,8 @@ def run_problem(problem: "Problem", output: Path | None, plot: Path | None, as_j
 
 
 def _describe(fit: "Fit", test: "Samples | None") -> tuple[str, dict[str, Any]]:
-    parts, record = [str(fit)], fit.summary()
+    progress.report("summing up")
+    parts, record = [str(fit)], summary_of(fit)
     if test is not None:
         record["test"] = errors = prediction_errors(test.y - fit(test.x))
         parts.append(
@@ -71,10 +72,22 @@ def _describe(fit: "Fit", test: "Samples | None") -> tuple[str, dict[str, Any]]:
             f"RMS {errors['rms_error']:.3g}, largest {errors['max_error']:.3g}"
         )
     if fit.certificate is not None:
-        progress.report("certifying")
-        record["certificate"] = fit.certificate.summary()
         parts.append(str(fit.certificate))
     return "\n\n".join(parts), record
+
+
+def summary_of(fit: "Fit") -> dict[str, Any]:
+    certified = {} if fit.certificate is None else {"certificate": fit.certificate.summary()}
+    return fit.summary() | certified
+
+
+def check_picture(path: Path | None, *others: FilePath | None) -> None:
+    """Refuse a picture that cannot be written before the work, and not after it."""
+    if path is not None:
+        from mintorus.plots.style import file_format
+
+        check_output(path, *others)
+        file_format(path)
 
 
 def prediction_errors(errors: Any) -> dict[str, float]:

@@ -65,6 +65,7 @@ class DataOptions:
     period: Annotated[
         Text, option("P,..", "For each input: 360, 2pi, 1d, or 0:90 if it does not wrap.")
     ] = None
+    period_from: Annotated[Text, option("COLUMN", "Take each group's period from here.")] = None
     y: Annotated[Text, option("COLUMN", "The value.", "--y")] = None
     sigma: Annotated[Text, option("COLUMN", "Standard deviations, or one such as 0.05.")] = None
     derivatives: Annotated[Text, option("COLUMNS", "dy/dx for each input, or - for none.")] = None

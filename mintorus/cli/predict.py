@@ -54,7 +54,7 @@ def predict(
     columns = input_columns(table, domain, reading.x)
     points = read_points(table, columns, domain, reading.date_format)
     inputs = {
-        name: table.columns[column] if table.holds_times(column) else values
+        name: table.columns[column] if table.holds_times(column, reading.date_format) else values
         for name, column, values in zip(domain.names, columns, points.T, strict=True)
     }
     if level is None and interval:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from mintorus.errors import InputError, LimitError
 from mintorus.files.disk import FilePath, check_size, name_of, read_bytes, write_text
-from mintorus.files.plain import to_json
+from mintorus.files.plain import plain
 from mintorus.fitted import Fit, Status
 from mintorus.limits import MAX_FILE_BYTES
 from mintorus.torus.domain import Domain
@@ -51,18 +51,20 @@ _FIT_FIELDS: dict[str, Any] = {
 
 def save(fit: Fit, path: FilePath) -> None:
     """Write the fit, but not its certificate, which `certify` computes again from the samples."""
-    record = {
-        "format": FORMAT,
-        "version": VERSION,
-        "inputs": [asdict(entry) for entry in fit.samples.domain.inputs],
-        "fit": {name: getattr(fit, name) for name in _FIT_FIELDS},
-        "kind": fit.model.kind,
-        "model": fit.model.to_dict(),
-        "spread": fit.spread and fit.spread.to_dict(),
-        "samples": _samples_record(fit.samples),
-    }
-    lines = [f"{json.dumps(key)}: {to_json(value)}" for key, value in record.items()]
-    lines.append(f'"sha256": "{_digest("{" + ", ".join(lines) + "}")}"')
+    record = plain(
+        {
+            "format": FORMAT,
+            "version": VERSION,
+            "inputs": [asdict(entry) for entry in fit.samples.domain.inputs],
+            "fit": {name: getattr(fit, name) for name in _FIT_FIELDS},
+            "kind": fit.model.kind,
+            "model": fit.model.to_dict(),
+            "spread": fit.spread and fit.spread.to_dict(),
+            "samples": _samples_record(fit.samples),
+        }
+    )
+    record["sha256"] = _digest(record)
+    lines = [f'"{key}": {json.dumps(value)}' for key, value in record.items()]
     text = "{\n" + ",\n".join(lines) + "\n}\n"
     check_size(len(text), MAX_FILE_BYTES, path)
     write_text(path, text)
@@ -88,8 +90,9 @@ def load(path: FilePath) -> Fit:
         raise InputError(f"{source} is damaged: {fault}. Fit and save the model again.") from error
 
 
-def _digest(text: str) -> str:
-    return sha256(text.encode()).hexdigest()
+def _digest(record: Mapping[str, Any]) -> str:
+    """A checksum of the content, which new spacing or a new order of the keys does not change."""
+    return sha256(json.dumps(record, sort_keys=True).encode()).hexdigest()
 
 
 def _check_identity(record: Any, source: str) -> None:
@@ -100,7 +103,7 @@ def _check_identity(record: Any, source: str) -> None:
             f"{source} has format version {record.get('version')!r}, and this mintorus reads "
             f"version {VERSION}. Upgrade mintorus to load a newer file."
         )
-    if record.pop("sha256", None) != _digest(json.dumps(record)):
+    if record.pop("sha256", None) != _digest(record):
         raise InputError(
             f"{source} was edited or damaged after it was saved: its checksum does not match. "
             "Restore the file, or fit and save the model again."

@@ -3,7 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from mintorus.errors import InputError
 from mintorus.files.disk import FilePath
 from mintorus.files.formats import read_table
+from mintorus.files.roles import count_inputs, derivative_columns, input_names, pick_columns
 from mintorus.files.table import Column, Table, entries, listing
 from mintorus.files.units import check_derivatives, check_unit
 from mintorus.torus.arrays import Floats, Ints
@@ -24,6 +25,7 @@ _OPTION_KINDS: dict[str, tuple[Any, str]] = {
     "drop_missing": (bool, "true or false"),
     "trust_period": (bool, "true or false"),
     "derivative_scale": (float | int | None, "a number"),
+    "period_from": (str | int | None, "a column"),
     "header": (int | None, "a row number"),
     "decimal": (str | None, "text"),
     "date_format": (str | None, "text"),
@@ -38,6 +40,7 @@ def read_samples(
     `period` has one entry for each input. The inputs come first and the value last, unless the
     options say otherwise. A column is given by its name, or by its number counted from 1.
 
+    period_from: the column that holds the period of a single input, in place of `period`.
     x, y: the input columns, and the value's.
     sigma: the column of standard deviations, or one float for every row.
     derivatives: a column of dy/dx for each input, with None or "-" for an input that has none.
@@ -58,6 +61,7 @@ class Reading:
 
     period: Any = None
     interval: Any = None
+    period_from: Column | None = None
     x: Column | Sequence[Column] | None = None
     y: Column | None = None
     sigma: Column | float | None = None
@@ -81,6 +85,8 @@ class Reading:
         for name, (kind, wanted) in _OPTION_KINDS.items():
             if not isinstance(value := getattr(self, name), kind):
                 raise InputError(f"`{name}` must be {wanted}, not {value!r}.")
+        if self.period_from is not None and not (self.period is None and self.interval is None):
+            raise InputError("Give either `period` or `period_from`.")
         if self.derivative_scale is not None and self.derivatives is None:
             raise InputError("`derivative_scale` has no use without `derivatives`.")
 
@@ -112,28 +118,41 @@ class _Selection:
 
     def __init__(self, table: Table, reading: Reading, labels: int | None = None) -> None:
         self.table, self.reading = table, reading
-        self.sigma = None
-        if reading.sigma is not None and not isinstance(reading.sigma, float):
-            self.sigma = table.find(reading.sigma)
-        self.slopes = _derivative_columns(table, reading.derivatives)
-        measured = [index for index in (self.sigma, *self.slopes) if index is not None]
-        others = measured if labels is None else [*measured, labels]
-        period = entries(reading.period)
-        self.x, self.y = _pick_columns(table, reading, _count_inputs(reading), others)
-        for name, count in (("period", len(period)), ("derivatives", len(self.slopes))):
-            if count not in (0, len(self.x)) and (name, count) != ("period", 1):
-                raise InputError(f"`{name}` needs one entry per input: {len(self.x)}, not {count}.")
-        self.domain = Domain.of(
-            len(self.x),
-            period if len(period) > 1 else next(iter(period), None),
-            reading.interval,
-            _input_names(table, self.x, period),
+        self.sigma, self.periods = (
+            None if column is None or isinstance(column, float) else table.find(column)
+            for column in (reading.sigma, reading.period_from)
         )
+        self.slopes = derivative_columns(table, reading.derivatives)
+        extra = [index for index in (self.sigma, self.periods, *self.slopes) if index is not None]
+        period = reading.period if self.periods is None else 1  # Each group will have its own.
+        q = count_inputs(period, reading.interval)
+        others = extra if labels is None else [*extra, labels]
+        self.x, self.y = pick_columns(table, reading.x, reading.y, q, others)
+        self.domain = self._domain(entries(period))
         self.points = table.points(self.x, self.domain, reading.date_format)
-        self.values: dict[int, Floats] = {j: table.numbers(j) for j in (self.y, *measured)}
+        self.values: dict[int, Floats] = {j: table.numbers(j) for j in (self.y, *extra)}
         if not reading.trust_period:
             for column, entry in zip(self.points.T, self.domain.inputs, strict=True):
                 check_unit(column, entry, table.source)
+        # Numbers such as Julian dates count from an unknown day, so their model must refuse dates.
+        self.domain = Domain(
+            tuple(
+                entry
+                if table.holds_times(j, reading.date_format)
+                else replace(entry, time_unit=None)
+                for j, entry in zip(self.x, self.domain.inputs, strict=True)
+            )
+        )
+
+    def _domain(self, period: list[Any]) -> Domain:
+        q = len(self.x)
+        for name, count in (("period", len(period)), ("derivatives", len(self.slopes))):
+            if count not in (0, q) and (name, count) != ("period", 1):
+                raise InputError(f"`{name}` needs one entry per input: {q}, not {count}.")
+        if self.periods is not None and q > 1:
+            raise InputError(f"`period_from` gives the period of one input, and there are {q}.")
+        each = period if len(period) > 1 else next(iter(period), None)
+        return Domain.of(q, each, self.reading.interval, input_names(self.table, self.x, period))
 
     def samples(self, positions: Ints) -> Samples:
         kept = self._complete(positions)
@@ -142,11 +161,20 @@ class _Selection:
             self.values[self.y][kept],
             sigma=self.reading.sigma if self.sigma is None else self.values[self.sigma][kept],
             observations=self._observations(kept),
-            domain=self.domain,
+            domain=self._domain_of(kept),
             y_name=self.table.header[self.y] or None,
             rows=self.table.rows[kept],
             source=self.table.source,
         )
+
+    def _domain_of(self, kept: Ints) -> Domain:
+        if self.periods is None or not len(kept):
+            return self.domain
+        periods, first = np.unique(self.values[self.periods][kept], return_index=True)
+        if len(periods) > 1:
+            where = self.table.name_rows(np.sort(kept[first]))
+            raise InputError(f"{where}: the periods differ, but one fit has one period.")
+        return Domain.of(1, float(periods[0]), names=self.domain.names)
 
     def _observations(self, kept: Ints) -> Iterator[Observations]:
         x, scale = self.points[kept], self.reading.derivative_scale
@@ -172,60 +200,3 @@ class _Selection:
                 )
             log.warning("%s, so left out.", fault)
         return positions[~missing]
-
-
-def _derivative_columns(table: Table, columns: Any) -> list[int | None]:
-    if isinstance(columns, str) and table.matches(columns):
-        return [table.find(columns)]
-    return [None if name in (None, "", "-") else table.find(name) for name in entries(columns)]
-
-
-def _count_inputs(reading: Reading) -> int:
-    if reading.period is None and reading.interval is None:
-        raise InputError(
-            "Give the period of each input, such as `period=360` or `period=2pi`, or "
-            "`period=0:90` for an input that does not wrap."
-        )
-    intervals = entries(reading.interval)
-    one_pair = all(np.isscalar(end) for end in intervals)
-    return max(len(entries(reading.period)), 1 if one_pair else len(intervals))
-
-
-def _pick_columns(
-    table: Table, reading: Reading, q: int, others: list[int]
-) -> tuple[list[int], int]:
-    """The inputs and the value. A column that is not named is used only if there is no choice."""
-    x = table.find_all(reading.x)
-    y = [] if reading.y is None else [table.find(reading.y)]
-    named = [*set(x), *y, *others]
-    if twice := [index for index in named if named.count(index) > 1]:
-        raise InputError(f"The column {table.names[twice[0]]!r} is given two roles. Give it one.")
-    free = [index for index in range(len(table.columns)) if index not in named]
-    needed = (0 if x else q) + (0 if y else 1)
-    if needed and len(free) != needed:
-        inputs = len(x) or q
-        wanted = "one input" if inputs == 1 else f"{inputs} inputs"
-        advice = (
-            "Name the inputs with `x` and the value with `y` (and any errors with `sigma`), or "
-            "give `period` one entry for each input."
-            if len(free) > needed
-            else "Check that `period` has one entry for each input, and none for the value."
-        )
-        amount = "many" if len(free) > needed else "few"
-        raise InputError(
-            f"{table.source} has too {amount} columns for {wanted} and a value: "
-            f"{table.describe_columns()}. {advice}"
-        )
-    return x or free[:q], y[0] if y else free[-1]
-
-
-def _input_names(table: Table, x: list[int], period: list[Any]) -> list[str] | None:
-    """The headers. One column folded by two periods is two inputs, told apart by the period."""
-    if not any(table.header):
-        return None
-    names = [table.names[index] for index in x]
-    if len(period) == len(x):
-        return [
-            n if names.count(n) == 1 else f"{n} ({p})" for n, p in zip(names, period, strict=True)
-        ]
-    return names

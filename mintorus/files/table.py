@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn
 
@@ -84,9 +84,14 @@ class Table:
             return [self.find(columns)]
         return [self.find(column) for column in entries(columns)]
 
-    def holds_times(self, index: int) -> bool:
-        first = next((cell for cell in self.columns[index] if not is_missing(str(cell))), "")
-        return bool(is_time(str(first)))
+    def holds_times(self, index: int, date_format: str | None = None) -> bool:
+        """Whether a column looks like times, or like numbers (20240131) in the stated layout."""
+        first = next((cell for cell in self._texts(index) if not is_missing(cell)), "")
+        if is_time(first):
+            return True
+        return date_format is not None and not np.isnat(
+            parse_times([first.strip()], date_format)[0]
+        )
 
     def numbers(self, index: int) -> Floats:
         """A column's values, with NaN where one is missing."""
@@ -112,7 +117,7 @@ class Table:
 
     def points(self, indices: Sequence[int], domain: Domain, date_format: str | None) -> Floats:
         """The columns as the domain's inputs, (M, q), with NaN where a value is missing."""
-        dated = [self.holds_times(index) or self._fits(index, date_format) for index in indices]
+        dated = [self.holds_times(index, date_format) for index in indices]
         if date_format is not None and not any(dated):
             raise InputError(
                 f"No input in {self.source} has the layout `date_format={date_format}`."
@@ -123,13 +128,12 @@ class Table:
         ]
         return np.column_stack(columns)
 
-    def _fits(self, index: int, date_format: str | None) -> bool:
-        """Whether a column that looks like numbers, such as 20240131, has the stated layout."""
-        first = [str(self.columns[index][0]).strip()]
-        return date_format is not None and not np.isnat(parse_times(first, date_format)[0])
+    def _texts(self, index: int) -> Iterator[str]:
+        cells = self.columns[index]
+        return iter(cells) if cells.dtype == object else (f"{cell:.17g}" for cell in cells)
 
     def _times(self, index: int, date_format: str | None) -> NDArray[np.datetime64]:
-        cells = ["" if is_missing(cell) else cell.strip() for cell in map(str, self.columns[index])]
+        cells = ["" if is_missing(cell) else cell.strip() for cell in self._texts(index)]
         try:
             times = parse_times(cells, date_format)
         except InputError as error:

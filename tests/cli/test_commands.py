@@ -213,3 +213,43 @@ def test_certify_finds_where_a_tolerance_is_met(mintorus):
     mintorus(f"fit instances/butane_gap.csv --period 360 {EXACT} -o model.json")
     record = mintorus("certify model.json --slope 0.3 --noise 0 --tolerance 3 --json").json
     assert 0.7 < record["region"]["share"] < 0.9  # All but the gap, which is 22% of the circle.
+
+
+def test_groups_have_their_own_periods_and_files_and_a_bad_one_stands_alone(mintorus):
+    periods = {"a": 0.7, "A": 1.3, "../=b": 2.9}
+    lines = [
+        f"{label},{period},{t},{np.cos(2 * np.pi * t / period)}"
+        for label, period in periods.items()
+        for t in np.random.default_rng(0).uniform(0, 100, 30)
+    ]
+    Path("stars.csv").write_text("\n".join(["star,P,t,mag", *lines, "bad,1,5,"]))
+    run = mintorus("fit stars.csv --period-from P --group-by star -o models")
+    assert run.status == 1 and "group 'bad': stars.csv, row 92" in run.err
+    *good, bad = csv.DictReader(io.StringIO(run.out))
+    assert bad["status"] == "error"
+    assert len({path.name.lower() for path in Path("models").iterdir()}) == len(good) == 3
+    for row in good:
+        half = periods[row["star"]] / 2
+        assert mt.load(row["file"])(half) == pytest.approx(-1, abs=1e-4)
+
+
+def test_a_model_of_julian_dates_refuses_calendar_dates(mintorus):
+    Path("star.csv").write_text("t,mag\n2460000.1,1\n2460000.3,2\n")
+    assert mintorus(f"fit star.csv --period 0.7d {EXACT} -o model.json").status == 0
+    assert mintorus("predict model.json --at 2024-01-01").status == 2
+
+
+def test_derivatives_are_fitted_and_saved(mintorus):
+    line = "fit instances/peroxide_gradient.csv --period 360 --derivatives 3 -o model.json"
+    assert mintorus(f"{line} {EXACT}").status == 0
+    fit = mt.load("model.json")
+    (observed,) = fit.samples.observations
+    slopes = fit.polynomial.derivative()(fit.samples.x)
+    np.testing.assert_allclose(slopes, observed.values, atol=1e-8)
+
+
+def test_a_picture_is_drawn_or_refused_before_the_fit(mintorus):
+    assert mintorus(f"fit {BUTANE} -o model.json --plot fit.bmp").status == 2
+    assert not Path("model.json").exists()
+    assert mintorus(f"fit {BUTANE} {EXACT} --plot fit.svg").status == 0
+    assert "<svg" in Path("fit.svg").read_text()

@@ -31,7 +31,9 @@ def record_of(fit, path):
 
 def write_with_checksum(record, path):
     body = {key: value for key, value in record.items() if key != "sha256"}
-    path.write_text(json.dumps(body | {"sha256": sha256(json.dumps(body).encode()).hexdigest()}))
+    path.write_text(
+        json.dumps(body | {"sha256": sha256(json.dumps(body, sort_keys=True).encode()).hexdigest()})
+    )
 
 
 @pytest.mark.parametrize("most_listed", [1, 100])
@@ -45,8 +47,10 @@ def test_a_fit_comes_back_as_it_was(fit, path, monkeypatch, most_listed):
     np.testing.assert_allclose(loaded(POINTS), fit(POINTS), rtol=0, atol=1e-14)
 
 
-def test_new_line_ends_and_indents_are_no_edit(fit, path):
-    path.write_bytes(json.dumps(record_of(fit, path), indent=4).replace("\n", "\r\n").encode())
+def test_new_line_ends_indents_and_key_order_are_no_edit(fit, path):
+    path.write_bytes(
+        json.dumps(record_of(fit, path), indent=4, sort_keys=True).replace("\n", "\r\n").encode()
+    )
     assert mt.load(path).objective == fit.objective
 
 
