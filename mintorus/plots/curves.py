@@ -28,10 +28,10 @@ def dots(axes: Axes, x: Floats, y: Floats, colour: str = style.INK, **options: A
         "color": colour,
         "markeredgecolor": "white",
         "markeredgewidth": 0.5 if size > 3 else 0,
-        "alpha": 0.4 if len(x) > CROWD else 1,
+        "alpha": max(0.15, 0.5 * (CROWD / len(x)) ** 0.5) if len(x) > CROWD else 1,
         "rasterized": len(x) > CROWD,
         "in_layout": False,
-        "zorder": 2.5 if len(x) > CROWD else 4,
+        "zorder": 0.8 if len(x) > CROWD else 4,
     }
     return axes.plot(x, y, "o", **look | options)[0]
 

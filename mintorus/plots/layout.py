@@ -120,7 +120,8 @@ def _title(scene: Scene, chosen: list[str]) -> str:
     if "fit" not in chosen:
         return title
     if len(scene.free) > 2:
-        return f"{title}, sliced through {scene.fixed_text([])}"
+        point = ", ".join(f"{value:.4g}" for value in scene.base)
+        return f"{title}, sliced through ({point})"
     return ", at ".join(filter(None, [title, scene.fixed_text(scene.free)]))
 
 

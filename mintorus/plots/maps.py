@@ -79,7 +79,8 @@ def _draw_samples(axes: Axes, scene: Scene) -> list[Any]:
         if len(points):
             x, y = scene.window.fold(points).T[list(scene.free)]
             size = float(np.clip(1 + 30 / np.sqrt(len(x)), 1.5, 4.2))
-            look = {"markersize": size, "markeredgewidth": 0.3 * (len(x) < CROWD)} | look
+            edge = 0.3 * (len(x) < CROWD)
+            look = {"markersize": size, "markeredgewidth": edge, "zorder": 4} | look
             handles.append(dots(axes, x, y, colour, label=label, clip_on=False, **look))
 
     rows = scene.on_slice(samples, scene.free)

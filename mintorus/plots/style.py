@@ -22,7 +22,7 @@ SURFACE = LinearSegmentedColormap.from_list(
 )
 
 FONT_SIZE, DPI = 9, 150
-LONGEST_LABEL, LONGEST_ROW = 60, 85  # characters
+LONGEST_LABEL, LONGEST_ROW = 42, 85  # characters
 # Without dates in them, the same fit gives the same file.
 FORMATS: dict[str, dict[str, Any]] = {
     "png": {},
@@ -106,5 +106,7 @@ def legend(figure: Figure, handles: list[Any]) -> None:
         columnspacing=1.6,
         loc="outside lower center",
     )
+    for mark in box.get_lines():  # a crowd's dots are too faint to serve as a key
+        mark.set(markersize=4.6, alpha=1)
     for text, label in zip(box.get_texts(), labels, strict=True):
         text.set(**literal(label, LONGEST_ROW), color=INK)

@@ -33,6 +33,10 @@ def require_same_domain(first: Domain, second: Domain) -> None:
         )
 
 
+def require_degree(degree: int) -> None:
+    require_within(degree, MAX_DEGREE, "cycles per period in the product", REMEDY)
+
+
 def _describe(domain: Domain) -> str:
     return " and ".join(
         f"{entry.name} on {entry.interval}"
@@ -88,7 +92,7 @@ def _two_sided(polynomial: TrigPolynomial) -> Terms:
 
 def _convolve(first: Terms, second: Terms) -> Terms:
     extent = np.abs(first[0]).max(axis=0) + np.abs(second[0]).max(axis=0)
-    require_within(extent.max(), MAX_DEGREE, "cycles per period in the product", REMEDY)
+    require_degree(extent.max())
     shape = box_shape(extent.tolist())
     pairs, cells = len(first[0]) * len(second[0]), math.prod(shape)
     require_within(min(pairs, cells), MAX_GRID_POINTS // 4, "terms in the product", REMEDY)

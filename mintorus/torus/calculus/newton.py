@@ -3,6 +3,7 @@
 It works in the angles, where there is no boundary: an interval's ends are mirrors.
 """
 
+import warnings
 from functools import reduce
 from itertools import combinations_with_replacement
 
@@ -15,7 +16,7 @@ from mintorus.torus.extrema import GRID_BUDGET, search_grid
 from mintorus.torus.summation import Waves
 from mintorus.torus.transforms import Points
 
-OVERSAMPLING = 16
+OVERSAMPLING, LEAST_OVERSAMPLING = 16, 4  # nodes to the shortest wave
 MOST_STARTS = 1_000_000
 DESCENT_STEPS, PASS_STEPS = 300, 60
 LONGEST_STEP = 0.25  # radians
@@ -47,6 +48,13 @@ class Landscape:
     def starts(self, index: int) -> Floats:
         """Grid nodes near the points where the gradient vanishes and `index` directions fall."""
         grid = search_grid(self.waves, OVERSAMPLING, GRID_BUDGET)
+        unresolved = (LEAST_OVERSAMPLING * np.abs(self.waves.space.modes) > grid.shape).any(axis=1)
+        if self.waves.sizes[unresolved].any():
+            warnings.warn(
+                "This polynomial has more detail than the search grid can follow, so the lists of "
+                "local extrema and barriers may be far from complete. Search a slice instead.",
+                stacklevel=2,
+            )
         scale = self.waves.sizes.sum()
         flattest = _dips(
             reduce(np.add, ((each.on_grid(grid) / scale) ** 2 for each in self.slopes))

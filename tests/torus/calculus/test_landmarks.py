@@ -153,3 +153,8 @@ def test_degenerate_landscapes():
     assert len((c**4 + d**4).local_minima()) == 4
     assert places((s**3 + d).local_minima()).tolist() == [[270, 180]]  # and not the two ledges
     assert places((SIN**3).local_minima()).tolist() == [270]
+
+
+def test_a_search_that_cannot_follow_the_detail_says_so():
+    with pytest.warns(UserWarning, match="far from complete"):
+        series([1, 1], {(1, 0): 1, (0, 1): 1, (2000, 2000): 1e-12}).local_minima()
