@@ -19,9 +19,8 @@ from mintorus.torus.domain import Domain
 from mintorus.torus.extrema import Enclosure
 from mintorus.torus.geometry import wrap
 
-RTOL = 0.005  # the search ends when the bound is this close to a value that was seen,
-BUDGET = 2**16  # or after this many probes, with a bound that is valid but looser
-PROBES_PER_ROUND = 2**12
+RTOL = 0.005  # the search ends when the bound is this close to a value that was seen
+ROUNDS = 32  # the budget is spent in about half this many batches, worst cells first
 FIRST_DEPTH = 7
 HALVINGS = 40  # of each input; beyond it the cells' centres are no longer distinct numbers
 
@@ -35,24 +34,28 @@ class _Cells(NamedTuple):
 
 
 class Subdivision:
-    """Halves the domain, each time across the input with the largest `weights` times width."""
+    """Halves the domain, each time across the input with the largest `weights` times width.
+
+    `excess` takes half-widths, and a bound on the quantity that is already proved. After `budget`
+    probes the search stops, with an answer that is valid but looser.
+    """
 
     def __init__(
         self,
         domain: Domain,
         quantity: Callable[[Floats], Floats],
-        excess: Callable[[Floats], Floats],
+        excess: Callable[[Floats, float], Floats],
         weights: Floats,
         corners: bool,
+        budget: int,
     ) -> None:
-        self.domain, self.quantity = domain, quantity
+        self.domain, self.quantity, self._excess, self.budget = domain, quantity, excess, budget
         self.span = np.array([np.pi if entry.interval else TAU for entry in domain.inputs])
         halves = [np.full(domain.q, 0.5)]
         while halves[-1].min() > 0.5**HALVINGS:
             widest = (weights * self.span * halves[-1]).argmax()
             halves.append(halves[-1] / np.where(np.arange(domain.q) == widest, 2, 1))
         self.halves = np.array(halves)
-        self.excess = excess(self.halves * self.span)
         self.probes = np.array(list(product((-1, 1) if corners else (0,), repeat=domain.q)))
         self.spent = 0
 
@@ -79,37 +82,44 @@ class Subdivision:
             angles, back = np.unique(angles, axis=0, return_inverse=True)
         values = self.quantity(angles)
         self.spent += max(len(angles), len(cells.depths))
-        report("searching the domain", min(self.spent, BUDGET), BUDGET)
+        report("searching the domain", min(self.spent, self.budget), self.budget)
         return values[back].reshape(len(places), -1), angles[values.argmax()]
 
     def supremum(self) -> Enclosure:
         """The largest value seen, a bound on all, and where the first was seen."""
         new = self._start()
-        cells, bounds = new.take(slice(0)), np.zeros(0)
-        seen, where, settled = -np.inf, self.span / 2, -np.inf
+        cells, tops = new.take(slice(0)), np.zeros(0)
+        seen, where, settled, ceiling = -np.inf, self.span / 2, -np.inf, np.inf
         while True:
             values, angles = self._probe(new)
             if values.max() > seen:
                 seen, where = float(values.max()), angles
             cells = _Cells(np.r_[cells.centres, new.centres], np.r_[cells.depths, new.depths])
-            bounds = np.r_[bounds, values.max(axis=1) + self.excess[new.depths]]
+            tops, before = np.r_[tops, values.max(axis=1)], np.inf
+            while True:  # a lower ceiling may lower the excess, and so itself again
+                bounds = tops + self._excess(self.halves * self.span, ceiling)[cells.depths]
+                before, ceiling = ceiling, float(min(ceiling, max(settled, bounds.max())))
+                if ceiling >= before * (1 - RTOL) or ceiling <= 0:
+                    break
             unsettled = (bounds > seen * (1 + RTOL)) & self._divisible(cells)
             settled = max(settled, bounds[~unsettled].max(initial=-np.inf))
-            if not unsettled.any() or self.spent >= BUDGET:
-                return Enclosure(seen, float(max(settled, bounds.max())), where)
+            if not unsettled.any() or self.spent >= self.budget:
+                return Enclosure(seen, max(seen, ceiling), where)
             ranked = np.flatnonzero(unsettled)[np.argsort(-bounds[unsettled])]
-            worst, rest = np.split(ranked, [max(1, PROBES_PER_ROUND // len(self.probes))])
-            new, cells, bounds = self._split(cells.take(worst)), cells.take(rest), bounds[rest]
+            count = max(self.budget // ROUNDS // len(self.probes), 1)
+            worst, rest = np.split(ranked, [count])
+            new, cells, tops = self._split(cells.take(worst)), cells.take(rest), tops[rest]
 
-    def below(self, level: float) -> tuple[Floats, Floats]:
+    def below(self, level: float, ceiling: float) -> tuple[Floats, Floats]:
         """The opposite corners, in the user's x, of boxes where the quantity is <= `level`."""
         cells, found = self._start(), []
+        by_depth = self._excess(self.halves * self.span, ceiling)
         while len(cells.depths):
-            values, excess = self._probe(cells)[0], self.excess[cells.depths]
+            values, excess = self._probe(cells)[0], by_depth[cells.depths]
             inside = values.max(axis=1) + excess <= level
             found.append(cells.take(inside))
             unsure = ~inside & (values.min(axis=1) - excess <= level) & self._divisible(cells)
-            if self.spent + 2 * unsure.sum() > BUDGET:
+            if self.spent + 2 * unsure.sum() > self.budget:
                 break
             cells = self._split(cells.take(unsure))
         centres, depths = map(np.concatenate, zip(*found, strict=True))

@@ -10,15 +10,17 @@ from typing import Any
 import numpy as np
 
 from mintorus.certificates import report
-from mintorus.certificates.cells import Region, Subdivision
+from mintorus.certificates.cells import Region
 from mintorus.certificates.classes import ModelClass, WStarBall, read_classes
 from mintorus.certificates.evidence import Band, ConsistentSet, Evidence
-from mintorus.certificates.models import Model, model_excess, norm_enclosure
+from mintorus.certificates.models import Model, norm_enclosure
+from mintorus.certificates.survey import Survey, furthest_edge
 from mintorus.certificates.theorem import Functional, TheoremCheck
 from mintorus.certificates.verify import check_function
 from mintorus.errors import AssumptionError, InputError
 from mintorus.torus.arrays import EPS, Floats, positive
 from mintorus.torus.extrema import Enclosure
+from mintorus.torus.functionals import LinearFunctional
 from mintorus.torus.samples import Samples
 
 __all__ = ["Certificate", "Functional", "certify"]
@@ -29,12 +31,14 @@ def certify(
     samples: Samples,
     *classes: ModelClass,
     noise: float | None = None,
+    derivative_noise: float | None = None,
     functional: Functional | None = None,
     **assumptions: Any,
 ) -> Certificate:
     """Prove how far `model` can be from any f in all the `classes` that is within `noise` of y.
 
     A class may also be named: `w_star=`, `slope=`, `curvature=` or `sobolev=(order, radius)`.
+    `derivative_noise` bounds the error of observed derivatives, which are left out without one.
     `functional` is the R_N against which `holds` checks the model.
     """
     assumed = read_classes(*classes, **assumptions)
@@ -45,7 +49,7 @@ def certify(
         )
     if model.domain != samples.domain:
         raise InputError("The model and the samples have different inputs, periods or intervals.")
-    evidence = Evidence(samples, positive(noise, "noise", or_zero=True))
+    evidence = Evidence(samples, noise, derivative_noise)
     sets = [model_class.given(evidence) for model_class in assumed]
     for members in sets:
         members.require_members()
@@ -68,6 +72,8 @@ class Certificate:
         self.model, self.functional = model, functional
         self.samples, self.domain, self.noise = evidence.samples, evidence.domain, evidence.noise
         self.classes = tuple(members.model_class for members in sets)
+        self.observations = tuple(evidence.observations)  # those with a bound on their error
+        self.uses_observations = any(members.uses_observations for members in sets)
         self._evidence, self._sets = evidence, tuple(sets)
 
     # What was assumed, and what the samples say about it.
@@ -183,6 +189,16 @@ class Certificate:
             )
         return lower, upper
 
+    def band_of(self, functional: LinearFunctional, *, sharp: bool = False) -> Band:
+        """Lower and upper bounds on a functional of f, such as Derivatives(x) or Mean()."""
+        if not isinstance(functional, LinearFunctional):
+            raise InputError(f"{functional!r} is no functional, such as Derivatives(x) or Mean().")
+        shape = functional.shape(self.domain)
+        if not math.prod(shape):
+            return np.zeros(shape), np.zeros(shape)
+        lower, upper = self._intersect([each.band_of(functional, sharp) for each in self._sets])
+        return lower.reshape(shape)[()], upper.reshape(shape)[()]
+
     def centre(self, x: Any) -> Floats:
         """The middle of the band. If that is sharp, no estimate has a smaller worst-case error."""
         lower, upper = self.band(x)
@@ -191,43 +207,28 @@ class Certificate:
     def error_bound(self, x: Any) -> Floats:
         """A bound on |f(x) - model(x)|: the distance to the further edge of the band."""
         angles, shape = self.domain.locate(x)
-        return np.minimum(self._error(angles), self._theorem_bound(angles)).reshape(shape)[()]
-
-    def _error(self, angles: Floats) -> Floats:
-        (lower, upper), values = self._band(angles), self.model.at_angles(angles)
-        return np.maximum(upper - values, values - lower) * (1 + 2 * EPS) + 2 * self.model.rounding
-
-    def _half_width(self, angles: Floats, sharp: bool = False) -> Floats:
-        lower, upper = self._band(angles, sharp)
-        return (upper - lower) / 2
+        errors = furthest_edge(self.model, angles, self._band(angles))
+        return np.minimum(errors, self._theorem_bound(angles)).reshape(shape)[()]
 
     # The whole domain.
 
-    def _subdivide(self, quantity: Callable[[Floats], Floats], of_model: bool) -> Subdivision:
-        smooth = any(members.smooth for members in self._sets)
-
-        def excess(halves: Floats) -> Floats:
-            own = np.min([members.excess(halves) for members in self._sets], axis=0)
-            own += 2 * self._evidence.rounding
-            if of_model:
-                own += model_excess(self.model, halves, smooth) + 2 * self.model.rounding
-            return own
-
-        weights = np.min([members.slopes for members in self._sets], axis=0)
-        if of_model:
-            weights = weights + self.model.slope_bounds()
-        if smooth or not weights.any():
-            weights = np.ones(self.domain.q)
-        return Subdivision(self.domain, quantity, excess, weights, smooth)
+    @cached_property
+    def _survey(self) -> Survey:
+        return Survey(self.model, self._sets, self._band)
 
     @cached_property
     def _worst(self) -> Enclosure:
-        return self._subdivide(self._error, of_model=True).supremum()
+        return self._survey.errors().supremum()
 
     @property
     def worst_case(self) -> float:
         """A bound on the error over the whole domain."""
         return self._worst.upper
+
+    @property
+    def worst_seen(self) -> float:
+        """The error bound at `worst_point`. No longer search could bring `worst_case` below it."""
+        return self._worst.lower
 
     @property
     def worst_point(self) -> Floats:
@@ -236,7 +237,7 @@ class Certificate:
 
     @cached_property
     def _widest(self) -> Enclosure:
-        return self._subdivide(self._half_width, of_model=False).supremum()
+        return self._survey.half_widths().supremum()
 
     @property
     def radius(self) -> float:
@@ -251,13 +252,14 @@ class Certificate:
         """
         if len(self._sets) > 1 or not self._sets[0].is_sharp:
             return None
-        attained = float(self._half_width(self._widest.angles[None], sharp=True)[0])
+        lower, upper = self._band(self._widest.angles[None], sharp=True)
+        attained = float(upper[0] - lower[0]) / 2
         return self.worst_case / attained if attained > 0 else None
 
     def region(self, tolerance: float) -> Region:
         """Where the error is proved to be at most `tolerance`."""
         level = positive(tolerance, "tolerance")
-        low, high = self._subdivide(self._error, of_model=True).below(level)
+        low, high = self._survey.errors().below(level, self.worst_case)
         return Region(self.domain, level, low, high, self.error_bound)
 
     # Reports.

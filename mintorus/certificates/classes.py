@@ -66,14 +66,16 @@ class ModelClass(ABC):
     def scaled(self, factor: float) -> Self:
         return self.resized(self.size * factor)
 
-    def smallest(self, samples: Samples, *, noise: float) -> Self:
+    def smallest(
+        self, samples: Samples, *, noise: float, derivative_noise: float | None = None
+    ) -> Self:
         """The class of this shape below which `samples` refute it.
 
         This is a floor, unsafe to certify with: f can do more between the samples than they show.
         """
         from mintorus.certificates.evidence import Evidence
 
-        evidence = Evidence(samples, positive(noise, "noise", or_zero=True))
+        evidence = Evidence(samples, noise, derivative_noise)
         size, rows = self.given(evidence).floor
         if clash := evidence.clash(rows):
             raise AssumptionError(clash)
@@ -267,7 +269,7 @@ class SobolevBall(ModelClass):
         return float(np.linalg.norm(scaled) * (1 + EPS * (len(scaled) + self.order)))
 
     def given(self, evidence: Evidence) -> ConsistentSet:
-        from mintorus.certificates.sobolev import SobolevSet
+        from mintorus.certificates.sobolev.bands import SobolevSet
 
         return SobolevSet(self, evidence)
 

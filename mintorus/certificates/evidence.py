@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import numpy as np
 
-from mintorus.errors import AssumptionError
-from mintorus.torus.arrays import EPS, TAU, Floats, Ints
+from mintorus.errors import AssumptionError, InputError
+from mintorus.torus.arrays import EPS, TAU, Floats, Ints, positive
+from mintorus.torus.functionals import Derivatives, LinearFunctional, Observations
 from mintorus.torus.geometry import offsets
 from mintorus.torus.samples import Samples
 
@@ -24,11 +25,28 @@ Band = tuple[Floats, Floats]
 
 
 class Evidence:
-    """Samples whose values are each within `noise` of f."""
+    """Samples whose values are each within `noise` of f.
 
-    def __init__(self, samples: Samples, noise: float) -> None:
+    `observations` are those of the samples' whose error has a bound too, and carry that bound.
+    """
+
+    def __init__(self, samples: Samples, noise: float, derivative_noise: float | None = None):
+        noise = positive(noise, "noise", or_zero=True)
+        unbounded = [e for e in samples.observations if e.functional.order and e.noise is None]
+        if derivative_noise is not None and not unbounded:
+            raise InputError(
+                "`derivative_noise` would be ignored: no observed derivative needs it."
+            )
+        if derivative_noise is not None:
+            positive(derivative_noise, "derivative_noise", or_zero=True)
         self.samples, self.noise = samples, noise
+        self.observations = []
+        for each in samples.observations:
+            shared = derivative_noise if each.functional.order else noise
+            if (bound := shared if each.noise is None else each.noise) is not None:
+                self.observations.append(Observations(each.functional, each.values, noise=bound))
         self.domain = samples.domain
+        self.wraps = np.array([float(entry.interval is None) for entry in self.domain.inputs])
         self.heights = samples.y - samples.centre
         self.rounding = STORED * (float(np.abs(samples.y).max()) + noise)
         self.tolerance = noise + self.rounding
@@ -59,9 +77,20 @@ class Evidence:
         blur[even] = np.pi * np.sqrt(blur[even] / 2)
         return blur
 
-    def widen(self, lower: Floats, upper: Floats) -> Band:
-        """The band for f, from one that took the `heights` to be exact."""
-        margin = self.tolerance + self.rounding
+    @cached_property
+    def least_slopes(self) -> Floats:
+        """For each input, the slope in its straight coordinate that observed derivatives prove."""
+        slopes = np.zeros(self.domain.q)
+        for each in self.observations:
+            if isinstance(each.functional, Derivatives):
+                j = self.domain.axis(each.functional.axis)
+                steepest = np.abs(each.values).max() * (1 - 2 * STORED) - (each.noise or 0)
+                slopes[j] = max(slopes[j], steepest * self.domain.per_radian[j])
+        return slopes
+
+    def widen(self, lower: Floats, upper: Floats, noise: bool = True) -> Band:
+        """The band for f from one for the `heights`, which has yet to allow for `noise`."""
+        margin = noise * self.tolerance + self.rounding
         return self.samples.centre + (lower - margin), self.samples.centre + (upper + margin)
 
     def clash(self, rows: Ints) -> str | None:
@@ -89,6 +118,10 @@ class Floor(NamedTuple):
     size: float
     rows: Ints
 
+    def at_least(self, size: float) -> Floor:
+        """The higher of this floor and one that observations other than the samples show."""
+        return self if self.size >= size else Floor(float(size), self.rows[:0])
+
 
 NO_FLOOR = Floor(0.0, np.zeros(0, int))
 
@@ -98,6 +131,9 @@ class ConsistentSet(ABC):
 
     # Whether `excess` is measured from a cell's corners, and not from its centre.
     smooth: ClassVar[bool] = False
+    uses_observations: ClassVar[bool] = False
+    slopes_per_radian: ClassVar[bool] = False  # if not, `slopes` bound those in `straighten` too
+    effort: float  # roughly, the microseconds that the band takes at one point
 
     def __init__(self, model_class: ModelClass, evidence: Evidence) -> None:
         self.model_class, self.evidence = model_class, evidence
@@ -119,9 +155,9 @@ class ConsistentSet(ABC):
         return float(self.slopes.sum())
 
     @property
-    @abstractmethod
     def is_sharp(self) -> bool:
-        """Whether members come arbitrarily close to both edges of the `sharp` band."""
+        """Whether functions that fit all the evidence reach both edges of the `sharp` band."""
+        return self.uses_observations or not self.evidence.observations
 
     @abstractmethod
     def band(self, angles: Floats, sharp: bool = False) -> Band:
@@ -134,6 +170,20 @@ class ConsistentSet(ABC):
         It is measured from the multilinear interpolant of the corners. Unless the class is
         `smooth`, it bounds the change from the centre too.
         """
+
+    def band_of(self, functional: LinearFunctional, sharp: bool = False) -> Band:
+        """Lower and upper bounds on a batch of functionals of f."""
+        from mintorus.certificates.quadrature import band_from_values
+
+        return band_from_values(self, functional, sharp)
+
+    def change(self, first: Floats, second: Floats) -> Floats:
+        """A bound on how much f differs between two sets of angles."""
+        return (offsets(first, second) + 2 * self.evidence.angle_blur) @ self.slopes
+
+    def tails(self, degrees: Floats) -> Floats:
+        """Bounds on the sums over |k| >= each of `degrees` of |f^(k)|, and of |k|^2 |f^(k)|."""
+        return np.full((2, len(degrees)), np.inf)
 
     def refuted(self) -> bool:
         return self.floor.size > self.model_class.size

@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mintorus.certificates.cones import Cones
+from mintorus.certificates.cones import BoxTree, Cones
 from mintorus.certificates.evidence import NO_FLOOR, Band, ConsistentSet, Evidence, Floor
-from mintorus.certificates.simplex import Programs
+from mintorus.certificates.simplex import FEASIBLE, Programs
 from mintorus.progress import report
 from mintorus.torus.arrays import EPS, TAU, Floats, Ints
 from mintorus.torus.geometry import offsets
@@ -34,7 +34,9 @@ class Pairs:
 
     def __init__(self, evidence: Evidence, points: Floats, blur: Floats, shape: Floats) -> None:
         self.evidence, self.points, self.blur = evidence, points, blur
-        self.cones = Cones(points, shape)
+        self.tree = BoxTree(points, shape, evidence.wraps)
+        slack = evidence.rounding
+        self.cones = {sign: Cones(self.tree, sign * evidence.heights, slack) for sign in (1, -1)}
 
     def runs(self, points: Floats, rows: Ints) -> Floats:
         """Bounds on the distance from each point to a sample, input by input."""
@@ -55,7 +57,7 @@ class Pairs:
 
     def first_guess(self) -> Ints:
         """Pairs that are likely to be steep: neighbours, and the two extremes."""
-        order, heights = self.cones.order, self.evidence.heights
+        order, heights = self.tree.order, self.evidence.heights
         extremes = [heights.argmax(), heights.argmin()]
         return np.vstack([np.column_stack([order[:-1], order[1:]]), extremes])
 
@@ -63,7 +65,7 @@ class Pairs:
         """Pairs too steep for `slopes`: each row, and the cone that passes furthest below it."""
         heights, rows = self.evidence.heights, np.arange(len(self.points))
         ceiling = heights - 2 * (self.evidence.tolerance + self.blur @ slopes)
-        partners = self.cones.lowest(heights, self.points, slopes, rows, ceiling)
+        partners = self.cones[1].lowest(self.points, slopes, rows, ceiling)
         return np.column_stack([rows, partners])[partners != rows]
 
     def least_multiple(self, shape: Floats) -> Floor:
@@ -79,20 +81,25 @@ class Pairs:
 
 
 class SlopeSet(ConsistentSet):
-    is_sharp = True
-
     def __init__(self, model_class: SlopeBound, evidence: Evidence) -> None:
         super().__init__(model_class, evidence)
         self._shape = model_class.proportions(self.domain) * self.domain.per_radian
         points = evidence.straighten(self.samples.angles)
         self._pairs = Pairs(evidence, points, evidence.blur, self._shape)
+        self.effort = 1.5 * self.domain.q**2
 
     @cached_property
     def floor(self) -> Floor:
-        return self._pairs.least_multiple(self._shape)
+        measured = self.evidence.least_slopes / np.maximum(self._shape, EPS * self._shape.max())
+        return self._pairs.least_multiple(self._shape).at_least(measured.max())
 
     def refuted(self) -> bool:
-        return len(self._pairs.broken(self.slopes)) > 0 and super().refuted()
+        too_steep = (self.evidence.least_slopes > self.slopes).any()
+        return (too_steep or len(self._pairs.broken(self.slopes)) > 0) and super().refuted()
+
+    def change(self, first: Floats, second: Floats) -> Floats:
+        ends = self.evidence.straighten(first), self.evidence.straighten(second)
+        return (offsets(*ends) + 2 * self.evidence.blur) @ self.slopes
 
     @property
     def slopes(self) -> Floats:
@@ -109,21 +116,23 @@ def _cone_band(pairs: Pairs, angles: Floats, points: Floats, slopes: Floats) -> 
     evidence = pairs.evidence
     nearest = evidence.samples.points.nearest(angles)[1]
 
-    def top(heights: Floats) -> Floats:
+    def top(sign: int) -> Floats:
+        heights = pairs.cones[sign].heights
         ceiling = heights[nearest] + offsets(points, pairs.points[nearest]) @ slopes
-        rows = pairs.cones.lowest(heights, points, slopes, nearest, ceiling)
+        rows = pairs.cones[sign].lowest(points, slopes, nearest, ceiling)
         return heights[rows] + pairs.runs(points, rows) @ slopes * (1 + EPS * (len(slopes) + 4))
 
-    return evidence.widen(-top(-evidence.heights), top(evidence.heights))
+    return evidence.widen(-top(-1), top(1))
 
 
 class WStarSet(ConsistentSet):
-    is_sharp = True
+    slopes_per_radian = True
 
     def __init__(self, model_class: WStarBall, evidence: Evidence) -> None:
         super().__init__(model_class, evidence)
         self._ones = np.ones(self.domain.q)
         self._pairs = Pairs(evidence, self.samples.angles, evidence.angle_blur, self._ones)
+        self.effort = 2 * self.domain.q**3
 
     @property
     def w_star(self) -> float:
@@ -137,11 +146,23 @@ class WStarSet(ConsistentSet):
         return self.w_star * halves.max(axis=1)
 
     def refuted(self) -> bool:
+        too_steep = self._measured > self.w_star
         even_split = self.slopes / self.domain.q
-        return len(self._pairs.broken(even_split)) > 0 and super().refuted()
+        return (too_steep or len(self._pairs.broken(even_split)) > 0) and super().refuted()
+
+    def change(self, first: Floats, second: Floats) -> Floats:
+        return self.excess(offsets(first, second) + 2 * self.evidence.angle_blur)
+
+    @property
+    def _measured(self) -> float:
+        """The norm that observed derivatives show. Along an interval they are not per radian."""
+        return float(self.evidence.least_slopes @ self.evidence.wraps)
 
     @cached_property
     def floor(self) -> Floor:
+        return self._floor_from_pairs().at_least(self._measured)
+
+    def _floor_from_pairs(self) -> Floor:
         if self.domain.q == 1:
             return self._pairs.least_multiple(self._ones)
         cuts, weights = self._least(self._ones, None, self._first_cuts)
@@ -198,23 +219,23 @@ class WStarSet(ConsistentSet):
             if first:
                 report("band", first, len(angles))
             part = slice(first, first + PROGRAMS_AT_ONCE)
-            lower[part] = -top(-self.evidence.heights, angles[part], self._cuts)[0]
-            upper[part] = top(self.evidence.heights, angles[part], self._cuts)[0]
+            lower[part] = -top(-1, angles[part], self._cuts)[0]
+            upper[part] = top(1, angles[part], self._cuts)[0]
         return self.evidence.widen(lower, upper)
 
-    def _sharp_top(self, heights: Floats, angles: Floats, cuts: Ints) -> tuple[Floats, Floats]:
+    def _sharp_top(self, sign: int, angles: Floats, cuts: Ints) -> tuple[Floats, Floats]:
         """Add cuts until the slopes that attain each bound are consistent."""
         for _ in range(CUT_ROUNDS):
-            bounds, slopes = self._top(heights, angles, cuts)
+            bounds, slopes = self._top(sign, angles, cuts)
             new = [self._cuts_against(split) for split in np.unique(slopes, axis=0)]
             known, cuts = len(cuts), np.unique(np.vstack([cuts, *new]), axis=0)
             if len(cuts) == known:
                 break
         return bounds, slopes
 
-    def _top(self, heights: Floats, angles: Floats, cuts: Ints) -> tuple[Floats, Floats]:
+    def _top(self, sign: int, angles: Floats, cuts: Ints) -> tuple[Floats, Floats]:
         """Maximise t over (l, t) with t <= h_i + d_l(x, x_i), in units of F. Also give that l."""
-        q, pairs, heights = self.domain.q, self._pairs, heights / self.w_star
+        q, pairs, heights = self.domain.q, self._pairs, sign * self.evidence.heights / self.w_star
         runs, rises = pairs.constraints(cuts)
         lengths = runs.max(axis=1, initial=0)
         # l >= 0, sum l <= 1, and the cuts. None of them involves t.
@@ -222,7 +243,7 @@ class WStarSet(ConsistentSet):
         normals = np.pad(normals, ((0, 0), (0, 1)))
         limits = np.r_[np.zeros(q), 1, -rises / lengths / self.w_star]
         reach = np.r_[self._ones, np.abs(heights).max() + TAU]
-        slack = 16 * EPS * reach[-1]
+        slack = FEASIBLE * reach[-1]
         nearest = self.samples.points.nearest(angles)[1]
 
         def cone(points: Floats, rows: Ints) -> Floats:
@@ -234,7 +255,9 @@ class WStarSet(ConsistentSet):
             normal, limit, ask = normals[worst], limits[worst], np.flatnonzero(~broken)
             points, slopes = angles[active[ask]], np.maximum(vertex[ask, :q], 0)
             ceiling = vertex[ask, q] - slack - 2 * slopes @ pairs.blur
-            rows = pairs.cones.lowest(heights, points, slopes, np.full(len(ask), -1), ceiling)
+            rows = pairs.cones[sign].lowest(
+                points, self.w_star * slopes, np.full(len(ask), -1), self.w_star * ceiling
+            )
             normal[ask], limit[ask], broken[ask] = cone(points, rows), heights[rows], rows >= 0
             return normal, limit, worst, broken
 

@@ -45,11 +45,18 @@ def grid_norm(model: Model, grid_points: int) -> float:
     return sum(float(np.abs(slope.forward(model.coefficients)).max()) for slope in slopes)
 
 
-def model_excess(model: Model, halves: Floats, smooth: bool) -> Floats:
-    """How far the model can stray in cells of these half-widths: see `ConsistentSet.excess`."""
-    excess = halves @ model.slope_bounds()
-    if smooth and isinstance(model, TrigPolynomial):
-        twice = (2 * np.eye(model.domain.q, dtype=int)).tolist()
-        bends = [sup_norm(model.space, model.coefficients, orders, 0.1).upper for orders in twice]
-        return np.minimum(excess, halves**2 @ bends / 2)
-    return excess
+def bend_bounds(model: Model) -> Floats | None:
+    """For each input, a bound on sup |d^2/dtheta_j^2|, if one is known."""
+    if not isinstance(model, TrigPolynomial):
+        return None
+    twice = (2 * np.eye(model.domain.q, dtype=int)).tolist()
+    return np.array([sup_norm(model.space, model.coefficients, each, 0.1).upper for each in twice])
+
+
+def spectral_tails(model: Model, degrees: Floats) -> Floats:
+    """The sums over |k| >= each of `degrees` of the amplitudes, and of |k|^2 times them."""
+    if not isinstance(model, TrigPolynomial):
+        return np.full((2, len(degrees)), np.inf)
+    squares, sizes = (model.space.modes**2).sum(axis=1), np.abs(model.amplitudes)
+    beyond = [squares >= degree**2 for degree in degrees]
+    return np.array([[sizes[each].sum(), sizes[each] @ squares[each]] for each in beyond]).T

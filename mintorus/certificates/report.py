@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 WIDTH = 96
 DIGITS = 4
+UNFINISHED = 1.1  # a worst case this far above the largest bound seen is worth a remark
 
 
 def summary(cert: Certificate) -> dict[str, Any]:
@@ -22,6 +23,7 @@ def summary(cert: Certificate) -> dict[str, Any]:
         "noise": cert.noise,
         "samples": len(cert.samples),
         "worst_case": _number(cert.worst_case),
+        "worst_seen": _number(cert.worst_seen),
         "worst_point": dict(zip(cert.domain.names, cert.worst_point.tolist(), strict=True)),
         "radius": _number(cert.radius),
         "optimality": _number(cert.optimality),
@@ -62,6 +64,10 @@ def sections(cert: Certificate) -> dict[str, list[str]]:
     """The report's sentences, under their headings."""
     assumed = [model_class.describe(cert.domain) for model_class in cert.classes]
     assumed.append(f"each of the {len(cert.samples):,} samples is within {cert.noise:g} of f")
+    assumed += [
+        f"each of {len(each):,} observed {each.functional.kind} is within {each.noise:g} of f's"
+        for each in cert.observations
+    ]
     return {
         "Assumed": assumed,
         "Guaranteed": _guarantees(cert),
@@ -77,6 +83,10 @@ def _guarantees(cert: Certificate) -> list[str]:
         f"the fit is within {_up(cert.worst_case)} of f everywhere; it is least sure near {where}",
         f"f lies in a band of half-width at most {_up(cert.radius)}",
     ]
+    if cert.worst_case > UNFINISHED * cert.worst_seen:
+        lines[0] += (
+            f" (the search ran out, and the largest bound it met was {_up(cert.worst_seen)})"
+        )
     if cert.optimality is not None:
         lines.append(
             f"the fit's worst case is at most {_up(cert.optimality)} times the best possible"
@@ -105,8 +115,14 @@ def _samples(cert: Certificate) -> list[str]:
         separation += f", so N eta = {cert.functional.degree * cert.separation:.4g}"
     floors = [each.setting for each in cert.floors if each.keyword != "w_star"]
     floors.append(f"`w_star={cert.least_w_star:.6g}`")
+    unused = []
+    if len(cert.observations) < len(cert.samples.observations):
+        unused.append("observed derivatives are left out: give `derivative_noise` to use them")
+    if cert.observations and not cert.uses_observations:
+        unused.append("the other observations do not narrow this band: only `sobolev` uses them")
     return [
         separation,
+        *unused,
         f"they refute anything below {' or '.join(floors)}: a floor, unsafe to certify with",
         "they cannot confirm the assumptions, on which every guarantee rests",
     ]

@@ -10,8 +10,10 @@ import numpy as np
 
 from mintorus.torus.arrays import EPS, Floats, Ints
 
+FEASIBLE = 1e-12  # of a vertex's size: a smaller breach is the rounding of the basis's inverse
 SMALLEST_PIVOT = 1e-9  # of the largest candidate; below it the basis would be singular
-STEPS_PER_VARIABLE = 30  # ten times the usual need, so it only ends a degenerate cycle
+TILT = 1e-11  # the objective that steers is tilted by this, so that no multiplier is zero
+STEPS_PER_VARIABLE = 30  # ten times the usual need, in case rounding makes a cycle
 
 # (programs, their vertices) -> for each, a constraint's a and b, its label, and if it is broken
 Oracle = Callable[[Ints, Floats], tuple[Floats, Floats, Ints, np.ndarray]]
@@ -27,6 +29,7 @@ class Programs:
         self.objective, self.normals, self.limits = objective, normals, limits
         self.labels = np.full(limits.shape, -1)
         self._inverses = np.linalg.inv(normals)
+        self._tilted = objective + TILT * np.sqrt(np.arange(len(objective)) + np.pi) @ normals
 
     @property
     def vertices(self) -> Floats:
@@ -48,7 +51,7 @@ class Programs:
     def _pivot(self, active: Ints, normal: Floats, limit: Floats, label: Ints) -> Ints:
         """Bring a constraint into each basis. Return the programs in which one could leave."""
         inverse = self._inverses[active]
-        weights = np.maximum(np.einsum("i,pij->pj", self.objective, inverse), 0)
+        weights = np.maximum(np.einsum("pi,pij->pj", self._tilted[active], inverse), 0)
         rates = np.einsum("pi,pij->pj", normal, inverse)
         usable = rates > SMALLEST_PIVOT * np.abs(rates).max(axis=1, keepdims=True)
         ratios = np.divide(weights, rates, out=np.full(rates.shape, np.inf), where=usable)

@@ -7,9 +7,9 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from copy import copy
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
@@ -48,6 +48,16 @@ class LinearFunctional(ABC):
     @abstractmethod
     def arguments(self, domain: Domain) -> dict[str, Any]:
         """The constructor's arguments as plain JSON."""
+
+    def count(self, domain: Domain) -> int:
+        return math.prod(self.shape(domain))
+
+    def parts(self, domain: Domain, size: int) -> Iterator[LinearFunctional]:
+        """The batch in pieces of at most `size`."""
+        arguments, count = self.arguments(domain), self.count(domain)
+        each = {k: v for k, v in arguments.items() if isinstance(v, list) and len(v) == count}
+        for first in range(0, count, size):
+            yield replace(self, **arguments | {k: v[first : first + size] for k, v in each.items()})
 
     def rows(self, domain: Domain, space: Space) -> Floats:
         return self.operator(domain, space).rows()
@@ -261,7 +271,7 @@ class Observations:
 
     def check(self, domain: Domain) -> None:
         """Raise unless there is one value for each functional on `domain`."""
-        count = math.prod(self.functional.shape(domain))
+        count = self.functional.count(domain)
         if count != len(self):
             raise InputError(
                 f"{len(self)} values were observed for {count} {self.functional.kind}. "

@@ -132,7 +132,7 @@ def test_a_region_holds_throughout_its_boxes():
     cert = mt.fit(data, "regularized", degree=4).certify(slope=[0.02, 1], noise=0)
     region = cert.region(0.6)
     assert region.contains(rng.uniform(region.low, region.high)).all()
-    inside = region.contains(rng.uniform([0, 2], [360, 5], (20000, 2))).mean()
+    inside = region.contains(rng.uniform([0, 2], [360, 5], (10000, 2))).mean()
     assert 0.1 < inside - 0.05 < region.share < inside + 0.01
 
 

@@ -9,7 +9,7 @@ from scipy.optimize import linprog
 import mintorus as mt
 from mintorus.certificates.certificate import certify
 from mintorus.certificates.classes import SlopeBound, WStarBall
-from mintorus.certificates.cones import Cones
+from mintorus.certificates.cones import BoxTree, Cones
 from mintorus.torus.frequencies import Space
 
 TAU = 2 * np.pi
@@ -35,15 +35,23 @@ def consistency(samples, noise):
     return runs, np.abs(samples.y[:, None] - samples.y).ravel() - 2 * noise
 
 
-@given(st.integers(1, 4), st.integers(1, 400), st.booleans(), st.integers(0, 99))
-def test_the_tree_finds_the_lowest_cone(q, count, on_grid, seed):
+@given(
+    st.integers(1, 4),
+    st.sampled_from([1, 2, 13, 300, 1100]),
+    st.booleans(),
+    st.integers(1, 2),
+    st.integers(0, 99),
+)
+def test_the_tree_finds_the_lowest_cone(q, count, on_grid, power, seed):
     rng = np.random.default_rng(seed)
     points = rng.integers(0, 6, (count, q)) * 1.0 if on_grid else rng.uniform(0, TAU, (count, q))
-    heights, queries = rng.normal(size=count), rng.uniform(0, TAU, (200, q))
+    heights = np.sin(points).sum(axis=1) + seed % 2 * rng.normal(size=count)
+    queries = rng.uniform(0, TAU, (200, q))
     slopes = np.broadcast_to(rng.exponential(size=(200 if q > 1 else 1, q)), (200, q))
-    cones = heights + np.einsum("pij,pj->pi", apart(queries, points), slopes)
+    cones = heights + np.einsum("pij,pj->pi", apart(queries, points) ** power, slopes)
     start, ceiling = np.zeros(200, int), np.full(200, np.inf)
-    rows = Cones(points, np.ones(q)).lowest(heights, queries, slopes, start, ceiling)
+    tree = BoxTree(points, np.ones(q), np.ones(q))
+    rows = Cones(tree, heights, 0, power).lowest(queries, slopes, start, ceiling)
     np.testing.assert_allclose(cones[np.arange(200), rows], cones.min(axis=1), atol=1e-12)
 
 

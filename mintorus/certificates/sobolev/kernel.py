@@ -1,0 +1,129 @@
+"""The kernel of H^s, sum_k (1 + |k|^2)^-s exp(i k.x), with no frequency left out.
+
+The trapezoidal rule in log t turns (1 + |k|^2)^-s into a sum of Gaussians c exp(-t |k|^2). Those
+with small t are narrow in space, and are summed there, over close pairs only: the *near* kernel.
+The rest is negligible beyond some degree, and is kept as *features*, whose products are the kernel.
+The features hold nearly all of it, and their differences can be taken before they are squared. So
+a norm keeps its digits where a kernel matrix would have lost them all.
+
+Every approximation raises the weights. That enlarges the ball, so bounds for it remain valid.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import gammainccinv, loggamma
+
+from mintorus.torus.arrays import EPS, TAU, Floats
+from mintorus.torus.domain import Domain
+from mintorus.torus.frequencies import Space
+
+RAISED = 1e-6  # by at most this fraction the weights exceed the true ones
+NEGLIGIBLE = 40.0  # a Gaussian is dropped where its exponent is below minus this
+MOST_GAUSSIANS = 400
+TERMS_AT_ONCE = 2**13
+
+
+class SobolevKernel:
+    """The kernel of this `order`, with about `size` features."""
+
+    def __init__(self, domain: Domain, order: float, size: int) -> None:
+        self.domain, self.order, q = domain, order, domain.q
+        ball = math.pi ** (q / 2) / math.gamma(q / 2 + 1) / 2 ** len(domain.even)
+        self.degree = (size / ball) ** (1 / q)
+        self.space = Space.of(domain, self.degree)
+        self._step = _trapezoid_step(order)
+        # The terms fall geometrically, and more slowly for derivatives, if those are bounded.
+        rate = self._step * (order - q / 2 - (order - q / 2 > 1))
+        count = min(MOST_GAUSSIANS, math.ceil(NEGLIGIBLE / rate))
+        widest = gammainccinv(order, RAISED / 4) / (1 + self.degree**2)
+        self._times = widest * np.exp(-self._step * np.arange(count))
+        scale = math.log((1 + RAISED) * self._step / math.gamma(order))
+        self._log_weights = scale + order * np.log(self._times) - self._times
+
+        squares = (self.space.frequencies**2).sum(axis=1)
+        near = np.exp(self._log_weights - np.outer(squares, self._times)).sum(axis=1)
+        whole = (1.0 + squares) ** -order * (1 + MOST_GAUSSIANS * EPS)
+        self.near_variances = near / self.space.mean_squares
+        self.feature_scales = np.sqrt(np.maximum(whole - near, 0) / self.space.mean_squares)
+
+    def left_out(self, derivatives: int) -> float:
+        """The norm of a value, or of a first derivative, under the Gaussians after the last."""
+        t, q = self._times[-1], self.domain.q
+        log_term = self._log_weights[-1] + t + q * math.log1p(math.sqrt(math.pi / t))
+        rate = self._step * (self.order - q / 2 - derivatives)
+        return math.sqrt(math.exp(log_term - derivatives * math.log(2 * t)) / math.expm1(rate))
+
+    def near(self, first: Floats, second: Floats, orders: Sequence[int]) -> Floats:
+        """The near kernel's derivative of `orders` in `first`. The angles broadcast, (..., q).
+
+        Interval inputs must have order 0.
+        """
+        first, second = _snapped(first), _snapped(second)
+        gaps = [first[..., j] - second[..., j] for j in range(self.domain.q)]
+        gaps = [gap - TAU * np.rint(gap / TAU) for gap in gaps]
+        squares = sum(gap**2 for gap in gaps).ravel()  # type: ignore[union-attr]
+        # Sort the pairs by how many Gaussians reach them, so that each serves a leading run.
+        pairs = np.flatnonzero(squares < 4 * NEGLIGIBLE * self._times[0])
+        depth = np.log(squares[pairs] / (4 * NEGLIGIBLE * self._times[0]) + 1e-300) / self._step
+        ranks = np.maximum(depth, -len(self._times)).astype(np.int16)
+        pairs = pairs[ranks.argsort(kind="stable")]
+        reached = np.bincount(-ranks, minlength=len(self._times))[::-1].cumsum()[::-1]
+
+        images = [[gap.ravel()[pairs]] for gap in gaps]
+        for j in self.domain.even:
+            mirrored = (first[..., j] + second[..., j]).ravel()[pairs]
+            images[j].append(np.minimum(mirrored, TAU - mirrored))
+        plain = not (any(orders) or self.domain.even)
+        squares, sums, level = squares[pairs], np.zeros(len(pairs)), 0
+        while level < len(self._times) and (count := reached[level]):
+            block = slice(level, level + max(1, TERMS_AT_ONCE // count))
+            t = self._times[block, None]
+            if plain and 4 * NEGLIGIBLE * t[0] < np.pi**2:
+                terms = _gaussian(squares[:count], t)
+            else:
+                terms = np.ones((len(t), count))
+                for both, order in zip(images, orders, strict=True):
+                    terms *= sum(_periodic(gap[:count], t, order) for gap in both) / len(both)
+            peaks = self._log_weights[block] + self.domain.q / 2 * np.log(np.pi / t[:, 0])
+            sums[:count] += np.exp(peaks) @ terms
+            level = block.stop
+        values = np.zeros(gaps[0].shape)
+        values.ravel()[pairs] = sums
+        return values
+
+
+def _trapezoid_step(order: float) -> float:
+    """The rule's relative error is at most 2 sum_j |Gamma(s + 2 pi i j / step)| / Gamma(s)."""
+    step, j = 0.6, np.arange(1, 20)
+    while (
+        2 * np.exp(loggamma(order + 1j * TAU * j / step).real - loggamma(order)).sum() > RAISED / 4
+    ):
+        step *= 0.95
+    return step
+
+
+def _snapped(angles: Floats) -> Floats:
+    """Angles on the grid of floats near 2 pi, so that their sums and differences are exact."""
+    return np.rint(angles * 2.0**50) * 2.0**-50
+
+
+def _gaussian(squares: Floats, t: Floats) -> Floats:
+    return np.exp(np.maximum(squares * (-0.25 / t), -5 * NEGLIGIBLE))  # underflow is slow
+
+
+def _periodic(gap: Floats, t: Floats, order: int) -> Floats:
+    """The derivative of `order` (up to 2) of exp(-x^2 / 4t), summed over its periodic images."""
+    reach = math.sqrt(4 * NEGLIGIBLE * t.max())
+    total = np.zeros((len(t), len(gap)))
+    for image in range(math.ceil(reach / np.pi)):
+        # Outwards from the nearest: 0, then one period back, one forward, two back, and so on.
+        x = gap + np.copysign(TAU * ((image + 1) // 2), gap) * (-1) ** image if image else gap
+        wave = _gaussian(x**2, t)
+        if order:
+            wave *= -x / (2 * t) if order == 1 else (x**2 / (2 * t) - 1) / (2 * t)
+        total += wave
+    return total
