@@ -42,7 +42,7 @@ def add_command(app: typer.Typer, function: Callable[..., None]) -> None:
 
     run.__signature__ = Signature(flat)  # type: ignore[attr-defined]
     run.__annotations__ = {each.name: each.annotation for each in flat}
-    app.command()(run)
+    app.command(short_help=(function.__doc__ or "").partition("\n")[0])(run)
 
 
 @contextmanager
