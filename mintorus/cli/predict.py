@@ -5,14 +5,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from mintorus.cli.options import AsJson, Assumed, ModelFile, Output, TableOptions, option
+from mintorus.cli.options import AsJson, Assumed, ModelFile, Output, TableOptions, Text, option
 from mintorus.cli.output import show, write_csv
 from mintorus.errors import InputError
 from mintorus.files.disk import check_output, write_text
 
 if TYPE_CHECKING:
+    from mintorus.certificates.certificate import Certificate
     from mintorus.files.table import Table
     from mintorus.fitted import Fit
+    from mintorus.torus.domain import Domain
 
 
 def predict(
@@ -23,6 +25,8 @@ def predict(
         str | None, Argument(metavar="POINTS", help="A table of points; - is standard input.")
     ] = None,
     at: Annotated[list[str] | None, option("X,..", "One point, in place of a table.")] = None,
+    derivative: Annotated[Text, option("INPUT", "Give the derivative along this input.")] = None,
+    relative_to: Annotated[Text, option("X,..", "Give the rise from this point.")] = None,
     interval: Annotated[
         bool, Option("--interval", help="Add an estimated interval for a new observation.")
     ] = False,
@@ -43,53 +47,87 @@ def predict(
       mintorus predict model.json points.csv > values.csv
       mintorus predict model.json --at 60 --at 180 --interval
       mintorus predict model.json points.csv --slope 0.3 --noise 0.01
+      mintorus predict model.json --at 120 --relative-to 180 --sobolev 4,900 --noise 0.01
     """
     from mintorus.files.model import load
-    from mintorus.files.points import input_columns, read_points
 
+    if level is None and interval:
+        level = 0.95
+    if sum(choice is not None for choice in (derivative, relative_to, level)) > 1:
+        raise InputError("Give only one of `derivative`, `relative_to` and `interval`.")
     check_output(output, model, file)
     fit = load(model)
     domain = fit.samples.domain
-    table = _table(file, at, reading, domain.q)
-    columns = input_columns(table, domain, reading.x)
-    points = read_points(table, columns, domain, reading.date_format)
-    inputs = {
-        name: table.columns[column] if table.holds_times(column, reading.date_format) else values
-        for name, column, values in zip(domain.names, columns, points.T, strict=True)
-    }
-    if level is None and interval:
-        level = 0.95
-    results = _results(fit, points, level, assumed, sharp)
-    _write(inputs, fit.samples.y_name, results, output, as_json)
+    points, inputs = _points(_table(file, at, reading, domain), domain, reading)
+    functional: Any = None
+    if derivative is not None:
+        name, values, functional = _derivatives(fit, points, derivative)
+    elif relative_to is not None:
+        name, values, functional = _differences(fit, points, relative_to, reading.date_format)
+    else:
+        name, values = fit.samples.y_name, fit(points)
+    results = {"prediction": values}
+    if level is not None:
+        results["estimate_low"], results["estimate_high"] = fit.prediction_interval(points, level)
+    if sharp or assumed.keywords():
+        results |= _bands(fit.certify(**assumed.keywords()), points, functional, sharp)
+    _write(inputs, name, results, output, as_json)
 
 
-def _table(file: str | None, at: list[str] | None, reading: TableOptions, q: int) -> "Table":
-    import numpy as np
-
+def _table(file: Text, at: list[str] | None, reading: TableOptions, domain: "Domain") -> "Table":
     from mintorus.files.formats import read_table
-    from mintorus.files.table import Table
+    from mintorus.files.points import typed_points
 
     if file is not None and not at:
         return read_table(file, reading.table, reading.header, reading.decimal)
     if file is not None or not at:
         raise InputError("Give either a table of points, or points such as `at=60`.")
-    cells = [point.split(",") for point in at]
-    if any(len(point) != q for point in cells):
-        raise InputError(f"Each `at` is one point, and needs one value per input: {q} in all.")
-    return Table("--at", [""] * q, list(np.array(cells, object).T), np.arange(1, len(at) + 1))
+    return typed_points(at, domain, "`at`")
 
 
-def _results(
-    fit: "Fit", points: Any, level: float | None, assumed: Assumed, sharp: bool
-) -> dict[str, Any]:
-    results = {"prediction": fit(points)}
-    if level is not None:
-        results["estimate_low"], results["estimate_high"] = fit.prediction_interval(points, level)
-    if sharp or assumed.keywords():
-        certificate = fit.certify(**assumed.keywords())
-        results["band_low"], results["band_high"] = certificate.band(points, sharp=sharp)
-        results["error_bound"] = certificate.error_bound(points)
-    return results
+def _points(table: "Table", domain: "Domain", reading: TableOptions) -> tuple[Any, dict[str, Any]]:
+    """The points, and the columns that stand for them in the output, where dates stay dates."""
+    from mintorus.files.points import input_columns, read_points
+
+    columns = input_columns(table, domain, reading.x)
+    points = read_points(table, columns, domain, reading.date_format)
+    return points, {
+        name: table.columns[column] if table.holds_times(column, reading.date_format) else values
+        for name, column, values in zip(domain.names, columns, points.T, strict=True)
+    }
+
+
+def _derivatives(fit: "Fit", points: Any, along: str) -> tuple[str, Any, Any]:
+    from mintorus.torus.functionals import Derivatives
+
+    names = fit.samples.domain.names
+    if along not in names:
+        raise InputError(f"`derivative` must name an input: {', '.join(map(repr, names))}.")
+    if not hasattr(fit.model, "gradient"):
+        raise InputError(
+            f"A {fit.model.kind} model gives no `derivative`. Use the fit it came from."
+        )
+    values = fit.model.gradient(points)[:, names.index(along)]
+    return f"d {fit.samples.y_name} / d {along}", values, Derivatives(points, along)
+
+
+def _differences(fit: "Fit", points: Any, typed: str, date_format: Text) -> tuple[str, Any, Any]:
+    from mintorus.files.points import read_points, typed_points
+    from mintorus.torus.functionals import Differences
+
+    domain = fit.samples.domain
+    table = typed_points([typed], domain, "`relative_to`")
+    reference = read_points(table, list(range(domain.q)), domain, date_format)
+    name = f"{fit.samples.y_name} relative to {typed}"
+    return name, fit(points) - fit(reference), Differences(points, reference)
+
+
+def _bands(certificate: "Certificate", points: Any, functional: Any, sharp: bool) -> dict[str, Any]:
+    if functional is not None:
+        low, high = certificate.band_of(functional, sharp=sharp)
+        return {"band_low": low, "band_high": high}
+    low, high = certificate.band(points, sharp=sharp)
+    return {"band_low": low, "band_high": high, "error_bound": certificate.error_bound(points)}
 
 
 def _write(

@@ -5,9 +5,18 @@ from collections.abc import Sequence
 import numpy as np
 
 from mintorus.errors import InputError
+from mintorus.files.cells import is_time
 from mintorus.files.table import Column, Table
 from mintorus.torus.arrays import Floats
 from mintorus.torus.domain import Domain
+
+
+def typed_points(points: Sequence[str], domain: Domain, source: str) -> Table:
+    """Points such as "60,180" as a table. One time serves a model that folds it several ways."""
+    rows = [[point] * domain.q if is_time(point) else point.split(",") for point in points]
+    if any(len(row) != domain.q for row in rows):
+        raise InputError(f"{source} needs one value for each input: {', '.join(domain.names)}.")
+    return Table(source, [""] * domain.q, list(np.array(rows, object).T), 1 + np.arange(len(rows)))
 
 
 def input_columns(table: Table, domain: Domain, x: Column | Sequence[Column] | None) -> list[int]:

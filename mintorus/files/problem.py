@@ -5,12 +5,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 from mintorus.certificates.classes import read_classes
 from mintorus.errors import InputError
 from mintorus.estimators.table import Estimator, estimator_named
 from mintorus.files.disk import FilePath, name_of, read_bytes
+from mintorus.files.known import read_known
 from mintorus.files.samples import Reading
 from mintorus.fitted import Fit
 from mintorus.torus.domain import Domain
@@ -53,8 +54,9 @@ class Problem:
     @property
     def files(self) -> list[FilePath]:
         """Every file that the job reads."""
-        named = (self.origin, self.data, self.test, self.settings.get("known"))
-        return [path for path in named if isinstance(path, str | PathLike)]
+        known = self.settings.get("known")
+        each = known.values() if isinstance(known, Mapping) else [known]
+        return [path for path in (self.origin, self.data, self.test, *each) if _is_path(path)]
 
     def estimators(self) -> list[Estimator]:
         """The estimators to compare, or else the problem's own."""
@@ -80,11 +82,26 @@ class Problem:
     def keywords(self, domain: Domain) -> dict[str, Any]:
         """The keywords of `mt.fit`, with a file that is named for `known` read."""
         keywords = {**self.settings, "assume": self.assume or None}
-        if isinstance(known := keywords.get("known"), str | PathLike):
-            from mintorus.files.known import read_known
-
-            keywords["known"] = read_known(known, domain)
+        if "known" in keywords:
+            keywords["known"] = _known(keywords["known"], domain, keywords.get("graph"))
         return keywords
+
+
+def _is_path(value: Any) -> TypeGuard[FilePath]:
+    return isinstance(value, str | PathLike)
+
+
+def _known(known: Any, domain: Domain, graph: Any = None) -> Any:
+    """The function in a file, or with a graph, that of each node. Anything else is passed on."""
+    if graph is None or not isinstance(known, Mapping):
+        return read_known(known, domain) if _is_path(known) else known
+    from mintorus.networks.deep.graph import Graph
+
+    nodes = Graph(graph).on(domain)
+    return {
+        node: _known(each, nodes.domain_of(node, domain))
+        for node, each in nodes.each(known, "known").items()
+    }
 
 
 def read_problem(path: FilePath) -> Problem:
@@ -106,8 +123,8 @@ def _problem(record: dict[str, Any], path: Path) -> Problem:
     if not isinstance(file, str) or not isinstance(test, str | None):
         raise InputError('[data] must name its files in quotes, as in file = "scan.csv".')
     settings = record.get("fit", {})
-    if isinstance(settings.get("known"), str):
-        settings["known"] = path.parent / settings["known"]
+    if "known" in settings:
+        settings["known"] = _from_folder(settings["known"], path.parent)
     return Problem(
         data=path.parent / file,
         reading=Reading.of(**data),
@@ -118,6 +135,12 @@ def _problem(record: dict[str, Any], path: Path) -> Problem:
         title=record.get("title", ""),
         origin=path,
     )
+
+
+def _from_folder(value: Any, folder: Path) -> Any:
+    if isinstance(value, dict):
+        return {key: _from_folder(item, folder) for key, item in value.items()}
+    return folder / value if isinstance(value, str) else value
 
 
 def _check_keys(record: dict[str, Any], kinds: Mapping[str, type], where: str) -> None:

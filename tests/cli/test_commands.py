@@ -253,3 +253,15 @@ def test_a_picture_is_drawn_or_refused_before_the_fit(mintorus):
     assert not Path("model.json").exists()
     assert mintorus(f"fit {BUTANE} {EXACT} --plot fit.svg").status == 0
     assert "<svg" in Path("fit.svg").read_text()
+
+
+def test_predict_bounds_a_derivative_and_a_barrier(mintorus):
+    mintorus("fit instances/peroxide_gradient.csv --period 360 --x 1 --y 2 -o model.json")
+    predict = "predict model.json --sobolev 4,200 --noise 1e-6 --json"
+    for options, truth in [  # From the instance's own analytic gradient and energies.
+        ("--at -40 --derivative phi_deg", 0.146403),
+        ("--at 0 --relative-to 180", 10.882901 - 0.238116),
+    ]:
+        found = mintorus(f"{predict} {options}").json
+        assert found["prediction"] == [pytest.approx(truth, abs=1e-4)]
+        assert truth - 0.1 < found["band_low"][0] <= truth <= found["band_high"][0] < truth + 0.1

@@ -1,6 +1,7 @@
 import runpy
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -103,3 +104,17 @@ def test_any_value_gives_a_fit_or_our_own_error(solve, place, value):
     except mt.MintorusError:
         return
     assert len(fit.samples) == 36
+
+
+def test_known_constituents_are_read_from_beside_the_problem(tmp_path):
+    x = np.linspace(0, 6, 9)
+    np.savetxt(tmp_path / "scan.txt", np.c_[x, np.sin(np.cos(x))])
+    (tmp_path / "u.csv").write_text("k,cosine,sine\n1,1,0\n")
+    (path := tmp_path / "deep.toml").write_text(
+        "data = {file = 'scan.txt', period = '2pi'}\n[fit]\nestimator = 'deep-fourier'\n"
+        "graph = {u = [0], out = ['u']}\n"
+        "known = {u = 'u.csv', out = {frequencies = [1], cosine = [0], sine = [1]}}\n"
+    )
+    problem = read_problem(path)
+    assert tmp_path / "u.csv" in problem.files
+    assert problem.solve(problem.samples())(1.0) == pytest.approx(np.sin(np.cos(1)))
