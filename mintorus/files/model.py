@@ -113,6 +113,7 @@ def _check_identity(record: Any, source: str) -> None:
 def _fit(record: Mapping[str, Any]) -> Fit:
     domain = _domain(record["inputs"])
     facts = {name: _typed(record["fit"], name, kind) for name, kind in _FIT_FIELDS.items()}
+    facts |= {name: float(value) for name, value in facts.items() if isinstance(value, int)}
     if facts["status"] not in get_args(Status):
         raise ValueError(f"{facts['status']!r} is no status")
     if record["kind"] not in MODEL_KINDS:

@@ -1,5 +1,6 @@
 import json
 from hashlib import sha256
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,6 +11,10 @@ import mintorus as mt
 from mintorus.files import model
 
 POINTS = np.array([[0.25, 10.0], [19000.7, 85.0]])
+
+# These files stand for those that users have saved. Never write them again to make a test pass.
+VERSION_1 = Path(__file__).with_name("version_1")
+SAVED_VALUES = json.loads((VERSION_1 / "values.json").read_text())
 
 
 @pytest.fixture(scope="module")
@@ -34,6 +39,21 @@ def write_with_checksum(record, path):
     path.write_text(
         json.dumps(body | {"sha256": sha256(json.dumps(body, sort_keys=True).encode()).hexdigest()})
     )
+
+
+@pytest.mark.parametrize("name", SAVED_VALUES)
+def test_a_version_1_file_still_predicts_the_same(name):
+    saved, loaded = SAVED_VALUES[name], mt.load(VERSION_1 / f"{name}.json")
+    np.testing.assert_allclose(loaded(saved["x"]), saved["values"], rtol=1e-11)
+    assert loaded.estimator in str(loaded)
+
+
+def test_a_version_1_file_still_has_its_intervals_and_observations():
+    smooth = mt.load(VERSION_1 / "smooth.json")
+    low, high = smooth.prediction_interval(smooth.samples.x)
+    assert np.mean((low < smooth.samples.y) & (smooth.samples.y < high)) > 0.8
+    assert np.median(high - low) < 0.5  # The noise is 0.02, and the values span about 4.
+    assert len(mt.load(VERSION_1 / "derivatives.json").samples.observations[0]) == 18
 
 
 @pytest.mark.parametrize("most_listed", [1, 100])
@@ -84,8 +104,9 @@ JUNK = st.sampled_from([None, True, -1, 0, 1e300, 10**400, "x", [], {}, [[1]], f
 
 @settings(max_examples=200, deadline=None, derandomize=True)
 @given(st.data())
-def test_any_edit_gives_a_fit_or_our_own_error(fit, path, data):
-    holder = record = record_of(fit, path)
+def test_any_edit_gives_a_fit_or_our_own_error(path, data):
+    name = data.draw(st.sampled_from(list(SAVED_VALUES)))
+    holder = record = json.loads((VERSION_1 / f"{name}.json").read_text())
     while True:
         keys = list(holder) if isinstance(holder, dict) else range(len(holder))
         key = data.draw(st.sampled_from(keys))
