@@ -12,7 +12,8 @@ from mintorus.torus.functionals import FourierCoefficients
 
 ByMode = tuple[Ints, Floats]  # modes, and a number for each
 
-# A mode's variance is the outline's times one of these factors, or else is a law unto itself.
+# A mode's variance is the outline's times one of these factors. With a small chance it is whatever
+# fits best, and then its cosine and sine either share it as the outline has them do, or equally.
 FACTORS = np.exp(np.arange(-6.0, 9.0))
 UNRELATED = 1e-5
 # The logarithm of the factor is normal, with one of these deviations and with heavy tails.
@@ -28,11 +29,11 @@ def _chances() -> Floats:
     logs = np.log(FACTORS)
     bells = np.exp(-((logs / np.array(DEVIATIONS)[:, None]) ** 2) / 2)
     mixed = bells / bells.sum(axis=1, keepdims=True) + TAILS * np.exp(-np.abs(logs) / 2)
-    return np.column_stack([mixed, np.full(len(mixed), UNRELATED)])
+    return np.column_stack([mixed, np.full((len(mixed), 2), UNRELATED)])
 
 
 class Reweighed(NamedTuple):
-    """A factor for each mode, and the sums of squares over the outline that they leave."""
+    """A factor for each coefficient, and the sums of squares over the outline that they leave."""
 
     factors: Floats
     powers: Floats
@@ -50,8 +51,9 @@ def reweigh(posterior: Posterior, outline: Floats) -> Reweighed:
     precision = resolved / (1 - resolved) / posterior.prior
     squares = (posterior.coefficients / resolved) ** 2 * precision  # readings, over their noise
     signals = precision * outline  # the ratios of signal to noise that the outline expects
-    own = (np.bincount(mode, squares) / np.bincount(mode, signals))[mode]
-    ratios = np.column_stack([np.outer(signals, FACTORS), signals * own])
+    power = np.bincount(mode, squares)
+    own = [each * (power / np.bincount(mode, each))[mode] for each in (signals, precision)]
+    ratios = np.column_stack([np.outer(signals, FACTORS), *own])
     lost = 1 / (1 + ratios)
     fits = -(squares[:, None] * lost + np.log1p(ratios)) / 2
     fits = np.add.reduceat(fits, np.flatnonzero(np.diff(mode, prepend=-1)))
@@ -63,11 +65,8 @@ def reweigh(posterior: Posterior, outline: Floats) -> Reweighed:
     kept = shares * ratios * lost
     counts = kept.sum(axis=1)
     factors = counts / (shares * lost).sum(axis=1) / signals
-    by_mode = np.bincount(mode, factors * counts) / np.bincount(mode, counts)
     wavering = (shares * (lost - (shares * lost).sum(axis=1, keepdims=True)) ** 2).sum(axis=1)
-    return Reweighed(
-        by_mode, squares * (kept * lost).sum(axis=1), counts, squares @ wavering
-    )
+    return Reweighed(factors, squares * (kept * lost).sum(axis=1), counts, squares @ wavering)
 
 
 def scan(sampled: Batch, posterior: Posterior, precision: float) -> ByMode:

@@ -24,8 +24,8 @@ RESOLVED = 0.3
 FIRST_ROWS, GROWTH = 1000, 5
 # A stage ends when two rounds gain less than this much log-likelihood, or when its work is spent.
 SMALL_GAIN, SMALL_GAIN_PER_ROW = 0.1, 1e-3
-FEWEST_ROUNDS, MOST_ROUNDS = 2, 30
-WORK_PER_ROW, MOST_WORK = 2e7, 1.5e11  # in floating-point operations
+MOST_ROUNDS = 30
+WORK_PER_ROW, MOST_WORK = 2e7, 1e11  # in floating-point operations
 # Single modes get their own weights once the outline has had this many rounds.
 OUTLINE_ROUNDS = 3
 
@@ -61,6 +61,7 @@ class Search:
         evidence: list[float] = []
         work = min(WORK_PER_ROW * max(len(data), SMALL_SPACE), MOST_WORK)
         small_gain = SMALL_GAIN + SMALL_GAIN_PER_ROW * len(data)
+        fewest = 1 if len(data) > LARGEST_SPACE else 2  # with so many rows, little changes
         while True:
             progress.report(f"choosing weights on {len(data):,} rows", len(evidence))
             space, noise = self._space, self.noise.variances(data)
@@ -68,10 +69,10 @@ class Search:
                 found = data.posterior(space, self.spectrum.variances(space), noise)
             evidence.append(found.evidence)
             work -= found.work
-            if len(evidence) >= FEWEST_ROUNDS and self._rounds > OUTLINE_ROUNDS + 1:
-                settled = np.ptp(evidence[-3:]) < small_gain
-                if settled or work < 0 or len(evidence) >= MOST_ROUNDS:
-                    return found
+            settled = len(evidence) > 1 and np.ptp(evidence[-3:]) < small_gain
+            spent = (work < 0 and len(evidence) >= fewest) or len(evidence) >= MOST_ROUNDS
+            if (settled or spent) and self._rounds > OUTLINE_ROUNDS + 1:
+                return found
             self._learn(data, found)
 
     def _learn(self, data: Measurements, found: Posterior, growth: int = 1) -> None:
@@ -87,9 +88,9 @@ class Search:
             parts = zip(found.operator.parts, data.split(freedom / found.noise), strict=True)
             precisions = [operator.gain**2 * shares.sum() for operator, shares in parts]
             if singly and data.samples.q <= 3:  # beyond that there is no fast transform
-                lines = zip(self._observed, scan(data.sampled, found, precisions[0]), strict=True)
-                modes, variances = (np.concatenate(pair) for pair in lines)
-                self.spectrum.lines = modes, variances
+                modes, variances = scan(data.sampled, found, precisions[0])
+                known, sizes = self._observed
+                self.spectrum.lines = np.vstack([known, modes]), np.append(sizes, variances)
             wanted = [self.spectrum.lines[0], found.space.frequencies[found.resolved > RESOLVED]]
             size = largest_size(len(data) * growth, data.samples.q)
             floor = NEGLIGIBLE / (sum(precisions) * growth * max(drop, 1))
@@ -100,4 +101,4 @@ def largest_size(rows: int, q: int) -> int:
     """The most coefficients that a fit to this many rows may have."""
     size = min(max(PER_ROW * rows, min(SMALL_SPACE, 10 * rows + 50)), LARGEST_SPACE)
     # With no fast transform, every row costs size^2 operations.
-    return size if q <= 3 else min(size, math.isqrt(int(MOST_WORK / rows)))
+    return size if q <= 3 else min(size, math.isqrt(int(2 * MOST_WORK / rows)))

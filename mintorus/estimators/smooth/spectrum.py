@@ -45,10 +45,9 @@ class Spectrum:
         return self._freedom + len(self._parameters)
 
     def variances(self, space: Space) -> Floats:
-        variances = np.maximum(
-            self._outline(space) * _spread_over(space, self._factors, 1.0),
-            _spread_over(space, self.lines, np.exp(LOG_RANGE[0])),
-        )
+        factors = _spread_over(space, *self._factors, default=1.0)
+        least = _spread_over(space, *self.lines, default=0.0).clip(np.exp(LOG_RANGE[0]))
+        variances = np.maximum(self._outline(space) * factors, least)
         varies = space.frequencies.any(axis=1)
         return np.where(varies, np.minimum(variances, LARGEST_VARIANCE), LARGEST_VARIANCE)
 
@@ -88,7 +87,9 @@ class Spectrum:
             self._fit(space, patterns.silences[self._chosen], squares, counts)
         if singly:
             factors, _, _, self._freedom = reweigh(posterior, self._outline(space))
-            self._factors = space.modes, factors
+            pairs = np.ones(2 * len(space.modes))
+            pairs[space.slots] = factors
+            self._factors = space.modes, pairs.reshape(-1, 2)
 
     def _outline(self, space: Space) -> Floats:
         masks = (
@@ -130,10 +131,12 @@ class Spectrum:
             least = value
 
 
-def _spread_over(space: Space, given: ByMode, default: float) -> Floats:
-    """For each coefficient, the number `given` for its mode, or else `default`."""
-    modes, numbers = given
+def _spread_over(space: Space, modes: Ints, numbers: Floats, default: float) -> Floats:
+    """For each coefficient, the number given for its mode, or else `default`.
+
+    A mode may have two numbers, for its cosine and its sine.
+    """
     distinct, place = unique_modes(np.vstack([space.modes, canonical(modes, space.even)[0]]))
-    table = np.full(len(distinct), default)
-    table[place[len(space.modes) :]] = np.maximum(numbers, np.exp(LOG_RANGE[0]))
-    return table[place[space.slots // 2]]
+    table = np.full((len(distinct), 2), default)
+    table.T[:, place[len(space.modes) :]] = numbers.T
+    return table[place[: len(space.modes)]].ravel()[space.slots]
