@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
+from random import Random
 from typing import TypeVar
 
 from mintorus.files.cells import is_missing, is_value
@@ -36,8 +37,8 @@ class Block:
 
 
 def spread(items: Sequence[Item]) -> Sequence[Item]:
-    """A sample of the items, from first to last."""
-    return items[:: 1 + len(items) // SAMPLE_SIZE]
+    """A fixed sample of the items. An even stride could land on every empty line of a file."""
+    return items if len(items) <= SAMPLE_SIZE else Random(0).sample(items, SAMPLE_SIZE)
 
 
 def is_blank(row: Row) -> bool:

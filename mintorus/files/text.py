@@ -66,9 +66,10 @@ class Grid:
 
     def _table(self, block: Block) -> Table:
         body = [self.rows[index] for index in block.rows]
-        lines = np.asarray(self.lines)[block.rows]
-        width = self._width(body, lines)
+        lines = np.array([self.lines[index] for index in block.rows])
         above = [self.rows[index] for index in block.above]
+        named = len(above[-1]) if above and not is_comment(above[-1][0]) else 0
+        width = self._width(body, lines, named)
         header = find_header(above, width, self.separator)
         if header is None and above:
             self._refuse_short_header(above[-1], width, block.above[-1], block.rows[0])
@@ -83,10 +84,12 @@ class Grid:
         notation = Notation.of(sample, usual="," if self.separator == ";" else ".")
         return Table(self.source, names, columns, lines, notation)
 
-    def _width(self, body: Sequence[Row], lines: np.ndarray) -> int:
+    def _width(self, body: Sequence[Row], lines: np.ndarray, named: int) -> int:
         """The number of columns. A row with a cell too many or too few may be out of step."""
         lengths = np.fromiter(map(len, body), int, len(body))
         width = int(np.bincount(lengths).argmax())
+        if self.separator != " " and lengths.max() <= named:  # Such as a remark on a few rows.
+            width = int(lengths.max())
         for position in np.flatnonzero(lengths != width).tolist():
             row = body[position]
             too_many = not all(map(is_missing, row[width:]))

@@ -320,3 +320,12 @@ def test_derivative_columns_and_the_mix_ups_of_sign_and_unit(read):
 def test_a_derivative_column_for_one_input_of_two(read):
     (observed,) = read("a,b,e,g\n1,2,3,4\n", [360, 360], derivatives="-,g").observations
     assert (observed.functional.axis, observed.values.tolist()) == (1, [4])
+
+
+def test_a_long_double_spaced_table(read):
+    assert len(read("".join(f"\n{i},{i % 7}\n" for i in range(400)), 9)) == 400
+
+
+def test_a_remark_on_one_row(read):
+    text = "phi,energy,remark\n" + ROWS.replace("0.25\n", "0.25,repeated\n")
+    assert pairs(read(text, x="phi", y="energy")) == (X, Y)
