@@ -1,0 +1,1 @@
+"""The estimators of optimal recovery, which take a model class."""

@@ -1,0 +1,150 @@
+"""What an estimator is told about f: a model class with its norm, and the noise."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from itertools import combinations_with_replacement
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from mintorus.certificates.classes import (
+    BY_KEYWORD,
+    CurvatureBound,
+    ModelClass,
+    SlopeBound,
+    SobolevBall,
+    WStarBall,
+    read_classes,
+)
+from mintorus.certificates.evidence import Evidence
+from mintorus.errors import InputError
+from mintorus.fitted import Fit
+from mintorus.modelling.affine import read_affine
+from mintorus.modelling.expressions import sup
+from mintorus.modelling.variable import TrigVariable
+from mintorus.torus.functionals import Derivatives
+from mintorus.torus.operators import Operator, Picked
+from mintorus.torus.samples import Samples
+from mintorus.torus.stacked import Stacked
+
+Class = ModelClass | Mapping[str, Any]  # a class, or its plain form: {"sobolev": [3, 50]}
+
+NOISES = ("noise", "derivative_noise")
+LEAST_DEFAULT_ORDER = 2  # order 1 gives broken lines
+
+
+@dataclass(frozen=True)
+class Assumed:
+    """f is in `model_class`, and within the noises of the data. Any of them may be unknown."""
+
+    model_class: ModelClass | None
+    noises: dict[str, float]
+
+    @classmethod
+    def of(
+        cls, samples: Samples, model_class: Class | None, noise: Any, derivative_noise: Any
+    ) -> Assumed:
+        Evidence(samples, 0 if noise is None else noise, derivative_noise)  # which checks both
+        stated = zip(NOISES, (noise, derivative_noise), strict=True)
+        noises = {name: float(value) for name, value in stated if value is not None}
+        if model_class is None:
+            return cls(None, noises)
+        if isinstance(model_class, Mapping):
+            first, *others = read_classes(**model_class)
+        else:
+            first, *others = read_classes(model_class)
+        if others:
+            raise InputError("`model_class` is one class. Give any others to the certificate.")
+        if noise is None:
+            raise InputError(
+                "With `model_class` the fit is certified, which needs `noise`: a hard bound on "
+                "the error of every sample. Give `noise=0` if the values are exact."
+            )
+        return cls(first, noises)
+
+    @property
+    def exact(self) -> bool:
+        return not any(self.noises.values())
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        named = {"model_class": self.model_class.to_dict()} if self.model_class else {}
+        return named | self.noises
+
+    def shape(self, samples: Samples, order: float | None) -> ModelClass:
+        """The class whose norm is to be small: a Sobolev ball of `order`, or the assumed one."""
+        shape = self.model_class
+        if order is not None and not (isinstance(shape, SobolevBall) and shape.order == order):
+            shape = SobolevBall(order, 1)
+        shape = shape or SobolevBall(max(LEAST_DEFAULT_ORDER, int(critical_order(samples)) + 1), 1)
+        if isinstance(shape, SobolevBall):
+            require_bounded(samples, shape.order, "order")
+        return shape
+
+    def certified(self, fit: Fit) -> Fit:
+        if self.model_class is None:
+            return fit
+        return replace(fit, certificate=fit.certify(self.model_class, **self.noises))
+
+
+def options_from(assume: Any, options: Mapping[str, Any]) -> dict[str, Any]:
+    """An estimator's `options`, with the smoothest class of `assume` if they share its noise."""
+    given = {name: value for name, value in options.items() if value is not None}
+    if not isinstance(assume, Mapping) or assume.get("noise") is None:
+        return given
+    noises = {name: assume[name] for name in NOISES if assume.get(name) is not None}
+    if any(given.get(name, value) != value for name, value in noises.items()):
+        return given
+    named = {name: assume[name] for name in BY_KEYWORD if name in assume}
+    classes = read_classes(*assume.get("classes", ()), **named)
+    return {"model_class": max(classes, key=smoothness), **noises, **given}
+
+
+def critical_order(samples: Samples) -> float:
+    """The data are bounded functionals on the Sobolev spaces above this order."""
+    axes = {
+        samples.domain.axis(each.functional.axis)
+        for each in samples.observations
+        if isinstance(each.functional, Derivatives)
+    }
+    # At the end of an interval, a slope in x is a second derivative in the angle.
+    return samples.q / 2 + bool(axes) + bool(axes & set(samples.domain.even))
+
+
+def require_bounded(samples: Samples, order: float, name: str) -> None:
+    if order <= (critical := critical_order(samples)):
+        raise InputError(
+            f"At order {order:g} a spike of any height has a norm as small as you like, so these "
+            f"data say nothing about f. Give an `{name}` above {critical:g}."
+        )
+
+
+def smoothness(shape: ModelClass) -> float:
+    """How many derivatives the class bounds."""
+    return shape.order if isinstance(shape, SobolevBall) else 1 + isinstance(shape, CurvatureBound)
+
+
+def class_norm(T: TrigVariable, shape: ModelClass) -> cp.Expression:
+    """The norm of which `shape` is a ball, in the units of its size. Suprema are over the grid."""
+    if isinstance(shape, SobolevBall):
+        return T.sobolev_norm(shape.order)
+    if isinstance(shape, WStarBall):
+        return T.w_star_norm()
+    assert isinstance(shape, SlopeBound | CurvatureBound)
+    inputs, bounds = range(T.samples.q), shape.proportions(T.samples.domain)
+    if isinstance(shape, SlopeBound):
+        parts = [T.derivative(j).on_grid() / bounds[j] for j in inputs]
+    else:  # The Hessian's largest entry stands for its norm, which is at most q times as large.
+        parts = [
+            T.derivative(i).derivative(j).on_grid() / np.sqrt(bounds[i] * bounds[j])
+            for i, j in combinations_with_replacement(inputs, 2)
+        ]
+    return sup(parts[0] if len(parts) == 1 else T.apply(Stacked(list(map(_operator, parts)))))
+
+
+def _operator(expression: cp.Expression) -> Operator:
+    factor, operator = read_affine(expression).as_operator()
+    return Picked(operator, np.arange(expression.size), np.full(expression.size, factor))

@@ -1,0 +1,109 @@
+"""The residuals w_j - l_j(T) of all the data, weighted for a sum of squares."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from mintorus.certificates.classes import ModelClass, SobolevBall
+from mintorus.certificates.stability import DataSpan
+from mintorus.errors import InputError
+from mintorus.estimators.recovery.assumed import critical_order, require_bounded
+from mintorus.limits import require_within
+from mintorus.modelling.variable import TrigVariable
+from mintorus.torus.arrays import Floats, positive
+from mintorus.torus.frequencies import Space
+from mintorus.torus.functionals import Derivatives
+from mintorus.torus.operators import Dense, Operator, Picked
+from mintorus.torus.samples import Samples
+from mintorus.torus.stacked import measurements
+
+MOST_REPRESENTERS = 2000  # their Gram matrix is dense, and its eigenvectors take seconds
+
+
+class Misfit:
+    """Each residual over its standard deviation; or with `orthonormal`, w - P_W T itself.
+
+    The norm of the second is that of the Sobolev space H of `error_order`.
+    """
+
+    def __init__(
+        self,
+        samples: Samples,
+        orthonormal: bool,
+        error_order: float | None,
+        model_class: ModelClass | None,
+    ) -> None:
+        self.samples, self.orthonormal = samples, switch(orthonormal, "orthonormal")
+        self.weights = 1 / _deviations(samples)
+        self.error_order = _error_order(samples, error_order, model_class)
+        self.span = DataSpan(samples, self.error_order)
+        if self.orthonormal:
+            remedy = "Leave out `orthonormal`."
+            require_within(len(self.weights), MOST_REPRESENTERS, "data to orthonormalise", remedy)
+            if samples.sigma is not None:
+                raise InputError("`orthonormal` sets the weights, and would ignore `sigma`.")
+
+    def __call__(self, T: TrigVariable) -> cp.Expression:
+        operator, target = self.system(T.space)
+        return T.apply(operator) - target
+
+    def system(self, space: Space) -> tuple[Operator, Floats]:
+        """The weighted functionals and data."""
+        operator, data = measurements(self.samples, space)
+        if self.orthonormal:
+            return Dense(self.weighting @ operator.rows()), self.weighting @ data
+        if (self.weights == 1).all():
+            return operator, data
+        return Picked(operator, np.arange(len(data)), self.weights), self.weights * data
+
+    @property
+    def weighting(self) -> Floats:
+        """The matrix that multiplies the residuals."""
+        return self.span.orthonormal if self.orthonormal else np.diag(self.weights)
+
+    @property
+    def gain(self) -> float:
+        """The size of the misfit when the fit is off by 1 everywhere."""
+        constant = self.system(Space.of(self.samples.domain, 1))[0]
+        return float(np.linalg.norm(constant.forward(np.ones(1))))
+
+
+def switch(value: Any, name: str) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"`{name}` must be true or false, not {value!r}.")
+    return bool(value)
+
+
+def _deviations(samples: Samples) -> Floats:
+    """Each datum's sigma. Without one, it is as uncertain as a value, per radian if a slope."""
+    own = np.ones(len(samples)) if samples.sigma is None else samples.sigma
+    parts = [own]
+    for each in samples.observations:
+        if each.sigma is not None and samples.sigma is None:
+            raise InputError(
+                f"The {each.functional.kind} have a `sigma` and the values have none, so they "
+                "cannot be weighed against each other. Give both one, or neither."
+            )
+        unit = 1.0
+        if isinstance(each.functional, Derivatives):
+            unit = samples.domain.per_radian[samples.domain.axis(each.functional.axis)]
+        typical = np.full(len(each), np.sqrt(np.mean(own**2)) / unit)
+        parts.append(typical if each.sigma is None else each.sigma)
+    return np.concatenate(parts)
+
+
+def _error_order(samples: Samples, given: float | None, model_class: ModelClass | None) -> float:
+    """By default half an order more than the data need, so that H is as weak as is convenient."""
+    highest = model_class.order if isinstance(model_class, SobolevBall) else np.inf
+    require_bounded(samples, highest, "order")
+    if given is None:
+        return min(critical_order(samples) + 0.5, highest)
+    require_bounded(samples, positive(given, "error_order"), "error_order")
+    if given > highest:
+        raise InputError(
+            f"A class of order {highest:g} bounds no error of `error_order={given:g}`. Lower it."
+        )
+    return float(given)

@@ -1,0 +1,88 @@
+"""The least-norm fit: a member of K_w, and for exact data in a Sobolev ball its centre."""
+
+import math
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import cvxpy as cp
+
+from mintorus.certificates.classes import ModelClass, SobolevBall
+from mintorus.estimators.degree import default_degree, unknown
+from mintorus.estimators.interpolation import least_norm
+from mintorus.estimators.recovery.assumed import Assumed, Class, class_norm, critical_order
+from mintorus.fitted import Fit
+from mintorus.modelling.variable import TrigVariable
+from mintorus.torus.frequencies import Degree, Symmetry
+from mintorus.torus.samples import Samples
+
+# The centre is no polynomial. Its tail past N falls as N^(q - 2 order), and the default degree aims
+# to cut it by this factor, within the two budgets.
+TAIL_FACTOR = 1000
+MOST_OVERSAMPLING = 32
+DIRECT_ENTRIES = 4_000_000  # data times coefficients, for linear algebra: under a second
+INTERIOR_COEFFICIENTS = 600  # the same for the interior point
+
+
+def optimal(
+    samples: Samples,
+    *,
+    model_class: Class | None = None,
+    order: float | None = None,
+    noise: float | None = None,
+    derivative_noise: float | None = None,
+    degree: Degree | None = None,
+    frequencies: Any = None,
+    symmetry: Symmetry = None,
+) -> cp.Problem:
+    """Minimise the Sobolev norm of `order`, or else that of `model_class`, within `noise`."""
+    assumed = Assumed.of(samples, model_class, noise, derivative_noise)
+    shape = assumed.shape(samples, order)
+    T = roomy_unknown(samples, shape, degree, frequencies, symmetry, direct=assumed.exact)
+    T.record(assumed.settings, finish=partial(_finish, assumed))
+    return least_norm(T, class_norm(T, shape), **assumed.noises)
+
+
+def roomy_unknown(
+    samples: Samples,
+    shape: ModelClass,
+    degree: Degree | None,
+    frequencies: Any,
+    symmetry: Symmetry,
+    direct: bool,
+) -> TrigVariable:
+    """The unknown, by default in a space that stands in for all functions with the class's norm."""
+    if not isinstance(shape, SobolevBall):
+        return unknown(samples, degree, frequencies, symmetry, interpolating=True)
+    notes = []
+    if degree is None and frequencies is None:
+        degree = fine_degree(samples, shape.order, direct)
+        notes.append(f"Degree {degree} was chosen from the samples' spacing and the order.")
+    T = unknown(samples, degree, frequencies, symmetry)
+    T.record({"order": shape.order}, notes)
+    return T
+
+
+def fine_degree(samples: Samples, order: float, direct: bool) -> int:
+    """A degree that leaves out little of a least-norm function of `order`."""
+    q, count = samples.q, len(samples) + sum(map(len, samples.observations))
+    base = default_degree(samples, interpolating=True)[0]
+    decay = 2 * (order - critical_order(samples))
+    wanted = base * math.exp(min(math.log(TAIL_FACTOR) / decay, math.log(MOST_OVERSAMPLING)))
+    budget = DIRECT_ENTRIES / max(count, 200) if direct else INTERIOR_COEFFICIENTS
+    volume = math.pi ** (q / 2) / math.gamma(q / 2 + 1) / 2 ** len(samples.domain.even)
+    return math.ceil(max(base, min(wanted, (budget / volume) ** (1 / q))))
+
+
+def _finish(assumed: Assumed, fit: Fit) -> Fit:
+    if assumed.model_class is None:
+        return fit
+    fit = assumed.certified(fit)
+    size, allowed = assumed.model_class.size_of(fit.polynomial), assumed.model_class.size
+    verdict = (
+        "so it is a member, and its error is at most twice the radius"
+        if size <= allowed
+        else "so it is not proved a member; a higher `degree` may make it one"
+    )
+    note = f"The fit has size {size:.6g} in a class of size {allowed:.6g}, {verdict}."
+    return replace(fit, findings={"size": size}, notes=(*fit.notes, note))

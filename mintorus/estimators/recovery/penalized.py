@@ -1,0 +1,106 @@
+"""Least squares with the model class's norm as a penalty."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from mintorus.certificates.classes import CurvatureBound, ModelClass, SlopeBound
+from mintorus.certificates.evidence import Evidence
+from mintorus.certificates.penalty import penalty_bound
+from mintorus.certificates.stability import lowest_missing
+from mintorus.errors import InputError
+from mintorus.estimators.recovery.assumed import Assumed, Class, class_norm, smoothness
+from mintorus.estimators.recovery.misfit import Misfit, switch
+from mintorus.estimators.recovery.optimal import roomy_unknown
+from mintorus.fitted import Fit
+from mintorus.modelling.variable import TrigVariable
+from mintorus.torus.arrays import positive
+from mintorus.torus.frequencies import Degree, Space, Symmetry
+from mintorus.torus.samples import Samples
+
+
+def penalized(
+    samples: Samples,
+    *,
+    weight: float | None = None,
+    squared: bool = False,
+    model_class: Class | None = None,
+    order: float | None = None,
+    noise: float | None = None,
+    derivative_noise: float | None = None,
+    degree: Degree | None = None,
+    frequencies: Any = None,
+    symmetry: Symmetry = None,
+    orthonormal: bool = False,
+    error_order: float | None = None,
+) -> cp.Problem:
+    """Minimise ||w - l(T)|| + `weight` ||T||_Y. `squared` squares the first term alone.
+
+    Y is the Sobolev norm of `order`, or else that of `model_class`. The weight is the problem's one
+    parameter, so the problem can be solved again with another.
+    """
+    assumed = Assumed.of(samples, model_class, noise, derivative_noise)
+    squared = switch(squared, "squared")
+    if assumed.noises and model_class is None:
+        raise InputError("The penalised fit uses `noise` only with `model_class`.")
+    if error_order is not None and not orthonormal:
+        raise InputError("The penalised fit uses `error_order` only with `orthonormal`.")
+    shape = assumed.shape(samples, order)
+    misfit = Misfit(samples, orthonormal, error_order, shape)
+    T = roomy_unknown(samples, shape, degree, frequencies, symmetry, direct=True)
+    if weight is None:
+        weight = _balanced_weight(T, shape, assumed, misfit, squared)
+    lam = cp.Parameter(nonneg=True, name="weight", value=positive(weight, "weight"))
+    chosen = {"squared": squared, "orthonormal": misfit.orthonormal}
+    T.record(chosen | assumed.settings, finish=partial(_finish, assumed, shape, misfit, lam))
+    T.record({"error_order": misfit.error_order} if orthonormal else {})
+    distance = cp.sum_squares(misfit(T)) if squared else cp.pnorm(misfit(T), 2)
+    return cp.Problem(cp.Minimize(distance + lam * class_norm(T, shape)))
+
+
+def _balanced_weight(
+    T: TrigVariable, shape: ModelClass, assumed: Assumed, misfit: Misfit, squared: bool
+) -> float:
+    """The weight at which f's norm costs as much as the misfit of its best approximation.
+
+    A smaller one lets the fit leave the class to chase the noise and the missing frequencies, and
+    a larger one lets it leave the data.
+    """
+    domain, samples = T.samples.domain, T.samples
+    k = max(lowest_missing(domain, Space(T.space.modes, domain.even)), 1)
+    size = (shape is assumed.model_class and shape.size) or float(np.abs(samples.y).max()) or 1.0
+    per_radian = 1.0
+    if isinstance(shape, SlopeBound | CurvatureBound):
+        per_radian = (shape.proportions(domain) * domain.per_radian ** smoothness(shape)).max()
+    expected = misfit.gain * (
+        assumed.noises.get("noise", 0) + size * per_radian / k ** smoothness(shape)
+    )
+    if samples.sigma is not None and assumed.exact:
+        expected += len(misfit.weights) ** 0.5  # each residual is about one standard deviation
+    return float(expected ** (1 + squared) / size)
+
+
+def _finish(
+    assumed: Assumed, shape: ModelClass, misfit: Misfit, weight: cp.Parameter, fit: Fit
+) -> Fit:
+    fit, model = assumed.certified(fit), fit.polynomial
+    operator, target = misfit.system(model.space)
+    distance = float(np.linalg.norm(operator.forward(model.coefficients) - target))
+    findings = {"misfit": distance, "size": shape.size_of(model)}
+    notes = [
+        f"At `weight={weight.value:.4g}` the misfit is {distance:.4g}, and the norm is "
+        f"{findings['size']:.6g}."
+    ]
+    if assumed.model_class:
+        bound = penalty_bound(model, Evidence(fit.samples, **assumed.noises), assumed.model_class)
+        findings |= {"error_bound": bound.total, **bound._asdict()}
+        notes.append(
+            f"For f in the class, the error is at most {bound.total:.4g}: {bound.shrinkage:.3g} to "
+            f"shrink the fit into the class, and twice the radius when the noise is widened "
+            f"to {bound.widened_noise:.3g}."
+        )
+    settings = {**fit.settings, "weight": float(weight.value)}
+    return replace(fit, settings=settings, findings=findings, notes=(*fit.notes, *notes))
