@@ -21,8 +21,20 @@ from mintorus.torus.geometry import wrap
 
 RTOL = 0.005  # the search ends when the bound is this close to a value that was seen
 ROUNDS = 32  # the budget is spent in about half this many batches, worst cells first
+ROUNDING = 1e-9  # covers the sums here, and the tolerance to which a band's programs are solved
 FIRST_DEPTH = 7
 HALVINGS = 40  # of each input; beyond it the cells' centres are no longer distinct numbers
+
+
+def spread_angles(domain: Domain, count: int) -> Floats:
+    """Evenly spread points that lie on no grid: multiples of one irrational step per input."""
+    steps = 2 ** (np.arange(1, domain.q + 1) / (domain.q + 1))
+    return np.outer(np.arange(1, count + 1), steps) % 1 * spans(domain)
+
+
+def spans(domain: Domain) -> Floats:
+    """The range of each input's angle."""
+    return np.array([np.pi if entry.interval else TAU for entry in domain.inputs])
 
 
 class _Cells(NamedTuple):
@@ -50,7 +62,7 @@ class Subdivision:
         budget: int,
     ) -> None:
         self.domain, self.quantity, self._excess, self.budget = domain, quantity, excess, budget
-        self.span = np.array([np.pi if entry.interval else TAU for entry in domain.inputs])
+        self.span = spans(domain)
         halves = [np.full(domain.q, 0.5)]
         while halves[-1].min() > 0.5**HALVINGS:
             widest = (weights * self.span * halves[-1]).argmax()
@@ -104,7 +116,7 @@ class Subdivision:
             unsettled = (bounds > seen * (1 + RTOL)) & self._divisible(cells)
             settled = max(settled, bounds[~unsettled].max(initial=-np.inf))
             if not unsettled.any() or self.spent >= self.budget:
-                return Enclosure(seen, max(seen, ceiling), where)
+                return Enclosure(seen, max(seen, ceiling) * (1 + ROUNDING), where)
             ranked = np.flatnonzero(unsettled)[np.argsort(-bounds[unsettled])]
             count = max(self.budget // ROUNDS // len(self.probes), 1)
             worst, rest = np.split(ranked, [count])

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 # Curvature alone does not limit the slope along an interval. This multiple of the data's scale
 # stands in for a limit while the samples are asked for one, and no bound may rest on it.
 STAND_IN = 1e4
-FLATTEST = 1e-10  # of the data's scale: a smaller curvature is raised to this
+FLATTEST = 1e-6  # of the data's scale. Flatter paraboloids cannot be told apart in floats
 FLOOR_ROUNDS = 40
 
 
@@ -121,12 +121,12 @@ class CurvatureSet(ConsistentSet):
         def oracle(active: Ints, vertex: Floats) -> tuple[Floats, Floats, Ints, np.ndarray]:
             g, x = vertex[:, :q], points[active]
             slack = FEASIBLE * (self.samples.scale + np.abs(vertex).sum(axis=1)) + evidence.rounding
-            j = (np.abs(g) / limits).argmax(axis=1)
-            normal, limit = box[j] * np.sign(vertex), limits[j]
-            label, broken = np.full(len(j), -1), (normal * vertex).sum(axis=1) > limit * (1 + 1e-9)
+            beyond = np.abs(g) - limits
+            j, broken = beyond.argmax(axis=1), beyond.max(axis=1) > slack
+            normal, limit, label = box[j] * np.sign(vertex), limits[j], np.full(len(j), -1)
             for side in sides:
                 ask = np.flatnonzero(~broken)
-                shift = side * g[ask] / bends
+                shift = side * g[ask].clip(-limits, limits) / bends
                 ceiling = side * vertex[ask, q] - tolerance - slack[ask] + shift**2 @ bends / 2
                 rows = self._bowls[side * sign].lowest(
                     x[ask] + shift, bends / 2, label[ask], ceiling

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from mintorus.certificates.cells import spans
 from mintorus.certificates.evidence import Band, ConsistentSet
-from mintorus.torus.arrays import EPS, TAU, Floats, Ints
+from mintorus.torus.arrays import EPS, Floats, Ints
 from mintorus.torus.functionals import (
     BoxAverages,
     Derivatives,
@@ -75,8 +76,7 @@ def _coefficients(members: ConsistentSet, modes: Ints, sine: bool) -> list[tuple
     """Each is the mean of f times a wave, over the mean square of that wave."""
     domain, centre = members.domain, members.samples.centre
     centres, count = _midpoints(domain.q)
-    spans, even = np.where(members.evidence.wraps, TAU, np.pi), list(domain.even)
-    angles, halves = centres * spans, spans / count / 2
+    angles, halves, even = centres * spans(domain), spans(domain) / count / 2, list(domain.even)
     lower, upper = members.band(angles)
     middle, half_width = (upper + lower) / 2 - centre, (upper - lower) / 2
     stray = halves @ members.slopes + 4 * members.evidence.rounding

@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from mintorus.certificates.cells import spread_angles
 from mintorus.errors import CheckError, InputError
-from mintorus.torus.arrays import TAU, Floats, as_floats
+from mintorus.torus.arrays import Floats, as_floats
 
 if TYPE_CHECKING:
     from mintorus.certificates.certificate import Certificate
 
-RANDOM_POINTS = 4096
+TRIAL_POINTS = 4096
 
 
 def check_function(cert: Certificate, f: Callable[[Floats], Any], x: Any) -> None:
@@ -43,6 +44,6 @@ def check_function(cert: Certificate, f: Callable[[Floats], Any], x: Any) -> Non
 
 
 def _trial_points(cert: Certificate) -> Floats:
-    """The samples, the point with the weakest bound, and the same random points every time."""
-    angles = np.random.default_rng(0).uniform(0, TAU, (RANDOM_POINTS, cert.domain.q))
+    """The samples, the point with the weakest bound, and points spread over the domain."""
+    angles = spread_angles(cert.domain, TRIAL_POINTS)
     return np.vstack([cert.samples.x, cert.worst_point, cert.domain.from_angles(angles)])

@@ -16,13 +16,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from mintorus.certificates.cells import spread_angles
 from mintorus.certificates.evidence import NO_FLOOR, STORED, Band, ConsistentSet, Evidence, Floor
 from mintorus.certificates.sobolev import lattice
 from mintorus.certificates.sobolev.representers import Dual, Representers
 from mintorus.certificates.sobolev.weights import Eigenbasis, Search
 from mintorus.progress import report
 from mintorus.threads import blas_threads
-from mintorus.torus.arrays import EPS, TAU, Floats
+from mintorus.torus.arrays import EPS, Floats
 from mintorus.torus.functionals import LinearFunctional
 from mintorus.torus.samples import ROWS_NAMED
 
@@ -31,7 +32,8 @@ if TYPE_CHECKING:
 
 ENTRIES_AT_ONCE = 2**16  # of a (functionals, features) array
 FEWEST_AT_ONCE = 256  # functionals; fewer would not keep a matrix product busy
-PILOT_POINTS = 24
+PILOT_POINTS = 16
+CANCELLED = 1e-11  # a difference of squares below this has too few digits to guide the search
 FLOOR_ROUNDS = 8
 FLOOR_RTOL = 1e-4
 
@@ -82,20 +84,22 @@ class _Bounds:
 
     def _misses(self, batch: Representers, near: Floats, a: Floats) -> Floats:
         """The computed norms of lambda - sum a_i lambda_i."""
-        residuals = batch.features - a @ self.dual.features
-        close = batch.own_near + np.einsum("pi,pi->p", a @ self.dual.near_gram - 2 * near, a)
-        return np.sqrt(np.einsum("pk,pk->p", residuals, residuals) + np.maximum(close, 0))
+        residuals = a @ self.dual.features
+        residuals -= batch.features
+        close = batch.own_near + np.vecdot(a @ self.dual.near_gram, a) - 2 * np.vecdot(near, a)
+        return np.sqrt(np.vecdot(residuals, residuals) + np.maximum(close, 0))
 
     def _decompose(self, batch: Representers) -> tuple[Floats, Floats, Floats]:
         near = self.dual.near(batch)
         coordinates = self.basis.coordinates(batch.features, near)
+        rest = batch.norms**2 - np.vecdot(coordinates, coordinates)
+        if (rest > CANCELLED * batch.norms**2).all():
+            return near, coordinates, np.sqrt(rest)
         return near, coordinates, self._misses(batch, near, self.basis.weights(coordinates))
 
     @cached_property
     def search(self) -> Search:
-        domain = self.dual.domain
-        angles = np.random.default_rng(0).uniform(0, TAU, (PILOT_POINTS, domain.q))
-        angles[:, list(domain.even)] /= 2
+        angles = spread_angles(self.dual.domain, PILOT_POINTS)
         pilot = self._decompose(self.dual.at(angles))[1:]
         return Search(self.basis, self.y, self.tolerances, self.least, *pilot)
 

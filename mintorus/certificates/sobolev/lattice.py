@@ -5,6 +5,7 @@ sum_k exp(-t |k|^2) <= (1 + sqrt(pi / t))^q.
 """
 
 import math
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from scipy.special import comb, gammainc, gammaln
 from mintorus.torus.arrays import Floats
 
 
+@cache
 def total(s: float, q: int) -> float:
     """The sum over every k."""
     if s <= q / 2:

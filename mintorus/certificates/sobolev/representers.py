@@ -83,7 +83,7 @@ class Representers:
 
     @cached_property
     def norms(self) -> Floats:
-        return np.sqrt(np.einsum("pk,pk->p", self.features, self.features) + np.abs(self.own_near))
+        return np.sqrt(np.vecdot(self.features, self.features) + np.abs(self.own_near))
 
     @cached_property
     def doubts(self) -> Floats:

@@ -17,10 +17,12 @@ from mintorus.torus.arrays import EPS, Floats
 
 WIDEST_SCALING = 1e3  # of the rows; more would cost the small singular values their digits
 NEARLY_EXACT = 1e-4  # below this effect on the least norm, tolerances leave its weights alone
-STIFFNESSES = (3.0, 10.0, 30.0)  # the splitting's penalties to try, as multiples of the ridge
-MOST_STEPS = 24
-GOOD_ENOUGH = 1.04  # no more steps are taken once the pilot's widths are this near its narrowest
-RELAXATION = 1.6
+STIFFNESSES = (1.0, 3.0, 8.0)  # the splitting's penalties to try, as multiples of the ridge
+MOST_STEPS = 64
+STALLED = 1.02  # the pilot ends when doubling the steps gains less than this
+GOOD_ENOUGH = 1.07  # no more steps are taken once the pilot's widths are this near its narrowest
+RELAXATION = 1.6  # the usual over-relaxation of ADMM
+STEERING = 2  # steps after which mu is steered half as hard; steering on would make it swing
 BRACKET_STEPS = 10  # factors of e by which mu may move from its first guess
 
 
@@ -96,34 +98,28 @@ class Search:
         self._room = np.sqrt(1 - self._norm**2)  # every f that fits is this close to g
         self._squares = basis.singular**2
         exponents = np.log(self._squares[[-1, 0]] * [1e-3, 1e3])
-        self._log_ridges = np.arange(exponents[0], exponents[1], 1.0)
+        self._log_ridges = np.arange(exponents[0], exponents[1], 1.5)
         self._stiffness, self._steps = self._plan(coordinates, rest)
 
     def _plan(self, coordinates: Floats, rest: Floats) -> tuple[float, int]:
         """The stiffness and the fewest steps that make the pilot nearly as narrow as it gets."""
-        ridge, kept = self._ridge(coordinates, rest)
-        start = sum(
-            self._value(s, self._shifted(s, coordinates, rest, kept), coordinates, rest)
-            for s in (-1, 1)
-        )
-        count = len(STIFFNESSES)
-        c, rests, ridges, kepts = (
-            np.concatenate([each] * count) for each in (coordinates, rest, ridge, kept)
-        )
-        ridges = ridges * np.repeat(STIFFNESSES, len(rest))[:, None]
-        widths = np.zeros((MOST_STEPS, len(c)))
-        for sign in (-1, 1):
-            for width, trial in zip(
-                widths, self._splitting(sign, c, rests, kepts, ridges), strict=False
-            ):
-                width += self._value(sign, trial, c, rests)
-        gains = np.fmin(widths.reshape(MOST_STEPS, count, -1) / np.maximum(start, EPS), 1).mean(
-            axis=2
-        )
-        if gains.min() * GOOD_ENOUGH >= 1:
-            return 0.0, 0
-        step = int((gains.min(axis=1) <= gains.min() * GOOD_ENOUGH).argmax())
-        return STIFFNESSES[gains[step].argmin()], step + 1
+        c, rests = np.tile(coordinates, (len(STIFFNESSES), 1)), np.tile(rest, len(STIFFNESSES))
+        ridge, kept = self._ridge(c, rests)
+        ridge *= np.repeat(STIFFNESSES, len(rest))[:, None]
+
+        def widths(lower: Floats, upper: Floats) -> Floats:
+            return self._value(-1, lower, c, rests) + self._value(1, upper, c, rests)
+
+        start = np.maximum(widths(*(self._shifted(s, c, rests, kept) for s in (-1, 1))), EPS)
+        runs = zip(*(self._splitting(s, c, rests, kept, ridge) for s in (-1, 1)), strict=True)
+        plans = [(1.0, 0.0)]  # for each number of steps, the least relative width and its stiffness
+        for step, trials in enumerate(itertools.islice(runs, MOST_STEPS), 1):
+            each = np.fmin(widths(*trials) / start, 1).reshape(len(STIFFNESSES), -1).mean(axis=1)
+            plans.append((each.min(), STIFFNESSES[each.argmin()]))
+            if step >= 6 and plans[step][0] * STALLED > plans[step // 2][0]:
+                break
+        enough = GOOD_ENOUGH * min(plans)[0]
+        return next((plan[1], step) for step, plan in enumerate(plans) if plan[0] <= enough)
 
     def _value(self, sign: int, trial: Floats, coordinates: Floats, rest: Floats) -> Floats:
         a = self.basis.weights(trial)
@@ -161,17 +157,17 @@ class Search:
         )
         mu = (_norms(coordinates - kept, rest)[:, None] + 1e-300) / self._room
         z = sign * basis.left @ (basis.singular * self._g)
-        drift = -sign * self.least * basis.scales * (mu / ridge)
+        drift = -sign * self.least * basis.scales * ridge
         free = coordinates * (ridge / (self._squares + ridge))
         fitted = coordinates * (self._squares / (self._squares + ridge))
         gain, size = basis.singular / (self._squares + ridge), _norms(free, rest) ** 2
         for step in itertools.count():
             pulled = (z - drift) @ basis.left * gain  # f = free / mu + pulled
             if step:
-                cross = np.einsum("pi,pi->p", free, pulled)
-                spare = np.maximum(1 - np.einsum("pi,pi->p", pulled, pulled), EPS)
+                cross = np.vecdot(free, pulled)
+                spare = np.maximum(1 - np.vecdot(pulled, pulled), EPS)
                 root = (cross + np.sqrt(cross**2 + size * spare)) / spare
-                mu = np.minimum(np.maximum(root[:, None], mu / 2), 2 * mu)
+                mu = mu * np.clip(root[:, None] / mu, 0.5, 2) ** (STEERING / (STEERING + step))
             yield fitted - mu * pulled
             data = ((free / mu + pulled) * basis.singular) @ basis.left.T
             drift = drift + RELAXATION * data + (1 - RELAXATION) * z
@@ -218,4 +214,4 @@ class Search:
 
 
 def _norms(coordinates: Floats, rest: Floats) -> Floats:
-    return np.sqrt(np.einsum("pi,pi->p", coordinates, coordinates) + rest**2)
+    return np.sqrt(np.vecdot(coordinates, coordinates) + rest**2)
