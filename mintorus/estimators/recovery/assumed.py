@@ -38,10 +38,14 @@ LEAST_DEFAULT_ORDER = 2  # order 1 gives broken lines
 
 @dataclass(frozen=True)
 class Assumed:
-    """f is in `model_class`, and within the noises of the data. Any of them may be unknown."""
+    """f is in `model_class`, and within the noises of the data. Any of them may be unknown.
+
+    The data are `exact` if no noise is stated for any of them.
+    """
 
     model_class: ModelClass | None
     noises: dict[str, float]
+    exact: bool
 
     @classmethod
     def of(
@@ -50,8 +54,9 @@ class Assumed:
         Evidence(samples, 0 if noise is None else noise, derivative_noise)  # which checks both
         stated = zip(NOISES, (noise, derivative_noise), strict=True)
         noises = {name: float(value) for name, value in stated if value is not None}
+        exact = not any([*noises.values(), *(each.noise for each in samples.observations)])
         if model_class is None:
-            return cls(None, noises)
+            return cls(None, noises, exact)
         if isinstance(model_class, Mapping):
             first, *others = read_classes(**model_class)
         else:
@@ -63,11 +68,7 @@ class Assumed:
                 "With `model_class` the fit is certified, which needs `noise`: a hard bound on "
                 "the error of every sample. Give `noise=0` if the values are exact."
             )
-        return cls(first, noises)
-
-    @property
-    def exact(self) -> bool:
-        return not any(self.noises.values())
+        return cls(first, noises, exact)
 
     @property
     def settings(self) -> dict[str, Any]:

@@ -10,7 +10,6 @@ import numpy as np
 from mintorus.certificates.classes import CurvatureBound, ModelClass, SlopeBound
 from mintorus.certificates.evidence import Evidence
 from mintorus.certificates.penalty import penalty_bound
-from mintorus.certificates.stability import lowest_missing
 from mintorus.errors import InputError
 from mintorus.estimators.recovery.assumed import Assumed, Class, class_norm, smoothness
 from mintorus.estimators.recovery.misfit import Misfit, switch
@@ -18,7 +17,7 @@ from mintorus.estimators.recovery.optimal import roomy_unknown
 from mintorus.fitted import Fit
 from mintorus.modelling.variable import TrigVariable
 from mintorus.torus.arrays import positive
-from mintorus.torus.frequencies import Degree, Space, Symmetry
+from mintorus.torus.frequencies import Degree, Symmetry
 from mintorus.torus.samples import Samples
 
 
@@ -70,7 +69,7 @@ def _balanced_weight(
     a larger one lets it leave the data.
     """
     domain, samples = T.samples.domain, T.samples
-    k = max(lowest_missing(domain, Space(T.space.modes, domain.even)), 1)
+    k = np.linalg.norm(T.space.modes, axis=1).max() + 2  # safely beyond the space
     size = (shape is assumed.model_class and shape.size) or float(np.abs(samples.y).max()) or 1.0
     per_radian = 1.0
     if isinstance(shape, SlopeBound | CurvatureBound):
@@ -78,7 +77,7 @@ def _balanced_weight(
     expected = misfit.gain * (
         assumed.noises.get("noise", 0) + size * per_radian / k ** smoothness(shape)
     )
-    if samples.sigma is not None and assumed.exact:
+    if samples.sigma is not None and not assumed.noises.get("noise"):
         expected += len(misfit.weights) ** 0.5  # each residual is about one standard deviation
     return float(expected ** (1 + squared) / size)
 
