@@ -35,7 +35,7 @@ def kernel(
             miss = soundness.miss_of(system, soundness.places_among(system.angles))
     T = TrigVariable(samples, space=system.kernel.space)
     problem = _nearest(T, system, None, force)
-    T.record(notes=soundness.sagging(miss))
+    T.record(notes=soundness.sagging(miss, samples, chosen=degree is None))
     return problem
 
 

@@ -1,8 +1,8 @@
 """The kernel sum after Remark 3.2, which solves no system."""
 
 import numpy as np
+from scipy.optimize import brentq
 
-from mintorus.errors import InputError
 from mintorus.estimators.kernel import soundness
 from mintorus.fitted import Fit
 from mintorus.torus.arrays import Floats
@@ -22,11 +22,6 @@ def quasi(samples: Samples, *, degree: Degree | None = None, cutoff: str = "h") 
     N = _balanced_degree(samples, angles, places, cutoff) if degree is None else degree
     kernel = Kernel(samples.domain, N, cutoff)
     miss = soundness.constant_miss(_sum(kernel, angles, np.ones(len(angles))), places)
-    if degree is None and miss > soundness.LARGEST_MISS:
-        raise InputError(
-            "These points are spaced too unevenly for the plain kernel sum, which would miss even "
-            f"a constant by {miss:.0%}. Use `estimator=exact`, or give `degree` to see it anyway."
-        )
     return Fit(
         _sum(kernel, angles, np.bincount(labels, samples.y) / np.bincount(labels)),
         samples,
@@ -34,7 +29,7 @@ def quasi(samples: Samples, *, degree: Degree | None = None, cutoff: str = "h") 
         status="constructed",
         settings={"cutoff": cutoff},
         degree=kernel.degree,
-        notes=soundness.sagging(miss),
+        notes=soundness.sagging(miss, samples, chosen=degree is None),
     )
 
 
@@ -44,7 +39,6 @@ def _sum(kernel: Kernel, angles: Floats, values: Floats) -> TrigPolynomial:
 
 def _balanced_degree(samples: Samples, angles: Floats, places: Floats, cutoff: str) -> float:
     """The N at which the translates add up to 1 among the samples. On a grid, Phi_N(0) = M."""
-    from scipy.optimize import brentq
 
     def excess(degree: float) -> float:
         total = _sum(Kernel(samples.domain, degree, cutoff), angles, np.ones(len(angles)))

@@ -32,6 +32,8 @@ MOST_STARTS = 500
 ENTRY_BUDGET = 2**23
 COEFFICIENTS_PER_POINT = 30
 
+ELSE = "`estimator=exact` has no such fault; to see this fit anyway, give `degree`."
+
 
 def nodes(samples: Samples) -> Floats:
     """The angles of the distinct points."""
@@ -63,10 +65,22 @@ def miss_of(system: KernelSystem, places: Floats) -> float:
     return constant_miss(system.interpolant(np.ones(len(system.angles))), places)
 
 
-def sagging(miss: float) -> tuple[str, ...]:
-    """A note about the miss, unless it is small."""
-    note = f"Between these samples the method misses a constant by {miss:.1%} on average."
-    return (f"{note} `estimator=exact` keeps constants.",) if miss > SMALL_MISS else ()
+def sagging(miss: float, samples: Samples, *, chosen: bool) -> tuple[str, ...]:
+    """A note about the miss, unless it is small. At a `chosen` degree a large one is an error.
+
+    The method loses that share of y itself, which weighs more when y is far from zero.
+    """
+    leverage = max(1, abs(samples.centre) / samples.scale)
+    loss = f"the method misses a constant by {100 * miss:.3g}% on average"
+    if chosen and miss > LARGEST_MISS:
+        raise InputError(f"These points are spaced too unevenly: between them {loss}. {ELSE}")
+    if chosen and miss * leverage > LARGEST_MISS:
+        raise InputError(
+            f"Between these points {loss}, and y lies near {samples.centre:.6g}, so that would "
+            f"drown its variation. Subtract that level first. {ELSE}"
+        )
+    note = f"Between the samples {loss}. `estimator=exact` keeps constants."
+    return (note,) if miss * leverage > SMALL_MISS else ()
 
 
 def sound_system(samples: Samples, cutoff: str) -> tuple[KernelSystem, float]:
@@ -75,11 +89,10 @@ def sound_system(samples: Samples, cutoff: str) -> tuple[KernelSystem, float]:
     best = _descend(samples, cutoff, well_conditioned=True) if many else None
     if best is None or best[1] > FAIR_MISS:  # a fair fit is not worth a large matrix to improve
         best = _descend(samples, cutoff, well_conditioned=False)
-    if best is None or best[1] > LARGEST_MISS:
+    if best is None:
         raise InputError(
-            "These points are spaced too unevenly for kernel interpolation: at every degree at "
-            "which its system can be solved, it falls towards zero between them. Use "
-            "`estimator=exact`, or give `degree` to see it anyway."
+            "These points are spaced too unevenly: at every degree at which the kernel's "
+            f"translates overlap, its system is singular. {ELSE}"
         )
     return best
 

@@ -101,6 +101,16 @@ def test_points_with_no_sound_degree_are_refused(estimator):
         mt.fit(sampled(clusters), estimator)
 
 
+@pytest.mark.parametrize("estimator", ["kernel", "quasi"])
+def test_a_high_level_is_refused_unless_constants_are_kept(estimator):
+    def raised(x):
+        return 1e4 + smooth(x)
+
+    assert error(mt.fit(sampled(grid(40), raised), estimator), raised) < 0.01
+    with pytest.raises(mt.InputError, match="Subtract that level"):
+        mt.fit(sampled(grid(40, 1, 0.2), raised), estimator)
+
+
 @pytest.mark.parametrize(
     ("estimator", "options"),
     [("kernel", {"degree": 128}), ("kernel", {"degree": 30}), ("minimal-degree", {})],
