@@ -72,3 +72,10 @@ def test_the_check_fails_when_the_degree_is_too_small():
     assert "(5.8) FAILS" in str(singular)
     assert "(5.8) holds" in str(good)
     assert json.loads(json.dumps(singular.summary(), allow_nan=False))["constant"] is None
+
+
+def test_with_two_inputs_dominance_needs_more_than_a_turn_per_spacing():
+    samples = mt.Samples(points(8, 2, 0), np.zeros(64), TAU)
+    found = [mt.certify_kernel(samples, product * 8 / TAU) for product in (8, 10)]
+    assert [each.holds for each in found] == [False, True]
+    assert found[0].lebesgue < 2
