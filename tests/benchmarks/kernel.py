@@ -11,7 +11,15 @@ from scipy.linalg import cho_factor, cho_solve
 
 import mintorus as mt
 
-CASES = [(1, 4000, 0.2), (2, 63, 0.1), (3, 16, 0.05)]  # inputs, points per input, jitter
+# Inputs, points per input, their jitter in spacings, and the degree: the default, which gives up
+# some conditioning to keep constants, or 4 sqrt(q) over the spacing.
+CASES = [
+    (1, 4000, 0.2, None),
+    (2, 63, 0.1, None),
+    (2, 63, 0.1, 57),
+    (3, 16, 0.05, None),
+    (3, 16, 0.05, 18),
+]
 
 
 def dense(samples, degree):
@@ -30,16 +38,16 @@ def timed(job, repeats):
     return min(seconds), result
 
 
-def row(q, count, jitter):
+def row(q, count, jitter, chosen):
     rng = np.random.default_rng(0)
     nodes = np.indices((count,) * q).reshape(q, -1).T
     x = (nodes + rng.uniform(-jitter, jitter, nodes.shape)) / count
     y = np.abs(np.cos(2 * np.pi * x.sum(axis=1)))
 
-    def ours(degree=None):
+    def ours(degree=chosen):
         return mt.fit(mt.Samples(x, y, period=1), "kernel", degree=degree)
 
-    choosing, fit = timed(ours, 2)
+    choosing, fit = timed(ours, 1 if q > 2 else 2)
     given, _ = timed(lambda: ours(fit.degree), 3)
     peer, polynomial = timed(lambda: dense(fit.samples, fit.degree), 1)
     tracemalloc.start()
@@ -48,9 +56,10 @@ def row(q, count, jitter):
     tracemalloc.stop()
     unseen = rng.random((1000, q))
     apart = np.abs(fit(unseen) - polynomial(unseen)).max()
+    search = "-" if chosen else f"{choosing:.3f}"
     return (
         f"| {q} | {len(x):,} | {fit.degree} | {fit.findings['condition_number']:.3g} | {peer:.2f} "
-        f"| {given:.3f} | {peer / given:.0f}x | {choosing:.3f} | {memory / 1e6:.1f} | {apart:.0e} |"
+        f"| {given:.3f} | {peer / given:.0f}x | {search} | {memory / 1e6:.1f} | {apart:.0e} |"
     )
 
 
