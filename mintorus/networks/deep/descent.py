@@ -22,8 +22,8 @@ from mintorus.torus.frequencies import Space
 
 FIRST_DAMPING = 1e-2
 REFUSALS = 8  # steps refused in a row, each with five times the damping, before giving up
-LEAST_GAIN = 0.01  # two steps in a row that save a smaller share of the objective end a run
-FORESIGHT = 10  # a run ends if this many more steps like its last would not catch its rival
+LEAST_GAIN = 0.003  # two steps in a row that save a smaller share of the objective end a run
+FORESIGHT = 25  # a run ends if this many more steps like its last would not catch its rival
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from types import MappingProxyType
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -16,6 +16,12 @@ from mintorus.networks.deep.graph import Argument, Graph
 from mintorus.torus.arrays import EPS, TAU, Floats
 from mintorus.torus.domain import Domain
 from mintorus.torus.polynomial import TrigPolynomial
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from mintorus.files.disk import FilePath
+    from mintorus.torus.samples import Samples
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -147,7 +153,13 @@ class DeepNetwork:
         reduced[self.graph.sink] = 0.0
         return self.propagate({name: T.rounding + reduced[name] for name, T in self.nodes.items()})
 
-    # Storage
+    # Pictures and storage
+
+    def plot(self, path: FilePath | None = None, samples: Samples | None = None) -> Figure:
+        """Draw the graph and each node, with `samples` as the nodes see them."""
+        from mintorus.plots.network import plot_network
+
+        return plot_network(self, path, samples)
 
     def to_dict(self) -> dict[str, Any]:
         nodes = {name: node.to_dict() for name, node in self.nodes.items()}

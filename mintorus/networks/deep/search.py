@@ -1,8 +1,12 @@
 """The search for the right basin, at low degree and in single precision.
 
 The usual wrong minimum has a *folded* node: one that gives the same value at places where the true
-constituent differs. The residual then holds the lost part of that constituent, times functions of
-the node's neighbours in the graph. A move extracts it, mixes it into the node, and descends again.
+constituent differs. A move changes one node, rebuilds those above it, and descends again:
+
+unfold  A folded node has the right level sets, so take the smoothest function that shares them.
+mix     The residual holds the lost part of the constituent, times functions of the node's
+        neighbours in the graph. Extract that part, and add it to the node.
+redraw  Extract a whole new node from y in the same way.
 """
 
 from __future__ import annotations
@@ -12,7 +16,7 @@ from dataclasses import replace
 from itertools import cycle
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import eigh, solve_triangular
 
 from mintorus.networks.deep.descent import (
     Descent,
@@ -25,24 +29,29 @@ from mintorus.networks.deep.descent import (
     solve,
 )
 from mintorus.torus.arrays import TAU, Floats
+from mintorus.torus.evaluation import design_matrix
 from mintorus.torus.frequencies import Space
 
-SPREAD = 0.4  # the standard deviation of a new node, in radians: its parent starts nearly linear
-CAUTION = 4.0  # a penalty above the evidence's leaves fewer wrong minima
+CAUTION = 12.0  # a penalty above the evidence's leaves fewer wrong minima
 STEPS = 30  # in one descent
 PROGRESS = 0.03  # a smaller fall in the score is the same minimum again
 FOUND = 1e-4  # no wrong minimum of low degree leaves so small a share of the variance
 FREE = 100.0  # the prior variance of a constant
-# How often a move keeps part of the old node, and how often it keeps the nodes above.
-MIXING, KEEPING = 0.7, 0.3
+MOVES = {"unfold": 0.3, "mix": 0.5, "redraw": 0.2}  # how often each is made
+KEEPING = 0.6  # how often the nodes above a move are fitted to their old values, not drawn anew
 DIRECTIONS = 3  # leading singular vectors from which a move draws
 
 
 class Search:
-    """Iterated local search on `table`, with each node in its one of `spaces`."""
+    """Iterated local search on `table`, with each node in its one of `spaces`.
 
-    def __init__(self, table: Table, spaces: Mapping[str, Space], rng: np.random.Generator) -> None:
-        self.table, self.graph, self.rng = table, table.graph, rng
+    A new node's values have the standard deviation `spread`, in radians.
+    """
+
+    def __init__(
+        self, table: Table, spaces: Mapping[str, Space], spread: float, rng: np.random.Generator
+    ) -> None:
+        self.table, self.graph, self.spread, self.rng = table, table.graph, spread, rng
         self.blank = {name: _blank(spaces[name]) for name in self.graph}
 
     def run(self, start: Mapping[str, Floats], patience: int) -> State:
@@ -62,7 +71,10 @@ class Search:
 
     def _move(self, state: State, name: str) -> Nodes:
         """A new start, with the node `name` changed and the nodes that depend on it rebuilt."""
-        if self.rng.random() < MIXING:
+        kind = self.rng.choice(list(MOVES), p=list(MOVES.values()))
+        if kind == "unfold":
+            values = self._unfolded(state, name)
+        elif kind == "mix":
             lost = _standard(self._explaining(state, name, state.residuals))
             values = lost + self.rng.uniform(0, 1.5) * _standard(state.values[name])
         else:
@@ -71,9 +83,33 @@ class Search:
         again = [a for a in self._beside(name) if isinstance(a, str)]
         if self.rng.random() < KEEPING:
             again += above
-        targets = {node: state.values[node] for node in again} | {name: SPREAD * _standard(values)}
+        targets = {node: state.values[node] for node in again} | {
+            name: self.spread * _standard(values)
+        }
         kept = {n: node for n, node in state.nodes.items() if n not in above and n not in targets}
         return self._build(kept, targets)
+
+    def _unfolded(self, state: State, name: str) -> Floats:
+        """The values of a smooth function with nearly the same level sets as a node.
+
+        It has the most variance for its slopes along those sets, plus a little of its roughness.
+        """
+        node, basis = state.nodes[name], state.bases[name][:-1]  # without the constant
+        angles = np.column_stack([state.values[argument] for argument in self.graph[name]])
+        units = np.eye(node.space.q, dtype=int).tolist()
+        slopes = np.array(
+            [design_matrix(node.space, angles, u)[:, :-1] for u in units], basis.dtype
+        )
+        normals = slopes @ node.coefficients[:-1].astype(basis.dtype)
+        normals /= np.sqrt(np.mean(np.sum(normals**2, axis=0))) or 1.0
+        # Lagrange's identity: |n x g|^2 = |n|^2 |g|^2 - (n . g)^2.
+        whole = (np.linalg.norm(normals, axis=0)[:, None] * slopes).reshape(-1, len(basis))
+        across = np.einsum("jm,jmn->mn", normals, slopes)
+        roughness = 10 ** self.rng.uniform(-2.5, -1) * len(angles) * roughness_of(node.space)[:-1]
+        cost = whole.T @ whole - across.T @ across + np.diag(roughness)
+        centred = basis - basis.mean(axis=1, keepdims=True)
+        leading = eigh(centred @ centred.T, cost)[1].T[-2:]
+        return leading[0 if self.rng.random() < 0.3 else -1].astype(basis.dtype) @ basis
 
     def _beside(self, name: str) -> list[int | str]:
         """What the value of a node meets on its way to the sink."""
@@ -110,7 +146,7 @@ class Search:
                 if not any(name in self.graph[parent] for parent in kept):
                     fitted = coefficients.astype(basis.dtype) @ basis
                     coefficients[-1] -= fitted.mean()
-                    coefficients *= SPREAD / _deviation(fitted)
+                    coefficients *= self.spread / _deviation(fitted)
                 nodes[name] = replace(node, coefficients=coefficients)
             values[name] = nodes[name].coefficients.astype(basis.dtype) @ basis
         return nodes

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from itertools import count, cycle
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,12 +25,31 @@ from mintorus.torus.samples import Samples
 LEAST_ROWS, MAX_ROWS = 20, 100_000
 GROWTH_ROWS = 10_000  # further rows join once the best round is known
 SEARCH_ROWS_PER_COEFFICIENT = 10
-# For each round, the degrees at which sources and other nodes are searched.
-SCREENS = [(4, 3), (4, 4), (3, 3), (4, 5), (4, 3), (5, 4)]
-LARGEST_SOURCE, LARGEST_PARENT = 140, 70  # coefficients of one node in the search
-PATIENCE = 6  # in the first round, which is usually enough; twice that later
+LARGEST_PARENT = 70  # coefficients in the search, of a node that is not a source
 SOLVED = 1e-4  # of the spread of y: an RMS error that ends the search
-AGREEING, AGREEMENT = 4, 1.03  # so many rounds within this factor of the best: the rest is noise
+WORTHWHILE = 0.8  # a round that shrinks the held-out error to this share is continued
+AGREEING, AGREEMENT = 5, 1.03  # so many rounds within this factor of the best: the rest is noise
+
+
+class Screen(NamedTuple):
+    """How one round searches."""
+
+    source_degree: float
+    parent_degree: float
+    spread: float  # of a new node: with a small one, its parent starts nearly linear
+    largest_source: int = 330  # coefficients: H_3 in four inputs fits
+    patience: int = 10
+
+
+# The first is cheap, and usually enough. Later ones suit parents that oscillate more.
+SCREENS = [
+    Screen(4, 3, 0.4, largest_source=140, patience=5),
+    Screen(4, 4, 0.5),
+    Screen(4, 3, 0.6),
+    Screen(4, 4, 0.9),
+    Screen(4, 3, 1.2),
+    Screen(5, 5, 0.7),
+]
 
 
 class Training:
@@ -68,37 +87,43 @@ class Training:
         return Table(self.graph, samples.angles[rows], y, weights, dtype)
 
     def search(self, rounds: int) -> Nodes:
-        """The round with the least held-out error. Every second one starts from the best so far."""
+        """The round with the least held-out error.
+
+        A round starts from the best so far, unless the last one did that to little effect.
+        """
         table, held = self.table(self.used[:GROWTH_ROWS]), self.table(self.held)
-        results: list[tuple[float, State]] = []
+        errors: list[float] = []
+        start: State | None = None
         for number, screen in zip(range(whole(rounds, "rounds")), cycle(SCREENS)):
             progress.report("searching for a network", number, rounds)
-            start = results[0][1] if number % 2 else None
-            found = self._screened(screen, start, PATIENCE * (2 if number else 1))
-            state, estimate = refine(table, found.nodes, self.degrees)
-            results.append((math.sqrt(State(held, state.nodes).mean_square), state))
-            results.sort(key=lambda result: result[0])
-            self.rounds = number + 1
-            agreeing = sum(error <= AGREEMENT * results[0][0] for error, _ in results)
-            if (estimate < SOLVED and results[0][1] is state) or agreeing >= AGREEING:
+            state, estimate = refine(table, self._screened(screen, start).nodes, self.degrees)
+            least = min(errors, default=math.inf)
+            errors.append(math.sqrt(State(held, state.nodes).mean_square))
+            if errors[-1] < least:
+                best, solved = state, estimate < SOLVED
+            start = best if start is None or errors[-1] < WORTHWHILE * least else None
+            if solved or np.sum(errors <= AGREEMENT * np.min(errors)) >= AGREEING:
                 break
-        nodes = results[0][1].nodes
+        self.rounds = len(errors)
         if len(self.used) > GROWTH_ROWS:
-            nodes = refine(self.table(self.used), nodes, self.degrees, stages=3)[0].nodes
-        return nodes
+            best = refine(self.table(self.used), best.nodes, self.degrees, stages=3)[0]
+        return best.nodes
 
-    def _screened(self, screen: tuple[int, int], start: State | None, patience: int) -> State:
-        spaces = {name: self._screening_space(name, *screen) for name in self.graph}
+    def _screened(self, screen: Screen, start: State | None) -> State:
+        spaces = {name: self._screening_space(name, screen) for name in self.graph}
         size = sum(space.size for space in spaces.values())
         rows = self.used[: min(SEARCH_ROWS_PER_COEFFICIENT * size, GROWTH_ROWS)]
         values = {n: start.values[n][: len(rows)].astype(np.float32) for n in self.graph if start}
-        return Search(self.table(rows, np.float32), spaces, self.rng).run(values, patience)
+        search = Search(self.table(rows, np.float32), spaces, screen.spread, self.rng)
+        return search.run(values, screen.patience)
 
-    def _screening_space(self, name: str, of_source: int, of_parent: int) -> Space:
+    def _screening_space(self, name: str, screen: Screen) -> Space:
         """The largest ball of frequencies within the degree and the size for such a node."""
-        degree, size = of_source, LARGEST_SOURCE
+        degree, size = screen.source_degree, screen.largest_source
         if self.graph.children(name):
-            degree, size = of_parent, LARGEST_PARENT
+            # Frequencies multiply along a path, so a deep graph reaches them with lower nodes.
+            lowered = 0.9 if self.graph.levels[self.graph.sink] > 2 else 0
+            degree, size = screen.parent_degree - lowered, LARGEST_PARENT
         domain = self.graph.domain_of(name, self.samples.domain)
         space = Space.of(domain, math.sqrt(1.5))
         for square in count(2):

@@ -1,0 +1,129 @@
+"""The picture of a deep network: its graph, and each node's polynomial."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from mintorus.files.disk import FilePath
+from mintorus.networks.deep.graph import Argument
+from mintorus.networks.deep.model import DeepNetwork
+from mintorus.plots import style
+from mintorus.plots.curves import dots
+from mintorus.torus.arrays import TAU, Floats
+from mintorus.torus.calculus.grids import mesh
+from mintorus.torus.samples import Samples
+
+MOST_ACROSS, TILE, LEVEL = (
+    4,
+    2.3,
+    0.62,
+)  # tiles in a row; inches for a tile and a level of the graph
+CURVE_NODES, MAP_NODES, MOST_DOTS = 300, 80, 600
+SPANNING_POINTS = 2000  # random ones, which find the nodes' ranges when there are no samples
+
+
+def plot_network(
+    network: DeepNetwork, path: FilePath | None = None, samples: Samples | None = None
+) -> Figure:
+    """Draw the graph, and under it each node over the values that its arguments take.
+
+    Dots are the `samples` as the node sees them. A node's arguments after the first two are held
+    at their medians.
+    """
+    if path is not None:
+        style.file_format(path)
+    graph = network.graph
+    down = math.ceil(len(graph) / MOST_ACROSS)
+    across = math.ceil(len(graph) / down)
+    heights = [LEVEL * (graph.levels[graph.sink] + 2), 0.9 * TILE * down]
+    figure = style.Picture(max(1.15 * TILE * across, 0.7 * network.domain.q, 5), sum(heights))
+    top, bottom = figure.subfigures(2, height_ratios=heights)
+    _draw_graph(top.subplots(), network)
+    if samples is None:
+        angles = np.random.default_rng(0).uniform(0, TAU, (SPANNING_POINTS, network.domain.q))
+    else:
+        angles = network.domain.angles(samples.x)
+    values = network.trace(angles)[1]
+    values.update(enumerate(network.domain.from_angles(angles).T))
+    tiles = bottom.subplots(down, across, squeeze=False).ravel()
+    for axes, name in zip(tiles, graph, strict=False):
+        seen = np.column_stack([values[argument] for argument in graph[name]])
+        _draw_node(axes, network, name, seen, dotted=samples is not None)
+    for axes in tiles[len(graph) :]:
+        axes.remove()
+    if path is not None:
+        style.save(figure, path)
+    return figure
+
+
+def _places(network: DeepNetwork) -> dict[Argument, tuple[float, float]]:
+    """Inputs along the bottom, and each node at its level, as near its arguments as room allows."""
+    graph, q = network.graph, network.domain.q
+    places: dict[Argument, tuple[float, float]] = {j: ((j + 0.5) / q, -1) for j in range(q)}
+    for level in range(graph.levels[graph.sink] + 1):
+        names = [name for name in graph if graph.levels[name] == level]
+        wanted = {name: float(np.mean([places[a][0] for a in graph[name]])) for name in names}
+        for rank, name in enumerate(sorted(names, key=wanted.__getitem__)):
+            places[name] = ((wanted[name] + (rank + 0.5) / len(names)) / 2, level)
+    return places
+
+
+def _draw_graph(axes: Axes, network: DeepNetwork) -> None:
+    graph, places, marks = network.graph, _places(network), {}
+    for key, place in places.items():
+        is_node = isinstance(key, str)
+        fill = style.INK if key == graph.sink else style.FIT if is_node else style.FAINT
+        marks[key] = axes.text(*place, "", ha="center", va="center", size=style.FONT_SIZE, zorder=4)
+        marks[key].set(
+            **style.literal(key if isinstance(key, str) else network.domain.names[key], 14),
+            color="white" if is_node else style.INK,
+            bbox={"boxstyle": "round,pad=0.4", "facecolor": fill, "linewidth": 0},
+        )
+    for name, arguments in graph.items():
+        for argument in arguments:
+            skips = places[name][1] - places[argument][1] > 1  # bent, to pass the nodes between
+            arrow: dict[str, Any] = {
+                "arrowstyle": "-|>",
+                "color": style.MUTED,
+                "linewidth": 0.8,
+                "connectionstyle": f"arc3,rad={0.15 * skips}",
+                "patchA": marks[argument].get_bbox_patch(),
+                "patchB": marks[name].get_bbox_patch(),
+            }
+            axes.annotate("", places[name], places[argument], arrowprops=arrow, zorder=5)
+    axes.set(xlim=(0, 1), ylim=(-1.4, graph.levels[graph.sink] + 0.4))
+    axes.set_axis_off()
+
+
+def _draw_node(axes: Axes, network: DeepNetwork, name: str, seen: Floats, dotted: bool) -> None:
+    node = network.nodes[name]
+    names, count = node.domain.names, CURVE_NODES if node.domain.q == 1 else MAP_NODES
+    ranges = []
+    for entry, column in list(zip(node.domain.inputs, seen.T, strict=True))[:2]:
+        ends = entry.interval or (0, entry.period)
+        if entry.name in network.graph:
+            margin = 0.03 * (np.ptp(column) or 1)
+            ends = (column.min() - margin, column.max() + margin)
+        ranges.append(np.linspace(*ends, count))
+    table = node(mesh([*ranges, *np.median(seen[:, 2:], axis=0)[:, None]]))
+    few = seen[:: len(seen) // MOST_DOTS + 1]
+    title = f"{name}, at median {', '.join(names[2:])}" if names[2:] else name
+    if node.domain.q == 1:
+        axes.plot(ranges[0], table, color=style.FIT)
+        marked = few[:, 0], node(few)
+    else:
+        filled = axes.contourf(*ranges, table.reshape(count, count).T, 12, cmap=style.SURFACE)
+        bar = axes.figure.colorbar(filled, ax=axes, aspect=25, pad=0.03)
+        style.dress(bar.ax, grid=False)
+        bar.ax.spines[:].set_visible(False)
+        marked = few[:, 0], few[:, 1]
+    if dotted:
+        dots(axes, *marked, style.INK, markersize=1.5, markeredgewidth=0, alpha=0.5)
+    style.dress(axes, *names[:2], title=title, grid=False)
+    for axis, entry in zip((axes.xaxis, axes.yaxis), node.domain.inputs, strict=False):
+        style.mark_input(axis, entry, narrow=True)
