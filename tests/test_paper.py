@@ -1,5 +1,6 @@
 """The scripts that redraw the paper's figures, against values computed independently."""
 
+import re
 import runpy
 from pathlib import Path
 
@@ -49,3 +50,11 @@ def test_more_parameters_than_samples_generalise_better():
     assert largest["parameters"] > 6 * minimal["parameters"]
     assert largest["training_error"] < 1e-9
     assert largest["test_error"] < minimal["test_error"] / 5
+
+
+def test_the_map_of_the_paper_names_real_tests():
+    root = PROBLEMS.parent
+    named = set(re.findall(r"`(test_\w+)`", (root / "docs" / "paper.md").read_text("utf-8")))
+    sources = "".join(path.read_text("utf-8") for path in (root / "tests").rglob("test_*.py"))
+    assert named
+    assert not named - set(re.findall(r"def (test_\w+)", sources))
