@@ -1,13 +1,11 @@
 """Least squares in a chosen space, with its stability constant, and the improved estimate."""
 
 import math
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
-from scipy.linalg import eigvalsh
 
 from mintorus.certificates.classes import SobolevBall
 from mintorus.certificates.evidence import Evidence
@@ -15,24 +13,17 @@ from mintorus.certificates.stability import Stability, data_errors
 from mintorus.errors import InputError
 from mintorus.estimators.degree import unknown
 from mintorus.estimators.interpolation import least_norm
-from mintorus.estimators.recovery.assumed import Assumed, Class
+from mintorus.estimators.recovery.assumed import Assumed, Class, noted, rounded_up
 from mintorus.estimators.recovery.misfit import MOST_REPRESENTERS, Misfit, switch
 from mintorus.estimators.recovery.optimal import fine_degree
+from mintorus.estimators.recovery.spaces import stable_degree, unseen
 from mintorus.estimators.wstar import Solve
 from mintorus.fitted import Fit
 from mintorus.modelling.variable import TrigVariable
-from mintorus.torus.arrays import EPS
+from mintorus.torus.arrays import Floats
 from mintorus.torus.frequencies import Degree, Space, Symmetry
-from mintorus.torus.normal import NormalMatrix
 from mintorus.torus.polynomial import TrigPolynomial
 from mintorus.torus.samples import Samples
-from mintorus.torus.stacked import measurements
-
-# The default space has at most half as many coefficients as there are data, and this many. Its
-# design matrix has at most this condition number, so that gaps in the data do not blow it up.
-MOST_DEFAULT_COEFFICIENTS = 500
-DEFAULT_CONDITION = 10
-DEGREE_STEP = 1.15
 
 
 def least_squares(
@@ -56,43 +47,39 @@ def least_squares(
         raise InputError("Least squares uses `noise` only with `model_class` or `improved`.")
     misfit, notes = Misfit(samples, orthonormal, error_order, assumed.model_class), []
     if degree is None and frequencies is None:
-        degree = _stable_degree(misfit, symmetry)
+        degree = stable_degree(samples, symmetry)
         notes.append(f"Degree {degree} was chosen as one that the data determine well.")
     S = unknown(samples, degree, frequencies, symmetry)
     chosen = {"improved": improved, "orthonormal": misfit.orthonormal}
     S.record(chosen | {"error_order": misfit.error_order} | assumed.settings, notes)
-    problem = cp.Problem(cp.Minimize(cp.sum_squares(misfit(S))))
+    missed = unseen(samples, S.space)
+    problem = cp.Problem(cp.Minimize(_squares(S, misfit, missed)))
+    finish = partial(_finish, assumed, misfit, not len(missed))
     if not improved:
-        S.record(finish=partial(_finish, assumed, misfit, None))
+        S.record(finish=partial(finish, None))
         return problem
 
     # w + P_W-perp S is the function nearest to S that meets the data.
     first = solve(problem).polynomial
     T = _around(S, misfit.error_order, direct=assumed.exact)
-    T.record(finish=partial(_finish, assumed, misfit, first))
+    T.record(finish=partial(finish, first))
     centre = (first + TrigPolynomial(samples.domain, T.space, np.zeros(T.space.size))).amplitudes
     variances = misfit.span.unit_ball.variances(T.space)
     distance = T.weighted_norm(variances, T.space.coefficients(centre))
     return least_norm(T, distance, **assumed.noises)
 
 
-def _stable_degree(misfit: Misfit, symmetry: Symmetry) -> int:
-    """The last of a rising sequence of degrees to keep within the limits of the default space."""
-    most = min(len(misfit.weights) / 2, MOST_DEFAULT_COEFFICIENTS)
-    degree = 1 + (symmetry == "odd")
-    while True:
-        higher = max(degree + 1, int(DEGREE_STEP * degree))
-        space = Space.of(misfit.samples.domain, higher, symmetry=symmetry)
-        if space.size > most:
-            return degree
-        operator, normal = measurements(misfit.samples, space)[0], NormalMatrix(space)
-        operator.add_gram(misfit.weights**2, normal)
-        matrix = normal.symmetric()
-        lengths = np.sqrt(np.maximum(matrix.diagonal(), EPS * matrix.trace()))
-        squares = eigvalsh(matrix / np.outer(lengths, lengths))
-        if squares[-1] > DEFAULT_CONDITION**2 * squares[0]:
-            return degree
-        degree = higher
+def _squares(S: TrigVariable, misfit: Misfit, missed: Floats) -> cp.Expression:
+    """The objective, with a term that picks the least minimiser if there are many."""
+    squares = cp.sum_squares(misfit(S))
+    if not len(missed):
+        return squares
+    note = (
+        f"The data cannot tell {len(missed):,} of the space's {S.space.size:,} dimensions from "
+        "zero. Of all the least-squares fits, this has the smallest coefficients."
+    )
+    S.record(notes=[note])
+    return squares + cp.sum_squares(S.linear(misfit.gain * missed))
 
 
 def _around(S: TrigVariable, order: float, direct: bool) -> TrigVariable:
@@ -109,31 +96,32 @@ def _around(S: TrigVariable, order: float, direct: bool) -> TrigVariable:
     return T
 
 
-def _finish(assumed: Assumed, misfit: Misfit, first: TrigPolynomial | None, fit: Fit) -> Fit:
+def _finish(
+    assumed: Assumed, misfit: Misfit, determined: bool, first: TrigPolynomial | None, fit: Fit
+) -> Fit:
     """Add mu, and the bound for the class. `first` is the fit that was improved, if it was."""
-    fit, plain = assumed.certified(fit), first or fit.polynomial
-    if len(misfit.weights) > MOST_REPRESENTERS:
-        note = f"mu and its bound are computed for at most {MOST_REPRESENTERS:,} data."
-        return replace(fit, notes=(*fit.notes, note))
-    stability = Stability(misfit.span, plain.space, misfit.weighting)
-    findings = {"mu": stability.mu, "amplification": stability.amplification}
-    norm = f"the Sobolev norm of order {misfit.error_order:g}"
-    notes = [
-        f"mu = {stability.mu:.4g}. In {norm}, the error from exact data is at most "
-        f"{stability.amplification:.4g} times the distance from f to the space."
-        if math.isfinite(stability.amplification)
-        else "The data do not determine a member of this space, so least squares has no error "
-        "bound. Lower `degree`, or use `estimator=penalized`."
-    ]
-    ball = assumed.model_class
-    if isinstance(ball, SobolevBall) and math.isfinite(stability.amplification):
-        if (errors := data_errors(Evidence(fit.samples, **assumed.noises))) is None:
-            notes.append("The bound from mu needs `derivative_noise` too.")
-        else:
-            bound = stability.bound(plain, ball, errors)
-            if first:
-                bound = stability.improved_bound(first, fit.polynomial, bound, errors)
-            findings |= {"distance": stability.distance(ball), "error_bound": bound}
-            notes.append(f"For f in the class, the error in that norm is at most {bound:.4g}.")
-    finite = {name: value if math.isfinite(value) else None for name, value in findings.items()}
-    return replace(fit, findings=finite, notes=(*fit.notes, *notes))
+    fit, plain, ball = assumed.certified(fit), first or fit.polynomial, assumed.model_class
+    if determined and len(misfit.weights) > MOST_REPRESENTERS:
+        return noted(fit, f"mu and its bound are computed for at most {MOST_REPRESENTERS:,} data.")
+    stability = Stability(misfit.span, plain.space, misfit.weighting) if determined else None
+    if stability is None or math.isinf(stability.amplification):
+        note = (
+            "The data do not determine a member of this space, so least squares has no error "
+            "bound. Lower `degree`, or use `estimator=penalized`."
+        )
+        return noted(fit, note, mu=None, amplification=None)
+    note = (
+        f"mu = {stability.mu:.4g}. In the Sobolev norm of order {misfit.error_order:g}, least "
+        f"squares on exact data errs by at most {rounded_up(stability.amplification)} times the "
+        "distance from f to the space."
+    )
+    fit = noted(fit, note, mu=stability.mu, amplification=stability.amplification)
+    if not isinstance(ball, SobolevBall):
+        return fit
+    if (errors := data_errors(Evidence(fit.samples, **assumed.noises))) is None:
+        return noted(fit, "The bound from mu needs `derivative_noise` too.")
+    bound = stability.bound(plain, ball, errors)
+    if first:
+        bound = stability.improved_bound(first, fit.polynomial, bound, errors)
+    note = f"For f in the class, this fit's error in that norm is at most {rounded_up(bound)}."
+    return noted(fit, note, distance=stability.distance(ball), error_bound=bound)

@@ -77,22 +77,29 @@ def switch(value: Any, name: str) -> bool:
     return bool(value)
 
 
-def _deviations(samples: Samples) -> Floats:
-    """Each datum's sigma. Without one, it is as uncertain as a value, per radian if a slope."""
-    own = np.ones(len(samples)) if samples.sigma is None else samples.sigma
-    parts = [own]
+def units(samples: Samples) -> Floats:
+    """For each datum, what is worth one unit of y: 1, or for a derivative 1 per radian."""
+    parts, domain = [np.ones(len(samples))], samples.domain
     for each in samples.observations:
-        if each.sigma is not None and samples.sigma is None:
-            raise InputError(
-                f"The {each.functional.kind} have a `sigma` and the values have none, so they "
-                "cannot be weighed against each other. Give both one, or neither."
-            )
-        unit = 1.0
-        if isinstance(each.functional, Derivatives):
-            unit = samples.domain.per_radian[samples.domain.axis(each.functional.axis)]
-        typical = np.full(len(each), np.sqrt(np.mean(own**2)) / unit)
-        parts.append(typical if each.sigma is None else each.sigma)
+        slope = each.functional if isinstance(each.functional, Derivatives) else None
+        parts.append(
+            np.ones(len(each)) / (domain.per_radian[domain.axis(slope.axis)] if slope else 1)
+        )
     return np.concatenate(parts)
+
+
+def _deviations(samples: Samples) -> Floats:
+    """Each datum's sigma. One that has none is as uncertain as a typical value."""
+    if samples.sigma is None:
+        if any(each.sigma is not None for each in samples.observations):
+            raise InputError(
+                "Some observations have a `sigma` and the values have none, so they cannot be "
+                "weighed against each other. Give both one, or neither."
+            )
+        return units(samples)
+    others = [np.zeros(len(e)) if e.sigma is None else e.sigma for e in samples.observations]
+    stated = np.concatenate([samples.sigma, *others])
+    return np.where(stated > 0, stated, np.sqrt(np.mean(samples.sigma**2)) * units(samples))
 
 
 def _error_order(samples: Samples, given: float | None, model_class: ModelClass | None) -> float:

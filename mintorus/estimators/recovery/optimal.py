@@ -1,7 +1,6 @@
 """The least-norm fit: a member of K_w, and for exact data in a Sobolev ball its centre."""
 
 import math
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,7 +9,7 @@ import cvxpy as cp
 from mintorus.certificates.classes import ModelClass, SobolevBall
 from mintorus.estimators.degree import default_degree, unknown
 from mintorus.estimators.interpolation import least_norm
-from mintorus.estimators.recovery.assumed import Assumed, Class, class_norm, critical_order
+from mintorus.estimators.recovery.assumed import Assumed, Class, class_norm, critical_order, noted
 from mintorus.fitted import Fit
 from mintorus.modelling.variable import TrigVariable
 from mintorus.torus.frequencies import Degree, Symmetry
@@ -85,4 +84,4 @@ def _finish(assumed: Assumed, fit: Fit) -> Fit:
         else "so it is not proved a member; a higher `degree` may make it one"
     )
     note = f"The fit has size {size:.6g} in a class of size {allowed:.6g}, {verdict}."
-    return replace(fit, findings={"size": size}, notes=(*fit.notes, note))
+    return noted(fit, note, size=size)

@@ -11,7 +11,14 @@ from mintorus.certificates.classes import CurvatureBound, ModelClass, SlopeBound
 from mintorus.certificates.evidence import Evidence
 from mintorus.certificates.penalty import penalty_bound
 from mintorus.errors import InputError
-from mintorus.estimators.recovery.assumed import Assumed, Class, class_norm, smoothness
+from mintorus.estimators.recovery.assumed import (
+    Assumed,
+    Class,
+    class_norm,
+    noted,
+    rounded_up,
+    smoothness,
+)
 from mintorus.estimators.recovery.misfit import Misfit, switch
 from mintorus.estimators.recovery.optimal import roomy_unknown
 from mintorus.fitted import Fit
@@ -85,21 +92,20 @@ def _balanced_weight(
 def _finish(
     assumed: Assumed, shape: ModelClass, misfit: Misfit, weight: cp.Parameter, fit: Fit
 ) -> Fit:
-    fit, model = assumed.certified(fit), fit.polynomial
+    model, settings = fit.polynomial, {**fit.settings, "weight": float(weight.value)}
     operator, target = misfit.system(model.space)
     distance = float(np.linalg.norm(operator.forward(model.coefficients) - target))
-    findings = {"misfit": distance, "size": shape.size_of(model)}
-    notes = [
-        f"At `weight={weight.value:.4g}` the misfit is {distance:.4g}, and the norm is "
-        f"{findings['size']:.6g}."
-    ]
-    if assumed.model_class:
-        bound = penalty_bound(model, Evidence(fit.samples, **assumed.noises), assumed.model_class)
-        findings |= {"error_bound": bound.total, **bound._asdict()}
-        notes.append(
-            f"For f in the class, the error is at most {bound.total:.4g}: {bound.shrinkage:.3g} to "
-            f"shrink the fit into the class, and twice the radius when the noise is widened "
-            f"to {bound.widened_noise:.3g}."
-        )
-    settings = {**fit.settings, "weight": float(weight.value)}
-    return replace(fit, settings=settings, findings=findings, notes=(*fit.notes, *notes))
+    size = shape.size_of(model)
+    note = f"At weight {weight.value:.4g} the misfit is {distance:.4g}, and the norm is {size:.6g}."
+    fit = noted(
+        replace(assumed.certified(fit), settings=settings), note, misfit=distance, size=size
+    )
+    if assumed.model_class is None:
+        return fit
+    bound = penalty_bound(model, Evidence(fit.samples, **assumed.noises), assumed.model_class)
+    note = (
+        f"For f in the class, the error is at most {rounded_up(bound.total)}: "
+        f"{bound.shrinkage:.3g} to shrink the fit into the class, and twice the radius at a noise "
+        f"of {bound.widened_noise:.3g}."
+    )
+    return noted(fit, note, error_bound=bound.total, **bound._asdict())
