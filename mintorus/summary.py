@@ -28,6 +28,9 @@ def summarize(fit: Fit) -> dict[str, Any]:
         "degree": list(fit.degree) if isinstance(fit.degree, tuple) else fit.degree,
         "coefficients": fit.model.space.size if isinstance(fit.model, TrigPolynomial) else None,
         "samples": len(samples),
+        "observations": [
+            {"kind": each.functional.kind, "count": len(each)} for each in samples.observations
+        ],
         "value": samples.y_name,
         "inputs": list(map(_coverage, samples.domain.inputs, samples.x.T)),
         "objective": fit.objective,
@@ -55,6 +58,7 @@ def _coverage(entry: Input, x: np.ndarray) -> dict[str, Any]:
     return {
         "name": entry.name,
         "period": entry.period,
+        "time_unit": entry.time_unit,
         "interval": entry.interval and list(entry.interval),
         "covered": float(covered / length),
         "periods_spanned": entry.period and float(np.ptp(x) / length),
@@ -75,9 +79,11 @@ def _lines(summary: dict[str, Any]) -> list[tuple[str, str]]:
         shown("coefficients", "{:,} coefficients"),
     ]
     rows = summary["outlier_rows"] or []
+    listed = ", ".join(map(str, rows[:OUTLIERS_SHOWN]))
     more = f" and {len(rows) - OUTLIERS_SHOWN} more" if len(rows) > OUTLIERS_SHOWN else ""
     lines = [
         *(("input", _describe_input(entry)) for entry in summary["inputs"]),
+        *(("also observed", "{count:,} {kind}".format(**each)) for each in summary["observations"]),
         ("model", "; ".join(filter(None, size))),
         (
             "solver",
@@ -88,7 +94,7 @@ def _lines(summary: dict[str, Any]) -> list[tuple[str, str]]:
         ("proven bound", shown("lower_bound", "{:.7g}")),
         ("training error", shown("training_error", "{:.3g} (the largest residual)")),
         ("leave-one-out", shown("leave_one_out_error", "{:.3g} (RMS; an estimate of the error)")),
-        ("outliers", rows and f"rows {', '.join(map(str, rows[:OUTLIERS_SHOWN]))}{more} look odd"),
+        ("outliers", rows and f"row{'s' * (len(rows) > 1)} {listed}{more} (an estimate)"),
         ("between nodes", shown("grid_violation", "grid constraints are broken by at most {:.3g}")),
         *(("note", note) for note in summary["notes"]),
     ]
@@ -97,7 +103,10 @@ def _lines(summary: dict[str, Any]) -> list[tuple[str, str]]:
 
 def _describe_input(entry: dict[str, Any]) -> str:
     if entry["period"]:
-        extent = f"period {entry['period']:.10g}, {entry['periods_spanned']:,.2f} periods spanned"
+        unit = f" {entry['time_unit']}" if entry["time_unit"] else ""
+        extent = (
+            f"period {entry['period']:.10g}{unit}, {entry['periods_spanned']:,.2f} periods spanned"
+        )
     else:
         extent = "interval {:g} to {:g}".format(*entry["interval"])
     gap = f"largest gap {entry['largest_gap']:.4g} from {entry['gap_start']:.4g}"

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from mintorus.limits import MAX_DEGREE
 from mintorus.modelling.variable import TrigVariable
 from mintorus.torus.frequencies import Degree, Symmetry
 from mintorus.torus.samples import Samples
@@ -13,8 +14,7 @@ from mintorus.torus.samples import Samples
 # below 4.
 B_PER_ROOT_Q = 4
 COEFFICIENT_BUDGET = 2000  # a second or two of the interior point
-ROOM_TO_INTERPOLATE = 2  # coefficients per point, which overrides the budget
-GRID_BUDGET = 2_000_000
+ROOM_TO_INTERPOLATE = 4  # coefficients per condition, which overrides the budget
 
 
 def unknown(
@@ -25,11 +25,15 @@ def unknown(
     *,
     grid_factor: float = 3,
     interpolating: bool = False,
+    budget: float = COEFFICIENT_BUDGET,
 ) -> TrigVariable:
     """The TrigVariable for an estimator's common settings, which it records."""
     notes = []
     if degree is None and frequencies is None:
-        degree, why = default_degree(samples, interpolating, halved=symmetry is not None)
+        if interpolating:
+            conditions = len(samples.points.distinct) + sum(map(len, samples.observations))
+            budget = max(budget, ROOM_TO_INTERPOLATE * conditions)
+        degree, why = default_degree(samples, budget, halved=symmetry is not None)
         notes.append(f"Degree {degree} was chosen {why}.")
     T = TrigVariable(
         samples, degree, frequencies=frequencies, symmetry=symmetry, grid_factor=grid_factor
@@ -40,23 +44,18 @@ def unknown(
     return T
 
 
-def default_degree(samples: Samples, interpolating: bool, halved: bool = False) -> tuple[int, str]:
-    """A degree, and the reason for it.
+def default_degree(samples: Samples, budget: float, halved: bool = False) -> tuple[int, str]:
+    """A degree with at most about `budget` coefficients, and the reason for it.
 
     The median spacing stands in for eta, so that a few close pairs change nothing.
     """
     q, spacings = samples.q, samples.points.spacings
-    conditions = len(spacings) + sum(map(len, samples.observations))
-    spacing = float(np.median(spacings)) * (len(spacings) / conditions) ** (1 / q)
-    wanted = max(2, math.ceil(B_PER_ROOT_Q * math.sqrt(q) / spacing))
+    crowding = 1 + sum(map(len, samples.observations)) / len(spacings)
+    spacing = float(np.median(spacings))
+    wanted = max(2, math.ceil(B_PER_ROOT_Q * math.sqrt(q) * crowding ** (1 / q) / spacing))
     # A ball of radius N holds about volume * N^q frequencies, and each symmetry halves them.
     volume = math.pi ** (q / 2) / math.gamma(q / 2 + 1) / 2 ** (len(samples.domain.even) + halved)
-    affordable = max(
-        2, int(min((COEFFICIENT_BUDGET / volume) ** (1 / q), GRID_BUDGET ** (1 / q) / 3))
-    )
-    needed = math.ceil((ROOM_TO_INTERPOLATE * conditions / volume) ** (1 / q))
-    if interpolating and needed > min(wanted, affordable):
-        return max(2, needed), f"to leave room to meet {conditions:,} conditions"
+    affordable = max(2, min(round((budget / volume) ** (1 / q)), MAX_DEGREE))
     if wanted > affordable:
         return affordable, f"by the size budget; the samples' spacing would ask for {wanted:,}"
     return wanted, f"from the samples' median spacing, {spacing:.3g} rad"

@@ -16,6 +16,8 @@ from mintorus.torus.samples import Samples
 # Rows at one point whose values agree to this share of the data's range are one measurement, as
 # when a scan's closing row repeats its first.
 SAME_VALUE = 1e-4
+# Least-norm problems cost rows times coefficients, so their default degree has a larger budget.
+DESIGN_ENTRIES, MOST_BY_DEFAULT = 4_000_000, 20_000
 
 
 def exact(
@@ -28,7 +30,8 @@ def exact(
 ) -> cp.Problem:
     """The interpolant of least Sobolev norm, its constant left free."""
     order = max(2, samples.q // 2 + 1) if order is None else positive(order, "order", or_zero=True)
-    T = unknown(samples, degree, frequencies, symmetry, interpolating=True)
+    budget = min(MOST_BY_DEFAULT, DESIGN_ENTRIES / len(samples))
+    T = unknown(samples, degree, frequencies, symmetry, interpolating=True, budget=budget)
     T.record({"order": order})
     return least_norm(T, T.sobolev_norm(order, mean=False))
 

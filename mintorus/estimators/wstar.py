@@ -52,7 +52,9 @@ def min_wstar(
 ) -> cp.Problem:
     """Minimise ||T||_W* on the grid, with |T(x_j) - y_j| <= noise."""
     noise = positive(noise, "noise", or_zero=True)
-    T = unknown(samples, degree, frequencies, symmetry, grid_factor=grid_factor, interpolating=True)
+    T = unknown(
+        samples, degree, frequencies, symmetry, grid_factor=grid_factor, interpolating=not noise
+    )
     T.record({"noise": noise, "grid_factor": float(grid_factor)})
     return _smoothest_within(slack, least_norm(T, T.w_star_norm(), noise), solve)
 

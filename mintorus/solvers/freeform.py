@@ -87,8 +87,6 @@ class Rescaled:
         if isinstance(node, Image):
             operator, units = node.operator, self.units
             values = self.statement.image(operator, 1 / operator.gain)
-            if isinstance(values, cp.Variable):
-                values.value = operator.forward(self._probe) / operator.gain
             return operator.forward(units.offset) + units.scale * operator.gain * values
         if isinstance(node, cp.Variable):
             attributes = {

@@ -26,17 +26,18 @@ class Statement:
         self.constraints: list[cp.Constraint] = []
 
     def image(self, operator: Operator, factor: float) -> cp.Expression:
-        """factor * operator * u. Each stage gets a variable, so its matrix is stored once."""
+        """factor * operator * u, with a variable between each stage and the next.
+
+        The last stage has none: ECOS and Clarabel break down on dense rows of free variables.
+        """
         chain = factors(operator)
         chain[0] = chain[0] @ sparse.diags_array(self.stretch)
-        chain[-1] = factor * chain[-1]
         values = self.unknown
-        if isinstance(operator, Diagonal):
-            return chain[0] @ values
-        for matrix in chain:
-            product, values = matrix @ values, cp.Variable(matrix.shape[0])
+        for matrix in chain[:-1]:
+            product = matrix @ values
+            values = cp.Variable(matrix.shape[0], value=product.value)
             self.constraints.append(values == product)
-        return values
+        return (factor * chain[-1]) @ values
 
     def confine(self, block: Block, height: Any = 0) -> None:
         """Explicit rows, since CVXPY's norm_inf is refused for SCS and can mislead HiGHS."""

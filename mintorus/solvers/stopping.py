@@ -13,8 +13,8 @@ from mintorus.torus.arrays import positive
 DEFAULT_TOL = 1e-6
 SMALLEST_TOL = 1e-12
 
-# Values are resolved to this share of the data's range; a smaller objective or gap counts as zero.
-RESOLUTION = 1e-10
+# Values are resolved to this share of the data's range; a gap that is due to less counts as zero.
+RESOLUTION = 1e-11
 # Equalities, and so interpolation, hold to this share of the data's range.
 EQUALITY_TOL = 1e-9
 
@@ -51,6 +51,8 @@ class Stopping:
 
     def allowed_gap(self, program: Program, objective: float) -> float:
         """The gap that counts as closed, in the program's units."""
-        rounding = program.units.rounding
-        floor = program.objective.at_residual(RESOLUTION + rounding)
-        return self.tol * abs(objective) + floor
+        cost, blur = program.objective, RESOLUTION + program.units.rounding
+        # Moving each residual r by d moves a sum of squares by up to 2 |r| |d| + |d|^2.
+        squares = sum(block.weight * block.size for block in cost.squares)
+        cross = 2 * blur * math.sqrt(squares * abs(objective - cost.constant))
+        return self.tol * abs(objective) + cost.at_residual(blur) + cross

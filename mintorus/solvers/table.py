@@ -72,7 +72,13 @@ GENERAL = {
         GeneralSolver(
             "clarabel",
             "interior point for cone programs",
-            lambda tol: {"tol_gap_rel": tol, "tol_gap_abs": tol / 100, "tol_feas": tol},
+            lambda tol: {
+                "tol_gap_rel": tol,
+                "tol_gap_abs": tol / 100,
+                "tol_feas": tol,
+                "static_regularization_constant": 1e-6,  # its default fails on free variables
+                "accept_unknown": True,  # an answer that stalls just short is judged like any other
+            },
             "time_limit",
         ),
         GeneralSolver(
@@ -85,6 +91,7 @@ GENERAL = {
             "interior point for linear programs; also integer and some quadratic ones",
             lambda tol: {
                 "highs_options": {"solver": "ipm", "ipm_optimality_tolerance": max(tol, 1e-12)},
+                "qp_iteration_limit": 5000,  # its active-set method can cycle for ever
                 "primal_feasibility_tolerance": max(tol, 1e-10),
                 "dual_feasibility_tolerance": max(tol, 1e-10),
             },

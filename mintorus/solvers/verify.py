@@ -60,7 +60,9 @@ def verify(
     status, remark = judge(violation if overshoot > 1 else 0, stopped, stopping)
     if status == "feasible" and gap <= allowed:
         status, remark = "optimal", None
-        if stopping.tol > DEFAULT_TOL:
+        if gap > stopping.tol * abs(objective) > allowed / 1e6:
+            remark = "The gap to the proven bound is no more than rounding of the values explains."
+        elif stopping.tol > DEFAULT_TOL:
             remark = (
                 f"The proven gap is {gap / (abs(objective) or 1):.2%}; tol is {stopping.tol:g}."
             )

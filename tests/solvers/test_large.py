@@ -1,0 +1,58 @@
+"""The methods for large problems, run on small ones against the interior point."""
+
+import cvxpy as cp
+import pytest
+
+import mintorus as mt
+from mintorus.solvers import nearest, screening, structured
+from tests.cases import scattered
+
+
+def own(data, degree):
+    T = mt.TrigVariable(data, degree)
+    objective = cp.norm_inf(T(data.x) - data.y) + T.w_star_norm() / degree
+    return cp.Problem(cp.Minimize(objective), [T.on_grid() >= 0.5, T.mean() == 1.2])
+
+
+PROBLEMS = {
+    "regularized, q=1": lambda: mt.problem("regularized", scattered(1, 40), degree=64),
+    "regularized, q=2": lambda: mt.problem("regularized", scattered(2, 60), degree=8),
+    "min-wstar": lambda: mt.problem("min-wstar", scattered(2, 40), degree=8),
+    "min-wstar with noise": lambda: mt.problem("min-wstar", scattered(2, 40), degree=8, noise=0.02),
+    "own": lambda: own(scattered(2, 60), 8),
+}
+
+
+@pytest.mark.parametrize("name", [*PROBLEMS, "by conjugate gradients"])
+def test_the_matrix_free_method_stops_on_a_true_gap(name, monkeypatch):
+    if name not in PROBLEMS:
+        name = "regularized, q=2"
+        monkeypatch.setattr(nearest, "MOST_KERNEL_ROWS", 0)
+    optimum = mt.solve(PROBLEMS[name]()).objective
+    monkeypatch.setattr(structured, "MOST_FACTORED", 0)
+    fit = mt.solve(PROBLEMS[name]())
+    assert "matrix-free" in fit.solver_reason
+    assert fit.optimal
+    assert fit.lower_bound <= optimum <= fit.objective * (1 + 1e-4)
+    assert fit.objective - fit.lower_bound <= 0.01 * fit.objective
+    assert "The proven gap is" in str(fit)
+    assert fit.settings["tol"] == 0.01
+
+
+def test_a_tight_tolerance_keeps_the_interior_point(monkeypatch):
+    monkeypatch.setattr(structured, "MOST_FACTORED", 0)
+    assert "interior point" in mt.solve(PROBLEMS["min-wstar"](), tol=1e-5).solver_reason
+
+
+@pytest.mark.parametrize(
+    ("estimator", "options"),
+    [("regularized", {}), ("min-wstar", {"noise": 0.02}), ("regularized", {"slack": 0.1})],
+)
+def test_screening_finds_the_optimum_over_all_rows(estimator, options, monkeypatch):
+    data = scattered(1, 6000)
+    plain = mt.fit(data, estimator, degree=10, **options)
+    monkeypatch.setattr(screening, "FEWEST_ROWS", 0)
+    fit = mt.fit(data, estimator, degree=10, **options)
+    assert "rows that matter" in fit.solver_reason
+    assert fit.optimal
+    assert fit.objective == pytest.approx(plain.objective, rel=2e-6)
