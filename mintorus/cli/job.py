@@ -26,21 +26,25 @@ def with_options(
     assumed: Assumed,
 ) -> "Problem":
     """The problem, with the options that were given in place of its own settings."""
-    assume = {**problem.assume, **assumed.keywords()}
-    certifies = bool(assume.keys() - {"noise"})
+    from mintorus.files.problem import NOISES
+
+    given = assumed.keywords()
+    assume = {**problem.assume, **given}
+    certifies = bool(assume.keys() - NOISES)
     problem = replace(
         problem,
         reading=data.reading(reading, problem.reading),
         settings={**problem.settings, **method.settings()},
         assume=assume if certifies else {},
     )
-    # --noise is one fact about the data, so it goes to the certificate and to the estimator alike.
+    # A noise bound is a fact about the data, so it goes to the certificate and the estimator alike.
     # If neither can use it, the estimator refuses it.
-    if assumed.noise is not None and (
-        not certifies or any("noise" in estimator.options for estimator in problem.estimators())
-    ):
-        return problem.with_settings(noise=assumed.noise)
-    return problem
+    noises = {
+        name: given[name]
+        for name in NOISES & given.keys()
+        if not certifies or any(name in estimator.options for estimator in problem.estimators())
+    }
+    return problem.with_settings(**noises)
 
 
 def run_problem(problem: "Problem", output: Path | None, plot: Path | None, as_json: bool) -> None:
