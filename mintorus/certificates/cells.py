@@ -20,7 +20,7 @@ from mintorus.torus.extrema import Enclosure
 from mintorus.torus.geometry import wrap
 
 RTOL = 0.005  # the search ends when the bound is this close to a value that was seen
-ROUNDS = 32  # the budget is spent in about half this many batches, worst cells first
+ROUNDS = 64  # the budget is spent in about half this many batches, worst cells first
 ROUNDING = 1e-9  # covers the sums here, and the tolerance to which a band's programs are solved
 FIRST_DEPTH = 7
 HALVINGS = 40  # of each input; beyond it the cells' centres are no longer distinct numbers
@@ -69,7 +69,7 @@ class Subdivision:
             halves.append(halves[-1] / np.where(np.arange(domain.q) == widest, 2, 1))
         self.halves = np.array(halves)
         self.probes = np.array(list(product((-1, 1) if corners else (0,), repeat=domain.q)))
-        self.spent = 0
+        self.spent, self._price = 0, max(1, len(self.probes) // 4)  # most corners were met before
 
     def _start(self) -> _Cells:
         cells = _Cells(self.halves[:1], np.zeros(1, int))
@@ -93,7 +93,7 @@ class Subdivision:
         if len(self.probes) > 1:  # neighbours share their corners
             angles, back = np.unique(angles, axis=0, return_inverse=True)
         values = self.quantity(angles)
-        self.spent += max(len(angles), len(cells.depths))
+        self.spent += len(places) * self._price
         report("searching the domain", min(self.spent, self.budget), self.budget)
         return values[back].reshape(len(places), -1), angles[values.argmax()]
 
@@ -101,7 +101,7 @@ class Subdivision:
         """The largest value seen, a bound on all, and where the first was seen."""
         new = self._start()
         cells, tops = new.take(slice(0)), np.zeros(0)
-        seen, where, settled, ceiling = -np.inf, self.span / 2, -np.inf, np.inf
+        seen, where, settled, ceiling = -np.inf, new.centres[0], -np.inf, np.inf
         while True:
             values, angles = self._probe(new)
             if values.max() > seen:
@@ -118,7 +118,7 @@ class Subdivision:
             if not unsettled.any() or self.spent >= self.budget:
                 return Enclosure(seen, max(seen, ceiling) * (1 + ROUNDING), where)
             ranked = np.flatnonzero(unsettled)[np.argsort(-bounds[unsettled])]
-            count = max(self.budget // ROUNDS // len(self.probes), 1)
+            count = max(self.budget // ROUNDS // self._price, 1)
             worst, rest = np.split(ranked, [count])
             new, cells, tops = self._split(cells.take(worst)), cells.take(rest), tops[rest]
 
@@ -131,7 +131,7 @@ class Subdivision:
             inside = values.max(axis=1) + excess <= level
             found.append(cells.take(inside))
             unsure = ~inside & (values.min(axis=1) - excess <= level) & self._divisible(cells)
-            if self.spent + 2 * unsure.sum() > self.budget:
+            if self.spent + 2 * self._price * unsure.sum() > self.budget:
                 break
             cells = self._split(cells.take(unsure))
         centres, depths = map(np.concatenate, zip(*found, strict=True))

@@ -128,7 +128,7 @@ class SobolevSet(ConsistentSet):
         with blas_threads(len(self.samples)):
             self._bounds = _Bounds(Dual(evidence, self._order), self._radius)
         count = len(self._bounds.y)
-        self.effort = 5 + count / 3 + count**2 / 1000
+        self.effort = 10 + count / 10 + count**2 / 4000
 
     @cached_property
     def _fine_bounds(self) -> _Bounds:

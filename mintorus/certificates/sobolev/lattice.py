@@ -48,6 +48,6 @@ def change(s: float, q: int, step: Any, power: int) -> Floats:
     That is at most 2 (step / 2)^(p / power) |k|^p for every p from 0 to `power`.
     """
     room = s - q / 2
-    powers = np.minimum(room * np.array([0, 0.5, 0.75, 0.9, 0.97]), power)
+    powers = np.minimum(room * np.array([0, 0.5, 0.7, 0.8, 0.87, 0.93, 0.97]), power)
     norms = np.sqrt([total(s - p, q) for p in powers])
     return (2 * np.divide(step, 2)[..., None] ** (powers / power) * norms).min(axis=-1)
