@@ -48,28 +48,36 @@ class _Cells(NamedTuple):
 class Subdivision:
     """Halves the domain, each time across the input with the largest `weights` times width.
 
-    `excess` takes half-widths, and a bound on the quantity that is already proved. After `budget`
-    probes the search stops, with an answer that is valid but looser.
+    For rows of half-widths, `excess` gives columns of bounds, each a fixed part plus a multiple of
+    the quantity's supremum; the first has no such multiple. After `budget` probes the search stops,
+    with an answer that is valid but looser.
     """
 
     def __init__(
         self,
         domain: Domain,
         quantity: Callable[[Floats], Floats],
-        excess: Callable[[Floats, float], Floats],
+        excess: Callable[[Floats], tuple[Floats, Floats]],
         weights: Floats,
         corners: bool,
         budget: int,
     ) -> None:
-        self.domain, self.quantity, self._excess, self.budget = domain, quantity, excess, budget
+        self.domain, self.quantity, self.budget = domain, quantity, budget
         self.span = spans(domain)
         halves = [np.full(domain.q, 0.5)]
         while halves[-1].min() > 0.5**HALVINGS:
             widest = (weights * self.span * halves[-1]).argmax()
             halves.append(halves[-1] / np.where(np.arange(domain.q) == widest, 2, 1))
         self.halves = np.array(halves)
+        self._fixed, self._gains = excess(self.halves * self.span)
         self.probes = np.array(list(product((-1, 1) if corners else (0,), repeat=domain.q)))
         self.spent, self._price = 0, max(1, len(self.probes) // 4)  # most corners were met before
+
+    def _excess(self, ceiling: float) -> Floats:
+        """For each depth, the least of the bounds on the excess."""
+        if np.isinf(ceiling):
+            return self._fixed[:, 0]
+        return (self._fixed + self._gains * ceiling).min(axis=1)
 
     def _start(self) -> _Cells:
         cells = _Cells(self.halves[:1], np.zeros(1, int))
@@ -109,7 +117,7 @@ class Subdivision:
             cells = _Cells(np.r_[cells.centres, new.centres], np.r_[cells.depths, new.depths])
             tops, before = np.r_[tops, values.max(axis=1)], np.inf
             while True:  # a lower ceiling may lower the excess, and so itself again
-                bounds = tops + self._excess(self.halves * self.span, ceiling)[cells.depths]
+                bounds = tops + self._excess(ceiling)[cells.depths]
                 before, ceiling = ceiling, float(min(ceiling, max(settled, bounds.max())))
                 if ceiling >= before * (1 - RTOL) or ceiling <= 0:
                     break
@@ -125,7 +133,7 @@ class Subdivision:
     def below(self, level: float, ceiling: float) -> tuple[Floats, Floats]:
         """The opposite corners, in the user's x, of boxes where the quantity is <= `level`."""
         cells, found = self._start(), []
-        by_depth = self._excess(self.halves * self.span, ceiling)
+        by_depth = self._excess(ceiling)
         while len(cells.depths):
             values, excess = self._probe(cells)[0], by_depth[cells.depths]
             inside = values.max(axis=1) + excess <= level
@@ -170,6 +178,10 @@ class Region:
 
     def contains(self, x: Any) -> np.ndarray:
         return self._error_bound(x) <= self.tolerance
+
+    def summary(self) -> dict[str, Any]:
+        boxes = {"low": self.low.tolist(), "high": self.high.tolist()}
+        return {"tolerance": self.tolerance, "share": self.share, **boxes}
 
     def __str__(self) -> str:
         share = np.floor(1000 * self.share + 1e-9) / 10

@@ -242,7 +242,7 @@ class Certificate:
     @property
     def radius(self) -> float:
         """A bound on the band's largest half-width: the Chebyshev radius R(K_w) in the sup norm."""
-        return self._widest.upper
+        return min(self._widest.upper, self.worst_case)
 
     @cached_property
     def optimality(self) -> float | None:

@@ -45,7 +45,10 @@ class CurvatureSet(ConsistentSet):
         }
         self._unit = self.samples.scale / self._shape.max()
         self._size = max(model_class.size, FLATTEST * self._unit)
-        self.effort = 20 * self.domain.q**1.5
+
+    @property
+    def effort(self) -> float:
+        return 20 * self.domain.q**1.5
 
     def _provisional(self, size: float) -> Floats:
         """Limits on the slopes. Round a circle f' has mean zero, so |f'| <= C pi / 2."""

@@ -133,7 +133,6 @@ class ConsistentSet(ABC):
     smooth: ClassVar[bool] = False
     uses_observations: ClassVar[bool] = False
     slopes_per_radian: ClassVar[bool] = False  # if not, `slopes` bound those in `straighten` too
-    effort: float  # roughly, the microseconds that the band takes at one point
 
     def __init__(self, model_class: ModelClass, evidence: Evidence) -> None:
         self.model_class, self.evidence = model_class, evidence
@@ -158,6 +157,11 @@ class ConsistentSet(ABC):
     def is_sharp(self) -> bool:
         """Whether functions that fit all the evidence reach both edges of the `sharp` band."""
         return self.uses_observations or not self.evidence.observations
+
+    @property
+    @abstractmethod
+    def effort(self) -> float:
+        """Roughly, the microseconds that the band takes at one point. It sets the search budget."""
 
     @abstractmethod
     def band(self, angles: Floats, sharp: bool = False) -> Band:

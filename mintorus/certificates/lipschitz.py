@@ -86,7 +86,10 @@ class SlopeSet(ConsistentSet):
         self._shape = model_class.proportions(self.domain) * self.domain.per_radian
         points = evidence.straighten(self.samples.angles)
         self._pairs = Pairs(evidence, points, evidence.blur, self._shape)
-        self.effort = 1.5 * self.domain.q**2
+
+    @property
+    def effort(self) -> float:
+        return 1.5 * self.domain.q**2
 
     @cached_property
     def floor(self) -> Floor:
@@ -132,7 +135,10 @@ class WStarSet(ConsistentSet):
         super().__init__(model_class, evidence)
         self._ones = np.ones(self.domain.q)
         self._pairs = Pairs(evidence, self.samples.angles, evidence.angle_blur, self._ones)
-        self.effort = 2 * self.domain.q**3
+
+    @property
+    def effort(self) -> float:
+        return 2 * self.domain.q**3
 
     @property
     def w_star(self) -> float:

@@ -51,13 +51,13 @@ def _number(value: float | None) -> float | None:
     return float(value) if value is not None and math.isfinite(value) else None
 
 
-def _up(value: float, rounding: str = ROUND_CEILING) -> str:
+def rounded_up(value: float, rounding: str = ROUND_CEILING) -> str:
     """A bound for print, rounded so that it is still one."""
     return f"{float(Context(DIGITS, rounding).create_decimal(repr(float(value)))):g}"
 
 
-def _down(value: float) -> str:
-    return _up(value, ROUND_FLOOR)
+def _rounded_down(value: float) -> str:
+    return rounded_up(value, ROUND_FLOOR)
 
 
 def sections(cert: Certificate) -> dict[str, list[str]]:
@@ -79,31 +79,34 @@ def sections(cert: Certificate) -> dict[str, list[str]]:
 
 def _guarantees(cert: Certificate) -> list[str]:
     where = ", ".join(map("{} = {:.6g}".format, cert.domain.names, cert.worst_point))
+    worst, seen = rounded_up(cert.worst_case), rounded_up(cert.worst_seen)
     lines = [
-        f"the fit is within {_up(cert.worst_case)} of f everywhere; it is least sure near {where}",
-        f"f lies in a band of half-width at most {_up(cert.radius)}",
+        f"the fit is within {worst} of f everywhere; it is least sure near {where}",
+        f"f lies in a band of half-width at most {rounded_up(cert.radius)}",
     ]
     if cert.worst_case > UNFINISHED * cert.worst_seen:
-        lines[0] += (
-            f" (the search ran out, and the largest bound it met was {_up(cert.worst_seen)})"
-        )
+        lines[0] += f" (the search ran out; the largest bound that it met was {seen})"
     if cert.optimality is not None:
         lines.append(
-            f"the fit's worst case is at most {_up(cert.optimality)} times the best possible"
+            f"the fit's worst case is at most {rounded_up(cert.optimality)} times the best possible"
         )
     return lines
 
 
 def _fit(cert: Certificate) -> list[str]:
     low, high = cert.model_norm
-    norm = f"between {_down(low)} and {_up(high)}" if low else f"at most {_up(high)}"
+    norm = (
+        f"between {_rounded_down(low)} and {rounded_up(high)}"
+        if low
+        else f"at most {rounded_up(high)}"
+    )
     slopes = ", ".join(
-        f"{_up(slope / entry.per_radian)} per unit of {entry.name}"
+        f"{rounded_up(slope / entry.per_radian)} per unit of {entry.name}"
         for slope, entry in zip(cert.model.slope_bounds(), cert.domain.inputs, strict=True)
         if entry.period
     )
     return [
-        f"it misses the samples by up to {_up(cert.training_error)}, and "
+        f"it misses the samples by up to {rounded_up(cert.training_error)}, and "
         f"{100 * cert.share_above_noise:.3g}% of them by more than the noise",
         f"its W* norm is {norm} per radian" + (f" (slopes up to {slopes})" if slopes else ""),
     ]
@@ -148,8 +151,8 @@ def _theorem(cert: Certificate) -> list[str]:
     far = 2 * near * theorem.functional.degree
     return [
         f"(3.14) holds: {sides}",
-        f"(3.15) at delta radians from a sample, the error is at most {_up(near)} (1 + N delta)",
-        f"(3.16) where N delta >= 1, it is at most {_up(far)} delta",
+        f"(3.15) delta radians from a sample, the error is <= {rounded_up(near)} (1 + N delta)",
+        f"(3.16) where N delta >= 1, it is <= {rounded_up(far)} delta",
     ]
 
 

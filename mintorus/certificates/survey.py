@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
 
 import numpy as np
 
@@ -53,9 +52,10 @@ class Survey:
     def half_widths(self) -> Subdivision:
         return self._subdivide(lambda at: np.diff(self.band(at), axis=0)[0] / 2, False)
 
-    @cached_property
-    def _bends(self) -> Floats | None:
-        return bend_bounds(self.model) if self.smooth else None
+    def _model_excess(self, halves: Floats) -> Floats:
+        steep = halves @ self.model.slope_bounds()
+        bends = bend_bounds(self.model) if self.smooth else None
+        return steep if bends is None else np.minimum(steep, halves**2 @ bends / 2)
 
     def _subdivide(self, quantity: Callable[[Floats], Floats], of_model: bool) -> Subdivision:
         """Search sup |g|, where g is f less the model, or half the difference of two such f."""
@@ -64,16 +64,13 @@ class Survey:
         if of_model and self.smooth:
             tails = tails + spectral_tails(model, DEGREES)
 
-        def excess(halves: Floats, ceiling: float) -> Floats:
+        def excess(halves: Floats) -> tuple[Floats, Floats]:
             apart = np.min([members.excess(halves) for members in self.sets], axis=0)
             if of_model:
-                steep = halves @ model.slope_bounds()
-                apart += (
-                    steep if self._bends is None else np.minimum(steep, halves**2 @ self._bends / 2)
-                )
-            if self.smooth:
-                apart = np.minimum(apart, _by_bernstein(halves, ceiling, tails))
-            return apart + 2 * (evidence.rounding + of_model * model.rounding)
+                apart += self._model_excess(halves)
+            fixed, gains = _by_bernstein(halves, tails)
+            rounding = 2 * (evidence.rounding + of_model * model.rounding)
+            return np.column_stack([apart, fixed]) + rounding, np.pad(gains, ((0, 0), (1, 0)))
 
         weights = np.min([members.slopes for members in self.sets], axis=0) + model.slope_bounds()
         if self.smooth or not weights.any():
@@ -84,13 +81,13 @@ class Survey:
         return Subdivision(model.domain, quantity, excess, weights, self.smooth, budget)
 
 
-def _by_bernstein(halves: Floats, ceiling: float, tails: Floats) -> Floats:
-    """How far g strays from its multilinear interpolant, given that |g| <= `ceiling`.
+def _by_bernstein(halves: Floats, tails: Floats) -> tuple[Floats, Floats]:
+    """g strays from its multilinear interpolant by at most fixed + gain sup |g|, for each degree n.
 
-    The part of g below degree n is at most the ceiling plus the tail, and Bernstein's inequality
+    The part of g below degree n is at most sup |g| plus the tail, and Bernstein's inequality
     makes its second derivatives at most n^2 times that. So a small g bends little.
     """
     size, bend = tails
-    low = (halves**2).sum(axis=1, keepdims=True) / 2 * DEGREES**2 * (ceiling + size)
-    high = np.minimum(2 * size, halves.max(axis=1, keepdims=True) ** 2 / 2 * bend)
-    return (low + high).min(axis=1)
+    gains = (halves**2).sum(axis=1, keepdims=True) / 2 * DEGREES**2
+    beyond = np.minimum(2 * size, halves.max(axis=1, keepdims=True) ** 2 / 2 * bend)
+    return gains * size + beyond, gains

@@ -79,16 +79,19 @@ _FIGURES = (
 
 
 def _describe(record: dict[str, Any]) -> str:
-    from mintorus.certificates.report import _up
+    from mintorus.certificates.report import rounded_up
 
     lines = [
         f"{' x '.join(map(str, record['size']))} entries of {record['dtype']}, "
         f"read by {record['interpolation']} interpolation",
-        f"worst case against the fit: {_up(record['worst_case'])} (interpolation "
-        f"{_up(record['interpolation_error'])}, rounding {_up(record['rounding_error'])})",
+        f"worst case against the fit: {rounded_up(record['worst_case'])} (interpolation "
+        f"{rounded_up(record['interpolation_error'])}, "
+        f"rounding {rounded_up(record['rounding_error'])})",
     ]
     if "int" in record["dtype"]:
         lines.insert(1, f"value = {record['offset']!r} + {record['scale']!r} * entry")
     if record["guaranteed_error"] is not None:
-        lines.append(f"guaranteed against the true function: {_up(record['guaranteed_error'])}")
+        lines.append(
+            f"guaranteed against the true function: {rounded_up(record['guaranteed_error'])}"
+        )
     return "\n".join(lines)

@@ -69,7 +69,7 @@ def test_the_kernel_has_every_frequency(q, s):
     np.testing.assert_allclose(kernel, exact, atol=1e-6 * exact.max())
     assert np.linalg.eigvalsh(kernel - exact).min() > -1e-11
     assert doubts.max() < 1e-4
-    assert exact[0, 0] <= lattice.total(s, q) <= 3**q * exact[0, 0]
+    assert exact[0, 0] <= lattice.tail(s, q) <= 1.01 * exact[0, 0]
 
 
 @pytest.mark.parametrize("period", [["360"], ["2:5"], ["360", "2:5"]])
@@ -84,12 +84,16 @@ def test_the_gram_matrix_of_every_kind_of_observation(period):
     np.testing.assert_allclose(gram(data, 5)[0], exact, atol=1e-7, rtol=1e-6)
 
 
-@pytest.mark.parametrize(("q", "s", "degree"), [(1, 1, 5), (1, 4, 30), (2, 2, 1), (2, 3, 9)])
+@pytest.mark.parametrize(
+    ("q", "s", "degree"), [(1, 1, 5), (1, 4, 30), (1, 4, 100), (2, 2, 1), (2, 3, 9)]
+)
 def test_the_tail_bound(q, s, degree):
     k = np.array(np.meshgrid(*[np.arange(-200, 201.0)] * q))
     squares = (k**2).sum(axis=0)
     part = ((1 + squares[squares >= degree**2]) ** -s).sum()
-    assert part <= lattice.tail(s, q, degree) <= 10 * part
+    assert part <= lattice.tail(s, q, degree) <= 1.1 * part
+    change = np.sqrt((np.minimum(2, 0.01 * squares) ** 2 * (1 + squares) ** -s).sum())
+    assert change <= lattice.change(s, q, 0.01, 2) <= 1.2 * change
 
 
 def test_an_extremal_function_attains_the_band_of_exact_data():

@@ -127,8 +127,11 @@ class SobolevSet(ConsistentSet):
         self._order, self._radius = model_class.order, model_class.radius
         with blas_threads(len(self.samples)):
             self._bounds = _Bounds(Dual(evidence, self._order), self._radius)
+
+    @property
+    def effort(self) -> float:
         count = len(self._bounds.y)
-        self.effort = 10 + count / 10 + count**2 / 4000
+        return (10 + count / 10 + count**2 / 4000) * (1 + self._bounds.search.steps / 5)
 
     @cached_property
     def _fine_bounds(self) -> _Bounds:
@@ -147,9 +150,9 @@ class SobolevSet(ConsistentSet):
 
     @property
     def slopes(self) -> Floats:
-        # By symmetry each input has an equal share of sum |k|^2 (1 + |k|^2)^-s.
+        # By symmetry each input has an equal share of sum |k|^2 (1 + |k|^2)^-s, and k = 0 none.
         q = self.domain.q
-        return np.full(q, self._times_radius(lattice.total(self._order - 1, q) / q))
+        return np.full(q, self._times_radius((lattice.tail(self._order - 1, q) - 1) / q))
 
     def _times_radius(self, squares: Floats | float) -> Floats:
         return self._bounds.radius * np.sqrt(squares)

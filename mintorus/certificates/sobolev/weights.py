@@ -99,7 +99,7 @@ class Search:
         self._squares = basis.singular**2
         exponents = np.log(self._squares[[-1, 0]] * [1e-3, 1e3])
         self._log_ridges = np.arange(exponents[0], exponents[1], 1.5)
-        self._stiffness, self._steps = self._plan(coordinates, rest)
+        self._stiffness, self.steps = self._plan(coordinates, rest)
 
     def _plan(self, coordinates: Floats, rest: Floats) -> tuple[float, int]:
         """The stiffness and the fewest steps that make the pilot nearly as narrow as it gets."""
@@ -179,9 +179,9 @@ class Search:
         both = []
         for sign in (-1, 1):
             best = self._shifted(sign, coordinates, rest, kept)
-            if self._steps:
+            if self.steps:
                 steps = self._splitting(sign, coordinates, rest, kept, self._stiffness * ridge)
-                trial = next(itertools.islice(steps, self._steps - 1, None))
+                trial = next(itertools.islice(steps, self.steps - 1, None))
                 values = [self._value(sign, each, coordinates, rest) for each in (trial, best)]
                 best = np.where(np.less(*values)[:, None], trial, best)
             both.append(self.basis.weights(best))
