@@ -28,6 +28,8 @@ from .networks.deep.model import DeepNetwork as DeepNetwork
 from .networks.periodic.activations import Activation as Activation
 from .networks.periodic.convert import carry_over as carry_over
 from .networks.periodic.convert import network as network
+from .networks.relu import ReluNetwork as ReluNetwork
+from .sweeps import sweep as sweep
 from .torus.domain import Domain as Domain
 from .torus.functionals import Averages as Averages
 from .torus.functionals import Derivatives as Derivatives

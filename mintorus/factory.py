@@ -11,6 +11,7 @@ from typing import Any
 import cvxpy as cp
 
 from mintorus.errors import InputError
+from mintorus.estimators.recovery.assumed import options_from
 from mintorus.estimators.table import Estimator, estimator_named
 from mintorus.fitted import Fit
 from mintorus.modelling.variable import require_samples, variable
@@ -38,6 +39,8 @@ def fit(
     arguments of `Fit.certify`, and sets the fit's `certificate`.
     """
     chosen, name, stopping = prepare(estimator, solver, tol, time_limit, assume, **options)
+    if "model_class" in chosen.options:
+        options = options_from(assume, options)
     built = _build(chosen, samples, name, stopping, options)
     return _finish(built if isinstance(built, Fit) else _solve(built, name, stopping), assume)
 

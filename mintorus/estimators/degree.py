@@ -30,10 +30,7 @@ def unknown(
     """The TrigVariable for an estimator's common settings, which it records."""
     notes = []
     if degree is None and frequencies is None:
-        if interpolating:
-            conditions = len(samples.points.distinct) + sum(map(len, samples.observations))
-            budget = max(budget, ROOM_TO_INTERPOLATE * conditions)
-        degree, why = default_degree(samples, budget, halved=symmetry is not None)
+        degree, why = default_degree(samples, interpolating, budget, halved=symmetry is not None)
         notes.append(f"Degree {degree} was chosen {why}.")
     T = TrigVariable(
         samples, degree, frequencies=frequencies, symmetry=symmetry, grid_factor=grid_factor
@@ -44,13 +41,17 @@ def unknown(
     return T
 
 
-def default_degree(samples: Samples, budget: float, halved: bool = False) -> tuple[int, str]:
+def default_degree(
+    samples: Samples, interpolating: bool, budget: float = COEFFICIENT_BUDGET, halved: bool = False
+) -> tuple[int, str]:
     """A degree with at most about `budget` coefficients, and the reason for it.
 
     The median spacing stands in for eta, so that a few close pairs change nothing.
     """
     q, spacings = samples.q, samples.points.spacings
     crowding = 1 + sum(map(len, samples.observations)) / len(spacings)
+    if interpolating:
+        budget = max(budget, ROOM_TO_INTERPOLATE * crowding * len(spacings))
     spacing = float(np.median(spacings))
     wanted = max(2, math.ceil(B_PER_ROOT_Q * math.sqrt(q) * crowding ** (1 / q) / spacing))
     # A ball of radius N holds about volume * N^q frequencies, and each symmetry halves them.

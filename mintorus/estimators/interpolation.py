@@ -36,12 +36,16 @@ def exact(
     return least_norm(T, T.sobolev_norm(order, mean=False))
 
 
-def least_norm(T: TrigVariable, norm: cp.Expression, noise: float = 0) -> cp.Problem:
+def least_norm(
+    T: TrigVariable, norm: cp.Expression, noise: float = 0, derivative_noise: float | None = None
+) -> cp.Problem:
     """Minimise `norm` over the polynomials within `noise` of every sample."""
-    return cp.Problem(cp.Minimize(norm), within_noise(T, noise))
+    return cp.Problem(cp.Minimize(norm), within_noise(T, noise, derivative_noise))
 
 
-def within_noise(T: TrigVariable, noise: float = 0) -> list[cp.Constraint]:
+def within_noise(
+    T: TrigVariable, noise: float = 0, derivative_noise: float | None = None
+) -> list[cp.Constraint]:
     """|T(x_j) - y_j| <= noise at each distinct point, and likewise for other observations."""
     samples, points = T.samples, T.samples.points
     if len(points.distinct) == len(samples):
@@ -54,7 +58,7 @@ def within_noise(T: TrigVariable, noise: float = 0) -> list[cp.Constraint]:
         merged = f"{samples.name_rows(repeats)} repeat a point, and were merged"
         T.record(notes=[f"{merged}; their values differ by up to {(high - low).max():.2g}."])
     others = [
-        _near(T.measure(each.functional), each.values, _allowance(each, noise))
+        _near(T.measure(each.functional), each.values, _allowance(each, noise, derivative_noise))
         for each in samples.observations
     ]
     return [_near(T(x), middle, room), *others]
@@ -64,9 +68,11 @@ def _near(values: cp.Expression, target: Floats, room: Any) -> cp.Constraint:
     return cp.abs(values - target) <= room if np.any(room) else values == target
 
 
-def _allowance(observed: Observations, noise: float) -> float:
+def _allowance(observed: Observations, noise: float, derivative_noise: float | None) -> float:
     if observed.noise is not None:
         return observed.noise
+    if observed.functional.order and derivative_noise is not None:
+        return derivative_noise
     if noise and observed.functional.order:
         raise InputError(
             f"`noise` is in the units of y, so it cannot bound the observed "

@@ -145,6 +145,24 @@ ESTIMATORS = {
             "T# of Theorem 4.1, from known constituent functions",
             convex=False,
         ),
+        Estimator(
+            "optimal",
+            "estimators.recovery.optimal:optimal",
+            "the least norm of a model class within the noise",
+            takes_observations=True,
+        ),
+        Estimator(
+            "least-squares",
+            "estimators.recovery.least_squares:least_squares",
+            "least squares in a chosen space, with its stability constant",
+            takes_observations=True,
+        ),
+        Estimator(
+            "penalized",
+            "estimators.recovery.penalized:penalized",
+            "the misfit plus a weight times the norm of a model class",
+            takes_observations=True,
+        ),
     ]
 }
 

@@ -6,6 +6,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
+from mintorus.errors import InputError
 from mintorus.estimators.degree import unknown
 from mintorus.estimators.interpolation import least_norm
 from mintorus.fitted import Fit
@@ -44,6 +45,7 @@ def min_wstar(
     *,
     degree: Degree | None = None,
     noise: float = 0,
+    derivative_noise: float | None = None,
     grid_factor: float = 3,
     slack: float | None = None,
     frequencies: Any = None,
@@ -56,7 +58,11 @@ def min_wstar(
         samples, degree, frequencies, symmetry, grid_factor=grid_factor, interpolating=not noise
     )
     T.record({"noise": noise, "grid_factor": float(grid_factor)})
-    return _smoothest_within(slack, least_norm(T, T.w_star_norm(), noise), solve)
+    if derivative_noise is not None:
+        if not any(each.functional.order for each in samples.observations):
+            raise InputError("`derivative_noise` would be ignored: no derivatives were observed.")
+        T.record({"derivative_noise": positive(derivative_noise, "derivative_noise", or_zero=True)})
+    return _smoothest_within(slack, least_norm(T, T.w_star_norm(), noise, derivative_noise), solve)
 
 
 def _worst_misfit(T: TrigVariable) -> cp.Expression:

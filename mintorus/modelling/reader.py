@@ -22,6 +22,8 @@ from mintorus.modelling.variable import TrigVariable, variable
 from mintorus.torus.arrays import Floats
 from mintorus.torus.operators import Diagonal, Picked
 
+SMALLEST_BUDGET = 1e-4  # as a residual, in shares of the data's scale
+
 Terms = list[tuple[float, cp.Expression]]
 
 
@@ -86,7 +88,10 @@ def add_constraint(program: Program, constraint: cp.Constraint) -> None:
     else:
         if len(terms) == 1 and is_two_norm(atom):
             terms, constant = [(weight**2, cp.square(atom))], constant * np.abs(constant)
-        program.budgets.append(_cost(terms, float(constant[0]), program.units)[0])
+        budget = _cost(terms, float(constant[0]), program.units)[0]
+        # Measured against its own limit, so that a tight budget is kept as closely as a loose one.
+        budget.divide(max(abs(budget.constant), budget.at_residual(SMALLEST_BUDGET)) or 1.0)
+        program.budgets.append(budget)
 
 
 def _add_tube(program: Program, inner: cp.Expression, radius: Floats) -> None:

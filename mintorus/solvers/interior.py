@@ -7,15 +7,17 @@ the multipliers prove the gap.
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from mintorus import progress
 from mintorus.errors import InfeasibleError, UnboundedError
-from mintorus.modelling.program import Program, Solution
+from mintorus.modelling.program import Cost, Program, Solution
 from mintorus.solvers.equalities import Equalities
 from mintorus.solvers.inequalities import Inequalities
+from mintorus.solvers.least_squares import least_squares
 from mintorus.solvers.newton import Newton
 from mintorus.solvers.proof import lower_bound
 from mintorus.solvers.stopping import Stopping
@@ -47,11 +49,22 @@ class Step(NamedTuple):
 
 
 def interior_point(program: Program, stopping: Stopping) -> Solution:
-    return _InteriorPoint(program, stopping).run()
+    start = np.zeros(program.space.size)
+    if program.squares:
+        # Their weights can span many orders of magnitude, so start where they are least.
+        relaxed = Program(
+            program.space, program.units, Cost(squares=program.squares), program.equalities
+        )
+        solution = least_squares(relaxed, stopping)
+        only_bounds_left = replace(program, bounds=[]).is_least_squares
+        if only_bounds_left and program.violation(solution.u) == 0:
+            return solution
+        start = solution.u
+    return _InteriorPoint(program, stopping, start).run()
 
 
 class _InteriorPoint:
-    def __init__(self, program: Program, stopping: Stopping) -> None:
+    def __init__(self, program: Program, stopping: Stopping, start: Floats) -> None:
         self.program, self.stopping = program, stopping
         self.system = Inequalities(program)
         self.equalities = Equalities(program)
@@ -59,24 +72,31 @@ class _InteriorPoint:
         # Single precision halves the work, and serves for as long as refinement makes up for it.
         cheap = self.system.n >= SMALLEST_SINGLE_PRECISION and not program.squares
         self.precision: type = np.float32 if cheap else np.float64
-        self.point = self._start()
+        self.point = self._start(start)
 
-    def _start(self) -> Step:
-        """A point with equal products s z, in which each sup norm's multipliers balance."""
-        system, sups = self.system, self.program.sups
+    def _start(self, u: Floats) -> Step:
+        """A point at `u` with equal products s z, in which each sup norm's multipliers balance."""
+        system, program = self.system, self.program
         x = np.zeros(system.size)
-        x[: system.n] = self.equalities.project(x[: system.n])
-        reach = {block: 2 * np.abs(block.residual(x[: system.n])).max() + 0.1 for block in sups}
-        products = [reach[block] * block.weight / (2 * block.size) for block in sups]
-        product = max(products, default=1 / max(system.count, 1))
-        for block, row in system.height.items():
-            x[row] = product * 2 * block.size / block.weight
+        x[: system.n] = u = self.equalities.project(u)
+        prices = np.array([1 / max(1, budget.at_residual(1)) for budget in program.budgets])
+        priced = zip([1.0, *prices], program.costs, strict=True)
+        shares = {b: price * b.weight / (2 * b.size) for price, cost in priced for b in cost.sups}
+        products = [share * (2 * np.abs(b.residual(u)).max() + 0.1) for b, share in shares.items()]
+        # Without sup norms, the gap starts at what it would cost to mend the worst violation.
+        stake = program.objective.at_residual(min(1, program.violation(u)) or 1) or 1.0
+        product = max(products, default=stake / max(system.count, 1))
+        for block, share in shares.items():
+            x[system.height[block]] = product / share
         system.move_to(x)
-        s = np.maximum(np.abs(system.values), 1.0)
+        s = np.maximum(np.abs(system.values), min(1, program.violation(u)) or 1)
         z = product / s
-        for block in sups:
+        for block, share in shares.items():
             span = system.spans[block]
-            s[span], z[span] = -system.values[span], block.weight / (2 * block.size)
+            s[span], z[span] = -system.values[span], share
+        rows = system.budget_rows
+        s[rows] = np.maximum(s[rows], product / prices)
+        z[rows] = prices
         return Step(x, np.zeros(len(self.equalities)), s, z)
 
     def run(self) -> Solution:
