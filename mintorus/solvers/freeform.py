@@ -42,7 +42,7 @@ class Rescaled:
     def __init__(self, problem: cp.Problem) -> None:
         self.problem, self.T = problem, variable(problem)
         self.units = empty_program(self.T).units
-        self.statement = Statement(np.ones(self.T.space.size))
+        self.statement = Statement(np.zeros(self.T.space.size), np.ones(self.T.space.size))
         # Sizes are read off at one fixed point, where the polynomial varies as much as the data.
         self._random = np.random.default_rng(0)
         self._probe = self._random.normal(size=self.T.space.size) / np.sqrt(self.T.space.size)

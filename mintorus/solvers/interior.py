@@ -52,15 +52,20 @@ def interior_point(program: Program, stopping: Stopping) -> Solution:
     start = np.zeros(program.space.size)
     if program.squares:
         # Their weights can span many orders of magnitude, so start where they are least.
-        relaxed = Program(
-            program.space, program.units, Cost(squares=program.squares), program.equalities
-        )
-        solution = least_squares(relaxed, stopping)
+        solution = relaxed(program, stopping)
         only_bounds_left = replace(program, bounds=[]).is_least_squares
         if only_bounds_left and program.violation(solution.u) == 0:
             return solution
         start = solution.u
     return _InteriorPoint(program, stopping, start).run()
+
+
+def relaxed(program: Program, stopping: Stopping) -> Solution:
+    """Where the sum of all the program's squares is least, under its equalities alone."""
+    squares = Cost(squares=program.squares)
+    return least_squares(
+        Program(program.space, program.units, squares, program.equalities), stopping
+    )
 
 
 class _InteriorPoint:

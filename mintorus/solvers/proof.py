@@ -23,19 +23,38 @@ from mintorus.torus.operators import Diagonal
 
 FEW_COLUMNS = 8
 MOST_COLUMNS = 4000  # beyond this an eigenvalue costs more than the solve
+MOST_FIRMED = 1000  # and it is not worth that much to sharpen a bound that there already is
+CLOSE = 1e-7  # a relative gap that needs no sharpening
 
 
 def lower_bound(program: Program, solution: Solution, ceiling: float) -> float:
     """A number that the optimum is not below; -inf if these multipliers prove none."""
     minorant = _Minorant(program, solution)
-    curved = minorant.curvature > 0
-    steepest = np.abs(minorant.slope) + minorant.slope_error
-    dip = float(np.sum(steepest[curved] ** 2 / (4 * minorant.curvature[curved])))
-    leak = _largest_product(program, np.where(curved, 0, steepest), ceiling)
-    rounding = EPS * (math.log2(sum(block.size for block in program.blocks) + 2) + 16)
-    bound = minorant.constant - dip - leak - rounding * (minorant.magnitude + dip + leak)
+    bound = minorant.least(np.zeros(program.space.size), 0.0, ceiling)
+    if not bound >= ceiling - CLOSE * abs(ceiling) and (firm := _firmness(program, solution)):
+        bound = max(bound, minorant.least(solution.u, firm[0], ceiling) - firm[1])
     trivial = program.objective.constant if program.objective.linear is None else -math.inf
     return max(min(bound, ceiling), trivial) if math.isfinite(bound) else trivial
+
+
+def _firmness(program: Program, solution: Solution) -> tuple[float, float] | None:
+    """Curvature that the tangent to a tall squared norm gave away, and the price of taking it back.
+
+    With e = r(u0) - z / 2w, that norm exceeds its tangent by w ||A (u - u0) + e||^2, which is at
+    least w ||A (u - u0)||^2 / 2 - w ||e||^2.
+    """
+    n, u = program.space.size, solution.u
+    misfits = [b for b in program.objective.squares if b in solution.multipliers]
+    misfits = [b for b in misfits if not isinstance(b.operator, Diagonal)]
+    if n > min(MOST_FIRMED, sum(block.size for block in misfits)) or program.objective.sups:
+        return None
+    price = 0.0
+    for block in misfits:
+        offset = block.residual(u) - solution.multipliers[block] / (2 * block.weight)
+        rounding = block.operator.accuracy * block.sizes @ np.abs(u) + EPS * np.abs(block.target)
+        price += block.weight * float(np.sum((np.abs(offset) + rounding) ** 2))
+    radius = _radius(program, [(block, block.weight**-0.5) for block in misfits], np.arange(n))
+    return len(misfits) / (2 * radius**2), price
 
 
 class _Minorant:
@@ -43,7 +62,7 @@ class _Minorant:
 
     def __init__(self, program: Program, solution: Solution) -> None:
         self.slope, self.slope_error, self.curvature = np.zeros((3, program.space.size))
-        self.constant = self.magnitude = 0.0
+        self.program, self.constant, self.magnitude = program, 0.0, 0.0
         found = solution.multipliers
 
         def overload(cost: Cost) -> float:
@@ -62,6 +81,19 @@ class _Minorant:
         for block in program.equalities + program.bounds:
             if block in found:
                 self._add_rows(block, shrink * found[block])
+
+    def least(self, anchor: Floats, firmness: float, ceiling: float) -> float:
+        """Its minimum with firmness * ||u - anchor||^2 added, allowing for the slope's error."""
+        curvature = self.curvature + firmness
+        curved = curvature > 0
+        anchor = np.where(curved, anchor, 0)
+        level = anchor * (self.slope + self.curvature * anchor) - self.slope_error * np.abs(anchor)
+        steepest = np.abs(self.slope + 2 * self.curvature * anchor) + self.slope_error
+        dip = float(np.sum(steepest[curved] ** 2 / (4 * curvature[curved])))
+        leak = _largest_product(self.program, np.where(curved, 0, steepest), ceiling)
+        rounding = EPS * (math.log2(sum(block.size for block in self.program.blocks) + 2) + 16)
+        magnitude = self.magnitude + np.abs(anchor * self.slope).sum() + dip + leak
+        return float(self.constant + level.sum() - dip - leak - rounding * magnitude)
 
     def _add_cost(self, cost: Cost, price: float, found: dict[Block, Floats]) -> None:
         if price == 0:

@@ -63,8 +63,9 @@ def run(problem: cp.Problem, name: str, stopping: Stopping) -> Outcome:
         name = "torus"
     else:
         solver = _general(problem, name, "Use `solver=torus`, which forms no such matrix.")
-        solution = solve_generally(program, solver, stopping)
         witness, reason = _witness(program, stopping), "named"
+        optimum = program.objective.value(witness.u) if witness else None
+        solution = solve_generally(program, solver, stopping, optimum)
     coefficients = _finite(program.units.coefficients(solution.u))
     _require_equalities(program, coefficients, solution.stopped)
     T.coefficients.save_value(coefficients)
