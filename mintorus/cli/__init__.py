@@ -26,6 +26,7 @@ COMMANDS = (
     "solve:solve",
     "compare:compare",
     "network:network",
+    "sweep:sweep",
     "lists:estimators",
     "lists:solvers",
 )

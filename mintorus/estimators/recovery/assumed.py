@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from decimal import ROUND_CEILING, Context
 from itertools import combinations_with_replacement
 from typing import Any
 
@@ -95,11 +94,6 @@ class Assumed:
 def noted(fit: Fit, note: str, **findings: float | None) -> Fit:
     """`fit` with further findings, and the note that puts them in words."""
     return replace(fit, findings={**fit.findings, **findings}, notes=(*fit.notes, note))
-
-
-def rounded_up(bound: float) -> str:
-    """A bound for a note, which printing must not lower."""
-    return f"{float(Context(4, ROUND_CEILING).create_decimal(bound)):g}"
 
 
 def options_from(assume: Any, options: Mapping[str, Any]) -> dict[str, Any]:

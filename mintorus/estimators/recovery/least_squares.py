@@ -9,11 +9,12 @@ import numpy as np
 
 from mintorus.certificates.classes import SobolevBall
 from mintorus.certificates.evidence import Evidence
+from mintorus.certificates.report import rounded_up
 from mintorus.certificates.stability import Stability, data_errors
 from mintorus.errors import InputError
 from mintorus.estimators.degree import unknown
 from mintorus.estimators.interpolation import least_norm
-from mintorus.estimators.recovery.assumed import Assumed, Class, noted, rounded_up
+from mintorus.estimators.recovery.assumed import Assumed, Class, noted
 from mintorus.estimators.recovery.misfit import MOST_REPRESENTERS, Misfit, switch
 from mintorus.estimators.recovery.optimal import fine_degree
 from mintorus.estimators.recovery.spaces import stable_degree, unseen

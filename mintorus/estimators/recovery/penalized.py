@@ -10,13 +10,13 @@ import numpy as np
 from mintorus.certificates.classes import CurvatureBound, ModelClass, SlopeBound
 from mintorus.certificates.evidence import Evidence
 from mintorus.certificates.penalty import penalty_bound
+from mintorus.certificates.report import rounded_up
 from mintorus.errors import InputError
 from mintorus.estimators.recovery.assumed import (
     Assumed,
     Class,
     class_norm,
     noted,
-    rounded_up,
     smoothness,
 )
 from mintorus.estimators.recovery.misfit import Misfit, switch
