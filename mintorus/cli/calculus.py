@@ -137,8 +137,8 @@ def series(
     check_output(plot, file, output)
     samples = data.reading(reading).samples(file)
     wanted = parse_value(frequencies)
-    if samples.q > 1 and isinstance(wanted, list) and ";" not in frequencies:
-        wanted = [wanted] if not isinstance(wanted[0], list) else wanted
+    if samples.q > 1 and not set(frequencies) & set(";["):
+        wanted = [wanted]  # a single term
     fit = factory.fit(samples, "least-squares", frequencies=wanted, symmetry=symmetry)
     terms = fit.polynomial.coefficient_table().merge(
         fit.polynomial.coefficient_table("amplitude-phase")
@@ -150,10 +150,11 @@ def series(
         fit.save(output)
     if plot:
         fit.plot(plot)
+    doubtful = fit.failed or fit.findings["mu"] is None  # the samples leave a term undetermined
     parts = [
         f"{samples.y_name}: least-squares series for {len(samples):,} samples\n"
         f"residuals: {rms:.3g} RMS, {fit.training_error:.3g} at most",
-        *(f"note: {note}" for note in fit.notes),
+        *(f"note: {note}" for note in fit.notes if doubtful),
         "terms, each amplitude * cos(k x - phase)\n"
         + aligned([{k: v for k, v in term.items() if k != "phase"} for term in record["terms"]]),
         _describe_landmarks(fit, record),

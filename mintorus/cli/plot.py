@@ -19,9 +19,7 @@ def plot(
     level: Annotated[float | None, option("P", "The interval's coverage. Default: 0.95.")] = None,
     against: Annotated[Text, option("FILE", "Also draw these samples, where they are new.")] = None,
     at: Annotated[list[str] | None, option("NAME=X", "Fix an input, to see a slice.")] = None,
-    panels: Annotated[
-        Text, option("NAMES", "Some of fit,residuals,spectrum. Default: all.")
-    ] = None,
+    panels: Annotated[Text, option("NAMES", "Some of fit,residuals,spectrum; or network.")] = None,
     title: Annotated[Text, option("TEXT", "The heading; '' for none.")] = None,
     as_json: AsJson = False,
 ) -> None:

@@ -42,10 +42,13 @@ def plot(
     The band is the `certificate`'s, or the fit's own certificate's. Without one, or given a
     `level`, it is the prediction interval. `against` adds samples that the fit has not seen. `at`
     fixes inputs: one free input gives a curve, two give maps, and more give a curve along each
-    through the lowest sample. `panels` chooses among "fit", "residuals" and "spectrum".
+    through the lowest sample. `panels` chooses among "fit", "residuals" and "spectrum"; or it is
+    "network", for a deep model's graph.
     """
     if path is not None:
         style.file_format(path)
+    if panels in ("network", ["network"], ("network",)):
+        return _network(fit, path, certificate, level, against, at, title)
     chosen = _read_panels(fit, panels)
     if "fit" not in chosen and any(each is not None for each in (level, against, at)):
         raise InputError("`level`, `against` and `at` change the fit panel. Add it to `panels`.")
@@ -58,12 +61,20 @@ def plot(
     return figure
 
 
+def _network(fit: Fit, path: FilePath | None, *other_options: Any) -> Figure:
+    if fit.model.kind != "deep" or any(option is not None for option in other_options):
+        raise InputError("`panels=network` draws a deep model's graph, and takes no other option.")
+    return fit.model.plot(path, fit.samples)
+
+
 def _read_panels(fit: Fit, panels: str | Sequence[str] | None) -> list[str]:
     if panels is None:
         return list(PANELS if isinstance(fit.model, TrigPolynomial) else PANELS[:2])
     wanted = panels if isinstance(panels, list | tuple) else [panels]
     if not wanted or any(name not in PANELS for name in wanted):
-        raise InputError(f"`panels` must be some of {', '.join(PANELS)}; not {panels!r}.")
+        raise InputError(
+            f"`panels` must be some of {', '.join(PANELS)}, or network alone; not {panels!r}."
+        )
     return [name for name in PANELS if name in wanted]
 
 

@@ -45,6 +45,24 @@ def test_extrema_and_roots_are_placed_where_the_samples_are(run):
     assert run("roots model.json --level 9").out == "'=phi\n"
 
 
+def test_series_is_the_least_squares_fit_with_its_barriers(run):
+    line = "series instances/butane.csv --period 360 --frequencies 1,2,3,6 --symmetry even"
+    record = run(line + " --json -o series.json").json
+    data = mt.read_samples("instances/butane.csv", period=360)
+    basis = np.cos(np.radians(data.x) * [0, 1, 2, 3, 6])
+    expected = np.linalg.lstsq(basis, data.y)[0]
+    assert [term["cosine"] for term in record["terms"]] == pytest.approx(expected)
+    assert record["rms_error"] == pytest.approx(np.std(basis @ expected - data.y))
+    assert len(record["barriers"]) == len(mt.load("series.json").polynomial.barriers()) == 3
+    assert "barrier heights" in run(line).out
+
+
+def test_series_says_when_the_samples_cannot_see_a_term(run):
+    line = "series scan.csv --period 360 --frequencies 1,2,12"
+    assert run(line + " --json").json["terms"][-1]["sine"] == pytest.approx(0, abs=1e-12)
+    assert "note: " in run(line).out
+
+
 def test_a_lookup_table_as_csv_meets_its_stated_error(run):
     line = "lookup model.json --size 90 --dtype int16 -o table.csv --slope 0.06 --noise 1e-9 --json"
     record = run(line).json

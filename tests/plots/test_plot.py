@@ -93,6 +93,14 @@ def test_more_inputs_give_slices_and_at_chooses_one():
     assert y == pytest.approx(fit([[1, 2, each, 4, 5] for each in x]))
 
 
+def test_a_deep_model_has_no_spectrum_but_a_network(tmp_path):
+    fit = mt.fit(sampled([360, 360], 40), "deep", graph={"u": ["x1"], "out": ["u", "x2"]})
+    assert "amplitude" not in [axes.get_ylabel() for axes in fit.plot().axes]
+    figure = fit.plot(tmp_path / "graph.svg", panels=["network"])
+    assert len(figure.axes) == len(fit.model.plot(None, fit.samples).axes)
+    assert (tmp_path / "graph.svg").exists()
+
+
 def test_a_crowd_is_thinned_and_says_so_but_keeps_its_worst_row(line, monkeypatch):
     monkeypatch.setattr(scene, "MOST_DOTS", 50)
     data = sampled([360], 3000)
@@ -138,6 +146,7 @@ def test_a_failed_write_leaves_the_old_file(line, tmp_path, monkeypatch):
         {"path": "no/such/folder/fit.png"},
         {"panels": ["fit", "pie"]},
         {"panels": "spectrum", "level": 0.9},
+        {"panels": "network"},
         {"level": 95},
         {"at": {"x": 1}},
         {"at": 3},
