@@ -42,12 +42,10 @@ def plot_network(
     across = math.ceil(len(graph) / down)
     heights = [LEVEL * (graph.levels[graph.sink] + 2), 0.9 * TILE * down]
     figure = style.Picture(max(1.15 * TILE * across, 0.7 * network.domain.q, 5), sum(heights))
-    top, bottom = figure.subfigures(2, height_ratios=heights)
+    top, bottom = figure.subfigures(2, squeeze=False, height_ratios=heights)[:, 0]
     _draw_graph(top.subplots(), network)
-    if samples is None:
-        angles = np.random.default_rng(0).uniform(0, TAU, (SPANNING_POINTS, network.domain.q))
-    else:
-        angles = network.domain.angles(samples.x)
+    anywhere = np.random.default_rng(0).uniform(0, TAU, (SPANNING_POINTS, network.domain.q))
+    angles = anywhere if samples is None else network.domain.angles(samples.x)
     values = network.trace(angles)[1]
     values.update(enumerate(network.domain.from_angles(angles).T))
     tiles = bottom.subplots(down, across, squeeze=False).ravel()
@@ -105,11 +103,11 @@ def _draw_node(axes: Axes, network: DeepNetwork, name: str, seen: Floats, dotted
     names, count = node.domain.names, CURVE_NODES if node.domain.q == 1 else MAP_NODES
     ranges = []
     for entry, column in list(zip(node.domain.inputs, seen.T, strict=True))[:2]:
-        ends = entry.interval or (0, entry.period)
+        low, high = entry.interval or (0, TAU * entry.per_radian)
         if entry.name in network.graph:
             margin = 0.03 * (np.ptp(column) or 1)
-            ends = (column.min() - margin, column.max() + margin)
-        ranges.append(np.linspace(*ends, count))
+            low, high = column.min() - margin, column.max() + margin
+        ranges.append(np.linspace(low, high, count))
     table = node(mesh([*ranges, *np.median(seen[:, 2:], axis=0)[:, None]]))
     few = seen[:: len(seen) // MOST_DOTS + 1]
     title = f"{name}, at median {', '.join(names[2:])}" if names[2:] else name
@@ -124,6 +122,6 @@ def _draw_node(axes: Axes, network: DeepNetwork, name: str, seen: Floats, dotted
         marked = few[:, 0], few[:, 1]
     if dotted:
         dots(axes, *marked, style.INK, markersize=1.5, markeredgewidth=0, alpha=0.5)
-    style.dress(axes, *names[:2], title=title, grid=False)
+    style.dress(axes, names[0], "".join(names[1:2]), title, grid=False)
     for axis, entry in zip((axes.xaxis, axes.yaxis), node.domain.inputs, strict=False):
         style.mark_input(axis, entry, narrow=True)

@@ -12,14 +12,12 @@ import numpy as np
 from mintorus.fitted import Fit, Status
 from mintorus.networks.deep.graph import Argument
 from mintorus.networks.deep.model import DeepNetwork
-from mintorus.networks.deep.training import Training
+from mintorus.networks.deep.training import POOR, Training
 from mintorus.threads import blas_threads
 from mintorus.torus.samples import Samples
 
 Arguments = Mapping[str, list[Argument]]
 Degrees = float | Mapping[str, float]
-
-SUSPECT = 0.02  # a held-out RMS error above this share of the spread of y gets a warning note
 
 
 def deep(
@@ -88,7 +86,7 @@ def with_search(fit: Fit, training: Training, unseeing: DeepNetwork) -> Fit:
         f"{len(errors):,} held-out samples too, this one missed them by {rms:.2g} RMS and "
         f"{largest:.2g} at most. Those are estimates, and not bounds."
     ]
-    if share > SUSPECT:
+    if share > POOR:
         notes.append(
             f"That RMS error is {share:.0%} of the standard deviation of the values. Unless they "
             "are so noisy, the graph is wrong, the samples are too few, or the search failed: try "

@@ -19,7 +19,7 @@ from mintorus.torus.domain import Domain, Input
 Argument = int | str
 T = TypeVar("T")
 
-MAX_NODES = 64
+MAX_NODES = 32  # a binary tree on the most inputs has 31
 EXAMPLE = '{"u": [0, 1], "v": [2, 3], "out": ["u", "v"]}'
 
 

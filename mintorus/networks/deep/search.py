@@ -18,6 +18,7 @@ from itertools import cycle
 import numpy as np
 from scipy.linalg import eigh, solve_triangular
 
+from mintorus import progress
 from mintorus.networks.deep.descent import (
     Descent,
     Node,
@@ -64,6 +65,7 @@ class Search:
         for name in cycle(hidden):
             if idle >= patience * len(hidden) or best.mean_square < FOUND:
                 break
+            progress.report(f"moving nodes: {best.mean_square:.2%} of the variance is unexplained")
             state = Descent(self.table, CAUTION).run(self._move(best, name), STEPS, best.score)
             idle = 0 if state.score < best.score - PROGRESS else idle + 1
             best = min(best, state, key=lambda each: each.score)

@@ -26,8 +26,9 @@ LEAST_ROWS, MAX_ROWS = 20, 100_000
 GROWTH_ROWS = 10_000  # further rows join once the best round is known
 SEARCH_ROWS_PER_COEFFICIENT = 10
 LARGEST_PARENT = 70  # coefficients in the search, of a node that is not a source
-SOLVED = 1e-4  # of the spread of y: an RMS error that ends the search
-WORTHWHILE = 0.8  # a round that shrinks the held-out error to this share is continued
+# RMS errors, over the standard deviation of y: one that ends the search, and one that is suspect.
+SOLVED, POOR = 1e-4, 0.02
+WORTHWHILE = 0.8  # a round gains if it shrinks the held-out error to this share
 AGREEING, AGREEMENT = 5, 1.03  # so many rounds within this factor of the best: the rest is noise
 
 
@@ -89,7 +90,7 @@ class Training:
     def search(self, rounds: int) -> Nodes:
         """The round with the least held-out error.
 
-        A round starts from the best so far, unless the last one did that to little effect.
+        A round starts from the best so far, unless that is poor and was just tried to no effect.
         """
         table, held = self.table(self.used[:GROWTH_ROWS]), self.table(self.held)
         errors: list[float] = []
@@ -97,13 +98,13 @@ class Training:
         for number, screen in zip(range(whole(rounds, "rounds")), cycle(SCREENS)):
             progress.report("searching for a network", number, rounds)
             state, estimate = refine(table, self._screened(screen, start).nodes, self.degrees)
-            least = min(errors, default=math.inf)
             errors.append(math.sqrt(State(held, state.nodes).mean_square))
-            if errors[-1] < least:
+            if errors[-1] == min(errors):
                 best, solved = state, estimate < SOLVED
-            start = best if start is None or errors[-1] < WORTHWHILE * least else None
-            if solved or np.sum(errors <= AGREEMENT * np.min(errors)) >= AGREEING:
+            if solved or _settled(errors):
                 break
+            afresh = start is not None and min(errors) > POOR and not _gained(errors, 1)
+            start = None if afresh else best
         self.rounds = len(errors)
         if len(self.used) > GROWTH_ROWS:
             best = refine(self.table(self.used), best.nodes, self.degrees, stages=3)[0]
@@ -151,6 +152,18 @@ class Training:
 
     def held_out_errors(self, network: DeepNetwork) -> Floats:
         return self.samples.y[self.held] - network.at_angles(self.samples.angles[self.held])
+
+
+def _gained(errors: list[float], rounds: int) -> bool:
+    """Whether the last `rounds` did much better than all before them."""
+    return min(errors[-rounds:]) < WORTHWHILE * min(errors[:-rounds], default=math.inf)
+
+
+def _settled(errors: list[float]) -> bool:
+    """Whether a good network has stopped improving, or what a poor one leaves looks like noise."""
+    if min(errors) <= POOR:
+        return not _gained(errors, 2)
+    return sum(error <= AGREEMENT * min(errors) for error in errors) >= AGREEING
 
 
 def read_degrees(graph: Graph, degree: Any) -> dict[str, float]:

@@ -39,7 +39,7 @@ def test_inputs_are_found_by_name_or_number():
         ({0: [1]}, "need names"),
         ({}, "each node's arguments"),
         ([0, 1], "each node's arguments"),
-        ({f"n{i}": [0] for i in range(65)}, "Too many nodes"),
+        ({f"n{i}": [0] for i in range(33)}, "Too many nodes"),
     ],
 )
 def test_a_bad_graph_is_refused(nodes, message):
