@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 import mintorus as mt
+from mintorus import many
 from mintorus.torus.evaluation import Evaluation
 
 X = np.arange(0, 360, 20.0)
@@ -39,10 +40,10 @@ def test_a_wrong_setting_is_raised_at_once():
 
 
 def test_groups_with_the_same_points_share_the_work(monkeypatch):
-    calls, rows = [], Evaluation.rows
-    monkeypatch.setattr(Evaluation, "rows", lambda *a: calls.append(1) or rows(*a))
+    calls, kernel = [], Evaluation._kernel
+    monkeypatch.setattr(Evaluation, "_kernel", lambda *a: calls.append(1) or kernel(*a))
     assert_each_is_its_own(mt.fit_many(scans(24), "exact", jobs=1))
-    assert len(calls) <= 12
+    assert len(calls) == many.BATCHES_PER_WORKER
 
 
 def test_a_dask_cluster_runs_them():

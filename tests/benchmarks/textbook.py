@@ -6,7 +6,8 @@ import cvxpy as cp
 import numpy as np
 
 
-def regularized(angles, y, degree):
+def regularized(angles, y, degree, named_values=False):
+    """With `named_values`, each block's values are a variable, so its matrix is stored once."""
     q = angles.shape[1]
     lattice = itertools.product(range(1 - degree, degree), repeat=q)
     k = np.array([mode for mode in lattice if np.dot(mode, mode) < degree**2 and mode > (0,) * q])
@@ -17,6 +18,6 @@ def regularized(angles, y, degree):
     blocks += [np.hstack([-np.sin(phases) * k_j, np.cos(phases) * k_j]) @ c for k_j in k.T]
     constraints = []
     for block, height in zip(blocks, heights, strict=True):
-        values = cp.Variable(block.size)  # so that the matrix is stored once
-        constraints += [values == block, values <= height, -values <= height]
+        values = cp.Variable(block.size) if named_values else block
+        constraints += [values <= height, -values <= height] + [values == block] * named_values
     return cp.Problem(cp.Minimize(heights[0] + cp.sum(heights[1:]) / degree), constraints)
