@@ -86,6 +86,11 @@ def with_search(fit: Fit, training: Training, unseeing: DeepNetwork) -> Fit:
         f"{len(errors):,} held-out samples too, this one missed them by {rms:.2g} RMS and "
         f"{largest:.2g} at most. Those are estimates, and not bounds."
     ]
+    if training.untested:
+        notes.append(
+            f"Too few distinct points reach {', '.join(training.untested)} to hold any out, so "
+            "those errors say nothing of the fit between them."
+        )
     if share > POOR:
         notes.append(
             f"That RMS error is {share:.0%} of the standard deviation of the values. Unless they "

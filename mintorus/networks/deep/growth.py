@@ -45,6 +45,16 @@ class Posterior:
         self.error = math.sqrt(state.mean_square) / free  # generalised cross-validation
 
 
+class Ceiling(NamedTuple):
+    """The modes that a node may have: |k| < `degree`, and each |k_j| at most its `extent`."""
+
+    degree: float
+    extent: Floats
+
+    def admits(self, modes: Ints) -> np.ndarray:
+        return (np.linalg.norm(modes, axis=1) < self.degree) & (np.abs(modes) <= self.extent).all(1)
+
+
 class Candidates(NamedTuple):
     """The modes that a node could have next. Those of least `worth` are left out first."""
 
@@ -55,23 +65,23 @@ class Candidates(NamedTuple):
 
 
 def refine(
-    table: Table, nodes: Nodes, degrees: Mapping[str, float], stages: int = 30
+    table: Table, nodes: Nodes, ceilings: Mapping[str, Ceiling], stages: int = 30
 ) -> tuple[State, float]:
-    """The best stage, and an estimate of its RMS error. No node reaches its entry in `degrees`."""
+    """The best stage, and an estimate of its RMS error."""
     descent, stalls = Descent(table), 0
     best = latest = Posterior(descent.run(nodes, STEPS))
     for _ in range(stages):
         if stalls == STALLS or best.error < EXACT:
             break
-        latest = Posterior(descent.run(_grown(latest, degrees), STEPS))
+        latest = Posterior(descent.run(_grown(latest, ceilings), STEPS))
         stalls = 0 if latest.error < 0.9 * best.error else stalls + 1
         best = min(best, latest, key=lambda stage: stage.error)
     return best.state, best.error
 
 
-def _grown(posterior: Posterior, degrees: Mapping[str, float]) -> Nodes:
+def _grown(posterior: Posterior, ceilings: Mapping[str, Ceiling]) -> Nodes:
     state = posterior.state
-    offers = {name: _candidates(posterior, name, degrees[name]) for name in state.nodes}
+    offers = {name: _candidates(posterior, name, ceilings[name]) for name in state.nodes}
     rows, size = len(state.table), len(state.coefficients)
     budget = min(COEFFICIENTS_PER_ROW * rows, MOST_COEFFICIENTS, GROWTH * size + 20)
     ranked = np.sort(np.concatenate([offer.worth for offer in offers.values()]))[::-1]
@@ -85,7 +95,7 @@ def _grown(posterior: Posterior, degrees: Mapping[str, float]) -> Nodes:
     return nodes
 
 
-def _candidates(posterior: Posterior, name: str, degree: float) -> Candidates:
+def _candidates(posterior: Posterior, name: str, ceiling: Ceiling) -> Candidates:
     node = posterior.state.nodes[name]
     space = node.space
     variances, strengths, energies = _reweighted(posterior, name)
@@ -98,7 +108,7 @@ def _candidates(posterior: Posterior, name: str, degree: float) -> Candidates:
 
     handed = np.repeat(DECAY * strengths[live] / space.q, len(steps))
     expected = np.bincount(new, handed, minlength=len(modes))
-    wanted = (expected > 0) & (np.linalg.norm(modes, axis=1) < degree)
+    wanted = (expected > 0) & ceiling.admits(modes)
     wanted[old[live]] = True
     expected[old] = variances
     amplitudes = np.zeros(len(modes), complex)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import cached_property
 from itertools import count, cycle
 from typing import Any, NamedTuple
 
@@ -12,13 +13,15 @@ from mintorus import progress
 from mintorus.errors import InputError
 from mintorus.limits import require_within
 from mintorus.networks.deep.descent import Descent, Nodes, State, Table
-from mintorus.networks.deep.graph import Graph
-from mintorus.networks.deep.growth import refine
+from mintorus.networks.deep.graph import Argument, Graph
+from mintorus.networks.deep.growth import Ceiling, refine
+from mintorus.networks.deep.holdout import split
 from mintorus.networks.deep.model import DeepNetwork
 from mintorus.networks.deep.search import Search
 from mintorus.torus.arrays import Floats, Ints, positive
 from mintorus.torus.calculus.grids import whole
 from mintorus.torus.frequencies import Space
+from mintorus.torus.geometry import PointSet
 from mintorus.torus.polynomial import TrigPolynomial
 from mintorus.torus.samples import Samples
 
@@ -46,7 +49,7 @@ class Screen(NamedTuple):
 SCREENS = [
     Screen(4, 3, 0.4, largest_source=140, patience=5),
     Screen(4, 4, 0.5),
-    Screen(4, 3, 0.6),
+    Screen(7, 3, 0.6),
     Screen(4, 4, 0.9),
     Screen(4, 3, 1.2),
     Screen(5, 5, 0.7),
@@ -70,13 +73,24 @@ class Training:
         if positive(held_out, "held_out") > 0.5:
             raise InputError(f"`held_out` is a share of the samples up to 0.5, not {held_out}.")
         self.rng = np.random.default_rng(whole(seed, "seed", 0))
-        order = self.rng.permutation(len(samples))
-        self.held, self.used = np.split(order, [math.ceil(held_out * len(samples))])
+        self.used, self.held, self.untested = split(self.graph, samples.angles, held_out, self.rng)
         # Dividing by the range first keeps squares of very large or small values finite.
         unit = (samples.y - samples.centre) / samples.scale
         self.centre = samples.centre + samples.scale * float(unit.mean())
         self.spread = samples.scale * (float(unit.std()) or 1.0)
         self.rounds = 0
+
+    @cached_property
+    def ceilings(self) -> dict[str, Ceiling]:
+        """On a grid, frequencies above half the number of nodes are aliases of lower ones."""
+        extents: dict[Argument, float] = {}
+        for j, column in enumerate(self.samples.angles.T):
+            levels = len(PointSet(column[:, None]).distinct)
+            extents[j] = max(levels - 1 if j in self.samples.domain.even else levels // 2, 1)
+        return {
+            name: Ceiling(self.degrees[name], np.array([extents.get(a, math.inf) for a in listed]))
+            for name, listed in self.graph.items()
+        }
 
     def table(self, rows: Ints, dtype: Any = float) -> Table:
         samples = self.samples
@@ -97,17 +111,17 @@ class Training:
         start: State | None = None
         for number, screen in zip(range(whole(rounds, "rounds")), cycle(SCREENS)):
             progress.report("searching for a network", number, rounds)
-            state, estimate = refine(table, self._screened(screen, start).nodes, self.degrees)
+            state, estimate = refine(table, self._screened(screen, start).nodes, self.ceilings)
             errors.append(math.sqrt(State(held, state.nodes).mean_square))
             if errors[-1] == min(errors):
-                best, solved = state, estimate < SOLVED
+                best, solved = state, estimate < SOLVED and errors[-1] < POOR
             if solved or _settled(errors):
                 break
             afresh = start is not None and min(errors) > POOR and not _gained(errors, 1)
             start = None if afresh else best
         self.rounds = len(errors)
         if len(self.used) > GROWTH_ROWS:
-            best = refine(self.table(self.used), best.nodes, self.degrees, stages=3)[0]
+            best = refine(self.table(self.used), best.nodes, self.ceilings, stages=3)[0]
         return best.nodes
 
     def _screened(self, screen: Screen, start: State | None) -> State:
@@ -134,7 +148,7 @@ class Training:
             if wider.size > min(size, len(self.used) / len(self.graph)):
                 break
             space = wider
-        return space
+        return Space(space.modes[self.ceilings[name].admits(space.modes)], space.even)
 
     def with_held_out(self, nodes: Nodes) -> Nodes:
         """The same network, fitted to all the samples."""

@@ -169,3 +169,20 @@ def test_a_node_folded_by_an_oscillating_parent_is_unfolded():
     x, new = scattered(1000), scattered(2000, seed=1)
     fit = mt.fit(mt.Samples(x, f(x), period="2pi"), "deep", graph=PAIR)
     assert np.abs(fit(new) - f(new)).max() < 0.01
+
+
+@pytest.mark.parametrize("nodes", [5, 8])
+def test_on_a_grid_the_held_out_error_speaks_for_the_places_between(nodes):
+    f, axis = Composition(PAIR, 4, "analytic"), np.arange(nodes) * 2 * np.pi / nodes
+    x, new = np.stack(np.meshgrid(*[axis] * 4), axis=-1).reshape(-1, 4), scattered(1000)
+    fit = mt.fit(mt.Samples(x, f(x), period="2pi"), "deep", graph=PAIR, rounds=1)
+    assert fit.findings["held_out_rms"] > np.std(fit(new) - f(new)) / 10
+    assert max(fit.model.nodes["u"].space.extent) <= nodes // 2
+
+
+def test_a_source_with_few_distinct_points_is_named():
+    x = scattered(100, q=2)
+    x[:, 0] = np.arange(100) % 3
+    samples = mt.Samples(x, np.sin(x[:, 0]) * np.cos(x[:, 1]), period="2pi")
+    fit = mt.fit(samples, "deep", graph={"u": [0], "out": ["u", 1]}, rounds=1)
+    assert any("Too few distinct points reach u" in note for note in fit.notes)
