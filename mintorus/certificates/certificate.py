@@ -12,7 +12,7 @@ import numpy as np
 from mintorus.certificates import report
 from mintorus.certificates.cells import Region
 from mintorus.certificates.classes import ModelClass, WStarBall, read_classes
-from mintorus.certificates.evidence import Band, ConsistentSet, Evidence
+from mintorus.certificates.evidence import STORED, Band, ConsistentSet, Evidence
 from mintorus.certificates.models import Model, norm_enclosure
 from mintorus.certificates.survey import Survey, furthest_edge
 from mintorus.certificates.theorem import Functional, TheoremCheck
@@ -123,7 +123,8 @@ class Certificate:
     def _tolerance(self) -> float:
         """The noise, with the rounding of the samples, their positions and the model's values."""
         moved = 2 * self._evidence.angle_blur.max() * self.w_star
-        return self.noise + 4 * (self._evidence.rounding + self.model.rounding) + float(moved)
+        rounding = max(self._evidence.rounding, STORED * self.samples.scale) + self.model.rounding
+        return self.noise + 4 * rounding + float(moved)
 
     @cached_property
     def theorem(self) -> TheoremCheck | None:

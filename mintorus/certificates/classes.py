@@ -22,6 +22,14 @@ if TYPE_CHECKING:
     from mintorus.certificates.evidence import ConsistentSet, Evidence
 
 MAX_ORDER = 20  # by then the weights of neighbouring frequencies differ by more than rounding
+LARGEST_BOUND = 1e120  # its square must not overflow
+
+
+def read_bound(value: object, name: str) -> float:
+    bound = positive(value, name, or_zero=True)
+    if bound > LARGEST_BOUND:
+        raise InputError(f"`{name}={bound:g}` is too large to compute with. Rescale x or y.")
+    return bound
 
 
 class ModelClass(ABC):
@@ -90,7 +98,7 @@ class WStarBall(ModelClass):
     radius: float
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "radius", positive(self.radius, self.keyword, or_zero=True))
+        object.__setattr__(self, "radius", read_bound(self.radius, self.keyword))
 
     @property
     def size(self) -> float:
@@ -128,7 +136,7 @@ class _PerInput(ModelClass):
     def __post_init__(self) -> None:
         listed = isinstance(self.bound, list | tuple) or np.ndim(self.bound) > 0
         entries = self.bound if listed and len(self.bound) else [self.bound]
-        bounds = tuple(positive(entry, self.keyword, or_zero=True) for entry in entries)
+        bounds = tuple(read_bound(entry, self.keyword) for entry in entries)
         object.__setattr__(self, "bound", bounds if len(bounds) > 1 else bounds[0])
 
     @property
@@ -196,7 +204,7 @@ class CurvatureBound(_PerInput):
     def describe(self, domain: Domain) -> str:
         bounds = self.size * self.proportions(domain)
         words = ", and ".join(
-            f"|d2f/d{name}2| is at most {bound:.6g} ({bound * unit**2:.6g} per radian squared)"
+            f"f'' along {name} is within {bound:.6g} of 0 ({bound * unit**2:.6g} per radian^2)"
             for name, bound, unit in zip(domain.names, bounds, domain.per_radian, strict=True)
         )
         slanted = "; along any direction v, at most the sum of these times v_j^2"
@@ -234,12 +242,12 @@ class SobolevBall(ModelClass):
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "order", positive(self.order, "order"))
-        object.__setattr__(self, "radius", positive(self.radius, "radius", or_zero=True))
+        object.__setattr__(self, "radius", read_bound(self.radius, "radius"))
         require_within(self.order, MAX_ORDER, "orders of smoothness", "Assume a lower `order`.")
 
     @classmethod
     def of(cls, value: Any) -> SobolevBall:
-        if not isinstance(value, list | tuple) or len(value) != 2:
+        if np.array(value, object).shape != (2,):
             raise InputError(f"Give an order and a radius, as in `sobolev=3,50`; not {value!r}.")
         return cls(*value)
 

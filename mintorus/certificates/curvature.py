@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 STAND_IN = 1e4
 FLATTEST = 1e-6  # of the data's scale. Flatter paraboloids cannot be told apart in floats
 FLOOR_ROUNDS = 40
+SCOUTS = 500
 
 
 class CurvatureSet(ConsistentSet):
@@ -163,14 +164,14 @@ class CurvatureSet(ConsistentSet):
         in step with it. The floor is the size at which it reaches that sample.
         """
         floor, failing, limits = NO_FLOOR, [], self._provisional(size)
-        growth = self._provisional(size + self._unit) - limits
+        growth = (self._provisional(2 * size + self._unit) - limits) / (size + self._unit)
         for sign in (1, -1):
             programs, top = self._solve(sign, self.samples.angles[rows], size, limits)
             short = sign * self.evidence.heights[rows] - self.evidence.tolerance - top
             short[self._rests_on_stand_in(programs)] = 0
             runs, weights = programs.normals[..., :-1], programs.multipliers
-            bowls = runs**2 @ self._shape / 2 + 2 * self.evidence.blur @ growth / self._unit
-            rates = np.where(programs.labels >= 0, bowls, np.abs(runs) @ growth / self._unit)
+            bowls = runs**2 @ self._shape / 2 + 2 * self.evidence.blur @ growth
+            rates = np.where(programs.labels >= 0, bowls, np.abs(runs) @ growth)
             needs = size + short / (weights * rates).sum(axis=1)
             failing.append(rows[short > 0])
             if short.max() > 0 and needs.max() > floor.size:
@@ -200,15 +201,23 @@ class CurvatureSet(ConsistentSet):
         return self._floor_from_values().at_least(self._measured)
 
     def _floor_from_values(self) -> Floor:
-        size, (floor, failing) = self._size, self._at_given_size
-        while not len(failing) and size > FLATTEST * self._unit:
-            size = min(size / 3, size**2 / self._size)
-            floor, failing = self._needs(
-                max(size, FLATTEST * self._unit), np.arange(len(self.samples))
-            )
+        """Come close on a few rows, so that most of the others are asked only once."""
+        rows, flattest = np.arange(len(self.samples)), FLATTEST * self._unit
+        few, size = rows[:: 1 + len(rows) // SCOUTS], self._size
+        floor, failing = self._at_given_size
+        if len(failing):
+            return self._climb(floor, failing)
+        while not len(failing) and size > flattest:
+            size = max(min(size / 3, size**2 / self._size), flattest)
+            floor, failing = self._needs(size, few)
+        floor = self._climb(floor, failing)
+        return floor if len(few) == len(rows) else self._climb(floor, rows)
+
+    def _climb(self, floor: Floor, rows: Ints) -> Floor:
+        """Raise the floor until none of `rows` stands out."""
         for _ in range(FLOOR_ROUNDS):
-            if not len(failing):
+            if not len(rows):
                 break
-            higher, failing = self._needs(floor.size * (1 + 1e-9), failing)
-            floor = higher if len(failing) else floor
+            higher, rows = self._needs(max(floor.size * (1 + 1e-9), FLATTEST * self._unit), rows)
+            floor = higher if len(rows) else floor
         return floor

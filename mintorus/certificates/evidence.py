@@ -4,18 +4,16 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
+from mintorus.certificates.classes import ModelClass, read_bound
 from mintorus.errors import AssumptionError, InputError
-from mintorus.torus.arrays import EPS, TAU, Floats, Ints, positive
+from mintorus.torus.arrays import EPS, TAU, Floats, Ints
 from mintorus.torus.functionals import Derivatives, LinearFunctional, Observations
 from mintorus.torus.geometry import offsets
 from mintorus.torus.samples import Samples
-
-if TYPE_CHECKING:
-    from mintorus.certificates.classes import ModelClass
 
 # A stored x or y is believed only to this fraction of the largest one: it was computed, shifted or
 # scaled before it came here, and is again on the way to an angle.
@@ -31,14 +29,14 @@ class Evidence:
     """
 
     def __init__(self, samples: Samples, noise: float, derivative_noise: float | None = None):
-        noise = positive(noise, "noise", or_zero=True)
+        noise = read_bound(noise, "noise")
         unbounded = [e for e in samples.observations if e.functional.order and e.noise is None]
         if derivative_noise is not None and not unbounded:
             raise InputError(
                 "`derivative_noise` would be ignored: no observed derivative needs it."
             )
         if derivative_noise is not None:
-            positive(derivative_noise, "derivative_noise", or_zero=True)
+            read_bound(derivative_noise, "derivative_noise")
         self.samples, self.noise = samples, noise
         self.observations = []
         for each in samples.observations:
@@ -201,8 +199,8 @@ class ConsistentSet(ABC):
         raise AssumptionError(
             self.evidence.clash(rows)
             or f"{self.samples.name_rows(rows) if len(rows) else 'The observations'}: no function "
-            f"with {self.model_class.setting} is within `noise={self.evidence.noise:g}` of these "
-            f"values. The least that the samples allow is {least}. That is a floor, unsafe to "
+            f"with {self.model_class.setting} is within `noise={self.evidence.noise:g}` of the "
+            f"data, and these show it best. The least that the samples allow is {least}. That is a floor, unsafe to "
             "certify with, since f can do more between the samples than they show. Give a bound "
             "that you know to be true of f, or a larger `noise` if the values may be further off."
         )

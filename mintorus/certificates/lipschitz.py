@@ -35,7 +35,7 @@ class Pairs:
     def __init__(self, evidence: Evidence, points: Floats, blur: Floats, shape: Floats) -> None:
         self.evidence, self.points, self.blur = evidence, points, blur
         self.tree = BoxTree(points, shape, evidence.wraps)
-        slack = evidence.rounding
+        slack = evidence.rounding + FEASIBLE * evidence.samples.scale / 10
         self.cones = {sign: Cones(self.tree, sign * evidence.heights, slack) for sign in (1, -1)}
 
     def runs(self, points: Floats, rows: Ints) -> Floats:
