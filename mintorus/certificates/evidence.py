@@ -196,11 +196,12 @@ class ConsistentSet(ABC):
             return
         size, rows = self.floor
         least = self.model_class.resized(size).setting
+        where = self.samples.name_rows(rows) if len(rows) else "The observations"
         raise AssumptionError(
             self.evidence.clash(rows)
-            or f"{self.samples.name_rows(rows) if len(rows) else 'The observations'}: no function "
-            f"with {self.model_class.setting} is within `noise={self.evidence.noise:g}` of the "
-            f"data, and these show it best. The least that the samples allow is {least}. That is a floor, unsafe to "
-            "certify with, since f can do more between the samples than they show. Give a bound "
-            "that you know to be true of f, or a larger `noise` if the values may be further off."
+            or f"{where}: no function with {self.model_class.setting} is within "
+            f"`noise={self.evidence.noise:g}` of the data, as these show most clearly. The least "
+            f"that the data allow is {least}. That is a floor, unsafe to certify with, since f can "
+            "do more between the samples than they show. Give a bound that you know to be true of "
+            "f, or a larger `noise` if the values may be further off."
         )

@@ -65,8 +65,10 @@ def sections(cert: Certificate) -> dict[str, list[str]]:
     assumed = [model_class.describe(cert.domain) for model_class in cert.classes]
     assumed.append(f"each of the {len(cert.samples):,} samples is within {cert.noise:g} of f")
     assumed += [
-        f"each of {len(each):,} observed {each.functional.kind} is within {each.noise:g} of f's"
+        f"the observations of the kind '{each.functional.kind}' ({len(each):,}) are each within "
+        f"{each.noise:g} of the truth"
         for each in cert.observations
+        if cert.uses_observations
     ]
     return {
         "Assumed": assumed,
@@ -86,10 +88,13 @@ def _guarantees(cert: Certificate) -> list[str]:
     ]
     if cert.worst_case > UNFINISHED * cert.worst_seen:
         lines[0] += f" (the search ran out; the largest bound that it met was {seen})"
-    if cert.optimality is not None:
+    if cert.optimality is None:
         lines.append(
-            f"the fit's worst case is at most {rounded_up(cert.optimality)} times the best possible"
+            "the best possible worst case is unknown, since no f need reach the band's edges"
         )
+    else:
+        multiple = rounded_up(cert.optimality)
+        lines.append(f"the fit's worst case is at most {multiple} times the best possible")
     return lines
 
 

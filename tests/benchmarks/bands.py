@@ -56,6 +56,7 @@ def sobolev_row(q, count, order, noise):
     fit, rng = problem(q, count, noise)
     points = rng.uniform(0, TAU, (POINTS, q))
     ball = mt.SobolevBall(order, 1).smallest(fit.samples, noise=noise).scaled(2)
+    fit.certify(ball, noise=noise).band(points[:1])  # so that imports are not timed
     start = time.perf_counter()
     lower, upper = fit.certify(ball, noise=noise).band(points)
     ours = time.perf_counter() - start

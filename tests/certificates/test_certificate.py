@@ -199,6 +199,7 @@ def test_reports(cusp):
         ({"slope": [1, 2], "noise": 0}, "2 entries for 1 inputs"),
         ({"slope": [], "noise": 0}, "`slope` must be"),
         ({"w_star": np.nan, "noise": 0}, "`w_star` must be"),
+        ({"w_star": 1e300, "noise": 0}, "too large"),
         ({"slop": 1, "noise": 0}, "`slop` is no assumption"),
     ],
 )

@@ -194,6 +194,7 @@ def test_the_worst_case_and_the_radius(scan):
     assert (upper - lower).max() / 2 <= cert.radius <= 1.01 * (upper - lower).max() / 2
     assert 1 <= cert.optimality < 2
     # A member that fits is within twice the radius of any other.
+    assert SobolevBall(4, 30).size_of(fit.model) <= 30
     assert np.abs(fit(x) - f(x)).max() <= cert.worst_case <= 2 * cert.radius
     region = cert.region(cert.worst_case / 2)
     assert region.share == pytest.approx(region.contains(x).mean(), abs=0.01)

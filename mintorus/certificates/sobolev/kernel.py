@@ -87,7 +87,8 @@ class SobolevKernel:
             else:
                 terms = np.ones((len(t), count))
                 for both, order in zip(images, orders, strict=True):
-                    terms *= sum(_periodic(gap[:count], t, order) for gap in both) / len(both)
+                    waves = [_periodic(gap[:count], t, order) for gap in both]
+                    terms *= waves[0] if len(waves) == 1 else (waves[0] + waves[1]) / 2
             peaks = self._log_weights[block] + self.domain.q / 2 * np.log(np.pi / t[:, 0])
             sums[:count] += np.exp(peaks) @ terms
             level = block.stop
@@ -112,18 +113,23 @@ def _snapped(angles: Floats) -> Floats:
 
 
 def _gaussian(squares: Floats, t: Floats) -> Floats:
-    return np.exp(np.maximum(squares * (-0.25 / t), -5 * NEGLIGIBLE))  # underflow is slow
+    exponents = squares * (-0.25 / t)
+    if len(t) > 1:  # the narrower ones may not reach these pairs, and underflow is slow
+        np.maximum(exponents, -5 * NEGLIGIBLE, out=exponents)
+    return np.exp(exponents, out=exponents)
 
 
 def _periodic(gap: Floats, t: Floats, order: int) -> Floats:
     """The derivative of `order` (up to 2) of exp(-x^2 / 4t), summed over its periodic images."""
-    reach = math.sqrt(4 * NEGLIGIBLE * t.max())
-    total = np.zeros((len(t), len(gap)))
-    for image in range(math.ceil(reach / np.pi)):
-        # Outwards from the nearest: 0, then one period back, one forward, two back, and so on.
-        x = gap + np.copysign(TAU * ((image + 1) // 2), gap) * (-1) ** image if image else gap
-        wave = _gaussian(x**2, t)
+
+    def image(x: Floats) -> Floats:
+        wave = _gaussian(x * x, t)
         if order:
             wave *= -x / (2 * t) if order == 1 else (x**2 / (2 * t) - 1) / (2 * t)
-        total += wave
+        return wave
+
+    total = image(gap)
+    # Outwards from the nearest: one period back, one forward, two back, and so on.
+    for n in range(1, math.ceil(math.sqrt(4 * NEGLIGIBLE * t.max()) / np.pi)):
+        total += image(gap + (-1) ** n * TAU * ((n + 1) // 2) * np.copysign(1, gap))
     return total

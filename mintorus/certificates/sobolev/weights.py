@@ -31,9 +31,9 @@ class Eigenbasis:
 
     def __init__(self, features: Floats, near: Floats, tolerances: Floats) -> None:
         norms = np.sqrt((features**2).sum(axis=1) + near.diagonal())
-        relative = tolerances / np.maximum(norms, EPS * norms.max())
-        floor = relative.max() / WIDEST_SCALING
-        self.scales = tolerances * np.maximum(1, floor / relative)
+        norms = np.maximum(norms, EPS * norms.max())
+        relative = np.minimum(tolerances / norms, WIDEST_SCALING)
+        self.scales = norms * np.maximum(relative, relative.max() / WIDEST_SCALING)
         values, vectors = eigh(near / np.outer(self.scales, self.scales))
         root = np.hstack([features / self.scales[:, None], vectors * np.sqrt(np.abs(values))])
         left, singular, right = svd(root, full_matrices=False)
