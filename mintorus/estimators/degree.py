@@ -14,6 +14,7 @@ from mintorus.torus.samples import Samples
 # below 4.
 B_PER_ROOT_Q = 4
 COEFFICIENT_BUDGET = 2000  # a second or two of the interior point
+CLUSTER = 8  # neighbours; a smaller bunch can be interpolated without being resolved
 ROOM_TO_INTERPOLATE = 4  # coefficients per condition, which overrides the budget
 
 
@@ -46,17 +47,22 @@ def default_degree(
 ) -> tuple[int, str]:
     """A degree with at most about `budget` coefficients, and the reason for it.
 
-    The median spacing stands in for eta, so that a few close pairs change nothing.
+    The median spacing stands in for eta, so that a few close pairs change nothing. An interpolant
+    must also resolve the densest cluster.
     """
-    q, spacings = samples.q, samples.points.spacings
+    q, spacings = samples.q, np.sort(samples.points.spacings)
     crowding = 1 + sum(map(len, samples.observations)) / len(spacings)
+    # Among three points, one close pair would be the median.
+    spacing, kind = spacings[max(len(spacings) // 2, min(2, len(spacings) - 1))], "median"
     if interpolating:
         budget = max(budget, ROOM_TO_INTERPOLATE * crowding * len(spacings))
-    spacing = float(np.median(spacings))
+        steps = max(1, ((CLUSTER + 1) ** (1 / q) - 1) / 2)  # to the last neighbour, on a grid
+        if (densest := samples.points.reach(CLUSTER).min() / steps) < 0.9 * spacing:
+            spacing, kind = densest, "densest"
     wanted = max(2, math.ceil(B_PER_ROOT_Q * math.sqrt(q) * crowding ** (1 / q) / spacing))
     # A ball of radius N holds about volume * N^q frequencies, and each symmetry halves them.
     volume = math.pi ** (q / 2) / math.gamma(q / 2 + 1) / 2 ** (len(samples.domain.even) + halved)
     affordable = max(2, min(round((budget / volume) ** (1 / q)), MAX_DEGREE))
     if wanted > affordable:
         return affordable, f"by the size budget; the samples' spacing would ask for {wanted:,}"
-    return wanted, f"from the samples' median spacing, {spacing:.3g} rad"
+    return wanted, f"from the samples' {kind} spacing, {spacing:.3g} rad"

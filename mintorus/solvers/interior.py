@@ -49,7 +49,7 @@ class Step(NamedTuple):
 
 
 def interior_point(program: Program, stopping: Stopping) -> Solution:
-    start = np.zeros(program.space.size)
+    start: Floats = np.zeros(program.space.size)
     if program.squares:
         # Their weights can span many orders of magnitude, so start where they are least.
         solution = relaxed(program, stopping)

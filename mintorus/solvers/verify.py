@@ -52,27 +52,26 @@ def verify(
     objective = program.objective.value(u)
     bound = lower_bound(program, witness or Solution(u), objective)
     gap, allowed = objective - bound, stopping.allowed_gap(program, objective)
-    overshoot = max(
-        (program.violation(u) - units.rounding) / stopping.feasibility,
-        (program.equality_error(u) - units.rounding) / EQUALITY_TOL,
-    )
-    violation = max(program.violation(u), program.equality_error(u))
-    status, remark = judge(violation if overshoot > 1 else 0, stopped, stopping)
-    if status == "feasible" and gap <= allowed:
-        status, remark = "optimal", None
-        if gap > stopping.tol * abs(objective) > allowed / 1e6:
-            remark = "The gap to the proven bound is no more than rounding of the values explains."
-        elif stopping.tol > DEFAULT_TOL:
-            remark = (
-                f"The proven gap is {gap / (abs(objective) or 1):.2%}; tol is {stopping.tol:g}."
-            )
-    elif (
-        status == "feasible"
-        and witness
-        and program.objective.value(witness.u) < objective - allowed
-    ):
-        status = "inaccurate"
-        remark = f"The relative gap is {gap / abs(objective):.1e}, and tol is {stopping.tol:g}."
+    broken = [
+        miss
+        for miss, limit in [
+            (program.violation(u), stopping.feasibility),
+            (program.equality_error(u), EQUALITY_TOL),
+        ]
+        if not miss <= limit + units.rounding
+    ]
+    status, remark = judge(max(broken, default=0), stopped, stopping)
+    if status == "feasible" and math.isfinite(bound):
+        share = gap / (abs(objective) or 1)
+        remark = f"The proven relative gap is {share:.2g}, and tol is {stopping.tol:g}."
+        if gap <= allowed:
+            status = "optimal"
+            if share > stopping.tol:
+                remark = "The gap to the proven bound is within the rounding of the values."
+            elif stopping.tol <= DEFAULT_TOL:
+                remark = None
+        elif witness and program.objective.value(witness.u) < objective - allowed:
+            status = "inaccurate"
     proven = units.objective(bound) if math.isfinite(bound) else None
     return Verdict(status, units.objective(objective), proven, remark, stopping.tol)
 

@@ -67,11 +67,15 @@ class PointSet:
 
     @cached_property
     def spacings(self) -> Floats:
-        """The distance from each distinct point to the nearest other; 2 pi for a lone point."""
+        """The distance from each distinct point to the nearest other."""
+        return self.reach(1)
+
+    def reach(self, neighbours: int) -> Floats:
+        """How far from each distinct point that many others lie; 2 pi if there are fewer."""
         tree = self._tree
         if len(self.distinct) < tree.n:
             tree = KDTree(self.angles[self.distinct], boxsize=TAU, balanced_tree=False)
-        return np.minimum(tree.query(tree.data, k=[2], p=np.inf)[0].ravel(), TAU)
+        return np.minimum(tree.query(tree.data, k=[neighbours + 1], p=np.inf)[0].ravel(), TAU)
 
     @property
     def separation(self) -> float:

@@ -73,6 +73,13 @@ def test_two_close_points_do_not_set_the_degree(estimator):
     assert "Degree 16 was chosen" in str(fit)
 
 
+@pytest.mark.parametrize("estimator", ["exact", "min-wstar"])
+def test_the_default_degree_resolves_a_dense_stretch(estimator):
+    x = np.r_[-180:-30:5, -30:30, 30:180:5]
+    fit = mt.fit(mt.Samples(x, np.abs(np.sin(np.radians(x))), period=360), estimator)
+    assert fit.training_error < 1e-9
+
+
 def test_an_interval_input_gives_an_algebraic_polynomial():
     x = np.array([2.0, 3, 5, 7, 10])
     fit = mt.fit(mt.Samples(x, x**4 - x, interval=(2, 10)), "exact", degree=5)

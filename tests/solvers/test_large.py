@@ -35,7 +35,7 @@ def test_the_matrix_free_method_stops_on_a_true_gap(name, monkeypatch):
     assert fit.optimal
     assert fit.lower_bound <= optimum <= fit.objective * (1 + 1e-4)
     assert fit.objective - fit.lower_bound <= 0.01 * fit.objective
-    assert "The proven gap is" in str(fit)
+    assert "The proven relative gap is" in str(fit)
     assert fit.settings["tol"] == 0.01
 
 
