@@ -1,5 +1,6 @@
 """Symmetries, whole or partial, as the sets of coefficients that each one makes small."""
 
+from functools import lru_cache
 from itertools import combinations
 
 import numpy as np
@@ -45,6 +46,9 @@ class Patterns:
         gain = _misfit(low + high) - _misfit(low) - _misfit(high)
         dispersion = (_scatter(low) + _scatter(high)) / (2 * (low[1] + high[1]))
         return np.where(low[0] / low[1] < high[0] / high[1], gain / np.maximum(dispersion, 1), 0)
+
+
+patterns_of = lru_cache(maxsize=2)(Patterns)
 
 
 def _misfit(moments: Floats) -> Floats:

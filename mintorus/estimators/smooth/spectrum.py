@@ -9,40 +9,35 @@ import numpy as np
 
 from mintorus.estimators.smooth.envelope import Envelope
 from mintorus.estimators.smooth.lines import ByMode, reweigh
-from mintorus.estimators.smooth.patterns import Patterns
+from mintorus.estimators.smooth.outline import LOG_RANGE, Outline
+from mintorus.estimators.smooth.patterns import patterns_of
 from mintorus.inference.posterior import Posterior
 from mintorus.torus.arrays import Floats, Ints
 from mintorus.torus.domain import Domain
 from mintorus.torus.frequencies import Space, Symmetry, canonical, unique_modes
 
-# Variances are in units of the data's. The largest is that of the constant, all but free.
+# Variances are in units of the data's. The largest is that of the constant, which is all but free.
 LARGEST_VARIANCE = 20.0
-LOG_RANGE = (-80.0, 20.0)
-# The support that admits a pattern. Chance gives this much once in four hundred tries.
+# The support that admits a pattern. Chance gives this much about once in four hundred tries.
 CONVINCING = 8.0
-PATTERN_DEVIATION = 10.0  # of the logarithm of a pattern's weight: it may come close to exact
-SCORING_STEPS = 4
-HALVINGS = 8
-SETTLED = 0.05  # in twice the log-likelihood
 
 
 class Spectrum:
     """It starts broad and rough, and `learn` narrows it."""
 
     def __init__(self, domain: Domain, symmetry: Symmetry) -> None:
-        self._envelope, self._symmetry = Envelope(domain), symmetry
-        self._size = len(self._envelope.start)
-        self._parameters = self._envelope.start  # then the log weight of each pattern chosen
-        self._chosen: list[int] = []
+        envelope = Envelope(domain)
+        self._domain, self._symmetry = domain, symmetry
+        self._outline = Outline(envelope, envelope.start)
         self._factors: ByMode = np.zeros((0, domain.q), int), np.zeros(0)
+        self._freedom = 0.0
         self.lines: ByMode = self._factors
         """Modes that have at least these variances, whatever the rest says."""
-        self._freedom = 0.0
 
     @property
     def freedom(self) -> float:
         """About how many numbers the variances have taken from the data."""
-        return self._freedom + len(self._parameters)
+        return self._freedom + len(self._outline.parameters)
 
     def variances(self, space: Space) -> Floats:
         factors = _spread_over(space, *self._factors, default=1.0)
@@ -53,10 +48,11 @@ class Spectrum:
 
     def strongest(self, size: int, floor: float, wanted: Ints) -> Space:
         """The `wanted` modes, and up to `size` coefficients whose outline is above `floor`."""
-        even, units = self._envelope.even, np.eye(self._envelope.q, dtype=int)
+        even, units = self._domain.even, np.eye(self._domain.q, dtype=int)
         lowest = np.vstack([0 * units, units, 2 * units])
-        strong = self._envelope.strongest(self._parameters[: self._size], size, np.log(floor))
-        pool = Space(np.vstack([strong, lowest]), even, self._symmetry)
+        pool = Space(
+            np.vstack([self._outline.strongest(size, floor), lowest]), even, self._symmetry
+        )
         mode = pool.slots // 2
         power = np.bincount(mode, self._outline(pool))
         order = np.argsort(-power, kind="stable")
@@ -65,10 +61,10 @@ class Spectrum:
 
     def normalise(self, space: Space, variance: float) -> None:
         """Give the functions of `space` this variance."""
-        self._parameters[0] += np.log(variance / (self._outline(space) @ space.mean_squares))
+        self._outline = self._outline.scaled(variance / (self._outline(space) @ space.mean_squares))
 
     def learn(self, posterior: Posterior, *, singly: bool) -> None:
-        """Refit the outline, admit at most one more pattern, and reweigh each mode if `singly`."""
+        """Refit the outline, and then reweigh each mode if `singly`."""
         space = posterior.space
         squares, counts = posterior.coefficients**2, posterior.resolved
         if singly:
@@ -76,59 +72,20 @@ class Spectrum:
             _, powers, counts, _ = reweigh(posterior, outline)
             squares = powers * outline
         varies = space.frequencies.any(axis=1)
-        squares, counts = squares * varies, counts * varies
-        patterns = Patterns(space)
-        self._fit(space, patterns.silences[self._chosen], squares, counts)
-        support = patterns.support(squares / self._outline(space), counts)
-        support[self._chosen] = 0
-        if support.max() > CONVINCING:
-            self._chosen.append(int(support.argmax()))
-            self._parameters = np.append(self._parameters, 0.0)
-            self._fit(space, patterns.silences[self._chosen], squares, counts)
+        self._refit(space, squares * varies, counts * varies)
         if singly:
-            factors, _, _, self._freedom = reweigh(posterior, self._outline(space))
             pairs = np.ones(2 * len(space.modes))
-            pairs[space.slots] = factors
+            pairs[space.slots], _, _, self._freedom = reweigh(posterior, self._outline(space))
             self._factors = space.modes, pairs.reshape(-1, 2)
 
-    def _outline(self, space: Space) -> Floats:
-        masks = (
-            Patterns(space).silences[self._chosen] if self._chosen else np.zeros((0, space.size))
-        )
-        return np.exp(self._logs(self._parameters, space, masks))
-
-    def _logs(self, parameters: Floats, space: Space, masks: np.ndarray) -> Floats:
-        logs = self._envelope(parameters[: self._size], space.modes)[space.slots // 2]
-        return (logs + parameters[self._size :] @ masks).clip(*LOG_RANGE)
-
-    def _fit(self, space: Space, masks: np.ndarray, squares: Floats, counts: Floats) -> None:
-        """Lower sum (squares / v + counts * log v), plus the parameters' prior, by scoring."""
-        # A pattern that has silenced its coefficients hears no more of them, and must stay put.
-        means = np.append(self._envelope.means, self._parameters[self._size :])
-        deviations = np.append(self._envelope.deviations, [PATTERN_DEVIATION] * len(masks))
-
-        def misfit(parameters: Floats) -> tuple[float, Floats]:
-            logs, unusual = self._logs(parameters, space, masks), (parameters - means) / deviations
-            powers = squares * np.exp(-logs)
-            return powers.sum() + counts @ logs + unusual @ unusual, powers
-
-        least, powers = misfit(self._parameters)
-        for _ in range(SCORING_STEPS):
-            slopes = self._envelope.slopes(self._parameters[: self._size], space.modes)
-            slopes = np.vstack([slopes[:, space.slots // 2], masks])
-            curvature = (slopes * (counts + powers) / 2) @ slopes.T + np.diag(2 / deviations**2)
-            downhill = slopes @ (powers - counts) - 2 * (self._parameters - means) / deviations**2
-            step = np.linalg.lstsq(curvature, downhill)[0]
-            step /= max(1, np.abs(step / deviations).max())
-            for _ in range(HALVINGS):
-                value, powers = misfit(self._parameters + step)
-                if value < least:
-                    self._parameters = self._parameters + step
-                    break
-                step /= 2
-            if not value < least - SETTLED:
-                return
-            least = value
+    def _refit(self, space: Space, squares: Floats, counts: Floats) -> None:
+        """Fit the outline, and admit the best pattern among the rest if it is convincing."""
+        outline = self._outline.fitted(space, squares, counts)
+        support = patterns_of(space).support(squares / outline(space), counts)
+        support[list(outline.chosen)] = 0
+        if support.max() > CONVINCING:
+            outline = outline.with_pattern(int(support.argmax())).fitted(space, squares, counts)
+        self._outline = outline
 
 
 def _spread_over(space: Space, modes: Ints, numbers: Floats, default: float) -> Floats:

@@ -1,0 +1,42 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import mintorus as mt
+from mintorus.sklearn import TorusRegressor
+
+RNG = np.random.default_rng(0)
+TABLE = pd.DataFrame(RNG.uniform(0, 360, (80, 2)), columns=["phi", "psi"])
+ENERGY = (np.cos(np.radians(3 * TABLE.phi)) + np.sin(np.radians(TABLE.psi))).rename("energy")
+
+
+@parametrize_with_checks([TorusRegressor(period=20)])
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+def test_a_search_over_a_pipeline_finds_the_period():
+    pipeline = make_pipeline(FunctionTransformer(np.radians), TorusRegressor(degree=5))
+    search = GridSearchCV(pipeline, {"torusregressor__period": [5.0, 2 * np.pi]}, cv=2)
+    assert search.fit(TABLE, ENERGY).best_params_ == {"torusregressor__period": 2 * np.pi}
+    assert search.best_score_ > 0.99
+
+
+def test_columns_keep_their_names_and_the_fit_is_that_of_the_function():
+    model = TorusRegressor(period=360).fit(TABLE, ENERGY, sigma=0.1)
+    direct = mt.fit(mt.Samples(TABLE, ENERGY, period=360, sigma=0.1))
+    assert model.fit_.samples.domain.names == ("phi", "psi")
+    assert model.fit_.samples.y_name == "energy"
+    np.testing.assert_allclose(model.predict(TABLE), direct(TABLE))
+    np.testing.assert_allclose(model.predict_interval(TABLE), direct.prediction_interval(TABLE))
+
+
+def test_other_methods_take_their_options_and_a_period_is_never_guessed():
+    model = TorusRegressor(period=360, method="exact", options={"order": 3}).fit(TABLE, ENERGY)
+    assert (model.fit_.estimator, model.fit_.settings["order"]) == ("exact", 3)
+    with pytest.raises(mt.InputError, match="period"):
+        TorusRegressor().fit(TABLE, ENERGY)
