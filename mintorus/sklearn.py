@@ -58,7 +58,8 @@ class TorusRegressor(RegressorMixin, BaseEstimator):
             y_name=y_name if isinstance(y_name, str) else None,
         )
         names = ("degree", "frequencies", "symmetry", "noise", "solver")
-        settings = {name: getattr(self, name) for name in names} | {"robust": self.robust or None}
+        settings: dict[str, Any] = {name: getattr(self, name) for name in names}
+        settings["robust"] = self.robust or None  # other methods refuse even False
         self.fit_ = mt.fit(samples, self.method, **settings | (self.options or {}))
         return self
 

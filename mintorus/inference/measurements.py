@@ -10,13 +10,13 @@ import numpy as np
 
 from mintorus.errors import InputError
 from mintorus.inference.posterior import Posterior, posterior
-from mintorus.inference.stacked import Stacked
 from mintorus.torus.arrays import Floats, Ints
 from mintorus.torus.evaluation import Evaluation
 from mintorus.torus.frequencies import Space, Symmetry
 from mintorus.torus.functionals import Observations
 from mintorus.torus.operators import Operator, Picked
 from mintorus.torus.samples import Samples
+from mintorus.torus.stacked import Stacked
 from mintorus.torus.transforms import Points
 
 LEAST_NOISE = 1e-20  # a deviation of 1e-10 leaves the factorisations five digits
@@ -111,7 +111,8 @@ class Measurements:
         return np.concatenate([parts[0] * inflation, *parts[1:]])
 
     def posterior(self, space: Space, prior: Floats, noise: Floats) -> Posterior:
-        operator = Stacked([batch.operator(space) for batch in self.batches])
+        parts = [batch.operator(space) for batch in self.batches]
+        operator = Stacked(parts) if parts[1:] else parts[0]
         return posterior(space, operator, self._values, prior, noise)
 
     @cached_property

@@ -11,11 +11,11 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from mintorus.errors import SolverError
-from mintorus.inference.stacked import Stacked
-from mintorus.limits import MAX_SOLVER_BYTES, require_within
+from mintorus.limits import require_memory
 from mintorus.torus.arrays import EPS, Floats
 from mintorus.torus.frequencies import Space
 from mintorus.torus.normal import NormalMatrix
+from mintorus.torus.operators import Operator
 
 # Forming I + B'B rounds it by EPS * |B|^2. Past this |B|^2 that shows beside I, and QR takes over.
 LARGEST_SQUARED = 0.1 / EPS
@@ -29,12 +29,12 @@ SMALLEST_SHARE = 1e-12
 
 
 def posterior(
-    space: Space, operator: Stacked, values: Floats, prior: Floats, noise: Floats
+    space: Space, operator: Operator, values: Floats, prior: Floats, noise: Floats
 ) -> "Posterior":
     """The posterior, given the variance of each coefficient and of each value's noise."""
     rows, columns = operator.shape
     memory = 16 * min(rows, columns) * (columns + min(rows, columns))
-    require_within(memory, MAX_SOLVER_BYTES, "bytes for the weights", "Choose a lower `degree`.")
+    require_memory(memory, "`estimator=smooth`", "Choose a lower `degree`.")
     form = _Wide if columns >= rows else _Tall
     return form(space, operator, values, prior, noise)
 
@@ -50,7 +50,7 @@ class Posterior:
     """The inverse of the upper Cholesky factor of I + B'B or of I + BB'."""
 
     def __init__(
-        self, space: Space, operator: Stacked, values: Floats, prior: Floats, noise: Floats
+        self, space: Space, operator: Operator, values: Floats, prior: Floats, noise: Floats
     ) -> None:
         self.space, self.operator, self.prior, self.noise = space, operator, prior, noise
         self._deviations, self._weights = np.sqrt(prior), 1 / np.sqrt(noise)
@@ -85,7 +85,7 @@ class Posterior:
     @cached_property
     def _scaled(self) -> Floats:
         """B."""
-        matrix = self.operator.rows()
+        matrix = self.operator.rows(np.arange(len(self.noise)))  # a copy, whatever the operator
         matrix *= self._deviations
         matrix *= self._weights[:, None]
         return matrix

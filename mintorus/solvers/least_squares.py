@@ -29,6 +29,7 @@ from mintorus.torus.reuse import reuse
 
 REFINEMENTS = 3
 SETTLED = 1e-2  # of the gap allowed: what refinement may still have left to gain
+ENTRY_ERROR = 1e-13  # relative, of a basis function's value and of a normal matrix by transforms
 ITERATE_FROM_ROWS = 500
 # Sixty steps serve a condition number of about 40. With more rows, a dense matrix is worth more.
 CG_STEPS, ROWS_PER_STEP, MOST_CG_STEPS = 60, 10, 150
@@ -91,7 +92,8 @@ class LeastSquares:
         if not self.blocks:
             yield Solution(self.centre)
         elif not self.by_rows:
-            yield self._by_normal_matrix()
+            if found := self._by_normal_matrix():
+                yield found
             yield self._by_tall_qr()
         else:
             if self.count <= self.program.space.size and not self.free.all():
@@ -172,12 +174,20 @@ class LeastSquares:
             self.unsettled = float(np.sum((self.residual(u) + self.noise * z) ** 2 / self.noise))
         return Solution(u, unstack(-2 * z, self.blocks))
 
-    def _by_normal_matrix(self) -> Solution:
+    def _by_normal_matrix(self) -> Solution | None:
         _require_entries(2 * len(self.free) ** 2)
         normal = NormalMatrix(self.program.space)
         for block in self.program.squares:
             block.add_gram(block.weight, normal)
-        return self._refined(Cholesky(lambda: normal.fill(np.zeros((len(self.free),) * 2))).solve)
+        matrix = normal.fill(np.zeros((len(self.free),) * 2))
+        if self._faint(matrix.diagonal(), ENTRY_ERROR).any():
+            return None  # such a column is lost in this matrix's rounding
+        return self._refined(Cholesky(matrix.copy).solve)
+
+    def _faint(self, squares: Floats, share: float) -> np.ndarray:
+        """Which free columns have squared lengths below this share of the most they could be."""
+        full = sum(block.weight * block.size * block.sizes**2 for block in self.misfits)
+        return self.free & (squares <= share * full)
 
     def _by_tall_qr(self) -> Solution:
         triangle, target, lengths = self.compressed()
@@ -197,7 +207,8 @@ class LeastSquares:
                 )
                 stack = qr(np.vstack([rows, stack]), mode="r")[0][: len(roots)]
         lengths = np.linalg.norm(stack[:, :-1], axis=0)
-        lengths[lengths == 0] = 1
+        unseen = self._faint(lengths**2, ENTRY_ERROR**2)  # waves that vanish at every sample
+        stack[:, :-1][:, unseen], lengths[unseen] = 0, 1
         return stack[:, :-1] / lengths, stack[:, -1], lengths
 
     def _refined(self, solve: Callable[[Floats], Floats]) -> Solution:

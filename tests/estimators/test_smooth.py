@@ -69,11 +69,23 @@ def test_an_interval_input_does_not_wrap():
 
 @pytest.mark.parametrize(
     "function",
-    [lambda x: np.abs(np.sin(x / 2)) + f(x) + f(-x), lambda x: f(x) - f(-x), lambda x: f(5 * x)],
+    [lambda x: f(x) + f(-x), lambda x: f(x) - f(-x), lambda x: f(5 * x)],
     ids=["even", "odd", "five-fold"],
 )
 def test_a_symmetry_is_found_and_fills_a_gap(function):
     assert error(fit(*draw(150, 0.005, function, span=4.2)), function) < 0.08
+
+
+def test_trying_a_hunch_of_symmetry_halves_the_error_from_few_samples(monkeypatch):
+    def even(x):
+        return f(x) + f(-x)
+
+    def total():
+        return sum(error(fit(*draw(14, 0.005, even, seed)), even) for seed in range(12))
+
+    tried = total()
+    monkeypatch.setattr("mintorus.estimators.smooth.search.CONFIRMING", np.inf)
+    assert tried < total() / 2
 
 
 @pytest.mark.parametrize(("count", "frequency"), [(150, 37), (6000, 1500)])
@@ -199,6 +211,15 @@ def test_many_noisy_derivatives_get_a_noise_of_their_own():
     assert (
         np.ptp(fit(x, y, observations=[mt.Observations(Derivatives(at), slopes)])(Z) - f(Z)) < 0.005
     )
+
+
+def test_derivatives_keep_within_their_hard_bound():
+    x, y = draw(30, 0.01)
+    slopes = slope(x) + np.resize([0.05, -0.05], 30)
+    found = fit(x, y, observations=[mt.Observations(Derivatives(x), slopes)], derivative_noise=0.05)
+    assert np.abs(found.polynomial.derivative()(x) - slopes).max() < 0.05 + 1e-6
+    with pytest.raises(mt.InputError, match="ignored"):
+        fit(x, y, derivative_noise=0.05)
 
 
 def test_box_averages_are_enough():

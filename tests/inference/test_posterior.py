@@ -7,9 +7,7 @@ from scipy.stats import multivariate_normal
 import mintorus as mt
 from mintorus.inference import posterior as module
 from mintorus.inference.measurements import Measurements
-from mintorus.inference.stacked import Stacked
 from mintorus.torus.frequencies import Space
-from mintorus.torus.operators import Dense
 
 
 def case(degree, count=30):
@@ -69,12 +67,3 @@ def test_variances_over_twenty_five_decades_match_rational_arithmetic():
     assert found.variance(row[None])[0] == pytest.approx(
         float(v.sum() - weights[1] @ A @ v), rel=1e-3, abs=0
     )
-
-
-def test_stacked_operators_match_the_stacked_matrix():
-    rng = np.random.default_rng(0)
-    matrix, u, w = rng.normal(size=(7, 3)), rng.normal(size=3), rng.normal(size=7)
-    stacked = Stacked([Dense(matrix[:2]), Dense(matrix[2:3]), Dense(matrix[3:])])
-    np.testing.assert_allclose(stacked.forward(u), matrix @ u)
-    np.testing.assert_allclose(stacked.adjoint(w), w @ matrix)
-    np.testing.assert_array_equal(stacked.rows([6, 0, 2]), matrix[[6, 0, 2]])

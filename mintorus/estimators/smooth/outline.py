@@ -37,11 +37,13 @@ class Outline:
     def strongest(self, count: int, floor: float) -> Ints:
         return self.envelope.strongest(self._shape, count, np.log(floor))
 
-    def scaled(self, factor: float) -> Outline:
+    def scaled(self, factor: float | Floats) -> Outline:
         return self._moved(np.log(factor) * np.eye(len(self.parameters))[0])
 
-    def with_pattern(self, pattern: int) -> Outline:
-        return Outline(self.envelope, np.append(self.parameters, 0.0), (*self.chosen, pattern))
+    def with_pattern(self, pattern: int, weight: float = 1.0) -> Outline:
+        return Outline(
+            self.envelope, np.append(self.parameters, np.log(weight)), (*self.chosen, pattern)
+        )
 
     def fitted(self, space: Space, squares: Floats, counts: Floats) -> Outline:
         """Lower sum (squares / v + counts * log v), plus the priors, by Fisher's scoring."""
@@ -95,6 +97,6 @@ class Outline:
         return replace(self, parameters=self.parameters + step)
 
 
-def _excess(variance: float) -> float:
+def _excess(variance: Floats) -> float:
     """By how many deviations a function's `variance` is above that of the data."""
-    return float(np.log(max(variance, 1))) / EXCESS_DEVIATION
+    return float(np.log(np.maximum(variance, 1))) / EXCESS_DEVIATION

@@ -28,6 +28,7 @@ MOST_ROUNDS = 30
 WORK_PER_ROW, MOST_WORK = 2e7, 1e11  # in floating-point operations
 # Single modes get their own weights once the outline has had this many rounds.
 OUTLINE_ROUNDS = 3
+CONFIRMING = 3.0  # the log-likelihood that a hunch must gain: odds of twenty to one
 
 
 class Search:
@@ -72,8 +73,22 @@ class Search:
             settled = len(evidence) > 1 and np.ptp(evidence[-3:]) < small_gain
             spent = (work < 0 and len(evidence) >= fewest) or len(evidence) >= MOST_ROUNDS
             if (settled or spent) and self._rounds > OUTLINE_ROUNDS + 1:
-                return found
+                if spent or not (better := self._try_hunch(data, found)):
+                    return found
+                found = better
+                evidence.append(found.evidence)
             self._learn(data, found)
+
+    def _try_hunch(self, data: Measurements, found: Posterior) -> Posterior | None:
+        """Where a gap hides most of a symmetry, only the likelihood itself can confirm it."""
+        if not (bolder := self.spectrum.with_hunch()):
+            return None
+        with blas_threads(min(len(data), found.space.size)):
+            trial = data.posterior(found.space, bolder.variances(found.space), found.noise)
+        if trial.evidence < found.evidence + CONFIRMING:
+            return None
+        self.spectrum = bolder
+        return trial
 
     def _learn(self, data: Measurements, found: Posterior, growth: int = 1) -> None:
         """Update everything, for a next round on `growth` times as many rows."""
@@ -85,8 +100,8 @@ class Search:
             if self._fixed:
                 return
             # How precisely each batch would measure a fast wave that the space lacks.
-            parts = zip(found.operator.parts, data.split(freedom / found.noise), strict=True)
-            precisions = [operator.gain**2 * shares.sum() for operator, shares in parts]
+            parts = zip(data.batches, data.split(freedom / found.noise), strict=True)
+            precisions = [b.operator(found.space).gain ** 2 * each.sum() for b, each in parts]
             if singly and data.samples.q <= 3:  # beyond that there is no fast transform
                 modes, variances = scan(data.sampled, found, precisions[0])
                 known, sizes = self._observed

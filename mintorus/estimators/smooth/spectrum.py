@@ -5,6 +5,10 @@ mode's own factor. The update is MacKay's: a coefficient's posterior mean square
 squares with `resolved` degrees of freedom. Its fixed points are those of the marginal likelihood.
 """
 
+from __future__ import annotations
+
+from copy import copy
+
 import numpy as np
 
 from mintorus.estimators.smooth.envelope import Envelope
@@ -20,6 +24,8 @@ from mintorus.torus.frequencies import Space, Symmetry, canonical, unique_modes
 LARGEST_VARIANCE = 20.0
 # The support that admits a pattern. Chance gives this much about once in four hundred tries.
 CONVINCING = 8.0
+# With this much it is a hunch, to be tried at this weight.
+HUNCH, HUNCH_WEIGHT = 1.0, 1e-4
 
 
 class Spectrum:
@@ -31,6 +37,7 @@ class Spectrum:
         self._outline = Outline(envelope, envelope.start)
         self._factors: ByMode = np.zeros((0, domain.q), int), np.zeros(0)
         self._freedom = 0.0
+        self._hunch: int | None = None
         self.lines: ByMode = self._factors
         """Modes that have at least these variances, whatever the rest says."""
 
@@ -78,6 +85,17 @@ class Spectrum:
             pairs[space.slots], _, _, self._freedom = reweigh(posterior, self._outline(space))
             self._factors = space.modes, pairs.reshape(-1, 2)
 
+    def with_hunch(self) -> Spectrum | None:
+        """This spectrum with the best pattern that did not convince, all but exact.
+
+        The coefficients that it leaves, often half of them, take up the others' variance.
+        """
+        if self._hunch is None:
+            return None
+        bolder = copy(self)
+        bolder._outline = self._outline.with_pattern(self._hunch, HUNCH_WEIGHT).scaled(2)
+        return bolder
+
     def _refit(self, space: Space, squares: Floats, counts: Floats) -> None:
         """Fit the outline, and admit the best pattern among the rest if it is convincing."""
         outline = self._outline.fitted(space, squares, counts)
@@ -86,6 +104,7 @@ class Spectrum:
         if support.max() > CONVINCING:
             outline = outline.with_pattern(int(support.argmax())).fitted(space, squares, counts)
         self._outline = outline
+        self._hunch = int(support.argmax()) if HUNCH < support.max() <= CONVINCING else None
 
 
 def _spread_over(space: Space, modes: Ints, numbers: Floats, default: float) -> Floats:

@@ -29,11 +29,15 @@ class Weights(NamedTuple):
 
 
 def choose_weights(
-    data: Measurements, given: Space | None, symmetry: Symmetry, robust: bool, bound: float | None
+    data: Measurements,
+    given: Space | None,
+    symmetry: Symmetry,
+    robust: bool,
+    bounds: list[float | None],
 ) -> Weights:
     """The weights for a fit in the `given` space, or in one that is chosen too.
 
-    `bound` is a hard bound on the residuals, for which a chosen space must leave room.
+    A chosen space leaves room to meet `bounds`, the hard bounds on each batch's residuals.
     """
     if given:
         _require_room(data, given)
@@ -43,7 +47,6 @@ def choose_weights(
         found, tuned = data.posterior(given, np.full(given.size, UNSHRUNK), found.noise), 0
     space, prior = found.space, found.prior
     errors = data.split(data.scale * np.abs(found.residuals))
-    bounds = [bound, *(bound if o.noise is None else o.noise for o in data.samples.observations)]
     broken = sum((e > b).sum() for e, b in zip(errors, bounds, strict=True) if b is not None)
     if broken and not given:
         space = _with_room(space, ROOM_PER_ROW * broken, len(data))
@@ -54,7 +57,7 @@ def choose_weights(
         np.where(space.frequencies.any(axis=1), data.scale**2 * prior, np.inf),
         data.split(data.scale * np.sqrt(found.noise)),
         Spread.of(data, found, noise.jitter, noise.inflation, tuned),
-        _remarks(data, float(np.sqrt(np.mean(errors[0] ** 2))), bound),
+        _remarks(data, float(np.sqrt(np.mean(errors[0] ** 2))), bounds[0]),
     )
 
 
