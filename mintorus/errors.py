@@ -29,6 +29,10 @@ class InfeasibleError(SolverError):
     """No polynomial meets the constraints."""
 
 
+class DegreeError(InfeasibleError, InputError):
+    """The polynomials of this degree cannot pass through the data."""
+
+
 class UnboundedError(SolverError):
     """The objective has no minimum."""
 

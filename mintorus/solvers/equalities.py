@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg import qr, solve_triangular
 
-from mintorus.errors import InfeasibleError
+from mintorus.errors import DegreeError
 from mintorus.modelling.program import Block, Program
 from mintorus.solvers.stopping import EQUALITY_TOL
 from mintorus.torus.arrays import Floats
@@ -30,7 +30,7 @@ class Equalities:
         self.target = solve_triangular(self._triangle, wanted[self._kept], trans="T")
         miss = np.abs(matrix @ (self.target @ self.rows) - wanted).max()
         if miss > EQUALITY_TOL + program.units.rounding:
-            raise InfeasibleError(
+            raise DegreeError(
                 f"No polynomial with these {program.space.size} coefficients meets the "
                 f"{len(wanted)} equalities: only {rank} are independent, and the nearest solution "
                 f"misses by {miss:.2g} of the data's scale. To interpolate, raise `degree`; or "

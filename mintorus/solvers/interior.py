@@ -155,7 +155,7 @@ class _InteriorPoint:
         estimate = self.gap + np.abs(self.dual_error).sum()
         gap = min(gap, 2 * allowed + 1e3 * estimate)
         violation = self.program.violation(solution.u) / (1e-2 * self.stopping.feasibility)
-        return max(gap / allowed, violation) if allowed else violation
+        return max(gap / allowed, violation)
 
     def _check_divergence(self) -> None:
         _, v, _, z = self.point

@@ -75,9 +75,12 @@ def run(problem: cp.Problem, name: str, stopping: Stopping) -> Outcome:
 def review(problem: cp.Problem, stopping: Stopping) -> Outcome:
     """Judge the values that CVXPY's own `solve` left in the variables."""
     T = variable(problem)
-    if problem.status is None:
-        raise InputError("The problem has not been solved. Call mt.solve(problem).")
-    name = problem.solver_stats.solver_name.lower() if problem.solver_stats else "unknown"
+    if problem.solver_stats is None:
+        raise InputError(
+            "mt.result verifies the answer of CVXPY's own problem.solve(), and this problem has "
+            "not been solved by that. mt.solve(problem) returns a verified fit itself."
+        )
+    name = problem.solver_stats.solver_name.lower()
     raise_for_status(problem, name)
     stopped, coefficients = problem.status == cp.USER_LIMIT, _finite(T.coefficients.value)
     try:

@@ -55,4 +55,4 @@ class Stopping:
         # Moving each residual r by d moves a sum of squares by up to 2 |r| |d| + |d|^2.
         squares = sum(block.weight * block.size for block in cost.squares)
         cross = 2 * blur * math.sqrt(squares * abs(objective - cost.constant))
-        return self.tol * abs(objective) + cost.at_residual(blur) + cross
+        return self.tol * abs(objective) + (cost.at_residual(blur) or blur) + cross

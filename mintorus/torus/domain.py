@@ -179,6 +179,8 @@ class Domain:
         """
         if hasattr(x, "columns"):
             columns = self._columns(x)
+        elif hasattr(x, "keys") and set(self.names) <= set(x.keys()):  # a table's row, or a dict
+            columns = list(np.broadcast_arrays(*(regular(x[name]) for name in self.names)))
         elif self.q == 1 and hasattr(x, "to_numpy"):
             columns = [x]
         else:

@@ -97,6 +97,14 @@ class Samples:
     def q(self) -> int:
         return self.domain.q
 
+    @property
+    def period(self) -> list[float | None]:
+        return [entry.period for entry in self.domain.inputs]
+
+    @property
+    def interval(self) -> list[tuple[float, float] | None]:
+        return [entry.interval for entry in self.domain.inputs]
+
     @cached_property
     def points(self) -> PointSet:
         """The geometry of the points: separation, nearest sample, rows that are one point."""

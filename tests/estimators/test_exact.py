@@ -31,8 +31,9 @@ def test_exact_interpolates_at_high_order(q, order):
 
 
 def test_a_degree_too_low_says_what_to_do():
-    with pytest.raises(mt.InfeasibleError, match=r"127 coefficients.*raise `degree`"):
+    with pytest.raises(mt.InfeasibleError, match=r"127 coefficients.*raise `degree`") as raised:
         mt.fit(abs_cos("3.1"), "exact", degree=64)
+    assert isinstance(raised.value, mt.InputError)  # so the command line calls it bad input
 
 
 def test_a_low_degree_is_enough_for_band_limited_data():

@@ -98,6 +98,15 @@ def test_an_optimum_without_a_proof_is_not_called_optimal():
     assert fit.objective == pytest.approx(problem.solve(solver="HIGHS"))
 
 
+def test_a_problem_with_no_objective_is_solved_once_its_constraints_hold():
+    T = mt.TrigVariable(scattered(1, 40), degree=8)
+    fit = mt.solve(cp.Problem(cp.Minimize(0), [T.on_grid() >= 0, T(0) == 1]))
+    assert fit.optimal
+    assert fit(0) == pytest.approx(1)
+    assert fit(T.grid()).min() >= 0
+    assert mt.solve(cp.Problem(cp.Minimize(0), [cp.abs(misfit(T)) <= 0.1])).training_error <= 0.1
+
+
 def test_a_named_solver_is_never_replaced():
     with pytest.raises(mt.InputError, match="this problem has norm1"):
         mt.solve(statement("one-norm"), "torus")

@@ -57,6 +57,8 @@ def test_dates_count_the_period_unit_and_tables_keep_their_names():
 def test_tables_are_matched_by_name():
     domain = mt.Domain.of(2, 360, names=["a", "b"])
     assert domain.points(pd.DataFrame({"b": [2], "c": [0], "a": [1]}))[0].tolist() == [[1, 2]]
+    assert domain.points(pd.Series({"b": 2, "c": 0, "a": 1}))[0].tolist() == [[1, 2]]
+    assert domain.points({"b": [2, 3], "a": 1})[0].tolist() == [[1, 2], [1, 3]]
     with pytest.raises(mt.InputError, match="needs the columns"):
         domain.points(pd.DataFrame({"b": [2], "c": [0]}))
 
