@@ -1,14 +1,17 @@
 """The interpolant of minimal degree, I."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import islice
 
 import cvxpy as cp
 import numpy as np
-from scipy.linalg import svd, svdvals
+from scipy.linalg import qr, svd, svdvals
+from scipy.linalg.blas import dnrm2, dtrmv, dtrsv
+from scipy.linalg.lapack import dormqr
 
 from mintorus.errors import InputError
-from mintorus.estimators.interpolation import least_norm
+from mintorus.estimators.interpolation import within_noise
 from mintorus.estimators.kernel import soundness
 from mintorus.estimators.kernel.interpolants import record_condition, switch, within_rounding
 from mintorus.limits import require_within
@@ -18,6 +21,7 @@ from mintorus.torus.arrays import EPS, Floats, Ints
 from mintorus.torus.domain import Domain
 from mintorus.torus.evaluation import design_matrix
 from mintorus.torus.frequencies import Space
+from mintorus.torus.kernel_system import ITERATE_FROM_POINTS
 from mintorus.torus.samples import Samples
 
 MOST_POINTS = 4000  # the collocation matrix is dense
@@ -26,6 +30,8 @@ MOST_COLUMNS_PER_POINT = 1000
 # for a grid whose coordinates were printed to nine digits.
 ALIAS = 1e-6
 NOTABLE_CONDITION = 1e3
+SHELLS_AT_ONCE = 24  # enough columns for matrix products to run at full speed
+POWER_STEPS = 40  # which come within a few per cent of a singular value
 
 
 def minimal_degree(samples: Samples, *, force: bool = False) -> cp.Problem:
@@ -40,9 +46,10 @@ def minimal_degree(samples: Samples, *, force: bool = False) -> cp.Problem:
         matrix = _normalised(space, angles)
         if samples.q == 1 and space.size > len(angles):
             matrix[:, :2] /= math.sqrt(2)  # the frequencies M/2 and -M/2 share one term
-        singular = svdvals(matrix)
-    resolved = len(singular) == len(angles) and singular[-1] > 10 * EPS * singular[0]
-    condition = float(singular[0] / singular[-1]) if resolved else math.inf
+        (reflectors, scales), triangle = qr(matrix.T, mode="raw", overwrite_a=True)
+        least, greatest = _extreme_singular_values(triangle)
+    resolved = space.size >= len(angles) and least > 10 * EPS * greatest
+    condition = greatest / least if resolved else math.inf
     trusted = condition <= soundness.WORST_CONDITION
     if not (switch(force, "force") or trusted):
         what = "The system of the interpolant of minimal degree"
@@ -51,13 +58,22 @@ def minimal_degree(samples: Samples, *, force: bool = False) -> cp.Problem:
     T = TrigVariable(samples, space=space)
     record_condition(T, condition)
     if not trusted:
-        return within_rounding(T, T.sobolev_norm(0), (EPS * singular[0]) ** 2 * len(angles))
+        return within_rounding(T, T.sobolev_norm(0), (EPS * greatest) ** 2 * len(angles))
     if condition > NOTABLE_CONDITION:
         growth = f"Errors in the data can grow {condition:.2g} times between the samples"
         T.record(notes=[f"{growth}; `estimator=exact` avoids that."])
-    squares = (space.frequencies**2).sum(axis=1)
-    penalised = np.isin(squares, [*spare, squares.max()])
-    return least_norm(T, T.weighted_norm(np.where(penalised, 1 / space.mean_squares, np.inf)))
+    constraints = within_noise(T)
+    if (extra := space.size - len(angles)) > 0:
+        # The spare terms are least when they are orthogonal to those of every polynomial that
+        # vanishes at the points. That leaves one interpolant, which any norm will find.
+        last = np.eye(space.size, extra, -len(angles))
+        vanishing = _reflect(reflectors, scales, last, "N")
+        squares = (space.frequencies**2).sum(axis=1)
+        spared = np.isin(squares, [*spare, squares.max()])
+        rows = np.zeros((extra, space.size))
+        rows[:, spared] = qr(vanishing[spared], mode="economic")[0].T
+        constraints.append(T.linear(rows * np.sqrt(space.mean_squares)) == 0)
+    return cp.Problem(cp.Minimize(T.sobolev_norm(0)), constraints)
 
 
 def _first_waves(domain: Domain, angles: Floats) -> tuple[Space, list[int]]:
@@ -67,25 +83,27 @@ def _first_waves(domain: Domain, angles: Floats) -> tuple[Space, list[int]]:
 
 def _needed_waves(domain: Domain, angles: Floats) -> tuple[Space, list[int]]:
     """The modes that add to those of lower |k| at the points, and the |k|^2 with some to spare."""
-    count = len(angles)
-    basis, rank = np.empty((count, count)), 0
+    unreached = np.eye(len(angles))  # orthonormal rows that span what the waves so far do not
+    shells = _shells(domain, MOST_COLUMNS_PER_POINT * len(angles))
     kept, spare = [], []
-    for shell in _shells(domain, MOST_COLUMNS_PER_POINT * count):
-        rest = _normalised(shell, angles).T
-        for _ in range(2):  # once more, for what rounding left
-            rest -= rest @ basis[:rank].T @ basis[:rank]
-        _, sizes, directions = svd(rest, full_matrices=False)
-        gained = min(int(np.sum(sizes > ALIAS)), count - rank)
-        if not gained:
-            continue
-        adding = np.linalg.norm(rest, axis=1) > ALIAS / math.sqrt(shell.size)
-        kept.append(shell.frequencies[adding])
-        if gained < Space(kept[-1], domain.even).size:
-            spare.append(int(shell.modes[0] @ shell.modes[0]))
-        basis[rank : rank + gained] = directions[:gained]
-        rank += gained
-        if rank == count:
-            break
+    while len(unreached) and (batch := list(islice(shells, SHELLS_AT_ONCE))):
+        rests = np.hstack([_normalised(shell, angles) for shell in batch]).T @ unreached.T
+        reached = np.empty((0, len(unreached)))
+        for shell in batch:
+            rest, rests = rests[: shell.size], rests[shell.size :]
+            for _ in range(2):  # once more, for what rounding left
+                rest -= rest @ reached.T @ reached
+            _, sizes, directions = svd(rest, full_matrices=False)
+            gained = min(int(np.sum(sizes > ALIAS)), len(unreached) - len(reached))
+            if not gained:
+                continue
+            adding = np.linalg.norm(rest, axis=1) > ALIAS / math.sqrt(shell.size)
+            kept.append(shell.frequencies[adding])
+            if gained < Space(kept[-1], domain.even).size:
+                spare.append(int(shell.modes[0] @ shell.modes[0]))
+            reached = np.vstack([reached, directions[:gained]])
+        if len(reached):
+            unreached = _reflect(*qr(reached.T, mode="raw")[0], unreached, "T")[len(reached) :]
     modes = np.vstack(kept)
     degree = math.isqrt((modes**2).sum(axis=1).max()) + 1
     return Space(modes, domain.even, degree=degree), spare
@@ -107,3 +125,26 @@ def _shells(domain: Domain, most: int) -> Iterator[Space]:
 def _normalised(space: Space, angles: Floats) -> Floats:
     """The collocation matrix, scaled so that on a fine grid its columns are orthonormal."""
     return design_matrix(space, angles) / np.sqrt(len(angles) * space.mean_squares)
+
+
+def _reflect(reflectors: Floats, scales: Floats, matrix: Floats, transpose: str) -> Floats:
+    """Q or Q' times `matrix`, for the square Q of a raw QR factorisation."""
+    return dormqr("L", transpose, reflectors, scales, matrix, 128 * (matrix.shape[1] + 64))[0]
+
+
+def _extreme_singular_values(triangle: Floats) -> tuple[float, float]:
+    """The least and the greatest. For a large matrix they are estimates, by the power method."""
+    count, columns = triangle.shape
+    if count < ITERATE_FROM_POINTS or count != columns or not triangle.diagonal().all():
+        singular = svdvals(triangle)
+        return float(singular[-1]), float(singular[0])
+
+    def gain(apply: Callable[..., Floats]) -> float:
+        vector = np.random.default_rng(0).normal(size=count)
+        for step in range(POWER_STEPS):
+            vector = apply(triangle.T, vector / dnrm2(vector), lower=True, trans=step % 2)
+            if not np.isfinite(vector).all():
+                return math.inf
+        return dnrm2(vector)
+
+    return 1 / gain(dtrsv), gain(dtrmv)
