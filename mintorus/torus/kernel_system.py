@@ -12,6 +12,7 @@ from scipy.linalg.lapack import dpocon, dpotrf
 from mintorus.limits import require_within
 from mintorus.threads import blas_threads
 from mintorus.torus.arrays import EPS, Floats
+from mintorus.torus.evaluation import Evaluation
 from mintorus.torus.kernels import Kernel
 from mintorus.torus.polynomial import TrigPolynomial
 
@@ -53,14 +54,16 @@ class KernelSystem:
     @property
     def well_conditioned(self) -> bool:
         """Whether it is; no large matrix is formed to find out."""
-        known = len(self.angles) < ITERATE_FROM_POINTS or self._ritz_values is not None
+        known = len(self.angles) < ITERATE_FROM_POINTS or self._probe.run(WELL_CONDITIONED)
         return known and self.condition <= WELL_CONDITIONED
 
     def interpolant(self, values: Floats) -> TrigPolynomial:
         """L_N of `values` to a few digits, if `condition` is finite. Repeat it for more."""
         if self._ritz_values is None:
             return self.kernel.translates(self.at, cho_solve((self._factor, False), values))
-        return self.kernel.translates(self.at, self._iterate(values)[0])
+        solve = _ConjugateGradients(self._rough, self.kernel.variances, values)
+        solve.run()
+        return self.kernel.translates(self.at, solve.weights)
 
     @cached_property
     def matrix(self) -> Floats:
@@ -81,26 +84,51 @@ class KernelSystem:
     @cached_property
     def _ritz_values(self) -> Floats | None:
         """Eigenvalues of the Lanczos matrix that conjugate gradients build, if they converge."""
-        if len(self.angles) < ITERATE_FROM_POINTS:
+        if len(self.angles) < ITERATE_FROM_POINTS or not self._probe.run():
             return None
-        _, steps, ratios = self._iterate(np.random.default_rng(0).normal(size=len(self.angles)))
-        if ratios.prod() > CG_TOL**2:
-            return None
+        return self._probe.ritz_values
+
+    @cached_property
+    def _probe(self) -> _ConjugateGradients:
+        values = np.random.default_rng(0).normal(size=len(self.angles))
+        return _ConjugateGradients(self._rough, self.kernel.variances, values)
+
+    @cached_property
+    def _rough(self) -> Evaluation:
+        return self.at.roughly() if self.at.fast else self.at
+
+
+class _ConjugateGradients:
+    """A solve of A diag(`variances`) A' weights = `values` that can be paused."""
+
+    def __init__(self, at: Evaluation, variances: Floats, values: Floats) -> None:
+        self.at, self.variances = at, variances
+        self.weights = np.zeros_like(values)
+        self._residual, self._direction = values.copy(), values.copy()
+        self._goal = CG_TOL**2 * (values @ values)
+        self._steps: list[float] = []
+        self._ratios: list[float] = []  # each step's fall in |residual|^2
+
+    def run(self, worst_condition: float | None = None) -> bool:
+        """Whether it converges. It pauses once it finds the condition number to be worse."""
+        while (square := self._residual @ self._residual) > self._goal:
+            if len(self._steps) == CG_STEPS:
+                return False
+            if worst_condition and self._steps:
+                least, greatest = self.ritz_values[[0, -1]]
+                if greatest > worst_condition * least:
+                    return False
+            image = self.at.forward(self.variances * self.at.adjoint(self._direction))
+            self._steps.append(step := float(square / (self._direction @ image)))
+            self.weights += step * self._direction
+            self._residual -= step * image
+            self._ratios.append(ratio := float(self._residual @ self._residual / square))
+            self._direction = self._residual + ratio * self._direction
+        return True
+
+    @property
+    def ritz_values(self) -> Floats:
+        """They lie within the spectrum, and spread towards its ends with each step."""
+        steps, ratios = np.array(self._steps), np.array(self._ratios)
         diagonal = 1 / steps + np.r_[0, (ratios / steps)[:-1]]
         return eigvalsh_tridiagonal(diagonal, (np.sqrt(ratios) / steps)[:-1])
-
-    def _iterate(self, values: Floats) -> tuple[Floats, Floats, Floats]:
-        """Conjugate gradients: the weights, each step's length, and its fall in |residual|^2."""
-        weights, residual, direction = np.zeros_like(values), values.copy(), values.copy()
-        steps: list[float] = []
-        ratios: list[float] = []
-        first = square = values @ values
-        while square > CG_TOL**2 * first and len(steps) < CG_STEPS:
-            image = self.at.forward(self.kernel.variances * self.at.adjoint(direction))
-            steps.append(float(square / (direction @ image)))
-            weights += steps[-1] * direction
-            residual -= steps[-1] * image
-            ratios.append(float(residual @ residual / square))
-            square *= ratios[-1]
-            direction = residual + ratios[-1] * direction
-        return weights, np.array(steps), np.array(ratios)

@@ -157,16 +157,18 @@ def _descend(
     places = places_among(nodes(samples))
     best, lowest, miss = None, math.inf, math.inf
     degree, last, steps = first_degree(samples), None, list(STEPS)
+    too_low = 0.0
     while steps and miss > SMALL_MISS and 1 <= degree != last:
         progress.report(f"trying degree {degree}")
         system = system_at(samples, degree, cutoff)
-        allowed = not well_conditioned or system.well_conditioned
+        allowed = degree > too_low and (not well_conditioned or system.well_conditioned)
         growth = ROUGHNESS * math.sqrt(system.condition) if allowed else math.inf
         if growth < min(lowest, ROUGHNESS * math.sqrt(WORST_CONDITION)):
             last, miss = degree, miss_of(system, places)
             if miss + growth < lowest:
                 best, lowest = (system, miss), miss + growth
         else:
+            too_low = max(too_low, degree)
             del steps[0]
         if last is None or not steps:
             break
