@@ -49,23 +49,24 @@ def roomy_unknown(
     frequencies: Any,
     symmetry: Symmetry,
     direct: bool,
+    interpolating: bool = True,
 ) -> TrigVariable:
     """The unknown, by default in a space that stands in for all functions with the class's norm."""
     if not isinstance(shape, SobolevBall):
-        return unknown(samples, degree, frequencies, symmetry, interpolating=True)
+        return unknown(samples, degree, frequencies, symmetry, interpolating=interpolating)
     notes = []
     if degree is None and frequencies is None:
-        degree = fine_degree(samples, shape.order, direct)
+        degree = fine_degree(samples, shape.order, direct, interpolating)
         notes.append(f"Degree {degree} was chosen from the samples' spacing and the order.")
     T = unknown(samples, degree, frequencies, symmetry)
     T.record({"order": shape.order}, notes)
     return T
 
 
-def fine_degree(samples: Samples, order: float, direct: bool) -> int:
+def fine_degree(samples: Samples, order: float, direct: bool, interpolating: bool = True) -> int:
     """A degree that leaves out little of a least-norm function of `order`."""
     q, count = samples.q, len(samples) + sum(map(len, samples.observations))
-    base = default_degree(samples, interpolating=True)[0]
+    base = default_degree(samples, interpolating)[0]
     decay = 2 * (order - critical_order(samples))
     wanted = base * math.exp(min(math.log(TAIL_FACTOR) / decay, math.log(MOST_OVERSAMPLING)))
     budget = DIRECT_ENTRIES / max(count, 200) if direct else INTERIOR_COEFFICIENTS

@@ -27,6 +27,9 @@ from mintorus.torus.arrays import positive
 from mintorus.torus.frequencies import Degree, Symmetry
 from mintorus.torus.samples import Samples
 
+# Room to interpolate costs the cube of the data. Past this many, the usual size budget applies.
+MOST_INTERPOLATED = 1000
+
 
 def penalized(
     samples: Samples,
@@ -56,7 +59,8 @@ def penalized(
         raise InputError("The penalised fit uses `error_order` only with `orthonormal`.")
     shape = assumed.shape(samples, order)
     misfit = Misfit(samples, orthonormal, error_order, shape)
-    T = roomy_unknown(samples, shape, degree, frequencies, symmetry, direct=True)
+    few = len(misfit.weights) <= MOST_INTERPOLATED
+    T = roomy_unknown(samples, shape, degree, frequencies, symmetry, direct=True, interpolating=few)
     if weight is None:
         weight = _balanced_weight(T, shape, assumed, misfit, squared)
     lam = cp.Parameter(nonneg=True, name="weight", value=positive(weight, "weight"))

@@ -97,3 +97,9 @@ def test_a_sweep_decomposes_once_and_equals_separate_fits(monkeypatch):
 def test_bad_weights_are_refused(weights):
     with pytest.raises(mt.InputError, match="`weights`"):
         mt.sweep(scattered(np.sin, 5), weights)
+
+
+def test_the_default_space_stops_growing_with_the_data():
+    x = np.random.default_rng(0).random(20_000)
+    problem = mt.problem("penalized", mt.Samples(x, np.sin(2 * np.pi * x), period=1))
+    assert mt.variable(problem).space.size <= 2000
