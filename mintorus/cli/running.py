@@ -14,7 +14,7 @@ import typer
 
 from mintorus.cli.output import option_names, tell
 from mintorus.cli.spinner import showing_progress
-from mintorus.errors import CheckError, MintorusError, SolverError
+from mintorus.errors import CheckError, InputError, MintorusError, SolverError
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
@@ -51,7 +51,7 @@ def _exit_status() -> Iterator[None]:
         yield
     except MintorusError as error:
         tell(f"error: {error}")
-        failed = isinstance(error, SolverError | CheckError)
+        failed = isinstance(error, SolverError | CheckError) and not isinstance(error, InputError)
         raise typer.Exit(FAILED if failed else BAD_INPUT) from None
     except MemoryError:
         tell("error: out of memory. Lower `degree`, or use fewer rows.")

@@ -42,7 +42,9 @@ def spread(items: Sequence[Item]) -> Sequence[Item]:
 
 
 def is_blank(row: Row) -> bool:
-    return not "".join(row).strip()
+    """Whether the row is empty, or only a ruled line."""
+    text = "".join(row).strip()
+    return not text or (("---" in row[0] or "===" in row[0]) and not text.strip("-=+| "))
 
 
 def find_blocks(rows: Sequence[Row]) -> list[Block]:

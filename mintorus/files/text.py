@@ -32,6 +32,7 @@ LONG_TABLE = 30_000  # Fewer rows are read sooner than pandas is imported.
 log = logging.getLogger("mintorus")
 
 _COMMENT_LINE = re.compile(r"\n[ \t]*#").search
+_COMMENT_AFTER_DATA = re.compile(r'(?m)^([ \t]*[-+.\d][^#"\n]*[\d.])[ \t]+#(?: .*|[^\d\n]*)$')
 _HAS_DIGIT = re.compile(r"\d").search
 _SPACED_CELL = re.compile(r'"([^"]*)"|(\d{4}-\d\d-\d\d \d\d:\S+|\S+)')
 
@@ -118,6 +119,8 @@ def text_tables(text: str, source: str, labels: Column | None) -> list[tuple[str
     """The tables in a text. The column `labels` keeps its text even if it looks like numbers."""
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
+    if " #" in text or "\t#" in text:
+        text = _COMMENT_AFTER_DATA.sub(r"\1", text)
     text = text.rstrip("\x1a\n")
     count = text.count("\n") + 1
     require_within(count, MAX_ROWS, f"rows in {source}", "Average or thin the samples first.")

@@ -79,6 +79,7 @@ def test_column_names_stay_text(mintorus):
         (f"fit {BUTANE} --estimator best", "no estimator"),
         (f"fit {BUTANE} {EXACT} --solver fastest", "no solver"),
         (f"fit {BUTANE} {EXACT} --degree 1000000", "limit"),
+        (f"fit {BUTANE} {EXACT} --degree 3", "--degree"),
         (f"fit {BUTANE} {EXACT} --degree high", "--degree"),
         (f"fit {BUTANE} {EXACT} --noise 0.1", "would ignore"),
         (f"fit {BUTANE} {EXACT} --set order", "NAME=VALUE"),

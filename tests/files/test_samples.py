@@ -51,6 +51,8 @@ SAME_TABLE = {
     "title with numbers over spaces": "2 torsions, run 12\n" + CLEAN.replace(",", " "),
     "comments": '# a,"b\n' + CLEAN.replace("0,-3.125\n", "#5,7\n0,-3.125\n") + "# end\n",
     "commented header": "# " + CLEAN.replace(",", " "),
+    "underlined header": "phi energy\n--- ------\n" + ROWS.replace(",", " ") + "==========\n",
+    "comments after rows": CLEAN.replace("0.25\n", "0.25  # run 2, again\n").replace(",", " "),
     "empty rows": CLEAN.replace("\n", "\n\n,\n"),
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "empty first column": "," + CLEAN.replace("\n", "\n,"),
