@@ -19,8 +19,9 @@ import numpy as np
 from mintorus.certificates.cells import spread_angles
 from mintorus.certificates.evidence import NO_FLOOR, STORED, Band, ConsistentSet, Evidence, Floor
 from mintorus.certificates.sobolev import lattice
+from mintorus.certificates.sobolev.basis import Eigenbasis
 from mintorus.certificates.sobolev.representers import Dual, Representers
-from mintorus.certificates.sobolev.weights import Eigenbasis, Search
+from mintorus.certificates.sobolev.weights import SIGNS, Search
 from mintorus.progress import report
 from mintorus.threads import blas_threads
 from mintorus.torus.arrays import EPS, Floats
@@ -30,8 +31,8 @@ from mintorus.torus.samples import ROWS_NAMED
 if TYPE_CHECKING:
     from mintorus.certificates.classes import SobolevBall
 
-ENTRIES_AT_ONCE = 2**16  # of a (functionals, features) array
-FEWEST_AT_ONCE = 256  # functionals; fewer would not keep a matrix product busy
+ENTRIES_AT_ONCE = 2**15  # of a (functionals, features) array, so that it stays in cache
+FEWEST_AT_ONCE = 128  # functionals; fewer would not keep a matrix product busy
 PILOT_POINTS = 16
 CANCELLED = 1e-11  # a difference of squares below this has too few digits to guide the search
 FLOOR_ROUNDS = 8
@@ -109,13 +110,10 @@ class _Bounds:
         if sharp:
             candidates.append(self.search.sharp(coordinates, rest))
         tops = [
-            [
-                sign * a @ self.y + np.abs(a) @ self.tolerances + self._misses(batch, near, a)
-                for sign, a in zip((-1, 1), both, strict=True)
-            ]
-            for both in candidates
+            SIGNS * (a @ self.y) + np.abs(a) @ self.tolerances + self._misses(batch, near, a)
+            for a in candidates
         ]
-        return self.radius * (np.fmin.reduce(tops) + batch.doubts) * [[-1], [1]]
+        return SIGNS * self.radius * (np.fmin.reduce(tops) + batch.doubts)
 
 
 class SobolevSet(ConsistentSet):

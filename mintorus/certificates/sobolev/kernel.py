@@ -13,6 +13,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import partial, reduce
+from operator import add, mul
 
 import numpy as np
 from scipy.special import gammainccinv, loggamma
@@ -25,6 +27,7 @@ RAISED = 1e-6  # by at most this fraction the weights exceed the true ones
 NEGLIGIBLE = 40.0  # a Gaussian is dropped where its exponent is below minus this
 MOST_GAUSSIANS = 400
 TERMS_AT_ONCE = 2**13
+CLOSEST = 1e-37  # the end of single precision; every Gaussian is summed for closer pairs
 
 
 class SobolevKernel:
@@ -43,6 +46,8 @@ class SobolevKernel:
         self._times = widest * np.exp(-self._step * np.arange(count))
         scale = math.log((1 + RAISED) * self._step / math.gamma(order))
         self._log_weights = scale + order * np.log(self._times) - self._times
+        self._peaks = np.exp(self._log_weights + q / 2 * np.log(np.pi / self._times))
+        self._reaches = 4 * NEGLIGIBLE * self._times  # squared distances
 
         squares = (self.space.frequencies**2).sum(axis=1)
         near = np.exp(self._log_weights - np.outer(squares, self._times)).sum(axis=1)
@@ -63,34 +68,32 @@ class SobolevKernel:
         Interval inputs must have order 0.
         """
         first, second = _snapped(first), _snapped(second)
-        gaps = [first[..., j] - second[..., j] for j in range(self.domain.q)]
-        gaps = [gap - TAU * np.rint(gap / TAU) for gap in gaps]
-        squares = sum(gap**2 for gap in gaps).ravel()  # type: ignore[union-attr]
+        gaps = [_shortest(first[..., j] - second[..., j]) for j in range(self.domain.q)]
+        squares = reduce(add, (gap * gap for gap in gaps)).ravel()
         # Sort the pairs by how many Gaussians reach them, so that each serves a leading run.
-        pairs = np.flatnonzero(squares < 4 * NEGLIGIBLE * self._times[0])
-        depth = np.log(squares[pairs] / (4 * NEGLIGIBLE * self._times[0]) + 1e-300) / self._step
+        pairs = np.flatnonzero(squares < self._reaches[0])
+        shares = (squares.take(pairs) / self._reaches[0]).astype(np.float32)
+        depth = np.log(np.maximum(shares, CLOSEST)) * np.float32(1 / self._step)
+        depth[shares < CLOSEST] = -np.inf
         ranks = np.maximum(depth, -len(self._times)).astype(np.int16)
-        pairs = pairs[ranks.argsort(kind="stable")]
+        pairs = pairs.take(ranks.argsort(kind="stable"))
         reached = np.bincount(-ranks, minlength=len(self._times))[::-1].cumsum()[::-1]
 
-        images = [[gap.ravel()[pairs]] for gap in gaps]
-        for j in self.domain.even:
-            mirrored = (first[..., j] + second[..., j]).ravel()[pairs]
-            images[j].append(np.minimum(mirrored, TAU - mirrored))
         plain = not (any(orders) or self.domain.even)
-        squares, sums, level = squares[pairs], np.zeros(len(pairs)), 0
+        squares, sums, level = squares.take(pairs), np.zeros(len(pairs)), 0
+        if not plain or self._reaches[0] >= np.pi**2:
+            images = [[gap.take(pairs)] for gap in gaps]
+            for j in self.domain.even:
+                mirrored = (first[..., j] + second[..., j]).take(pairs)
+                images[j].append(np.minimum(mirrored, TAU - mirrored))
         while level < len(self._times) and (count := reached[level]):
             block = slice(level, level + max(1, TERMS_AT_ONCE // count))
             t = self._times[block, None]
-            if plain and 4 * NEGLIGIBLE * t[0] < np.pi**2:
+            if plain and self._reaches[level] < np.pi**2:
                 terms = _gaussian(squares[:count], t)
             else:
-                terms = np.ones((len(t), count))
-                for both, order in zip(images, orders, strict=True):
-                    waves = [_periodic(gap[:count], t, order) for gap in both]
-                    terms *= waves[0] if len(waves) == 1 else (waves[0] + waves[1]) / 2
-            peaks = self._log_weights[block] + self.domain.q / 2 * np.log(np.pi / t[:, 0])
-            sums[:count] += np.exp(peaks) @ terms
+                terms = reduce(mul, map(partial(_along, count=count, t=t), images, orders))
+            sums[:count] += np.dot(self._peaks[block], terms)
             level = block.stop
         values = np.zeros(gaps[0].shape)
         values.ravel()[pairs] = sums
@@ -112,6 +115,20 @@ def _snapped(angles: Floats) -> Floats:
     return np.rint(angles * 2.0**50) * 2.0**-50
 
 
+def _shortest(gaps: Floats) -> Floats:
+    """Take whole turns off `gaps`, in place."""
+    turns = np.rint(gaps * (1 / TAU))
+    turns *= TAU
+    gaps -= turns
+    return gaps
+
+
+def _along(images: list[Floats], order: int, count: int, t: Floats) -> Floats:
+    """One input's factor for the first `count` pairs. An interval has a mirror image too."""
+    waves = [_periodic(gap[:count], t, order) for gap in images]
+    return waves[0] if len(waves) == 1 else (waves[0] + waves[1]) / 2
+
+
 def _gaussian(squares: Floats, t: Floats) -> Floats:
     exponents = squares * (-0.25 / t)
     if len(t) > 1:  # the narrower ones may not reach these pairs, and underflow is slow
@@ -128,8 +145,10 @@ def _periodic(gap: Floats, t: Floats, order: int) -> Floats:
             wave *= -x / (2 * t) if order == 1 else (x**2 / (2 * t) - 1) / (2 * t)
         return wave
 
-    total = image(gap)
+    if not order:
+        gap = np.abs(gap)
+    total, turn = image(gap), np.copysign(TAU, gap) if order else TAU
     # Outwards from the nearest: one period back, one forward, two back, and so on.
     for n in range(1, math.ceil(math.sqrt(4 * NEGLIGIBLE * t.max()) / np.pi)):
-        total += image(gap + (-1) ** n * TAU * ((n + 1) // 2) * np.copysign(1, gap))
+        total += image(gap + (-1) ** n * ((n + 1) // 2) * turn)
     return total

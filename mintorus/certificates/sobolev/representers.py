@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
@@ -58,7 +59,7 @@ class Representers:
         if not (self.terms and other.terms):
             return self.rows * self.kernel.near_variances @ other.rows.T
         columns = [term._replace(angles=term.angles[:, None]) for term in self.terms]
-        return sum(self._between(a, b) for a in columns for b in other.terms)  # type: ignore[return-value]
+        return reduce(add, (self._between(a, b) for a in columns for b in other.terms))
 
     def _between(self, a: Term, b: Term) -> Floats:
         factor = a.factor * b.factor * (-1) ** sum(b.orders)
@@ -79,7 +80,7 @@ class Representers:
         # Only an interval's ends make one point differ from another.
         count = len(self.rows) if self.kernel.domain.even else 1
         heads = [term._replace(angles=term.angles[:count]) for term in self.terms]
-        return np.array([np.resize(self._between(a, a), len(self.rows)) for a in heads])
+        return np.array([np.broadcast_to(self._between(a, a), len(self.rows)) for a in heads])
 
     @cached_property
     def norms(self) -> Floats:
@@ -146,10 +147,18 @@ class Dual:
         return self.at(domain.angles(functional.x))
 
     def _pointwise(self, terms: list[Term]) -> Representers:
-        rows = sum(t.factor * design_matrix(self.kernel.space, t.angles, t.orders) for t in terms)
-        derivatives = sum(terms[0].orders)
-        each = self.kernel.left_out(derivatives) + self._moved(self.order - derivatives)
-        return Representers(self.kernel, rows, terms, each * sum(abs(t.factor) for t in terms))  # type: ignore[arg-type]
+        space = self.kernel.space
+        rows = reduce(add, (t.factor * design_matrix(space, t.angles, t.orders) for t in terms))
+        each = self._omitted_from_slopes if any(terms[0].orders) else self._omitted_from_values
+        return Representers(self.kernel, rows, terms, each * sum(abs(t.factor) for t in terms))
+
+    @cached_property
+    def _omitted_from_values(self) -> float:
+        return self.kernel.left_out(0) + self._moved(self.order)
+
+    @cached_property
+    def _omitted_from_slopes(self) -> float:
+        return self.kernel.left_out(1) + self._moved(self.order - 1)
 
     def _moved(self, order: float) -> float:
         """The norm of the change that the blur makes to a value. By Markov, |T_k'| <= k^2."""
