@@ -50,7 +50,7 @@ class Subdivision:
 
     For rows of half-widths, `excess` gives columns of bounds, each a fixed part plus a multiple of
     the quantity's supremum; the first has no such multiple. After `budget` probes the search stops,
-    with an answer that is valid but looser.
+    with an answer that is valid but looser. So it does once `exhausted` says so.
     """
 
     def __init__(
@@ -61,8 +61,10 @@ class Subdivision:
         weights: Floats,
         corners: bool,
         budget: int,
+        exhausted: Callable[[], bool],
     ) -> None:
         self.domain, self.quantity, self.budget = domain, quantity, budget
+        self.exhausted = exhausted
         self.span = spans(domain)
         halves = [np.full(domain.q, 0.5)]
         while halves[-1].min() > 0.5**HALVINGS:
@@ -105,6 +107,10 @@ class Subdivision:
         report("searching the domain", min(self.spent, self.budget), self.budget)
         return values[back].reshape(len(places), -1), angles[values.argmax()]
 
+    def first_look(self) -> float:
+        """The largest value in the first round of `supremum`, whose bound is never below it."""
+        return float(self._probe(self._start())[0].max())
+
     def supremum(self) -> Enclosure:
         """The largest value seen, a bound on all, and where the first was seen."""
         new = self._start()
@@ -123,7 +129,7 @@ class Subdivision:
                     break
             unsettled = (bounds > seen * (1 + RTOL)) & self._divisible(cells)
             settled = max(settled, bounds[~unsettled].max(initial=-np.inf))
-            if not unsettled.any() or self.spent >= self.budget:
+            if not unsettled.any() or self.spent >= self.budget or self.exhausted():
                 return Enclosure(seen, max(seen, ceiling) * (1 + ROUNDING), where)
             ranked = np.flatnonzero(unsettled)[np.argsort(-bounds[unsettled])]
             count = max(self.budget // ROUNDS // self._price, 1)

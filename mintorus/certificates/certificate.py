@@ -13,8 +13,9 @@ from mintorus.certificates import report
 from mintorus.certificates.cells import Region
 from mintorus.certificates.classes import ModelClass, WStarBall, read_classes
 from mintorus.certificates.evidence import STORED, Band, ConsistentSet, Evidence
+from mintorus.certificates.members import radius_from_below
 from mintorus.certificates.models import Model, norm_enclosure
-from mintorus.certificates.survey import Survey, furthest_edge
+from mintorus.certificates.survey import MOST_CORNERED_INPUTS, Survey, furthest_edge
 from mintorus.certificates.theorem import Functional, TheoremCheck
 from mintorus.certificates.verify import check_function
 from mintorus.errors import AssumptionError, InputError
@@ -32,6 +33,7 @@ def certify(
     *classes: ModelClass,
     noise: float | None = None,
     derivative_noise: float | None = None,
+    effort: float = 1,
     functional: Functional | None = None,
     **assumptions: Any,
 ) -> Certificate:
@@ -39,6 +41,7 @@ def certify(
 
     A class may also be named: `w_star=`, `slope=`, `curvature=` or `sobolev=(order, radius)`.
     `derivative_noise` bounds the error of observed derivatives, which are left out without one.
+    `effort` multiplies the budget of the searches over the whole domain.
     `functional` is the R_N against which `holds` checks the model.
     """
     assumed = read_classes(*classes, **assumptions)
@@ -49,11 +52,12 @@ def certify(
         )
     if model.domain != samples.domain:
         raise InputError("The model and the samples have different inputs, periods or intervals.")
+    effort = positive(effort, "effort")
     evidence = Evidence(samples, noise, derivative_noise)
     sets = [model_class.given(evidence) for model_class in assumed]
     for members in sets:
         members.require_members()
-    return Certificate(model, evidence, sets, functional)
+    return Certificate(model, evidence, sets, functional, effort)
 
 
 class Certificate:
@@ -68,13 +72,14 @@ class Certificate:
         evidence: Evidence,
         sets: Sequence[ConsistentSet],
         functional: Functional | None,
+        effort: float,
     ) -> None:
         self.model, self.functional = model, functional
         self.samples, self.domain, self.noise = evidence.samples, evidence.domain, evidence.noise
         self.classes = tuple(members.model_class for members in sets)
         self.observations = tuple(evidence.observations)  # those with a bound on their error
         self.uses_observations = any(members.uses_observations for members in sets)
-        self._evidence, self._sets = evidence, tuple(sets)
+        self._evidence, self._sets, self._effort = evidence, tuple(sets), effort
 
     # What was assumed, and what the samples say about it.
 
@@ -209,13 +214,28 @@ class Certificate:
         """A bound on |f(x) - model(x)|: the distance to the further edge of the band."""
         angles, shape = self.domain.locate(x)
         errors = furthest_edge(self.model, angles, self._band(angles))
-        return np.minimum(errors, self._theorem_bound(angles)).reshape(shape)[()]
+        errors = np.minimum(errors, self._theorem_bound(angles))
+        if len(angles) and self._may_pass_worst_case and errors.max() > self._first_look:
+            errors = np.minimum(errors, self.worst_case)
+        return errors.reshape(shape)[()]
+
+    @property
+    def _may_pass_worst_case(self) -> bool:
+        """The search relies on how little f can change. The edges of one band for slopes change
+        as little, but other bands can bulge between the points that it visits."""
+        if any(members.smooth for members in self._sets):
+            return self.domain.q <= MOST_CORNERED_INPUTS
+        return len(self._sets) > 1
 
     # The whole domain.
 
     @cached_property
     def _survey(self) -> Survey:
-        return Survey(self.model, self._sets, self._band)
+        return Survey(self.model, self._sets, self._band, self._effort)
+
+    @cached_property
+    def _first_look(self) -> float:
+        return self._survey.errors().first_look()
 
     @cached_property
     def _worst(self) -> Enclosure:
@@ -238,29 +258,32 @@ class Certificate:
 
     @cached_property
     def _widest(self) -> Enclosure:
-        return self._survey.half_widths().supremum()
+        ceiling = self.worst_case  # first, so that the same bands are remembered whatever was asked
+        widest = self._survey.half_widths().supremum()
+        return widest._replace(upper=min(widest.upper, ceiling))
 
     @property
     def radius(self) -> float:
         """A bound on the band's largest half-width: the Chebyshev radius R(K_w) in the sup norm."""
-        return min(self._widest.upper, self.worst_case)
+        return self._widest.upper
 
     @cached_property
-    def optimality(self) -> float | None:
-        """`worst_case` is at most this multiple of the best that any estimate can achieve.
+    def least_radius(self) -> float:
+        """A lower bound on R(K_w), from two functions that meet every assumption. No estimate has
+        a smaller worst case. It is zero if none were found."""
+        angles = self._widest.angles[None]
+        return radius_from_below(self._sets, angles, self._band(angles))
 
-        It is None unless members of the class attain the band, since only then is the best known.
-        """
-        if len(self._sets) > 1 or not self._sets[0].is_sharp:
-            return None
-        lower, upper = self._band(self._widest.angles[None], sharp=True)
-        attained = float(upper[0] - lower[0]) / 2
-        return self.worst_case / attained if attained > 0 else None
+    @property
+    def optimality(self) -> float | None:
+        """`worst_case` is at most this multiple of the best that any estimate can achieve."""
+        return self.worst_case / self.least_radius if self.least_radius else None
 
     def region(self, tolerance: float) -> Region:
         """Where the error is proved to be at most `tolerance`."""
         level = positive(tolerance, "tolerance")
-        low, high = self._survey.errors().below(level, self.worst_case)
+        survey = Survey(self.model, self._sets, self._band, self._effort)
+        low, high = survey.errors().below(level, self.worst_case)
         return Region(self.domain, level, low, high, self.error_bound)
 
     # Reports.

@@ -9,6 +9,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from mintorus.certificates.classes import ModelClass, read_bound
+from mintorus.certificates.simplex import FEASIBLE
 from mintorus.errors import AssumptionError, InputError
 from mintorus.torus.arrays import EPS, TAU, Floats, Ints
 from mintorus.torus.functionals import Derivatives, LinearFunctional, Observations
@@ -18,6 +19,7 @@ from mintorus.torus.samples import Samples
 # A stored x or y is believed only to this fraction of the largest one: it was computed, shifted or
 # scaled before it came here, and is again on the way to an angle.
 STORED = 4 * EPS
+SOLVED = 1e-6  # ten times the tolerance to which the programs for a sharp band are solved
 
 Band = tuple[Floats, Floats]
 
@@ -48,6 +50,18 @@ class Evidence:
         self.heights = samples.y - samples.centre
         self.rounding = STORED * (float(np.abs(samples.y).max()) + noise)
         self.tolerance = noise + self.rounding
+
+    @cached_property
+    def data(self) -> tuple[Floats, Floats]:
+        """The values and then the observations, and a bound on the error of each."""
+        batches = [(self.samples.y, self.noise)]
+        batches += [(each.values, each.noise or 0.0) for each in self.observations]
+        values = np.concatenate([y for y, _ in batches])
+        rounding = STORED + EPS * len(values)  # of the values, and of a weighted sum of them
+        bounds = [
+            np.full(len(y), most + rounding * (np.abs(y).max() + most)) for y, most in batches
+        ]
+        return values, np.concatenate(bounds)
 
     def straighten(self, angles: Floats) -> Floats:
         """Coordinates in which the user's x is linear: the angle, or 1 + cos(theta).
@@ -178,6 +192,18 @@ class ConsistentSet(ABC):
         from mintorus.certificates.quadrature import band_from_values
 
         return band_from_values(self, functional, sharp)
+
+    def attained(self, angles: Floats) -> float:
+        """If `is_sharp`, half the difference that two members are known to have at one point."""
+        (lower,), (upper,) = self.band(angles, sharp=True)
+        allowances = 4 * self.evidence.rounding + self.change(angles, angles)[0]
+        return float(
+            (upper - lower) / 2 * (1 - SOLVED) - allowances - FEASIBLE * self.samples.scale
+        )
+
+    def contains(self, other: ConsistentSet) -> bool:
+        """Whether the `other` is known to lie within this set."""
+        return False
 
     def change(self, first: Floats, second: Floats) -> Floats:
         """A bound on how much f differs between two sets of angles."""

@@ -100,6 +100,10 @@ class SlopeSet(ConsistentSet):
         too_steep = (self.evidence.least_slopes > self.slopes).any()
         return (too_steep or len(self._pairs.broken(self.slopes)) > 0) and super().refuted()
 
+    def contains(self, other: ConsistentSet) -> bool:
+        comparable = not (other.slopes_per_radian and self.domain.even)
+        return comparable and bool((other.slopes <= self.slopes).all())
+
     def change(self, first: Floats, second: Floats) -> Floats:
         ends = self.evidence.straighten(first), self.evidence.straighten(second)
         return (offsets(*ends) + 2 * self.evidence.blur) @ self.slopes
@@ -155,6 +159,9 @@ class WStarSet(ConsistentSet):
         too_steep = self._measured > self.w_star
         even_split = self.slopes / self.domain.q
         return (too_steep or len(self._pairs.broken(even_split)) > 0) and super().refuted()
+
+    def contains(self, other: ConsistentSet) -> bool:
+        return other.w_star <= self.w_star
 
     def change(self, first: Floats, second: Floats) -> Floats:
         return self.excess(offsets(first, second) + 2 * self.evidence.angle_blur)

@@ -26,6 +26,7 @@ def summary(cert: Certificate) -> dict[str, Any]:
         "worst_seen": _number(cert.worst_seen),
         "worst_point": dict(zip(cert.domain.names, cert.worst_point.tolist(), strict=True)),
         "radius": _number(cert.radius),
+        "least_radius": cert.least_radius,
         "optimality": _number(cert.optimality),
         "training_error": cert.training_error,
         "share_above_noise": cert.share_above_noise,
@@ -87,14 +88,18 @@ def _guarantees(cert: Certificate) -> list[str]:
         f"f lies in a band of half-width at most {rounded_up(cert.radius)}",
     ]
     if cert.worst_case > UNFINISHED * cert.worst_seen:
-        lines[0] += f" (the search ran out; the largest bound that it met was {seen})"
+        lines[0] += f" (the search ran out at {seen} seen; a larger `effort` may close the gap)"
     if cert.optimality is None:
         lines.append(
-            "the best possible worst case is unknown, since no f need reach the band's edges"
+            "the best possible worst case is unknown: no two functions were found that provably "
+            "meet every assumption"
         )
     else:
-        multiple = rounded_up(cert.optimality)
-        lines.append(f"the fit's worst case is at most {multiple} times the best possible")
+        multiple, least = rounded_up(cert.optimality), _rounded_down(cert.least_radius)
+        lines.append(
+            f"the fit's worst case is at most {multiple} times the best possible, which is at "
+            f"least {least}"
+        )
     return lines
 
 

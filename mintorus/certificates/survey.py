@@ -12,9 +12,11 @@ from mintorus.certificates.models import Model, bend_bounds, spectral_tails
 from mintorus.limits import require_within
 from mintorus.torus.arrays import EPS, Floats
 
-EFFORT = 4e6  # of one search, in the units of `ConsistentSet.effort`
-FEWEST_PROBES, MOST_PROBES = 2**11, 2**18
+EFFORT = 3e6  # of one search, in the units of `ConsistentSet.effort`
+FEWEST_PROBES, MOST_PROBES = 2**9, 2**18
 PROBES_PER_SAMPLE = 8  # more, since every gap between the samples needs a look
+EFFORT_PER_SAMPLE = 500  # at most, so that the time grows no faster than the samples
+BOTH_SEARCHES = 1.25  # the bands that they may compute between them, in budgets
 MOST_CORNERED_INPUTS = 10
 DEGREES = 2 ** np.arange(0, 17, 0.25)
 
@@ -29,10 +31,15 @@ class Survey:
     """Both searches halve the domain alike, so the second finds most of its bands remembered."""
 
     def __init__(
-        self, model: Model, sets: Sequence[ConsistentSet], band: Callable[[Floats], Band]
+        self,
+        model: Model,
+        sets: Sequence[ConsistentSet],
+        band: Callable[[Floats], Band],
+        effort: float,
     ) -> None:
         self.model, self.sets, self._band = model, sets, band
         self.smooth = any(members.smooth for members in sets)
+        self._effort = effort
         self._known: dict[bytes, complex] = {}
         if self.smooth:
             what, remedy = "inputs for a smooth class's worst case", "Ask for bands at points."
@@ -75,10 +82,18 @@ class Survey:
         weights = np.min([members.slopes for members in self.sets], axis=0) + model.slope_bounds()
         if self.smooth or not weights.any():
             weights = np.ones(model.domain.q)
-        affordable = EFFORT / sum(members.effort for members in self.sets)
-        budget = int(np.clip(affordable, FEWEST_PROBES, MOST_PROBES))
-        budget += PROBES_PER_SAMPLE * len(evidence.samples)
-        return Subdivision(model.domain, quantity, excess, weights, self.smooth, budget)
+        budget = self._budget()
+
+        def exhausted() -> bool:
+            return not of_model and len(self._known) > BOTH_SEARCHES * budget
+
+        return Subdivision(model.domain, quantity, excess, weights, self.smooth, budget, exhausted)
+
+    def _budget(self) -> int:
+        each = sum(members.effort for members in self.sets)
+        probes = np.clip(EFFORT / each, FEWEST_PROBES, MOST_PROBES)
+        probes += min(PROBES_PER_SAMPLE, EFFORT_PER_SAMPLE / each) * len(self.sets[0].samples)
+        return int(self._effort * probes)
 
 
 def _by_bernstein(halves: Floats, tails: Floats) -> tuple[Floats, Floats]:

@@ -18,6 +18,8 @@ TRIAL_POINTS = 4096
 
 
 def check_function(cert: Certificate, f: Callable[[Floats], Any], x: Any) -> None:
+    if not callable(f):
+        raise InputError(f"`check` needs the known function, to call at many points; not {f!r}.")
     points = _trial_points(cert) if x is None else cert.domain.points(x)[0]
     truth = as_floats(f(points[:, 0] if cert.domain.q == 1 else points), "The values of f").ravel()
     if truth.shape != (len(points),) or not np.isfinite(truth).all():

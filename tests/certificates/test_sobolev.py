@@ -224,7 +224,7 @@ def test_classes_intersect(scan):
     alone = np.array([fit.certify(each, noise=0).band(x) for each in classes])
     both = fit.certify(*classes, noise=0)
     np.testing.assert_array_equal(both.band(x), [alone[:, 0].max(axis=0), alone[:, 1].min(axis=0)])
-    assert both.optimality is None
+    assert 0 < both.least_radius <= both.radius
     assert fit.certify(classes[0], noise=0).summary()["w_star"] is None
 
 

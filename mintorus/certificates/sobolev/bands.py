@@ -17,9 +17,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mintorus.certificates.cells import spread_angles
-from mintorus.certificates.evidence import NO_FLOOR, STORED, Band, ConsistentSet, Evidence, Floor
+from mintorus.certificates.evidence import NO_FLOOR, Band, ConsistentSet, Evidence, Floor
 from mintorus.certificates.sobolev import lattice
 from mintorus.certificates.sobolev.basis import Eigenbasis
+from mintorus.certificates.sobolev.members import Members
 from mintorus.certificates.sobolev.representers import Dual, Representers
 from mintorus.certificates.sobolev.weights import SIGNS, Search
 from mintorus.progress import report
@@ -39,18 +40,12 @@ FLOOR_ROUNDS = 8
 FLOOR_RTOL = 1e-4
 
 
-class _Bounds:
+class Bounds:
     """The right side above, with the data in units of `radius`."""
 
     def __init__(self, dual: Dual, radius: float) -> None:
         evidence = dual.evidence
-        batches = [(evidence.samples.y, evidence.noise)]
-        batches += [(each.values, each.noise or 0.0) for each in evidence.observations]
-        self.dual, self.values = dual, np.concatenate([values for values, _ in batches])
-        rounding = STORED + EPS * len(self.values)  # of the values, and of the sum a.y
-        self.noise = np.concatenate(
-            [np.full(len(y), noise + rounding * (np.abs(y).max() + noise)) for y, noise in batches]
-        )
+        self.dual, (self.values, self.noise) = dual, evidence.data
         self.radius = max(radius, EPS * evidence.samples.scale)
         self.y, self.tolerances = self._in_units(self.radius)
         self.basis = Eigenbasis(dual.features, dual.near_gram, self.tolerances)
@@ -90,7 +85,7 @@ class _Bounds:
         close = batch.own_near + np.vecdot(a @ self.dual.near_gram, a) - 2 * np.vecdot(near, a)
         return np.sqrt(np.vecdot(residuals, residuals) + np.maximum(close, 0))
 
-    def _decompose(self, batch: Representers) -> tuple[Floats, Floats, Floats]:
+    def decompose(self, batch: Representers) -> tuple[Floats, Floats, Floats]:
         near = self.dual.near(batch)
         coordinates = self.basis.coordinates(batch.features, near)
         rest = batch.norms**2 - np.vecdot(coordinates, coordinates)
@@ -101,11 +96,11 @@ class _Bounds:
     @cached_property
     def search(self) -> Search:
         angles = spread_angles(self.dual.domain, PILOT_POINTS)
-        pilot = self._decompose(self.dual.at(angles))[1:]
+        pilot = self.decompose(self.dual.at(angles))[1:]
         return Search(self.basis, self.y, self.tolerances, self.least, *pilot)
 
     def band(self, batch: Representers, sharp: bool) -> Floats:
-        near, coordinates, rest = self._decompose(batch)
+        near, coordinates, rest = self.decompose(batch)
         candidates = [self.search.quick(coordinates, rest)]
         if sharp:
             candidates.append(self.search.sharp(coordinates, rest))
@@ -119,21 +114,22 @@ class _Bounds:
 class SobolevSet(ConsistentSet):
     smooth = True
     uses_observations = True
+    slopes_per_radian = True
 
     def __init__(self, model_class: SobolevBall, evidence: Evidence) -> None:
         super().__init__(model_class, evidence)
         self._order, self._radius = model_class.order, model_class.radius
         with blas_threads(len(self.samples)):
-            self._bounds = _Bounds(Dual(evidence, self._order), self._radius)
+            self._bounds = Bounds(Dual(evidence, self._order), self._radius)
 
     @property
     def effort(self) -> float:
         count = len(self._bounds.y)
-        return (10 + count / 10 + count**2 / 4000) * (1 + self._bounds.search.steps / 5)
+        return (4 + count / 10 + count**2 / 2500) * (1 + self._bounds.search.steps / 10)
 
     @cached_property
-    def _fine_bounds(self) -> _Bounds:
-        return _Bounds(Dual(self.evidence, self._order, fine=True), self._radius)
+    def _fine_bounds(self) -> Bounds:
+        return Bounds(Dual(self.evidence, self._order, fine=True), self._radius)
 
     def refuted(self) -> bool:
         return self._bounds.floor_from(self._bounds.least) > self._radius
@@ -172,6 +168,10 @@ class SobolevSet(ConsistentSet):
         batches = (bounds.dual.at(angles[i : i + step]) for i in range(0, len(angles), step))
         return self._collect(bounds, batches, len(angles), sharp)
 
+    def attained(self, angles: Floats) -> float:
+        with blas_threads(len(self._bounds.y)):
+            return Members(self._bounds, self._bounds.dual.at(angles)).half_gap()
+
     def band_of(self, functional: LinearFunctional, sharp: bool = False) -> Band:
         dual = self._bounds.dual
         bounds = self._fine_bounds if dual.truncates(functional) and not dual.fine else self._bounds
@@ -179,7 +179,7 @@ class SobolevSet(ConsistentSet):
         return self._collect(bounds, batches, functional.count(self.domain), sharp)
 
     def _collect(
-        self, bounds: _Bounds, batches: Iterable[Representers], total: int, sharp: bool
+        self, bounds: Bounds, batches: Iterable[Representers], total: int, sharp: bool
     ) -> Band:
         bands = []
         with blas_threads(len(bounds.y)):
@@ -191,5 +191,5 @@ class SobolevSet(ConsistentSet):
         return lower, upper
 
 
-def _batch_size(bounds: _Bounds) -> int:
+def _batch_size(bounds: Bounds) -> int:
     return max(FEWEST_AT_ONCE, ENTRIES_AT_ONCE // bounds.dual.kernel.space.size)

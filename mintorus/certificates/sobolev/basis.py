@@ -8,6 +8,7 @@ from mintorus.torus.arrays import EPS, Floats
 
 WIDEST_SCALING = 1e3  # of the rows; more would cost the small singular values their digits
 NEARLY_EXACT = 1e-4  # below this effect on the least norm, tolerances leave its weights alone
+FIRST_COLUMNS = 64
 
 
 class Eigenbasis:
@@ -37,19 +38,19 @@ class Eigenbasis:
         """The coordinates of the function of least norm that has the data `y`."""
         return self._inverse @ y
 
-    def project(self, target: Floats, y: Floats, tolerances: Floats) -> Floats:
+    def project(self, target: Floats, y: Floats, tolerances: Floats, hasty: bool = False) -> Floats:
         """The a for which `target` + sum a_i lambda_i is the nearest vector that fits the data.
 
         This is least distance programming, which is one non-negative least squares problem.
+        If `hasty`, a long search is cut short, and the vector may not fit.
         """
         rows = self.left * self.singular
         gaps, room = y / self.scales - rows @ target, tolerances / self.scales
         unit = 1 + np.linalg.norm(target)  # the method is accurate for distances near 1
         system = np.vstack([np.hstack([rows.T, -rows.T]), np.r_[gaps - room, -gaps - room] / unit])
         lengths = np.linalg.norm(system, axis=0)
-        solution = nnls(system / lengths, np.eye(1, len(system), len(y))[0], maxiter=50 * len(y))[0]
-        pushes = solution / lengths
-        pushes *= unit / max(1 - system[-1] @ pushes, EPS)
+        pushes = _non_negative(np.divide(system, lengths, out=system), hasty) / lengths
+        pushes *= unit / max(1 - system[-1] * lengths @ pushes, EPS)
         return (pushes[: len(y)] - pushes[len(y) :]) / self.scales
 
     def least_norm(self, y: Floats, tolerances: Floats) -> Floats:
@@ -62,3 +63,26 @@ class Eigenbasis:
     def of(self, weights: Floats) -> Floats:
         """The coordinates of the combination with these weights."""
         return weights * self.scales @ self.left * self.singular
+
+
+def _non_negative(system: Floats, hasty: bool) -> Floats:
+    """The x >= 0 that brings `system` x nearest to the last unit vector.
+
+    With real noise few data are at their limit, so columns are taken in only as they are wanted.
+    """
+    rows, count = system.shape
+    target, x = np.eye(1, rows, rows - 1)[0], np.zeros(count)
+    columns, pulls = np.zeros(0, int), system[-1].copy()
+    allowance = rows**3 / 8  # a small part of what all the columns may cost
+    while True:
+        kept = np.flatnonzero(x)
+        pulls[columns] = 0
+        wanted = np.argsort(-pulls)[: min(FIRST_COLUMNS + len(kept), (pulls > 0).sum())]
+        if not len(wanted):
+            return x
+        columns = np.r_[kept, wanted]
+        allowance -= rows * max(len(columns), FIRST_COLUMNS) ** 2
+        if allowance < 0:
+            return x if hasty else nnls(system, target, maxiter=50 * rows)[0]
+        x[columns] = nnls(system[:, columns], target, maxiter=50 * rows)[0]
+        pulls = (target - system @ x) @ system

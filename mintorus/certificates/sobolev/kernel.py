@@ -30,13 +30,18 @@ TERMS_AT_ONCE = 2**13
 CLOSEST = 1e-37  # the end of single precision; every Gaussian is summed for closer pairs
 
 
+def degree_for(domain: Domain, size: int) -> float:
+    """The degree whose space has about `size` coefficients."""
+    ball = math.pi ** (domain.q / 2) / math.gamma(domain.q / 2 + 1) / 2 ** len(domain.even)
+    return (size / ball) ** (1 / domain.q)
+
+
 class SobolevKernel:
     """The kernel of this `order`, with about `size` features."""
 
     def __init__(self, domain: Domain, order: float, size: int) -> None:
         self.domain, self.order, q = domain, order, domain.q
-        ball = math.pi ** (q / 2) / math.gamma(q / 2 + 1) / 2 ** len(domain.even)
-        self.degree = (size / ball) ** (1 / q)
+        self.degree = degree_for(domain, size)
         self.space = Space.of(domain, self.degree)
         self._step = _trapezoid_step(order)
         # The terms fall geometrically, and more slowly for derivatives, if those are bounded.

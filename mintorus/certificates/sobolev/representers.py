@@ -28,7 +28,9 @@ from mintorus.torus.functionals import (
 from mintorus.torus.samples import Samples
 
 MAX_OBSERVATIONS = 2500  # their Gram matrix is factorised densely
-FEATURES_PER_OBSERVATION = 2  # so that the near kernel is small beside what the data leave open
+# There is a feature for each observation, and up to as many again, so that the near kernel is
+# small beside what the data leave open.
+SPARE_FEATURES = 500
 FEATURES_FOR_TRUNCATION = 4096
 UNDERFLOW = 1e-100  # a norm far below this is lost when it is squared
 
@@ -109,7 +111,7 @@ class Dual:
         remedy = "Certify with `slope` or `curvature`, which have no such limit, or thin the data."
         require_within(count, MAX_OBSERVATIONS, "observations for a Sobolev ball", remedy)
         self._require_bounded("values", 0)
-        size = FEATURES_PER_OBSERVATION * count + 8 ** min(self.domain.q, 3)
+        size = count + min(count, SPARE_FEATURES) + 8 ** min(self.domain.q, 3)
         if self.fine:
             size = max(size, FEATURES_FOR_TRUNCATION)
         self.kernel = SobolevKernel(self.domain, order, size)

@@ -165,29 +165,38 @@ class Search:
         return trial
 
     def sharp(self, coordinates: Floats, rest: Floats) -> Floats:
-        guesses = np.log(self._ridge(coordinates, rest)[2] / self._room + 1e-100)
-        each = list(zip(coordinates, rest, guesses, strict=True))
-        return np.array([[self._extremal(sign * self.y, *one) for one in each] for sign in (-1, 1)])
+        def best(sign: int, c: Floats, rest: float) -> Floats:
+            mu, pushes = self.extremal(sign * c, rest, self.tolerances)
+            return -sign * mu * pushes
 
-    def _extremal(self, y: Floats, coordinates: Floats, rest: float, guess: float) -> Floats:
+        each = list(zip(coordinates, rest, strict=True))
+        return np.array([[best(sign, *one) for one in each] for sign in (-1, 1)])
+
+    def extremal(
+        self, coordinates: Floats, rest: float, tolerances: Floats, hasty: bool = False
+    ) -> tuple[float, Floats]:
         """The extremal function is the projection of lambda / mu on the functions that fit the
-        data, for the mu that gives it the norm 1. Its multipliers are the best weights."""
+        data, for the mu that gives it the norm 1. Return mu, which is only a guess if `hasty`,
+        and the projection's multipliers, which give the best weights."""
+        guess = np.log(self._ridge(coordinates[None], np.array([rest]))[2][0] / self._room + 1e-100)
 
         @cache
         def pushes(log_mu: float) -> Floats:
-            return self.basis.project(coordinates / np.exp(log_mu), y, self.tolerances)
+            return self.basis.project(coordinates / np.exp(log_mu), self.y, tolerances, hasty)
 
         def overshoot(log_mu: float) -> float:
             nearest = coordinates / np.exp(log_mu) + self.basis.of(pushes(log_mu))
             return float(nearest @ nearest + (rest / np.exp(log_mu)) ** 2 - 1)
 
+        if hasty:
+            return np.exp(guess), pushes(guess)
         step = 1.0 if overshoot(guess) > 0 else -1.0
         for _ in range(BRACKET_STEPS):
             if overshoot(guess + step) * step <= 0:
                 guess = brentq(overshoot, guess, guess + step, xtol=1e-4)
                 break
             guess += step
-        return -np.exp(guess) * pushes(guess)
+        return np.exp(guess), pushes(guess)
 
 
 def _norms(coordinates: Floats, rest: Floats) -> Floats:

@@ -1,0 +1,134 @@
+"""Lower bounds on the radius, from two explicit functions that meet every assumption.
+
+No estimate can be nearer to both than half their difference. The search for them is a heuristic,
+but each is checked against the data and the classes before it counts.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+from scipy.optimize import minimize
+
+from mintorus.certificates.classes import SobolevBall
+from mintorus.certificates.evidence import Band, ConsistentSet
+from mintorus.certificates.sobolev.basis import Eigenbasis
+from mintorus.certificates.sobolev.kernel import degree_for
+from mintorus.certificates.strain import Strain
+from mintorus.threads import blas_threads
+from mintorus.torus.arrays import EPS, Floats
+from mintorus.torus.evaluation import design_matrix
+from mintorus.torus.frequencies import Space
+from mintorus.torus.polynomial import TrigPolynomial
+
+MOST_DATA, MOST_INPUTS = 500, 3  # for polynomial members, whose matrices and grids are dense
+COEFFICIENTS_PER_DATUM = 6
+ORDERS = (1.5, 3.0)  # above q / 2, after those of any Sobolev balls. The first gives splines
+SEARCHES = 2  # orders to try
+EASING_STEPS = 60
+GOOD = 0.9  # of the band's half-width; one class's own members are not improved on beyond it
+INSIDE = 1 - 1e-5  # members aim at this much of the noise, so that rounding leaves them within it
+
+
+def furthest(value: Callable[[float], float | None], halvings: int) -> float:
+    """The largest `value` met in bisecting [0, 1] for the last t at which there is one."""
+    best, t, step = -np.inf, 1.0, 0.5
+    for _ in range(halvings + 1):
+        found = value(t)
+        best = best if found is None else max(best, found)
+        if found is not None and t == 1:
+            break
+        t, step = t - step if found is None else t + step, step / 2
+    return best
+
+
+def radius_from_below(sets: Sequence[ConsistentSet], angles: Floats, band: Band) -> float:
+    """Half the difference at `angles`, (1, q), of two members of all the `sets`; or else zero."""
+    evidence, half_width, best = sets[0].evidence, float(np.ptp(band)) / 2, 0.0
+    for members in sets:
+        if members.is_sharp and all(each is members or each.contains(members) for each in sets):
+            best = max(best, members.attained(angles))
+            break
+    too_large = len(evidence.data[0]) > MOST_DATA or evidence.domain.q > MOST_INPUTS
+    if too_large or not all(each.model_class.size for each in sets):
+        return best
+    balls = [each.model_class for each in sets if isinstance(each.model_class, SobolevBall)]
+    orders = [ball.order for ball in balls] + [evidence.domain.q / 2 + s for s in ORDERS]
+    with blas_threads():
+        for order in orders[:SEARCHES]:
+            if best >= GOOD * half_width:
+                break
+            best = max(best, _Polynomials(sets, order, angles, not balls).gap(band) / 2)
+    return best
+
+
+class _Polynomials:
+    """Polynomials of least norm in H^`order` that fit the data, with a chosen value at `angles`."""
+
+    def __init__(
+        self, sets: Sequence[ConsistentSet], order: float, angles: Floats, centred: bool
+    ) -> None:
+        evidence = sets[0].evidence
+        self.classes, self.domain = [each.model_class for each in sets], evidence.domain
+        self.values, self.noise = evidence.data
+        size = COEFFICIENTS_PER_DATUM * len(self.values) + 32 * 3**self.domain.q
+        space = self.space = Space.of(self.domain, degree_for(self.domain, size))
+        others = [each.functional.rows(self.domain, space) for each in evidence.observations]
+        sites = design_matrix(space, evidence.samples.angles), design_matrix(space, angles)
+        self.rows = np.vstack([sites[0], *others, sites[1]])
+        self.scales = np.sqrt(SobolevBall(order, 1).variances(space))
+        self.origin = np.zeros(space.size)
+        self.origin[space.constant] = centred * evidence.samples.centre
+        self.strain = Strain(self.classes, self.domain, space)
+        count = len(self.rows)
+        tolerances = np.r_[self.noise, self.noise.min()] + EPS * evidence.samples.scale
+        self.basis = Eigenbasis(self.rows * self.scales, np.zeros((count, count)), tolerances)
+
+    def _through(self, value: float, leeway: float) -> Floats:
+        y = np.r_[self.values, value] - self.rows @ self.origin
+        room, unit = np.r_[INSIDE * self.noise, leeway], np.abs(y).max() or 1.0
+        coordinates = self.basis.of(self.basis.least_norm(y / unit, room / unit))
+        for _ in range(2):  # refine, since the weights lose digits that the coordinates need not
+            misses = y - self.rows @ (unit * coordinates @ self.basis.right * self.scales)
+            coordinates += self.basis.interpolant(misses - misses.clip(-room, room)) / unit
+        return self._eased(unit * coordinates @ self.basis.right)
+
+    def _eased(self, start: Floats) -> Floats:
+        """Lower the strain, by steps that change neither the data nor the chosen value."""
+        right, unit = self.basis.right, np.linalg.norm(start) / 10
+
+        def coefficients(step: Floats) -> Floats:
+            return self.origin + (start + unit * (step - right @ step @ right)) * self.scales
+
+        def objective(step: Floats) -> tuple[float, Floats]:
+            value, gradient = self.strain(coefficients(step))
+            gradient *= unit * self.scales
+            return value, gradient - right @ gradient @ right
+
+        options = {"maxiter": EASING_STEPS, "maxfun": 2 * EASING_STEPS}
+        return coefficients(
+            minimize(objective, 0 * start, jac=True, method="L-BFGS-B", options=options).x
+        )
+
+    def _height(self, sign: int, base: Floats, end: Floats, t: float) -> float | None:
+        """`sign` times the value, if the polynomial this far along is a member."""
+        coefficients = base + t * (end - base)
+        values = self.rows @ coefficients
+        rounding = EPS * (self.space.size**0.5 + 8) * (np.abs(self.rows) @ np.abs(coefficients))
+        if not (np.abs(values[:-1] - self.values) <= self.noise + rounding[:-1]).all():
+            return None
+        polynomial = TrigPolynomial(self.domain, self.space, coefficients)
+        if any(each.size_of(polynomial) > each.size for each in self.classes):
+            return None
+        return sign * values[-1] - polynomial.rounding
+
+    def gap(self, band: Band) -> float:
+        """Go from the least-norm fit towards each edge of the band."""
+        (lower,), (upper,) = band
+        base = self._through((lower + upper) / 2, (upper - lower) / 2)
+        if self._height(1, base, base, 0) is None:
+            return 0.0
+        edges = ((-1, self._through(lower, 0)), (1, self._through(upper, 0)))
+        return float(sum(furthest(partial(self._height, s, base, end), 7) for s, end in edges))
