@@ -78,7 +78,7 @@ class Certificate:
         self.samples, self.domain, self.noise = evidence.samples, evidence.domain, evidence.noise
         self.classes = tuple(members.model_class for members in sets)
         self.observations = tuple(evidence.observations)  # those with a bound on their error
-        self.uses_observations = any(members.uses_observations for members in sets)
+        self.used = tuple(members.used for members in sets)  # those that narrow each class's band
         self._evidence, self._sets, self._effort = evidence, tuple(sets), effort
 
     # What was assumed, and what the samples say about it.

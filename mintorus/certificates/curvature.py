@@ -3,7 +3,7 @@
 By Taylor's theorem, the value t and the gradient g of f at x obey, for every sample at x + d,
 |t + g.d - y| <= noise + sum_j C_j d_j^2 / 2. The band is the range of t under these constraints: a
 linear program in q + 1 variables at each point. The constraint that a vertex breaks most is the
-lowest of the paraboloids y + C (d - g / C)^2 / 2.
+lowest of the paraboloids y + C (d - g / C)^2 / 2. Observed gradients add more: see tangents.py.
 """
 
 from __future__ import annotations
@@ -16,9 +16,10 @@ import numpy as np
 from mintorus.certificates.cones import BoxTree, Cones, signed
 from mintorus.certificates.evidence import NO_FLOOR, Band, ConsistentSet, Evidence, Floor
 from mintorus.certificates.simplex import FEASIBLE, Programs
+from mintorus.certificates.tangents import Tangents
 from mintorus.errors import InputError
 from mintorus.torus.arrays import EPS, Floats, Ints
-from mintorus.torus.functionals import Derivatives, LinearFunctional
+from mintorus.torus.functionals import Derivatives, LinearFunctional, Observations
 
 if TYPE_CHECKING:
     from mintorus.certificates.classes import CurvatureBound
@@ -29,6 +30,7 @@ STAND_IN = 1e4
 FLATTEST = 1e-6  # of the data's scale. Flatter paraboloids cannot be told apart in floats
 FLOOR_ROUNDS = 40
 SCOUTS = 500
+PROGRAMS_AT_ONCE = 2**13
 
 
 class CurvatureSet(ConsistentSet):
@@ -46,10 +48,15 @@ class CurvatureSet(ConsistentSet):
         }
         self._unit = self.samples.scale / self._shape.max()
         self._size = max(model_class.size, FLATTEST * self._unit)
+        self._tangents = Tangents(evidence)
+
+    @property
+    def used(self) -> list[Observations]:
+        return self._tangents.used
 
     @property
     def effort(self) -> float:
-        return 20 * self.domain.q**1.5
+        return (40 if self.used else 20) * self.domain.q**1.5
 
     def _provisional(self, size: float) -> Floats:
         """Limits on the slopes. Round a circle f' has mean zero, so |f'| <= C pi / 2."""
@@ -101,7 +108,9 @@ class CurvatureSet(ConsistentSet):
 
     def _top(self, sign: int, angles: Floats, variable: int = -1) -> Floats:
         """The largest value of `sign` f, or of its slope in the input `variable`."""
-        return self._solve(sign, angles, self._size, self.slopes, variable, sides=(1, -1))[1]
+        parts = np.array_split(angles, 1 + len(angles) // PROGRAMS_AT_ONCE)
+        settings = self._size, self.slopes, variable, (1, -1), bool(self.used)
+        return np.concatenate([self._solve(sign, part, *settings)[1] for part in parts])
 
     def _solve(
         self,
@@ -111,12 +120,14 @@ class CurvatureSet(ConsistentSet):
         limits: Floats,
         variable: int = -1,
         sides: tuple[int, ...] = (1,),
+        tangents: bool = False,
     ) -> tuple[Programs, Floats]:
         """Maximise one of (g, t), with |g| <= `limits`. Side 1 bounds t + g.d from above."""
         q, evidence, bends = self.domain.q, self.evidence, size * self._shape
         points, box = evidence.straighten(angles), np.eye(q, q + 1)
-        tolerance = evidence.tolerance + 2 * evidence.blur @ limits
+        tolerance = evidence.tolerance + 2 * float(evidence.blur @ limits)
         reach = np.r_[limits, self.samples.scale + tolerance + np.pi * limits.sum()]
+        listed = self._tangents.constraints(sign, points, bends, tolerance) if tangents else None
 
         def constraint(side: int, runs: Floats, rows: Ints) -> tuple[Floats, Floats]:
             limit = side * sign * evidence.heights[rows] + tolerance + runs**2 @ bends / 2
@@ -128,6 +139,11 @@ class CurvatureSet(ConsistentSet):
             beyond = np.abs(g) - limits
             j, broken = beyond.argmax(axis=1), beyond.max(axis=1) > slack
             normal, limit, label = box[j] * np.sign(vertex), limits[j], np.full(len(j), -1)
+            if listed:
+                breaches = np.vecdot(listed[0][active], vertex[:, None]) - listed[1][active]
+                ask = np.flatnonzero(~broken & (breaches.max(axis=1) > slack))
+                worst = active[ask], breaches[ask].argmax(axis=1)
+                normal[ask], limit[ask], broken[ask] = listed[0][worst], listed[1][worst], True
             for side in sides:
                 ask = np.flatnonzero(~broken)
                 shift = side * g[ask].clip(-limits, limits) / bends

@@ -143,7 +143,6 @@ class ConsistentSet(ABC):
 
     # Whether `excess` is measured from a cell's corners, and not from its centre.
     smooth: ClassVar[bool] = False
-    uses_observations: ClassVar[bool] = False
     slopes_per_radian: ClassVar[bool] = False  # if not, `slopes` bound those in `straighten` too
 
     def __init__(self, model_class: ModelClass, evidence: Evidence) -> None:
@@ -166,9 +165,14 @@ class ConsistentSet(ABC):
         return float(self.slopes.sum())
 
     @property
+    def used(self) -> list[Observations]:
+        """The observations that narrow the band."""
+        return []
+
+    @property
     def is_sharp(self) -> bool:
         """Whether functions that fit all the evidence reach both edges of the `sharp` band."""
-        return self.uses_observations or not self.evidence.observations
+        return len(self.used) == len(self.evidence.observations)
 
     @property
     @abstractmethod

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from mintorus.certificates.certificate import Certificate
+    from mintorus.certificates.classes import ModelClass
+    from mintorus.torus.functionals import Observations
 
 WIDTH = 96
 DIGITS = 4
@@ -69,7 +71,7 @@ def sections(cert: Certificate) -> dict[str, list[str]]:
         f"the observations of the kind '{each.functional.kind}' ({len(each):,}) are each within "
         f"{each.noise:g} of the truth"
         for each in cert.observations
-        if cert.uses_observations
+        if any(each in used for used in cert.used)
     ]
     return {
         "Assumed": assumed,
@@ -128,17 +130,35 @@ def _samples(cert: Certificate) -> list[str]:
         separation += f", so N eta = {cert.functional.degree * cert.separation:.4g}"
     floors = [each.setting for each in cert.floors if each.keyword != "w_star"]
     floors.append(f"`w_star={cert.least_w_star:.6g}`")
-    unused = []
+    unused = [
+        line for pair in zip(cert.classes, cert.used, strict=True) for line in _uses(cert, *pair)
+    ]
     if len(cert.observations) < len(cert.samples.observations):
         unused.append("observed derivatives are left out: give `derivative_noise` to use them")
-    if cert.observations and not cert.uses_observations:
-        unused.append("the other observations do not narrow this band: only `sobolev` uses them")
     return [
         separation,
         *unused,
         f"they refute anything below {' or '.join(floors)}: a floor, unsafe to certify with",
         "they cannot confirm the assumptions, on which every guarantee rests",
     ]
+
+
+def _uses(cert: Certificate, model_class: ModelClass, used: list[Observations]) -> list[str]:
+    """Which observations narrow one class's band, if there are any to use."""
+    if not cert.observations:
+        return []
+    kinds = [
+        ", ".join(dict.fromkeys(f"'{each.functional.kind}'" for each in group))
+        for group in (used, [each for each in cert.observations if each not in used])
+    ]
+    line = f"the band of {model_class.setting} uses the values"
+    if kinds[0]:
+        line += f" and the observations {kinds[0]}"
+    if kinds[1]:
+        line += f", but not the observations {kinds[1]}"
+    if model_class.keyword == "curvature":
+        line += " (it takes derivatives only at samples that have one for every input)"
+    return [line]
 
 
 def _theorem(cert: Certificate) -> list[str]:

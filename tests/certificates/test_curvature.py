@@ -10,7 +10,7 @@ import mintorus as mt
 from mintorus.certificates.certificate import certify
 from mintorus.certificates.classes import CurvatureBound, SlopeBound, WStarBall, read_classes
 from mintorus.torus.frequencies import Space
-from mintorus.torus.functionals import Differences, FourierCoefficients, Mean
+from mintorus.torus.functionals import Derivatives, Differences, FourierCoefficients, Mean
 from tests.certificates.test_sobolev import every_kind, points, zero
 
 TAU = 2 * np.pi
@@ -98,3 +98,42 @@ def test_functionals_of_a_function_with_bounded_slope():
     np.testing.assert_allclose(cert.band_of(Differences([99, 270], 90))[1], [0.1, 2], atol=1e-9)
     triangle = 8 / np.pi**2  # the first coefficient of the triangle wave
     np.testing.assert_allclose(cert.band_of(FourierCoefficients(1, "sine"))[1], triangle, atol=2e-3)
+
+
+def with_gradients(f, x, noise, slope_noise, rng):
+    def measured(functional, most):
+        return functional(f) + rng.choice([-most, most], len(x))
+
+    each = [Derivatives(x, axis) for axis in range(f.domain.q)]
+    observed = [mt.Observations(d, measured(d, slope_noise), noise=slope_noise) for d in each]
+    return mt.Samples(x, measured(mt.Values(x), noise), domain=f.domain, observations=observed)
+
+
+def test_observed_derivatives_halve_the_band():
+    x = np.arange(0, 360, 30)
+    level = mt.Observations(Derivatives(x), np.zeros(12), noise=0)
+    data = mt.Samples(x, np.zeros(12), period=360, observations=[level])
+    cert = certify(zero(data.domain), data, curvature=0.002, noise=0)
+    # Parabolas that turn at a quarter and at three quarters of the way attain C h^2 / 16.
+    np.testing.assert_allclose(cert.band([15, 3])[1], [0.1125, 0.009], atol=1e-9)
+    np.testing.assert_allclose(cert.band_of(Derivatives(33))[1], 0.006, atol=1e-9)
+    assert 0.09 < cert.least_radius <= 0.1125
+    assert "and the observations 'derivatives'" in " ".join(str(cert).split())
+    rough = certify(zero(data.domain), data, slope=1, noise=0)
+    assert "but not the observations 'derivatives'" in " ".join(str(rough).split())
+
+
+@pytest.mark.parametrize("period", [["360"], ["2:5"], ["1", "-1:0"], ["360", "7"]])
+@pytest.mark.parametrize("noise", [0, 0.01])
+def test_members_stay_in_the_band_of_their_gradients(period, noise):
+    domain, rng = mt.Domain.of(len(period), period), np.random.default_rng(3)
+    space = Space.of(domain, 3)
+    f = mt.TrigPolynomial(domain, space, rng.normal(size=space.size))
+    data = with_gradients(f, points(domain, 12**domain.q, rng), noise, noise / 10, rng)
+    assumed, z = CurvatureBound(CurvatureBound(1).size_of(f)), points(domain, 500, rng)
+    cert = certify(f, data, assumed, noise=noise)
+    for functional in (mt.Values(z), Derivatives(z, 0), Derivatives(data.x, domain.q - 1)):
+        lower, upper = cert.band_of(functional)
+        assert np.all((lower <= functional(f)) & (functional(f) <= upper))
+    alone = certify(f, mt.Samples(data.x, data.y, domain=domain), assumed, noise=noise)
+    assert np.diff(cert.band(z), axis=0).mean() < 0.9 * np.diff(alone.band(z), axis=0).mean()

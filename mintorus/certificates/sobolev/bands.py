@@ -26,7 +26,7 @@ from mintorus.certificates.sobolev.weights import SIGNS, Search
 from mintorus.progress import report
 from mintorus.threads import blas_threads
 from mintorus.torus.arrays import EPS, Floats
-from mintorus.torus.functionals import LinearFunctional
+from mintorus.torus.functionals import LinearFunctional, Observations
 from mintorus.torus.samples import ROWS_NAMED
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ class Bounds:
     def floor_from(self, a: Floats) -> float:
         """a.y - |a|.noise <= (sum a_i lambda_i)(f), which limits the norm of f from below."""
         gain = a @ self.values - np.abs(a) @ self.noise
-        return gain / (self.norm(a) + np.abs(a) @ self.dual.doubts) if gain > 0 else 0.0
+        return float(gain / (self.norm(a) + np.abs(a) @ self.dual.doubts)) if gain > 0 else 0.0
 
     def floor(self) -> tuple[float, Floats]:
         """The allowance for rounding grows with the radius, so solve again at the floor found."""
@@ -113,7 +113,6 @@ class Bounds:
 
 class SobolevSet(ConsistentSet):
     smooth = True
-    uses_observations = True
     slopes_per_radian = True
 
     def __init__(self, model_class: SobolevBall, evidence: Evidence) -> None:
@@ -121,6 +120,10 @@ class SobolevSet(ConsistentSet):
         self._order, self._radius = model_class.order, model_class.radius
         with blas_threads(len(self.samples)):
             self._bounds = Bounds(Dual(evidence, self._order), self._radius)
+
+    @property
+    def used(self) -> list[Observations]:
+        return self.evidence.observations
 
     @property
     def effort(self) -> float:

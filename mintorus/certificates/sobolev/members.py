@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 HALVINGS = 12
 CLOSE_ENOUGH = 0.995  # of the band's width
+MOST_GAINED = 0.01  # of the gap; beyond it, the gap says more about rounding than about the ball
 HASTY_FROM = 400  # data; a full search takes some twenty projections, each as dear as their cube
 
 
@@ -35,7 +36,7 @@ class Members:
 
     def half_gap(self) -> float:
         bounds, pair = self.bounds, (self.coordinates[None], self.rest[None])
-        if not self.rest > 0:
+        if bounds.dual.fine or not self.rest > 0:  # what is cut off an observation is no rounding
             return 0.0
         # Members may use the allowance for rounding. Take back what that can gain them.
         gained = 2 * np.abs(bounds.search.quick(*pair)[:, 0]).sum(axis=0) @ bounds.dual.doubts
@@ -49,7 +50,8 @@ class Members:
                 max(top, self._towards(s, self._extremal(s, hasty)))
                 for s, top in zip((-1, 1), tops, strict=True)
             ]
-        return max(float(sum(tops) - gained), 0.0) * bounds.radius / 2
+        gap = float(sum(tops) - gained)
+        return gap * bounds.radius / 2 if gained < MOST_GAINED * gap else 0.0
 
     def _refined(self, coordinates: Floats) -> Floats:
         """The coordinates, moved so that no datum is beyond its tolerance."""
