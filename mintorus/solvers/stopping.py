@@ -50,9 +50,15 @@ class Stopping:
         return self.deadline - time.monotonic()
 
     def allowed_gap(self, program: Program, objective: float) -> float:
-        """The gap that counts as closed, in the program's units."""
+        """The gap at which to stop, in the program's units: `tol`, plus what rounding hides."""
         cost, blur = program.objective, RESOLUTION + program.units.rounding
         # Moving each residual r by d moves a sum of squares by up to 2 |r| |d| + |d|^2.
         squares = sum(block.weight * block.size for block in cost.squares)
         cross = 2 * blur * math.sqrt(squares * abs(objective - cost.constant))
         return self.tol * abs(objective) + (cost.at_residual(blur) or blur) + cross
+
+
+def is_negligible(program: Program, objective: float) -> bool:
+    """Whether the objective is zero but for rounding, so that a relative gap means nothing."""
+    blur = RESOLUTION + program.units.rounding
+    return objective <= (program.objective.at_residual(blur) or blur)

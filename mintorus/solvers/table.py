@@ -3,8 +3,10 @@
 import math
 import warnings
 from collections.abc import Callable
+from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import cache
+from threading import Thread
 from typing import Any
 
 import cvxpy as cp
@@ -23,6 +25,7 @@ class GeneralSolver:
     about: str = "through CVXPY, with its own defaults"
     accuracy: Callable[[float], dict[str, Any]] | None = None
     time_option: str | None = None
+    interrupted: Callable[[Any], bool] = lambda _: False  # for those that trap Ctrl-C themselves
 
     def options(self, stopping: Stopping) -> dict[str, Any]:
         """Its options for `stopping`. A setting that it has no option for is refused."""
@@ -44,7 +47,16 @@ class GeneralSolver:
             with warnings.catch_warnings():
                 # Verification replaces this guess with a measured gap, and warns itself.
                 warnings.filterwarnings("ignore", "Solution may be inaccurate")
-                problem.solve(solver=self.name.upper(), **self.options(stopping))
+                options = self.options(stopping)
+                data, chain, inverse = problem.get_problem_data(
+                    self.name.upper(), solver_opts=options
+                )
+                raw = _interruptibly(
+                    lambda: chain.solve_via_data(problem, data, solver_opts=options)
+                )
+                if self.interrupted(raw):
+                    raise KeyboardInterrupt
+                problem.unpack_results(raw, chain, inverse)
         except cp.SolverError as error:
             why = (
                 "it reached `time_limit`" if stopping.remaining <= 0 else str(error).split(". ")[0]
@@ -52,6 +64,20 @@ class GeneralSolver:
             raise SolverError(f"{self.name} gave no answer: {why}. Try `solver=auto`.") from error
         raise_for_status(problem, self.name)
         return problem.status == cp.USER_LIMIT or stopping.remaining <= 0
+
+
+def _interruptibly(work: Callable[[], Any]) -> Any:
+    """Python acts on Ctrl-C only between its own instructions, so compiled code runs aside."""
+    future: Future[Any] = Future()
+
+    def aside() -> None:
+        try:
+            future.set_result(work())
+        except Exception as error:
+            future.set_exception(error)
+
+    Thread(target=aside, daemon=True).start()
+    return future.result()
 
 
 def raise_for_status(problem: cp.Problem, solver: str) -> None:
@@ -85,6 +111,7 @@ GENERAL = {
             "ecos",
             "interior point for cone programs",
             lambda tol: {"reltol": tol, "abstol": tol / 100, "feastol": tol, "max_iters": 200},
+            interrupted=lambda raw: raw["info"]["exitFlag"] == -4,
         ),
         GeneralSolver(
             "highs",
@@ -102,6 +129,7 @@ GENERAL = {
             "first-order method for cone programs; slow to reach a tight tolerance",
             lambda tol: {"eps_rel": 3 * tol, "eps_abs": 3 * tol},
             "time_limit_secs",
+            interrupted=lambda raw: raw["info"]["status_val"] == -5,
         ),
     ]
 }

@@ -17,7 +17,7 @@ from mintorus.modelling.program import Block, Program, Solution
 from mintorus.modelling.reader import add_constraint, empty_program
 from mintorus.modelling.variable import variable
 from mintorus.solvers.proof import lower_bound
-from mintorus.solvers.stopping import DEFAULT_TOL, EQUALITY_TOL, Stopping
+from mintorus.solvers.stopping import DEFAULT_TOL, EQUALITY_TOL, Stopping, is_negligible
 from mintorus.torus.arrays import Floats
 from mintorus.torus.evaluation import Evaluation
 from mintorus.torus.extrema import maximum, sup_norm
@@ -64,14 +64,13 @@ def verify(
     if status == "feasible" and math.isfinite(bound):
         share = gap / (abs(objective) or 1)
         remark = f"The proven relative gap is {share:.2g}, and tol is {stopping.tol:g}."
-        if gap <= allowed:
+        if share <= stopping.tol or is_negligible(program, abs(objective) + gap):
             status = "optimal"
-            if share > stopping.tol:
-                remark = "The gap to the proven bound is within the rounding of the values."
-            elif stopping.tol <= DEFAULT_TOL:
-                remark = None
+            remark = remark if DEFAULT_TOL < share <= stopping.tol else None
         elif witness and program.objective.value(witness.u) < objective - allowed:
             status = "inaccurate"
+        elif gap <= allowed:
+            remark += " Rounding keeps the proof from being closer."
     proven = units.objective(bound) if math.isfinite(bound) else None
     return Verdict(status, units.objective(objective), proven, remark, stopping.tol)
 

@@ -6,7 +6,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import UTC, date, datetime, timedelta
 from functools import cached_property
 from typing import Any
 
@@ -62,6 +62,10 @@ class Input:
         if getattr(getattr(column, "dtype", None), "tz", None) is not None:
             column = column.to_numpy("datetime64[ns]")
         values = np.asanyarray(column)
+        if values.dtype == object and all(isinstance(each, date) for each in values.flat):
+            values = np.array([_in_utc(each) for each in values.flat], "M8[us]").reshape(
+                values.shape
+            )
         if values.dtype.kind not in "mM":
             return as_floats(values, f"Input {self.name!r}")
         if self.time_unit is None:
@@ -95,6 +99,12 @@ class Input:
                 self.interval[0] + self.per_radian * (1 + np.cos(angles)), *self.interval
             )
         return angles * self.per_radian
+
+
+def _in_utc(moment: date) -> date:
+    if isinstance(moment, datetime) and moment.tzinfo:
+        return moment.astimezone(UTC).replace(tzinfo=None)
+    return moment
 
 
 def _read_period(period: Any) -> tuple[Any, str | None]:

@@ -51,6 +51,7 @@ def test_dates_count_the_period_unit_and_tables_keep_their_names():
     table = pd.DataFrame({"when": times, "load": [1.0, 2.0]})
     data = mt.Samples(table[["when"]], table["load"], period="24h")
     np.testing.assert_allclose(data.angles.ravel() / np.pi, [0.5, 1.5])
+    np.testing.assert_allclose(data.domain.angles(times[1]), [[1.5 * np.pi]])
     assert (data.domain.names, data.y_name) == (("when",), "load")
 
 
