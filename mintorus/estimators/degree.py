@@ -7,7 +7,7 @@ import numpy as np
 
 from mintorus.limits import MAX_DEGREE
 from mintorus.modelling.variable import TrigVariable
-from mintorus.torus.frequencies import Degree, Symmetry
+from mintorus.torus.frequencies import Degree, Symmetry, degree_for
 from mintorus.torus.samples import Samples
 
 # Theorem 3.3 wants N eta >= B. With B = 4 sqrt(q), kernel matrices on grids have condition numbers
@@ -60,9 +60,8 @@ def default_degree(
         if (densest := samples.points.reach(CLUSTER).min() / steps) < 0.9 * spacing:
             spacing, kind = densest, "densest"
     wanted = max(2, math.ceil(B_PER_ROOT_Q * math.sqrt(q) * crowding ** (1 / q) / spacing))
-    # A ball of radius N holds about volume * N^q frequencies, and each symmetry halves them.
-    volume = math.pi ** (q / 2) / math.gamma(q / 2 + 1) / 2 ** (len(samples.domain.even) + halved)
-    affordable = max(2, min(round((budget / volume) ** (1 / q)), MAX_DEGREE))
+    halvings = len(samples.domain.even) + halved
+    affordable = max(2, min(round(degree_for(budget, q, halvings)), MAX_DEGREE))
     if wanted > affordable:
         return affordable, f"by the size budget; the samples' spacing would ask for {wanted:,}"
     return wanted, f"from the samples' {kind} spacing, {spacing:.3g} rad"

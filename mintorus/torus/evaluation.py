@@ -149,7 +149,7 @@ class Evaluation(Operator):
             normal.add_rows(self._matrix if self._kept else self.rows(part), weights[part])
 
     def roughly(self) -> Evaluation:
-        if isinstance(self.sites, Grid):
+        if isinstance(self.sites, Grid) or not self.fast:
             return self
         return Evaluation(self.space, Points(self.sites.angles, rough=True), self.orders)
 

@@ -59,6 +59,14 @@ def ellipsoid(radii: Sequence[float], even: Sequence[int] = ()) -> Ints:
     return modes
 
 
+def degree_for(size: float, q: int, halvings: int = 0) -> float:
+    """The degree at which H_N has about `size` coefficients, by the volume of a ball.
+
+    Each interval input, and a symmetry, halves their number.
+    """
+    return (size * 2**halvings * math.gamma(q / 2 + 1) / math.pi ** (q / 2)) ** (1 / q)
+
+
 def canonical(modes: Ints, even: Sequence[int] = ()) -> tuple[Ints, Ints]:
     """The kept one of each mode's mirror images, and -1 where that conjugates psi, else 1.
 

@@ -16,7 +16,8 @@ from mintorus.torus.arrays import EPS, TAU, Complexes, Floats
 
 # finufft's threads pay for themselves only from about this many points and frequencies.
 SMALLEST_THREADED_NUFFT = 200_000
-ROUGH_TOLERANCE = 1e-8  # which finufft reaches with a much smaller FFT
+ROUGH_TOLERANCE = 1e-8  # which finufft reaches with a much smaller FFT, or a narrower kernel
+NODE_COST = 20  # of one node of the FFT, in terms of the spreading kernel
 # A box this small stays in cache, so sorting the points gains nothing.
 LARGEST_UNSORTED_BOX = 5000
 
@@ -111,6 +112,10 @@ class Points:
             large = self.size + math.prod(shape) >= SMALLEST_THREADED_NUFFT
             # With many points, finufft's own choice (0) is a finer grid and a narrower kernel.
             upsampling = 0.0 if kind == 2 and self.size >= SMALLEST_THREADED_NUFFT else 2.0
+            if self.rough:  # whichever costs less: the wider kernel, or the larger FFT
+                wider = self.size * (13 ** len(shape) - 9 ** len(shape))
+                larger = NODE_COST * math.prod(shape) * (2 ** len(shape) - 1.25 ** len(shape))
+                upsampling = 2.0 if wider > larger else 1.25
             plan = finufft.Plan(
                 kind,
                 shape,
@@ -118,7 +123,7 @@ class Points:
                 isign=1 if kind == 2 else -1,
                 # Threads add into the box in no fixed order, and results must repeat exactly.
                 nthreads=0 if large and kind == 2 else 1,
-                upsampfac=1.25 if self.rough else upsampling,
+                upsampfac=upsampling,
                 spread_sort=0 if kind == 2 and math.prod(shape) <= LARGEST_UNSORTED_BOX else 2,
             )
             plan.setpts(*np.ascontiguousarray(self.angles.T))

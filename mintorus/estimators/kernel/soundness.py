@@ -13,7 +13,7 @@ from mintorus import progress
 from mintorus.errors import InputError
 from mintorus.limits import MAX_DEGREE
 from mintorus.torus.arrays import TAU, Floats
-from mintorus.torus.frequencies import Degree
+from mintorus.torus.frequencies import Degree, degree_for
 from mintorus.torus.kernel_system import ITERATE_FROM_POINTS, KernelSystem
 from mintorus.torus.kernels import Kernel
 from mintorus.torus.polynomial import TrigPolynomial
@@ -146,8 +146,7 @@ def first_degree(samples: Samples) -> float:
 def affordable_degree(samples: Samples) -> float:
     q, count = samples.q, len(samples.points.distinct)
     size = max(ENTRY_BUDGET / max(count, 64), COEFFICIENTS_PER_POINT * count)
-    ball = math.pi ** (q / 2) / math.gamma(q / 2 + 1)
-    return min(_tidy((size / ball) ** (1 / q)), MAX_DEGREE)
+    return min(_tidy(degree_for(size, q)), MAX_DEGREE)
 
 
 def _descend(

@@ -12,7 +12,7 @@ from mintorus.estimators.interpolation import least_norm
 from mintorus.estimators.recovery.assumed import Assumed, Class, class_norm, critical_order, noted
 from mintorus.fitted import Fit
 from mintorus.modelling.variable import TrigVariable
-from mintorus.torus.frequencies import Degree, Symmetry
+from mintorus.torus.frequencies import Degree, Symmetry, degree_for
 from mintorus.torus.samples import Samples
 
 # The centre is no polynomial. Its tail past N falls as N^(q - 2 order), and the default degree aims
@@ -70,8 +70,7 @@ def fine_degree(samples: Samples, order: float, direct: bool, interpolating: boo
     decay = 2 * (order - critical_order(samples))
     wanted = base * math.exp(min(math.log(TAIL_FACTOR) / decay, math.log(MOST_OVERSAMPLING)))
     budget = DIRECT_ENTRIES / max(count, 200) if direct else INTERIOR_COEFFICIENTS
-    volume = math.pi ** (q / 2) / math.gamma(q / 2 + 1) / 2 ** len(samples.domain.even)
-    return math.ceil(max(base, min(wanted, (budget / volume) ** (1 / q))))
+    return math.ceil(max(base, min(wanted, degree_for(budget, q, len(samples.domain.even)))))
 
 
 def _finish(assumed: Assumed, fit: Fit) -> Fit:
