@@ -30,6 +30,7 @@ from mintorus.torus.kernel_system import KernelSystem
 from mintorus.torus.kernels import Kernel
 from mintorus.torus.known import roomy_grid
 from mintorus.torus.samples import Samples
+from mintorus.torus.transforms import Grid
 
 MOST_POINTS = 5000  # the matrix is inverted
 # Each point's cardinal function is summed on a grid. The grid is as fine as the first number of
@@ -103,6 +104,9 @@ def certify_kernel(samples: Samples, degree: Degree, cutoff: str = "h") -> Kerne
     angles = samples.angles[samples.points.distinct]
     require_within(len(angles), MOST_POINTS, "points to certify a kernel at", "Thin the samples.")
     kernel = Kernel(samples.domain, degree, cutoff)
+    nodes = min(AMPLE_VALUES / len(angles), NODES_PER_COEFFICIENT * kernel.space.size)
+    grid = roomy_grid(kernel.space, nodes)
+    require_within(len(angles) * grid.size, MOST_VALUES, "values to sum", "Lower `degree`.")
     system = KernelSystem(kernel, angles)
     # An entry is Phi_N at the difference of two angles, or a sum of products of two waves.
     entry_error = 4 * kernel.polynomial.rounding
@@ -110,7 +114,7 @@ def certify_kernel(samples: Samples, degree: Degree, cutoff: str = "h") -> Kerne
         diagonal = system.matrix.diagonal()
         rest = np.abs(system.matrix).sum(axis=1) - diagonal + len(angles) * entry_error
         dominance = float(np.max(rest / (diagonal - entry_error)))
-        lebesgue = _lebesgue_constant(system, entry_error)
+        lebesgue = _lebesgue_constant(system, entry_error, grid)
     return KernelCertificate(
         kernel.degree, cutoff, samples.points.separation, dominance, lebesgue, sigma_norm(kernel)
     )
@@ -133,7 +137,7 @@ def sigma_norm(kernel: Kernel) -> float:
     return float(np.sqrt(fft.ifftn(spectrum).real + error).mean())
 
 
-def _lebesgue_constant(system: KernelSystem, entry_error: float) -> float:
+def _lebesgue_constant(system: KernelSystem, entry_error: float, grid: Grid) -> float:
     """A bound on sup_x ||K^-1 b(x)||_1, where b(x) holds the translates at x.
 
     For any X with r = ||I - X K||_1 < 1 it is at most sup ||X b(x)||_1 / (1 - r).
@@ -146,17 +150,15 @@ def _lebesgue_constant(system: KernelSystem, entry_error: float) -> float:
     inverse += np.triu(inverse, 1).T
     blur = count * (entry_error + count * EPS * kernel.peak) * np.linalg.norm(inverse, 1)
     defect = np.linalg.norm(np.eye(count) - inverse @ system.matrix, 1) + blur
-    return float(_largest_sum(system, inverse) / (1 - defect)) if defect < 1 else math.inf
+    return float(_largest_sum(system, inverse, grid) / (1 - defect)) if defect < 1 else math.inf
 
 
-def _largest_sum(system: KernelSystem, weights: Floats) -> float:
+def _largest_sum(system: KernelSystem, weights: Floats, grid: Grid) -> float:
     """A bound on sup_x sum_j |l_j(x)|, where each row of `weights` combines translates into l_j.
 
     With any signs the sum is a polynomial of the kernel's degree, so a grid bounds it.
     """
     kernel, space, count = system.kernel, system.kernel.space, len(weights)
-    grid = roomy_grid(space, min(AMPLE_VALUES / count, NODES_PER_COEFFICIENT * space.size))
-    require_within(count * grid.size, MOST_VALUES, "values to sum", "Lower `degree`.")
     evaluation, total = Evaluation(space, grid), np.zeros(grid.size)
     for done, row in enumerate(weights):
         progress.report("bounding the Lebesgue constant", done, count)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import cvxpy as cp
 import numpy as np
-from scipy.linalg import null_space
+from scipy.linalg import eigh
 
 from mintorus.errors import InputError
 from mintorus.estimators.wstar import Solve, regularized
@@ -16,7 +16,7 @@ from mintorus.torus.kernels import Kernel
 from mintorus.torus.samples import Samples
 from mintorus.torus.transforms import Grid
 
-MOST_COEFFICIENTS = 5000  # the span is found by a dense SVD
+MOST_COEFFICIENTS = 5000  # the span is found by a dense eigendecomposition
 # Translates on a grid this fine are nearly dependent. A combination whose size is below this share
 # of its weights' is left out: it would need huge weights, and is not near the data at all.
 DEPENDENT = 1e-3
@@ -52,7 +52,9 @@ def localized(
     # Coefficients times these roots are coordinates in an orthonormal basis.
     roots = np.sqrt(T.space.mean_squares)
     translates = kernel.at(near).rows() * kernel.variances * roots
-    outside = null_space(translates[:, :-1], DEPENDENT).T  # the constant is last, and stays free
+    waves = translates[:, :-1]  # the constant is last, and stays free
+    squares, directions = eigh(waves.T @ waves, driver="evd")
+    outside = directions[:, squares <= DEPENDENT**2 * squares.max(initial=0)].T
     findings = {"translates": len(near), "parameters": T.space.size - len(outside)}
     T.origin.notes[:] = [note for note in T.origin.notes if "`slack=" not in note]
     T.record(
