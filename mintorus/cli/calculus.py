@@ -16,13 +16,11 @@ from mintorus.cli.options import (
     option,
     parse_value,
 )
-from mintorus.cli.output import aligned, show, write_csv
+from mintorus.cli.output import aligned, show, write_columns
 from mintorus.cli.running import FAILED
-from mintorus.files.disk import check_output, write_text
+from mintorus.files.disk import check_output
 
 if TYPE_CHECKING:
-    from pathlib import Path
-
     from mintorus.fitted import Fit
 
 LISTED = 20  # rows of each kind on a terminal; --json has them all
@@ -51,7 +49,9 @@ def coefficients(
     check_output(output, model)
     table = load(model).polynomial.coefficient_table(cast(Any, form))
     columns = [table[name].to_numpy() for name in table]
-    write_columns(list(table), columns, {"terms": table.to_dict("records")}, output, as_json)
+    write_columns(
+        list(table.columns), columns, {"terms": table.to_dict("records")}, output, as_json
+    )
 
 
 def roots(
@@ -77,20 +77,6 @@ def roots(
     write_columns(
         fit.samples.domain.names, [found], {"level": level, "roots": found}, output, as_json
     )
-
-
-def write_columns(
-    header: Any, columns: Any, record: Any, path: "Path | None", as_json: bool
-) -> None:
-    """Write the columns as CSV, or with `as_json` the record."""
-    from mintorus.files.plain import to_json
-
-    if not as_json:
-        write_csv(header, columns, path)
-    elif path:
-        write_text(path, to_json(record) + "\n")
-    else:
-        show("", record, as_json)
 
 
 def extrema(model: ModelFile, as_json: AsJson = False) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from mintorus.cli.spinner import end_progress
-from mintorus.files.disk import atomic_write
+from mintorus.files.disk import atomic_write, write_text
 
 option_names: ContextVar[frozenset[str]] = ContextVar("option_names", default=frozenset())
 """The parameters of the running command."""
@@ -78,6 +78,20 @@ def aligned(records: Sequence[Mapping[str, Any]], digits: int = 7) -> str:
     rows += [[cell(record.get(key)) for key in keys] for record in records]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def write_columns(
+    header: Sequence[str], columns: Sequence[Any], record: Any, path: Path | None, as_json: bool
+) -> None:
+    """Write the columns as CSV, or with `as_json` the record."""
+    from mintorus.files.plain import to_json
+
+    if not as_json:
+        write_csv(header, columns, path)
+    elif path:
+        write_text(path, to_json(record) + "\n")
+    else:
+        show("", record, as_json)
 
 
 def write_csv(header: Sequence[str], columns: Sequence[Any], path: Path | None = None) -> None:

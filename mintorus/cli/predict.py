@@ -1,14 +1,13 @@
 """mintorus predict"""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from mintorus.cli.options import AsJson, Assumed, ModelFile, Output, TableOptions, Text, option
-from mintorus.cli.output import show, write_csv
+from mintorus.cli.output import write_columns
 from mintorus.errors import InputError
-from mintorus.files.disk import check_output, write_text
+from mintorus.files.disk import check_output
 
 if TYPE_CHECKING:
     from mintorus.certificates.certificate import Certificate
@@ -71,7 +70,8 @@ def predict(
         results["estimate_low"], results["estimate_high"] = fit.prediction_interval(points, level)
     if sharp or assumed.keywords():
         results |= _bands(fit.certify(**assumed.keywords()), points, functional, sharp)
-    _write(inputs, name, results, output, as_json)
+    header, columns = [*inputs, name, *list(results)[1:]], [*inputs.values(), *results.values()]
+    write_columns(header, columns, {"inputs": inputs, "value": name, **results}, output, as_json)
 
 
 def _table(file: Text, at: list[str] | None, reading: TableOptions, domain: "Domain") -> "Table":
@@ -128,18 +128,3 @@ def _bands(certificate: "Certificate", points: Any, functional: Any, sharp: bool
         return {"band_low": low, "band_high": high}
     low, high = certificate.band(points, sharp=sharp)
     return {"band_low": low, "band_high": high, "error_bound": certificate.error_bound(points)}
-
-
-def _write(
-    inputs: dict[str, Any], name: str, results: dict[str, Any], output: Path | None, as_json: bool
-) -> None:
-    from mintorus.files.plain import to_json
-
-    record = {"inputs": inputs, "value": name, **results}
-    if not as_json:
-        header = [*inputs, name, *list(results)[1:]]
-        write_csv(header, [*inputs.values(), *results.values()], output)
-    elif output:
-        write_text(output, to_json(record) + "\n")
-    else:
-        show("", record, as_json)

@@ -2,8 +2,8 @@
 
 from typing import Annotated
 
-from mintorus.cli.calculus import write_columns
 from mintorus.cli.options import AsJson, Assumed, ModelFile, Output, option
+from mintorus.cli.output import write_columns
 from mintorus.files.disk import check_output
 
 
