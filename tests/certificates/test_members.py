@@ -118,3 +118,12 @@ def test_more_effort_tightens_a_search_that_ran_out():
         fit.certify(slope=9, noise=0, effort=0)
     with pytest.raises(mt.InputError, match="known function"):
         hasty.check(3)
+
+
+def test_the_gram_matrix_finds_the_same_band_where_noise_hides_its_rounding(monkeypatch):
+    data, z = scattered(80, 0.01, q=2), np.random.default_rng(1).uniform(0, TAU, (20, 2))
+    accurate = certify(zero(data.domain), data, sobolev=(3, 30), noise=0.01).band(z)
+    monkeypatch.setattr(basis, "GRAM_FROM", 0)
+    monkeypatch.delattr(basis, "_from_root")
+    quick = certify(zero(data.domain), data, sobolev=(3, 30), noise=0.01).band(z)
+    np.testing.assert_allclose(quick, accurate, atol=1e-4)

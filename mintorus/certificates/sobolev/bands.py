@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 
 ENTRIES_AT_ONCE = 2**15  # of a (functionals, features) array, so that it stays in cache
 FEWEST_AT_ONCE = 128  # functionals; fewer would not keep a matrix product busy
+KEPT_BYTES = 2**24
 PILOT_POINTS = 16
 CANCELLED = 1e-11  # a difference of squares below this has too few digits to guide the search
 FLOOR_ROUNDS = 8
@@ -128,7 +129,7 @@ class SobolevSet(ConsistentSet):
     @property
     def effort(self) -> float:
         count = len(self._bounds.y)
-        return (4 + count / 10 + count**2 / 2500) * (1 + self._bounds.search.steps / 10)
+        return (4 + count / 10 + count**2 / 2500) * (1 + self._bounds.search.steps / 6)
 
     @cached_property
     def _fine_bounds(self) -> Bounds:
@@ -185,6 +186,9 @@ class SobolevSet(ConsistentSet):
         self, bounds: Bounds, batches: Iterable[Representers], total: int, sharp: bool
     ) -> Band:
         bands = []
+        # Once it has freed a block this large, glibc keeps the batches' memory between them, and
+        # does not fault it in afresh each time. That is a quarter of a small band's time.
+        np.empty(KEPT_BYTES, np.uint8)
         with blas_threads(len(bounds.y)):
             for index, batch in enumerate(batches):
                 bands.append(bounds.band(batch, sharp))

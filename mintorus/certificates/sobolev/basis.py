@@ -9,6 +9,10 @@ from mintorus.torus.arrays import EPS, Floats
 WIDEST_SCALING = 1e3  # of the rows; more would cost the small singular values their digits
 NEARLY_EXACT = 1e-4  # below this effect on the least norm, tolerances leave its weights alone
 FIRST_COLUMNS = 64
+HASTY_WORK = 1.5e9  # rows times columns squared: about a second
+GRAM_FROM = 1000  # data; with fewer, the accurate way is quick too
+GRAM_ROUNDING = 4 * EPS  # of its trace: the error of a Gram matrix's eigenvalues
+HIDDEN = 0.2  # of the noise; an error this small hardly moves the best weights
 
 
 class Eigenbasis:
@@ -19,12 +23,15 @@ class Eigenbasis:
         norms = np.maximum(norms, EPS * norms.max())
         relative = np.minimum(tolerances / norms, WIDEST_SCALING)
         self.scales = norms * np.maximum(relative, relative.max() / WIDEST_SCALING)
-        values, vectors = eigh(near / np.outer(self.scales, self.scales), driver="evd")
-        root = np.hstack([features / self.scales[:, None], vectors * np.sqrt(np.abs(values))])
-        right, singular, left = svd(root.T, full_matrices=False, overwrite_a=True)  # no copy
-        self.left, self.right = left.T, np.ascontiguousarray(right[: features.shape[1]].T)
-        self.singular = np.maximum(singular, EPS * singular[0])
-        self._inverse = left / np.outer(self.singular, self.scales)
+        features, near = features / self.scales[:, None], near / np.outer(self.scales, self.scales)
+        blur = GRAM_ROUNDING * ((norms / self.scales) ** 2).sum()
+        # The near kernel stands in for how much the data leave open.
+        least = min((HIDDEN * tolerances / self.scales).min() ** 2, np.median(near.diagonal()) / 10)
+        if len(norms) >= GRAM_FROM and blur < least:
+            self.left, self.singular, self.right = _from_gram(features, near, blur)
+        else:
+            self.left, self.singular, self.right = _from_root(features, near)
+        self._inverse = self.left.T / np.outer(self.singular, self.scales)
 
     def coordinates(self, features: Floats, near: Floats) -> Floats:
         """The projections of other functionals on the orthonormal vectors."""
@@ -65,6 +72,22 @@ class Eigenbasis:
         return weights * self.scales @ self.left * self.singular
 
 
+def _from_root(features: Floats, near: Floats) -> tuple[Floats, Floats, Floats]:
+    """The singular value decomposition, with the right vectors cut down to the features."""
+    values, vectors = eigh(near, driver="evd")
+    root = np.hstack([features, vectors * np.sqrt(np.abs(values))])
+    right, singular, left = svd(root.T, full_matrices=False, overwrite_a=True)  # without a copy
+    right = np.ascontiguousarray(right[: features.shape[1]].T)
+    return left.T, np.maximum(singular, EPS * singular[0]), right
+
+
+def _from_gram(features: Floats, near: Floats, blur: float) -> tuple[Floats, Floats, Floats]:
+    """The same in a third of the time, but with squared singular values only to within `blur`."""
+    values, vectors = eigh(features @ features.T + near, driver="evd")
+    left, singular = vectors[:, ::-1].copy(), np.sqrt(np.maximum(values[::-1], blur))
+    return left, singular, (left / singular).T @ features
+
+
 def _non_negative(system: Floats, hasty: bool) -> Floats:
     """The x >= 0 that brings `system` x nearest to the last unit vector.
 
@@ -73,7 +96,7 @@ def _non_negative(system: Floats, hasty: bool) -> Floats:
     rows, count = system.shape
     target, x = np.eye(1, rows, rows - 1)[0], np.zeros(count)
     columns, pulls = np.zeros(0, int), system[-1].copy()
-    allowance = rows**3 / 8  # a small part of what all the columns may cost
+    allowance = HASTY_WORK if hasty else rows**3 / 16  # a small part of what all the columns cost
     while True:
         kept = np.flatnonzero(x)
         pulls[columns] = 0

@@ -21,6 +21,7 @@ from scipy.special import gammainccinv, loggamma
 
 from mintorus.torus.arrays import EPS, TAU, Floats
 from mintorus.torus.domain import Domain
+from mintorus.torus.evaluation import design_matrix
 from mintorus.torus.frequencies import Space
 
 RAISED = 1e-6  # by at most this fraction the weights exceed the true ones
@@ -52,6 +53,7 @@ class SobolevKernel:
         scale = math.log((1 + RAISED) * self._step / math.gamma(order))
         self._log_weights = scale + order * np.log(self._times) - self._times
         self._peaks = np.exp(self._log_weights + q / 2 * np.log(np.pi / self._times))
+        self._known_peaks: dict[tuple[int, ...], float] = {}
         self._reaches = 4 * NEGLIGIBLE * self._times  # squared distances
 
         squares = (self.space.frequencies**2).sum(axis=1)
@@ -60,12 +62,31 @@ class SobolevKernel:
         self.near_variances = near / self.space.mean_squares
         self.feature_scales = np.sqrt(np.maximum(whole - near, 0) / self.space.mean_squares)
 
+    def rows(self, angles: Floats, orders: Sequence[int]) -> Floats:
+        """The design matrix. On a circle each wave has its own exponential, the dearest part of a
+        small band, so those are found by doubling."""
+        if self.domain.q > 1 or self.domain.even or any(orders):
+            return design_matrix(self.space, angles, orders)
+        waves, known = np.ones((self.space.extent[0] + 1, len(angles)), complex), 1
+        while known < len(waves):
+            further = waves[known : 2 * known]
+            np.multiply(waves[: len(further)], np.exp(1j * known * angles[:, 0]), out=further)
+            known *= 2
+        return waves.T.take(self.space.modes[:, 0], axis=1).view(float)[:, self.space.slot_index]
+
     def left_out(self, derivatives: int) -> float:
         """The norm of a value, or of a first derivative, under the Gaussians after the last."""
         t, q = self._times[-1], self.domain.q
         log_term = self._log_weights[-1] + t + q * math.log1p(math.sqrt(math.pi / t))
         rate = self._step * (self.order - q / 2 - derivatives)
         return math.sqrt(math.exp(log_term - derivatives * math.log(2 * t)) / math.expm1(rate))
+
+    def near_peak(self, orders: tuple[int, ...]) -> float:
+        """The near kernel between a derivative of `orders` and itself, if every input wraps."""
+        if orders not in self._known_peaks:
+            origin = np.zeros((1, self.domain.q))
+            self._known_peaks[orders] = abs(self.near(origin, origin, [2 * n for n in orders])[0])
+        return self._known_peaks[orders]
 
     def near(self, first: Floats, second: Floats, orders: Sequence[int]) -> Floats:
         """The near kernel's derivative of `orders` in `first`. The angles broadcast, (..., q).

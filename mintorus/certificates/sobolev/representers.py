@@ -16,7 +16,6 @@ from mintorus.certificates.sobolev.kernel import MOST_GAUSSIANS, SobolevKernel
 from mintorus.errors import InputError
 from mintorus.limits import require_within
 from mintorus.torus.arrays import EPS, TAU, Floats
-from mintorus.torus.evaluation import design_matrix
 from mintorus.torus.functionals import (
     BoxAverages,
     Derivatives,
@@ -43,6 +42,10 @@ class Term(NamedTuple):
     orders: tuple[int, ...]
 
 
+def _times(factor: float, array: Floats) -> Floats:
+    return array if factor == 1 else factor * array
+
+
 class Representers:
     """A batch of functionals with these `rows` in the kernel's space.
 
@@ -65,7 +68,8 @@ class Representers:
 
     def _between(self, a: Term, b: Term) -> Floats:
         factor = a.factor * b.factor * (-1) ** sum(b.orders)
-        return factor * self.kernel.near(a.angles, b.angles, np.add(a.orders, b.orders).tolist())
+        orders = np.add(a.orders, b.orders).tolist()
+        return _times(factor, self.kernel.near(a.angles, b.angles, orders))
 
     @cached_property
     def own_near(self) -> Floats:
@@ -79,10 +83,10 @@ class Representers:
 
     @cached_property
     def _alone(self) -> Floats:
-        # Only an interval's ends make one point differ from another.
-        count = len(self.rows) if self.kernel.domain.even else 1
-        heads = [term._replace(angles=term.angles[:count]) for term in self.terms]
-        return np.array([np.broadcast_to(self._between(a, a), len(self.rows)) for a in heads])
+        if self.kernel.domain.even:  # only an interval's ends make one point differ from another
+            return np.array([self._between(a, a) for a in self.terms])
+        peaks = [[a.factor**2 * self.kernel.near_peak(a.orders)] for a in self.terms]
+        return np.repeat(peaks, len(self.rows), axis=1)
 
     @cached_property
     def norms(self) -> Floats:
@@ -149,8 +153,7 @@ class Dual:
         return self.at(domain.angles(functional.x))
 
     def _pointwise(self, terms: list[Term]) -> Representers:
-        space = self.kernel.space
-        rows = reduce(add, (t.factor * design_matrix(space, t.angles, t.orders) for t in terms))
+        rows = reduce(add, (_times(t.factor, self.kernel.rows(t.angles, t.orders)) for t in terms))
         each = self._omitted_from_slopes if any(terms[0].orders) else self._omitted_from_values
         return Representers(self.kernel, rows, terms, each * sum(abs(t.factor) for t in terms))
 

@@ -17,7 +17,7 @@ from mintorus.certificates.sobolev.basis import Eigenbasis
 from mintorus.torus.arrays import EPS, Floats
 
 STIFFNESSES = (1.0, 3.0, 8.0)  # the splitting's penalties to try, as multiples of the ridge
-MOST_STEPS = 64
+STEPS_TO_TRY = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)
 STALLED = 1.02  # the pilot ends when doubling the steps gains less than this
 GOOD_ENOUGH = 1.07  # no more steps are taken once the pilot's widths are this near its narrowest
 RELAXATION = 1.6  # the usual over-relaxation of ADMM
@@ -66,15 +66,17 @@ class Search:
         ridge *= np.repeat(STIFFNESSES, len(rest))[:, None]
         start = np.maximum(self._value(*self._shifted(c, kept, missed)).sum(axis=0), EPS)
         run = self._splitting(c, rests, missed, ridge)
-        plans = [(1.0, 0.0)]  # for each number of steps, the least relative width and its stiffness
-        for step, state in enumerate(itertools.islice(run, MOST_STEPS), 1):
+        plans = {0: (1.0, 0.0)}  # for each number of steps, the least width and its stiffness
+        for step, state in zip(range(1, STEPS_TO_TRY[-1] + 1), run, strict=False):
+            if step not in STEPS_TO_TRY:
+                continue
             widths = self._value(*self._multipliers(c, rests, *state)).sum(axis=0)
             each = np.fmin(widths / start, 1).reshape(len(STIFFNESSES), -1).mean(axis=1)
-            plans.append((each.min(), STIFFNESSES[each.argmin()]))
+            plans[step] = each.min(), STIFFNESSES[each.argmin()]
             if step >= 6 and plans[step][0] * STALLED > plans[step // 2][0]:
                 break
-        enough = GOOD_ENOUGH * min(plans)[0]
-        return next((plan[1], step) for step, plan in enumerate(plans) if plan[0] <= enough)
+        enough = GOOD_ENOUGH * min(plans.values())[0]
+        return next((plan[1], step) for step, plan in plans.items() if plan[0] <= enough)
 
     def _value(self, a: Floats, norms: Floats) -> Floats:
         return SIGNS * (a @ self.y) + np.abs(a) @ self.tolerances + norms
