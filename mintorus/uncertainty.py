@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from mintorus.errors import InputError
+from mintorus.spread import FEWEST_SAMPLES
 from mintorus.torus.arrays import Floats
 
 if TYPE_CHECKING:
@@ -40,7 +41,7 @@ class Uncertainty:
             assumed = [each.setting.replace("`", "") for each in proof.classes]
             name = f"guaranteed band for {', '.join(assumed)}, noise={proof.noise:g}"
             return cls(True, proof.band, proof.error_bound, name, "guaranteed error bound")
-        if level is None and fit.spread is None:
+        if level is None and (fit.spread is None or len(fit.samples) < FEWEST_SAMPLES):
             return None
         coverage = 0.95 if level is None else level
 

@@ -167,3 +167,12 @@ def test_drawing_a_saved_fit_needs_neither_pyplot_nor_cvxpy(line, tmp_path, pyte
     )
     command = [sys.executable, "-c", code, tmp_path / "model.json"]
     subprocess.run(command, cwd=pytestconfig.rootpath, check=True)
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_too_few_samples_for_an_interval_are_drawn_without_one(count):
+    fit = mt.fit(mt.Samples([10, 100][:count], [1, 2][:count], period=360))
+    assert fit.plot().axes
+    assert fit.suggest(2).shape == (2,)
+    with pytest.raises(mt.InputError, match="at least 3"):
+        fit.plot(level=0.9)
