@@ -23,6 +23,7 @@ CG_STEPS = 100  # enough for a condition number of about 250
 # A random right-hand side has a share of about M^(-1/2) in every eigenvector, so conjugate
 # gradients cannot reach this residual without finding the smallest eigenvalue.
 CG_TOL = 1e-5
+STALLED = 0.1  # a residual that is still this large after a quarter of the steps will not get there
 
 
 class KernelSystem:
@@ -112,9 +113,11 @@ class _ConjugateGradients:
     def run(self, worst_condition: float | None = None) -> bool:
         """Whether it converges. It pauses once it finds the condition number to be worse."""
         while (square := self._residual @ self._residual) > self._goal:
-            if len(self._steps) == CG_STEPS:
+            taken = len(self._steps)
+            stalled = taken == CG_STEPS // 4 and np.cumprod(self._ratios).min() > STALLED**2
+            if stalled or taken == CG_STEPS:
                 return False
-            if worst_condition and self._steps:
+            if worst_condition and taken:
                 least, greatest = self.ritz_values[[0, -1]]
                 if greatest > worst_condition * least:
                     return False

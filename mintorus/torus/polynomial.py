@@ -144,7 +144,7 @@ class TrigPolynomial:
     def __pow__(self, power: int) -> TrigPolynomial:
         if grids.whole(power, "power", 0) < 2:
             return self if power else self * 0 + 1
-        algebra.require_degree(power * max(self.space.extent))
+        algebra.require_power(self.space, power)
         root = self ** (power // 2)
         return root * root * self if power % 2 else root * root
 

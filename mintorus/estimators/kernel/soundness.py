@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 
 from mintorus import progress
 from mintorus.errors import InputError
-from mintorus.limits import MAX_DEGREE
+from mintorus.limits import MAX_COEFFICIENTS, MAX_DEGREE
 from mintorus.torus.arrays import TAU, Floats
 from mintorus.torus.frequencies import Degree, degree_for
 from mintorus.torus.kernel_system import ITERATE_FROM_POINTS, KernelSystem
@@ -146,6 +146,7 @@ def first_degree(samples: Samples) -> float:
 def affordable_degree(samples: Samples) -> float:
     q, count = samples.q, len(samples.points.distinct)
     size = max(ENTRY_BUDGET / max(count, 64), COEFFICIENTS_PER_POINT * count)
+    size = min(size, 0.8 * MAX_COEFFICIENTS)  # rounding the degree may add some
     return min(_tidy(degree_for(size, q)), MAX_DEGREE)
 
 

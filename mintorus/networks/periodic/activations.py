@@ -83,12 +83,18 @@ class Activation:
         """The weights with which the phi(t - shift) add up to about exp(i t)."""
         return np.exp(1j * shifts(size)) / ((2 * size + 1) * self.first)
 
-    def miss(self, size: int) -> float:
-        """The left side of (2.6). Its modulus repeats from one shift to the next."""
+    def miss(self, size: int, enough: float = math.inf) -> float:
+        """The left side of (2.6). Its modulus repeats from one shift to the next.
+
+        If a few nodes already show that it is above `enough`, that figure is returned.
+        """
         t = np.linspace(0, shifts(size)[1], SAMPLED_POINTS // (2 * size + 1) + 1)
-        made = self(t[:, None] - shifts(size)) @ self.combination(size)
         between = self.miss_slope(size) * t[1] / 2 if self.proven else 0
-        return float(np.abs(made - np.exp(1j * t)).max() + between)
+        for nodes in t[:: len(t) // 3], t:
+            made = self(nodes[:, None] - shifts(size)) @ self.combination(size)
+            if (found := np.abs(made - np.exp(1j * nodes)).max() + between) > enough:
+                break
+        return float(found)
 
     def miss_slope(self, size: int) -> float:
         """A bound on the derivative of what is missed."""
@@ -118,7 +124,7 @@ class Series(Activation):
         passed = (self._harmonics % (2 * size + 1) == 1) & (self._harmonics != 1)
         return self._harmonics[passed], self._ratios[passed]
 
-    def miss(self, size: int) -> float:
+    def miss(self, size: int, enough: float = math.inf) -> float:
         return float(np.abs(self.aliases(size)[1]).sum())
 
     def miss_slope(self, size: int) -> float:

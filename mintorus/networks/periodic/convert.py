@@ -51,11 +51,10 @@ def smallest_network(
 ) -> PeriodicNetwork:
     """The first whose deviation is within `tol`. The miss need not fall at every step."""
     total, least = np.abs(plain_waves(polynomial)[1]).sum(), math.inf
+    allowed = min(most_miss, tol / total if total else math.inf)
     for size in range(1, MOST_SIZE + 1):
         progress.report("choosing the network's size", size, MOST_SIZE)
-        miss = phi.miss(size)
-        if miss * total > tol or miss > most_miss:
-            least = min(least, miss * total)
+        if phi.miss(size, allowed) > allowed:
             continue
         model = PeriodicNetwork(polynomial, phi, size)
         if model.deviation <= tol:
@@ -63,6 +62,8 @@ def smallest_network(
         least = min(least, model.deviation)
         if model.rounding > tol:
             break
+    else:
+        least = min(least, phi.miss(MOST_SIZE) * total)
     raise InputError(
         f"No network with this activation comes within {tol:.3g} of the polynomial; those tried "
         f"came within {least:.3g}. Give `size`, allow more, or use a smoother activation."

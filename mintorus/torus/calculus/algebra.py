@@ -11,7 +11,7 @@ from mintorus.errors import InputError
 from mintorus.limits import MAX_COEFFICIENTS, MAX_DEGREE, MAX_GRID_POINTS, require_within
 from mintorus.torus.arrays import Complexes, Ints
 from mintorus.torus.domain import Domain
-from mintorus.torus.frequencies import unique_modes
+from mintorus.torus.frequencies import Space, unique_modes
 from mintorus.torus.summation import exponentials
 from mintorus.torus.transforms import box_shape
 
@@ -35,6 +35,16 @@ def require_same_domain(first: Domain, second: Domain) -> None:
 
 def require_degree(degree: int) -> None:
     require_within(degree, MAX_DEGREE, "cycles per period in the product", REMEDY)
+
+
+def require_power(space: Space, power: int) -> None:
+    """Refuse a power that is sure to be too large, before the lower ones are formed."""
+    require_degree(power * max(space.extent))
+    if space.degree is not None and not space.symmetry:
+        # The frequencies along the axes alone add up to fill a diamond.
+        widths = [2 * max(power - space.q, 0) * n for n in space.extent]
+        least = math.prod(widths) // math.factorial(space.q) >> len(space.even)
+        require_within(least, MAX_COEFFICIENTS, "terms in the product", REMEDY)
 
 
 def _describe(domain: Domain) -> str:
