@@ -42,6 +42,20 @@ def test_a_solvers_status_is_not_believed():
     assert fit.lower_bound <= optimum * (1 + 1e-7) < fit.objective
 
 
+@pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
+def test_rounding_is_no_excuse_for_a_poor_answer_to_a_stiff_problem():
+    problem = mt.problem("smooth", scattered(1, 30, noise=0))
+    problem.solve(solver="CLARABEL")
+    best = mt.solve(problem)
+    assert not best.failed
+    coefficients = mt.variable(problem).coefficients
+    coefficients.value = np.append(
+        coefficients.value[:-1], coefficients.value[-1] + 0.3 * best.settings["sigma"]
+    )
+    with pytest.warns(UserWarning, match="inaccurate"):
+        assert mt.result(problem).objective < 1.3 * best.objective
+
+
 @pytest.mark.parametrize("solver", ["torus", "scs", "clarabel", "highs"])
 def test_a_time_limit_is_never_reported_as_optimal(solver):
     try:

@@ -49,9 +49,11 @@ class Stopping:
     def remaining(self) -> float:
         return self.deadline - time.monotonic()
 
-    def allowed_gap(self, program: Program, objective: float) -> float:
+    def allowed_gap(
+        self, program: Program, objective: float, resolution: float = RESOLUTION
+    ) -> float:
         """The gap at which to stop, in the program's units: `tol`, plus what rounding hides."""
-        cost, blur = program.objective, RESOLUTION + program.units.rounding
+        cost, blur = program.objective, resolution + program.units.rounding
         # Moving each residual r by d moves a sum of squares by up to 2 |r| |d| + |d|^2.
         squares = sum(block.weight * block.size for block in cost.squares)
         cross = 2 * blur * math.sqrt(squares * abs(objective - cost.constant))

@@ -26,6 +26,7 @@ from mintorus.torus.transforms import Grid
 
 # An answer that breaks a constraint by this share of the data's scale is no answer.
 GROSS_VIOLATION = 1e-3
+EVALUATION = 1e-14  # the rounding of a residual, when two answers' objectives are compared
 
 
 @dataclass(frozen=True)
@@ -64,10 +65,15 @@ def verify(
     if status == "feasible" and math.isfinite(bound):
         share = gap / (abs(objective) or 1)
         remark = f"The proven relative gap is {share:.2g}, and tol is {stopping.tol:g}."
-        if share <= stopping.tol or is_negligible(program, abs(objective) + gap):
+        stored = program.objective.at_residual(units.rounding)  # y itself is no more exact
+        if gap - stored <= stopping.tol * abs(objective) or is_negligible(
+            program, abs(objective) + gap
+        ):
             status = "optimal"
             remark = remark if DEFAULT_TOL < share <= stopping.tol else None
-        elif witness and program.objective.value(witness.u) < objective - allowed:
+        elif witness and objective - program.objective.value(witness.u) > stopping.allowed_gap(
+            program, objective, EVALUATION
+        ):
             status = "inaccurate"
         elif gap <= allowed:
             remark += " Rounding keeps the proof from being closer."
