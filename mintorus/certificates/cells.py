@@ -21,6 +21,7 @@ from mintorus.torus.geometry import wrap
 
 RTOL = 0.005  # the search ends when the bound is this close to a value that was seen
 ROUNDS = 64  # the budget is spent in about half this many batches, worst cells first
+FEWEST_CELLS = 32  # in a batch; a band at fewer points takes nearly as long
 ROUNDING = 1e-9  # covers the sums here, and the tolerance to which a band's programs are solved
 FIRST_DEPTH = 7
 HALVINGS = 40  # of each input; beyond it the cells' centres are no longer distinct numbers
@@ -132,7 +133,7 @@ class Subdivision:
             if not unsettled.any() or self.spent >= self.budget or self.exhausted():
                 return Enclosure(seen, max(seen, ceiling) * (1 + ROUNDING), where)
             ranked = np.flatnonzero(unsettled)[np.argsort(-bounds[unsettled])]
-            count = max(self.budget // ROUNDS // self._price, 1)
+            count = max(self.budget // ROUNDS // self._price, FEWEST_CELLS)
             worst, rest = np.split(ranked, [count])
             new, cells, tops = self._split(cells.take(worst)), cells.take(rest), tops[rest]
 

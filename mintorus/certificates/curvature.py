@@ -56,7 +56,7 @@ class CurvatureSet(ConsistentSet):
 
     @property
     def effort(self) -> float:
-        return (40 if self.used else 20) * self.domain.q**1.5
+        return (20 if self.used else 10) * (1 + self.domain.q**2.5)
 
     def _provisional(self, size: float) -> Floats:
         """Limits on the slopes. Round a circle f' has mean zero, so |f'| <= C pi / 2."""

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 CUT_ROUNDS = 60  # cutting planes settle in under ten; whatever they have found by then is valid
 CUTS_PER_ROUND = 32
+MOST_INPUTS_CUT = 5  # with more, cutting planes take many seconds, and are left to the sharp band
 SETTLED = 1e-7  # a pair counts as broken beyond this, the feasibility tolerance of HiGHS
 PROGRAMS_AT_ONCE = 2**15
 
@@ -216,6 +217,8 @@ class WStarSet(ConsistentSet):
     @cached_property
     def _cuts(self) -> Ints:
         """The pairs that limit each l_j from below and above. For two inputs no others matter."""
+        if self.domain.q > MOST_INPUTS_CUT:
+            return self._first_cuts
         units = np.eye(self.domain.q)
         cuts, binding = self._first_cuts, []
         for costs in units if self.domain.q == 2 else [*units, *-units]:
@@ -235,6 +238,14 @@ class WStarSet(ConsistentSet):
             lower[part] = -top(-1, angles[part], self._cuts)[0]
             upper[part] = top(1, angles[part], self._cuts)[0]
         return self.evidence.widen(lower, upper)
+
+    def attained(self, angles: Floats) -> float:
+        """The cones of consistent slopes are members. A search that stopped short shows none."""
+        if self.domain.q > 1 and self.w_star:
+            splits = (self._sharp_top(sign, angles, self._cuts)[1][0] for sign in (1, -1))
+            if any(len(self._cuts_against(split)) for split in splits):
+                return 0.0
+        return super().attained(angles)
 
     def _sharp_top(self, sign: int, angles: Floats, cuts: Ints) -> tuple[Floats, Floats]:
         """Add cuts until the slopes that attain each bound are consistent."""

@@ -29,7 +29,7 @@ ORDERS = (1.5, 3.0)  # above q / 2, after those of any Sobolev balls. The first 
 SEARCHES = 2  # orders to try
 EASING_STEPS = 60
 GOOD = 0.9  # of the band's half-width; one class's own members are not improved on beyond it
-INSIDE = 1 - 1e-5  # members aim at this much of the noise, so that rounding leaves them within it
+INSIDE = 1 - 1e-3  # members aim at this much of the noise, so that rounding leaves them within it
 
 
 def furthest(value: Callable[[float], float | None], halvings: int) -> float:

@@ -129,7 +129,7 @@ class Search:
         for step in itertools.count(1):
             with np.errstate(all="ignore"):
                 z = np.minimum(np.maximum(state, self._box[0]), self._box[1])
-                moved = (z + z - state) @ self._to_basis
+                moved = _both(z + z - state, self._to_basis)
                 moved *= gain
                 moved -= dropped
                 pulled = moved + g
@@ -140,7 +140,7 @@ class Search:
             yield free, guess[:, 0] * mu, pulled
             with np.errstate(all="ignore"):
                 moved += push * (signs / mu)[..., None]
-                state += moved @ self._to_data
+                state += _both(moved, self._to_data)
                 state -= RELAXATION * z
 
     def _multipliers(
@@ -203,6 +203,11 @@ class Search:
 
 def _norms(coordinates: Floats, rest: Floats) -> Floats:
     return np.sqrt(np.vecdot(coordinates, coordinates) + rest**2)
+
+
+def _both(edges: Floats, matrix: Floats) -> Floats:
+    """The product for both edges, in one pass over the matrix."""
+    return (edges.reshape(-1, len(matrix)) @ matrix).reshape(edges.shape)
 
 
 def _single(array: Floats) -> Any:
