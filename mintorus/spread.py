@@ -6,7 +6,7 @@ correct it twice: those of the nearest rows set its local size, and their quanti
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from numbers import Real
 from typing import Any
@@ -38,6 +38,8 @@ FAMILIAR = 4.0
 UNTESTED_FREEDOM = 5  # there the weights themselves are in doubt, so the tails are heavy
 # A row is an outlier if Student's t with these degrees of freedom makes it this rare in a data set.
 OUTLIER_FREEDOM, OUTLIER_CHANCE = 12, 0.05
+# Twins have values that are equal or opposite about the mean, to these decimals, under this noise.
+TWIN_DECIMALS, TWIN_NOISE = 9, 1e-16
 CHUNK_ENTRIES = 2**21
 
 
@@ -64,13 +66,11 @@ class Spread:
     ) -> Spread:
         """The record of the posterior `found`, whose prior took `tuned` numbers from the data."""
         optimism = min((1 + tuned / len(data)) ** 2, 2)
-        sampled = slice(len(data.sampled))
-        freedom = found.freedom()[sampled]
-        errors = found.residuals[sampled] / freedom
-        # An inflated row is judged by the noise of the others.
-        variances = found.noise[sampled] * (1 / freedom - 1 + 1 / inflation)
+        errors, variances = _left_out(data, found, inflation)
         rare = optimism * stdtrit(OUTLIER_FREEDOM, 1 - OUTLIER_CHANCE / 2 / len(errors))
         outliers = tuple(data.sampled.index[errors**2 > rare**2 * variances].tolist())
+        if untwinned := _without_twins(data, found):
+            errors, _ = _left_out(*untwinned, np.ones(1))
         error = optimism * data.scale * float(np.sqrt(np.mean(errors**2)))
         return cls(found.space, found.prior, jitter, inflation, optimism, error, outliers)
 
@@ -97,6 +97,30 @@ class Spread:
         optimism = positive(record["optimism"], "optimism")
         error = positive(record["leave_one_out"], "leave_one_out", or_zero=True)
         return cls(space, prior, jitter, inflation, optimism, error, outliers)
+
+
+def _left_out(data: Measurements, found: Posterior, inflation: Floats) -> tuple[Floats, Floats]:
+    """Each sample's leave-one-out error, and its variance were the row not inflated."""
+    freedom, residuals, noise = (
+        data.split(each)[0] for each in (found.freedom(), found.residuals, found.noise)
+    )
+    return residuals / freedom, noise * (1 / freedom - 1 + 1 / inflation)
+
+
+def _without_twins(data: Measurements, found: Posterior) -> tuple[Measurements, Posterior] | None:
+    """One row of each set of twins, if a symmetry has paired off nearly all the clean samples.
+
+    A row that is left out is then predicted exactly by its twin, and a new point has none.
+    """
+    if data.split(found.noise)[0].max() > TWIN_NOISE:
+        return None
+    sizes = np.abs(data.sampled.values).round(TWIN_DECIMALS)
+    _, first, counts = np.unique(sizes, return_index=True, return_counts=True)
+    if len(first) < FEWEST_SAMPLES or (counts == 1).sum() > len(sizes) / 4:
+        return None
+    fewer = replace(data, batches=(data.sampled.take(first), *data.batches[1:]))
+    noise = np.concatenate([found.noise[first], *data.split(found.noise)[1:]])
+    return fewer, fewer.posterior(found.space, found.prior, noise)
 
 
 def _variances(record: dict[str, Any], name: str) -> Floats:

@@ -101,3 +101,19 @@ def test_shapes_and_refusals(fit):
         mt.fit(draw(9, 0), "exact").prediction_interval(0)
     with pytest.raises(mt.InputError, match="at least 3"):
         mt.fit(draw(2, 0)).prediction_interval(0)
+
+
+def test_twins_do_not_flatter_the_leave_one_out_error():
+    def square(x):
+        return np.tanh(6 * np.sin(np.radians(x) + 0.5))
+
+    nodes, x = np.arange(24) * 15.0, np.arange(360.0)
+    found = mt.fit(mt.Samples(nodes, square(nodes), period=360))
+    assert 1 < found.spread.leave_one_out / np.std(found(x) - square(x)) < 10
+    assert covered(found, mt.Samples(x, square(x), period=360)) > 0.75  # a known shortfall
+
+
+def test_a_wave_that_vanishes_on_the_grid_adds_no_width():
+    x = np.repeat(np.arange(8) * 45.0, 10)
+    y = np.exp(np.sin(np.radians(x))) + 0.05 * np.random.default_rng(0).normal(size=80)
+    assert 0.15 < width(mt.fit(mt.Samples(x, y, period=360)), 22.5) < 0.4

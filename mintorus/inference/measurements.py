@@ -50,7 +50,9 @@ class Batch:
         return np.sort(np.random.default_rng(0).choice(len(self), count, replace=False))
 
     def thinned(self, count: int) -> Batch:
-        part = self.some(count)
+        return self.take(self.some(count))
+
+    def take(self, part: Ints) -> Batch:
         return replace(
             self, index=self.index[part], values=self.values[part], stated=self.stated[part]
         )

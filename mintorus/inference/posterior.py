@@ -144,7 +144,7 @@ class _Tall(Posterior):
             # A step leaves an error of about EPS * columns * |t|, which noise usually hides.
             if (EPS * columns) ** 2 * (targets @ targets) < SMALLEST_SHARE:
                 break
-        return u, misfits, 1 - _row_squares(self._root)
+        return u, misfits, np.maximum(1 - _row_squares(self._root), SMALLEST_SHARE)
 
     @property
     def work(self) -> float:

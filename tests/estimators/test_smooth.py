@@ -106,9 +106,10 @@ def test_no_peak_is_invented_in_a_gap(seed, sd):
     assert values.min() > -0.35 and values.max() < 1.1
 
 
-def test_aliases_of_a_grid_are_left_out():
-    x = np.arange(24) * TAU / 24
-    assert error(fit(x, np.cos(7 * x + 1)), lambda z: np.cos(7 * z + 1)) < 1e-8
+@pytest.mark.parametrize(("nodes", "k"), [(24, 7), (24, 9), (24, 11), (36, 16)])
+def test_aliases_of_a_grid_are_left_out(nodes, k):
+    x = np.arange(nodes) * TAU / nodes
+    assert error(fit(x, np.cos(k * x + 1)), lambda z: np.cos(k * z + 1)) < 1e-8
 
 
 @settings(max_examples=6)

@@ -8,7 +8,7 @@ function, and 1 is the Gaussian kernel. The first fall is radial, and the triang
 couples the inputs. The others make a product kernel. The lifts add functions of fewer inputs.
 """
 
-from itertools import combinations
+from itertools import accumulate, combinations, pairwise
 
 import numpy as np
 from scipy.special import expit
@@ -38,14 +38,14 @@ class Envelope:
         ]
         counts, means, deviations = zip(*table, strict=True)
         self.means, self.deviations = np.repeat(means, counts), np.repeat(deviations, counts)
-        self._ends = np.cumsum(counts)[:-1]
+        self._parts = [slice(*ends) for ends in pairwise([0, *accumulate(counts)])]
         # The search starts from power laws, which rule out no frequency.
         self.start = self.means.copy()
         _, _, bend, _, _, _, bends, _ = self._unpack(self.start)
         bend[:] = bends[:] = -3.0
 
     def _unpack(self, parameters: Floats) -> list[Floats]:
-        return np.split(parameters[:, None], self._ends)
+        return [parameters[part, None] for part in self._parts]
 
     def __call__(self, parameters: Floats, modes: Ints) -> Floats:
         """log v at each of `modes`."""

@@ -6,9 +6,10 @@ import numpy as np
 
 from mintorus.inference.measurements import Batch, Measurements
 from mintorus.inference.posterior import Posterior
-from mintorus.torus.arrays import Floats, Ints
+from mintorus.torus.arrays import TAU, Floats, Ints
 from mintorus.torus.frequencies import Space, ellipsoid
 from mintorus.torus.functionals import FourierCoefficients
+from mintorus.torus.samples import Samples
 
 ByMode = tuple[Ints, Floats]  # modes, and a number for each
 
@@ -23,6 +24,7 @@ TAILS = 1e-4
 MOST_SCANNED = 100_000  # coefficients
 MOST_FOUND = 8
 FALSE_ALARM = 1e-3
+OFF_GRID = 0.02  # of a step: room for angles that were rounded when they were written down
 
 
 def _chances() -> Floats:
@@ -41,11 +43,12 @@ class Reweighed(NamedTuple):
     freedom: float  # the degrees of freedom that the factors took from the data
 
 
-def reweigh(posterior: Posterior, outline: Floats) -> Reweighed:
+def reweigh(posterior: Posterior, outline: Floats, aliases: np.ndarray) -> Reweighed:
     """Average over each mode's variance, given the others.
 
     With its own prior divided out, the posterior holds one noisy reading of each coefficient. The
-    factor returned shrinks that reading as much as the average over all factors would.
+    factor returned shrinks that reading as much as the average over all factors would. The modes that
+    are `aliases` of lower ones keep the factor 1, lest they stand out in their place.
     """
     resolved, mode = posterior.resolved, posterior.space.slots // 2
     precision = resolved / (1 - resolved) / posterior.prior
@@ -57,6 +60,7 @@ def reweigh(posterior: Posterior, outline: Floats) -> Reweighed:
     lost = 1 / (1 + ratios)
     fits = -(squares[:, None] * lost + np.log1p(ratios)) / 2
     fits = np.add.reduceat(fits, np.flatnonzero(np.diff(mode, prepend=-1)))
+    fits[np.ix_(aliases, np.append(FACTORS != 1, [True, True]))] = -np.inf
     likelihoods = np.exp(fits - fits.max(axis=1, keepdims=True))
 
     chances = _chances()
@@ -85,6 +89,21 @@ def scan(sampled: Batch, posterior: Posterior, precision: float) -> ByMode:
     found = found[np.argsort((wide.modes[found] ** 2).sum(axis=1), kind="stable")]
     found = found[np.unique(np.log(scores[found]).round(6), return_index=True)[1][-MOST_FOUND:]]
     return wide.modes[found], (scores / np.bincount(mode, precisions))[found]
+
+
+def highest_frequencies(samples: Samples) -> Floats:
+    """For each input, half the nodes of the even grid that the samples lie on; else infinity."""
+    highest = np.full(samples.q, np.inf)
+    if samples.observations:  # which can tell aliases apart
+        return highest
+    for j in set(range(samples.q)) - set(samples.domain.even):
+        turns = np.unique(samples.angles[:, j]) / TAU
+        steps = np.diff(turns, append=turns[0] + 1)
+        nodes = np.rint(1 / steps[steps > 1 / MOST_SCANNED].min(initial=1))
+        places = (turns - turns[0]) * nodes
+        if np.abs(places - np.rint(places)).max() < OFF_GRID:
+            highest[j] = nodes / 2
+    return highest
 
 
 def observed_lines(data: Measurements) -> ByMode:

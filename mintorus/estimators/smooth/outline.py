@@ -15,7 +15,7 @@ LOG_RANGE = (-80.0, 20.0)  # of a variance, in units of the data's
 PATTERN_DEVIATION = 10.0  # of one move in the logarithm of a pattern's weight
 # A function may vary more than its samples do by about exp(this). A freer one swings in a gap.
 EXCESS_DEVIATION = 0.3
-SCORING_STEPS, HALVINGS = 4, 8
+SCORING_STEPS, HALVINGS = 3, 8
 SETTLED = 0.05  # in twice the log-likelihood
 
 

@@ -9,7 +9,7 @@ from mintorus.torus.arrays import Floats
 from mintorus.torus.frequencies import Space
 
 MOST_REPEATS = 12
-EMPTY = 1e-9  # stands for the sums over a set with no members
+EMPTY = np.array([1e-9, 1e-9, 0, 0, 0])  # added to the moments, so that no power or count is zero
 
 
 class Patterns:
@@ -42,7 +42,7 @@ class Patterns:
         no pattern. Powers that scatter more than such sums would are trusted less.
         """
         moments = np.column_stack([powers, counts, powers**2, powers * counts, counts**2])
-        low, high = (self.silences @ moments).T + EMPTY, (self.favours @ moments).T + EMPTY
+        low, high = (self.silences @ moments + EMPTY).T, (self.favours @ moments + EMPTY).T
         gain = _misfit(low + high) - _misfit(low) - _misfit(high)
         dispersion = (_scatter(low) + _scatter(high)) / (2 * (low[1] + high[1]))
         return np.where(low[0] / low[1] < high[0] / high[1], gain / np.maximum(dispersion, 1), 0)

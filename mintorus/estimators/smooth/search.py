@@ -1,6 +1,7 @@
 """Choosing the space, the weights and the noise, by rounds that raise the marginal likelihood."""
 
 import math
+from copy import copy
 
 import numpy as np
 
@@ -13,8 +14,8 @@ from mintorus.inference.posterior import Posterior
 from mintorus.threads import blas_threads
 from mintorus.torus.frequencies import Space, Symmetry
 
-# A space has up to this many coefficients for each row, within these ends.
-PER_ROW, SMALL_SPACE, LARGEST_SPACE = 4, 600, 5000
+# A space has up to this many coefficients for each row (one more past two inputs), within these.
+PER_ROW, SMALL_SPACE, LARGEST_SPACE = 3, 600, 5000
 # A mode is left out if the data would resolve less than about this share of its variance.
 NEGLIGIBLE = 0.04
 # A mode that they resolve to this share stays, whatever the outline says.
@@ -25,7 +26,10 @@ FIRST_ROWS, GROWTH = 1000, 5
 # A stage ends when two rounds gain less than this much log-likelihood, or when its work is spent.
 SMALL_GAIN, SMALL_GAIN_PER_ROW = 0.1, 1e-3
 MOST_ROUNDS = 30
-WORK_PER_ROW, MOST_WORK = 2e7, 1e11  # in floating-point operations
+# Two modes that explain the same thing can be dropped together. A last round that falls this many
+# small gains short of the best one gives way to it.
+SETBACK = 100
+WORK_PER_ROW, MOST_WORK = 1.5e7, 1e11  # in floating-point operations
 # Single modes get their own weights once the outline has had this many rounds.
 OUTLINE_ROUNDS = 3
 CONFIRMING = 3.0  # the log-likelihood that a hunch must gain: odds of twenty to one
@@ -41,7 +45,7 @@ class Search:
         self._stages = [len(data)]
         while self._stages[0] > FIRST_ROWS:
             self._stages.insert(0, self._stages[0] // GROWTH)
-        self.spectrum, self.noise = Spectrum(data.samples.domain, symmetry), Noise(data, robust)
+        self.spectrum, self.noise = Spectrum(data.samples, symmetry), Noise(data, robust)
         self._observed = self.spectrum.lines = observed_lines(data)
         size = largest_size(self._stages[0], data.samples.q)
         self._space = space or self.spectrum.strongest(size, LEAST_NOISE, self._observed[0])
@@ -70,13 +74,17 @@ class Search:
                 found = data.posterior(space, self.spectrum.variances(space), noise)
             evidence.append(found.evidence)
             work -= found.work
+            if found.evidence >= max(evidence):
+                best = found, copy(self.spectrum), copy(self.noise)
             settled = len(evidence) > 1 and np.ptp(evidence[-3:]) < small_gain
             spent = (work < 0 and len(evidence) >= fewest) or len(evidence) >= MOST_ROUNDS
             if (settled or spent) and self._rounds > OUTLINE_ROUNDS + 1:
+                if found.evidence < max(evidence) - SETBACK * small_gain:
+                    found, self.spectrum, self.noise = best
+                    return found
                 if spent or not (better := self._try_hunch(data, found)):
                     return found
                 found = better
-                evidence.append(found.evidence)
             self._learn(data, found)
 
     def _try_hunch(self, data: Measurements, found: Posterior) -> Posterior | None:
@@ -114,6 +122,6 @@ class Search:
 
 def largest_size(rows: int, q: int) -> int:
     """The most coefficients that a fit to this many rows may have."""
-    size = min(max(PER_ROW * rows, min(SMALL_SPACE, 10 * rows + 50)), LARGEST_SPACE)
+    size = min(max((PER_ROW + (q > 2)) * rows, min(SMALL_SPACE, 10 * rows + 50)), LARGEST_SPACE)
     # With no fast transform, every row costs size^2 operations.
     return size if q <= 3 else min(size, math.isqrt(int(2 * MOST_WORK / rows)))

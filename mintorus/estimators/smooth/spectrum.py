@@ -12,12 +12,12 @@ from copy import copy
 import numpy as np
 
 from mintorus.estimators.smooth.envelope import Envelope
-from mintorus.estimators.smooth.lines import ByMode, reweigh
+from mintorus.estimators.smooth.lines import ByMode, highest_frequencies, reweigh
 from mintorus.estimators.smooth.outline import LOG_RANGE, Outline
 from mintorus.estimators.smooth.patterns import patterns_of
 from mintorus.inference.posterior import Posterior
 from mintorus.torus.arrays import Floats, Ints
-from mintorus.torus.domain import Domain
+from mintorus.torus.samples import Samples
 from mintorus.torus.frequencies import Space, Symmetry, canonical, unique_modes
 
 # Variances are in units of the data's. The largest is that of the constant, which is all but free.
@@ -31,7 +31,8 @@ HUNCH, HUNCH_WEIGHT = 1.0, 1e-4
 class Spectrum:
     """It starts broad and rough, and `learn` narrows it."""
 
-    def __init__(self, domain: Domain, symmetry: Symmetry) -> None:
+    def __init__(self, samples: Samples, symmetry: Symmetry) -> None:
+        domain, self._highest = samples.domain, highest_frequencies(samples)
         envelope = Envelope(domain)
         self._domain, self._symmetry = domain, symmetry
         self._outline = Outline(envelope, envelope.start)
@@ -74,15 +75,17 @@ class Spectrum:
         """Refit the outline, and then reweigh each mode if `singly`."""
         space = posterior.space
         squares, counts = posterior.coefficients**2, posterior.resolved
+        aliases = (np.abs(space.modes) > self._highest).any(axis=1)
         if singly:
             outline = self._outline(space)
-            _, powers, counts, _ = reweigh(posterior, outline)
+            _, powers, counts, _ = reweigh(posterior, outline, aliases)
             squares = powers * outline
         varies = space.frequencies.any(axis=1)
-        self._refit(space, squares * varies, counts * varies)
+        self._refit(space, squares * varies, counts * varies, ~aliases[space.slots // 2])
         if singly:
             pairs = np.ones(2 * len(space.modes))
-            pairs[space.slots], _, _, self._freedom = reweigh(posterior, self._outline(space))
+            outline = self._outline(space)
+            pairs[space.slots], _, _, self._freedom = reweigh(posterior, outline, aliases)
             self._factors = space.modes, pairs.reshape(-1, 2)
 
     def with_hunch(self) -> Spectrum | None:
@@ -96,10 +99,13 @@ class Spectrum:
         bolder._outline = self._outline.with_pattern(self._hunch, HUNCH_WEIGHT).scaled(2)
         return bolder
 
-    def _refit(self, space: Space, squares: Floats, counts: Floats) -> None:
-        """Fit the outline, and admit the best pattern among the rest if it is convincing."""
+    def _refit(self, space: Space, squares: Floats, counts: Floats, plain: np.ndarray) -> None:
+        """Fit the outline, and admit the best pattern among the rest if it is convincing.
+
+        Only the `plain` coefficients, which are no aliases, may speak for a pattern.
+        """
         outline = self._outline.fitted(space, squares, counts)
-        support = patterns_of(space).support(squares / outline(space), counts)
+        support = patterns_of(space).support(plain * squares / outline(space), plain * counts)
         support[list(outline.chosen)] = 0
         if support.max() > CONVINCING:
             outline = outline.with_pattern(int(support.argmax())).fitted(space, squares, counts)
