@@ -11,9 +11,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
-from scipy.linalg import lstsq, null_space, qr, solve_triangular
+from scipy.linalg import cho_solve, lstsq, null_space, qr, solve_triangular
 from scipy.sparse.linalg import LinearOperator, cg
 
 from mintorus.limits import require_memory
@@ -33,6 +34,7 @@ ENTRY_ERROR = 1e-13  # relative, of a basis function's value and of a normal mat
 ITERATE_FROM_ROWS = 500
 # Sixty steps serve a condition number of about 40. With more rows, a dense matrix is worth more.
 CG_STEPS, ROWS_PER_STEP, MOST_CG_STEPS = 60, 10, 150
+RESOLVED = 1e-11  # a smaller pivot, relative to the first, leaves too few digits to refine
 CHUNK_ENTRIES = 2**24
 
 
@@ -42,10 +44,11 @@ def least_squares(program: Program, stopping: Stopping) -> Solution:
     With a tiny noise, rounding can hide the proof of an answer that no other method would improve.
     """
     system = LeastSquares(program)
+    margin = 100 if system.count < ITERATE_FROM_ROWS else 2  # spare digits, while they are cheap
     for solution in system.attempts():
         objective = program.objective.value(solution.u)
         gap = objective - lower_bound(program, solution, objective)
-        exact = program.equality_error(solution.u) <= EQUALITY_TOL / 100
+        exact = program.equality_error(solution.u) <= EQUALITY_TOL / margin
         if exact and min(gap, system.unsettled / SETTLED) <= stopping.allowed_gap(
             program, objective
         ):
@@ -100,6 +103,10 @@ class LeastSquares:
                 if self.count >= ITERATE_FROM_ROWS and (found := self._by_iteration()):
                     yield found
                 yield self._by_kernel_matrix()
+                large = self.count >= ITERATE_FROM_ROWS
+                if large and not self.misfits and (found := self._by_kernel_root()):
+                    yield found
+                    self.unsettled = math.inf
             least_norm = LeastNorm(self)
             yield least_norm.solution(least_norm.target @ least_norm.rows)
 
@@ -120,16 +127,18 @@ class LeastSquares:
     def _by_iteration(self) -> Solution | None:
         """Conjugate gradients, in O(rows) memory: for well-separated points or strong smoothing."""
         variances = self._filled_variances
-        kernel = LinearOperator(
-            (self.count, self.count),
-            lambda z: self.forward(variances * self.adjoint(z)) + self.noise * z,
-            dtype=float,
-        )
+        rough = [block.roughly() for block in self.blocks]  # refinement restores the digits
 
+        def product(z: Floats) -> Floats:
+            u = variances * sum(block.adjoint(part) for block, part in unstack(z, rough).items())
+            return np.concatenate([block.forward(u) for block in rough]) + self.noise * z
+
+        kernel = LinearOperator((self.count, self.count), product, dtype=float)
         most = min(max(CG_STEPS, self.count // ROWS_PER_STEP), MOST_CG_STEPS)
+        enough = 0 if self.misfits else EQUALITY_TOL / 1000
 
         def solve(rhs: Floats, rtol: float = 1e-7, steps: int = most) -> Floats:
-            z, failed = cg(kernel, rhs, rtol=rtol, maxiter=steps)
+            z, failed = cg(kernel, rhs, rtol=rtol, atol=enough, maxiter=steps)
             if failed:
                 raise StopIteration
             return z
@@ -154,6 +163,17 @@ class LeastSquares:
             lambda: Cholesky(lambda: _raised(kernel, self.noise)), "factor", kernel, self.noise
         )
         return self._by_kernel(factor.solve)
+
+    def _by_kernel_root(self) -> Solution | None:
+        """The kernel's factor from a QR of its root, in which close points keep their digits."""
+        _require_entries(2 * self.count * len(self.free))
+        root = np.vstack([block.rows() for block in self.blocks])
+        root *= np.sqrt(self._filled_variances)
+        upper = qr(root.T, mode="raw", overwrite_a=True)[1]
+        if np.abs(upper.diagonal()).min() < RESOLVED * abs(upper[0, 0]):
+            return None
+        self.unsettled = 0.0  # if it meets the equalities, only rounding is left
+        return self._by_kernel(partial(cho_solve, (upper.T, True), check_finite=False))
 
     def _by_kernel(self, solve: Callable[[Floats], Floats]) -> Solution:
         """u = centre + V A' z + free part, where (A V A' + noise) z takes up the residual."""

@@ -47,7 +47,7 @@ def reweigh(posterior: Posterior, outline: Floats, aliases: np.ndarray) -> Rewei
     """Average over each mode's variance, given the others.
 
     With its own prior divided out, the posterior holds one noisy reading of each coefficient. The
-    factor returned shrinks that reading as much as the average over all factors would. The modes that
+    factor returned shrinks that reading as much as the average over all factors would. Modes that
     are `aliases` of lower ones keep the factor 1, lest they stand out in their place.
     """
     resolved, mode = posterior.resolved, posterior.space.slots // 2

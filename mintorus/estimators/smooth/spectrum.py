@@ -17,8 +17,8 @@ from mintorus.estimators.smooth.outline import LOG_RANGE, Outline
 from mintorus.estimators.smooth.patterns import patterns_of
 from mintorus.inference.posterior import Posterior
 from mintorus.torus.arrays import Floats, Ints
-from mintorus.torus.samples import Samples
 from mintorus.torus.frequencies import Space, Symmetry, canonical, unique_modes
+from mintorus.torus.samples import Samples
 
 # Variances are in units of the data's. The largest is that of the constant, which is all but free.
 LARGEST_VARIANCE = 20.0
@@ -75,7 +75,7 @@ class Spectrum:
         """Refit the outline, and then reweigh each mode if `singly`."""
         space = posterior.space
         squares, counts = posterior.coefficients**2, posterior.resolved
-        aliases = (np.abs(space.modes) > self._highest).any(axis=1)
+        aliases = (np.abs(space.modes) > self._highest).sum(axis=1) > 0
         if singly:
             outline = self._outline(space)
             _, powers, counts, _ = reweigh(posterior, outline, aliases)

@@ -1,6 +1,5 @@
 """From the end of the search to the numbers in the statement, in the user's units."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +10,7 @@ from mintorus.estimators.smooth.search import Search, largest_size
 from mintorus.inference.measurements import Measurements
 from mintorus.spread import Spread
 from mintorus.torus.arrays import Floats
-from mintorus.torus.frequencies import Space, Symmetry, ellipsoid
+from mintorus.torus.frequencies import Space, Symmetry, degree_for, ellipsoid
 
 # Listed frequencies get this variance, in units of the data's: their fit is plain least squares.
 UNSHRUNK = 1e6
@@ -73,8 +72,7 @@ def _require_room(data: Measurements, space: Space) -> None:
 def _with_room(space: Space, extra: int, rows: int) -> Space:
     """`space`, and a ball of modes with about `extra` more coefficients than it has."""
     size, q = min(space.size + extra, largest_size(rows, space.q)), space.q
-    volume = math.pi ** (q / 2) / math.gamma(q / 2 + 1) / 2 ** len(space.even)
-    ball = ellipsoid([(size / volume) ** (1 / q)] * q, space.even)
+    ball = ellipsoid([degree_for(size, q, len(space.even))] * q, space.even)
     return Space(np.vstack([space.modes, ball]), space.even, space.symmetry)
 
 
