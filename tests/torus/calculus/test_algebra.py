@@ -7,6 +7,8 @@ import pytest
 
 from mintorus import InputError, LimitError
 from mintorus.torus.calculus.grids import mesh
+from mintorus.torus.domain import Domain
+from mintorus.torus.kernels import Kernel
 from tests.torus.calculus.cases import SHAPES, exact, random_points, random_polynomial, series
 
 
@@ -126,3 +128,10 @@ def test_slices_and_integrals_refuse_bad_limits():
     ]:
         with pytest.raises(InputError):
             attempt()
+
+
+def test_a_vast_power_is_refused_before_any_product(monkeypatch):
+    T = Kernel(Domain.of(2, 360), 30).polynomial
+    monkeypatch.delattr("mintorus.torus.calculus.algebra.product")
+    with pytest.raises(LimitError, match="terms in the product"):
+        T**1000
