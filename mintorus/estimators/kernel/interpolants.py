@@ -10,6 +10,7 @@ import numpy as np
 from mintorus.errors import InputError
 from mintorus.estimators.interpolation import least_norm
 from mintorus.estimators.kernel import soundness
+from mintorus.estimators.settings import switch
 from mintorus.modelling.variable import TrigVariable
 from mintorus.torus.arrays import EPS
 from mintorus.torus.frequencies import Degree
@@ -81,12 +82,6 @@ def checked_system(
         what = f"At degree {system.kernel.degree} the kernel's system"
         raise InputError(soundness.too_ill_conditioned(samples, cutoff, what, system.condition))
     return system
-
-
-def switch(value: object, name: str) -> bool:
-    if not isinstance(value, bool | np.bool_):
-        raise InputError(f"`{name}` must be true or false, not {value!r}.")
-    return bool(value)
 
 
 def describe(system: KernelSystem, samples: Samples) -> str:

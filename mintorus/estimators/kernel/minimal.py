@@ -13,7 +13,8 @@ from scipy.linalg.lapack import dormqr
 from mintorus.errors import InputError
 from mintorus.estimators.interpolation import within_noise
 from mintorus.estimators.kernel import soundness
-from mintorus.estimators.kernel.interpolants import record_condition, switch, within_rounding
+from mintorus.estimators.kernel.interpolants import record_condition, within_rounding
+from mintorus.estimators.settings import switch
 from mintorus.limits import require_within
 from mintorus.modelling.variable import TrigVariable
 from mintorus.threads import blas_threads
@@ -83,7 +84,7 @@ def _first_waves(domain: Domain, angles: Floats) -> tuple[Space, list[int]]:
 
 def _needed_waves(domain: Domain, angles: Floats) -> tuple[Space, list[int]]:
     """The modes that add to those of lower |k| at the points, and the |k|^2 with some to spare."""
-    unreached = np.eye(len(angles))  # orthonormal rows that span what the waves so far do not
+    unreached: Floats = np.eye(len(angles))  # orthonormal rows, for what no wave so far spans
     shells = _shells(domain, MOST_COLUMNS_PER_POINT * len(angles))
     kept, spare = [], []
     while len(unreached) and (batch := list(islice(shells, SHELLS_AT_ONCE))):
@@ -103,7 +104,8 @@ def _needed_waves(domain: Domain, angles: Floats) -> tuple[Space, list[int]]:
                 spare.append(int(shell.modes[0] @ shell.modes[0]))
             reached = np.vstack([reached, directions[:gained]])
         if len(reached):
-            unreached = _reflect(*qr(reached.T, mode="raw")[0], unreached, "T")[len(reached) :]
+            (reflectors, scales), _ = qr(reached.T, mode="raw")
+            unreached = _reflect(reflectors, scales, unreached, "T")[len(reached) :]
     modes = np.vstack(kept)
     degree = math.isqrt((modes**2).sum(axis=1).max()) + 1
     return Space(modes, domain.even, degree=degree), spare
@@ -140,7 +142,7 @@ def _extreme_singular_values(triangle: Floats) -> tuple[float, float]:
         return float(singular[-1]), float(singular[0])
 
     def gain(apply: Callable[..., Floats]) -> float:
-        vector = np.random.default_rng(0).normal(size=count)
+        vector: Floats = np.random.default_rng(0).normal(size=len(triangle))
         for step in range(POWER_STEPS):
             vector = apply(triangle.T, vector / dnrm2(vector), lower=True, trans=step % 2)
             if not np.isfinite(vector).all():

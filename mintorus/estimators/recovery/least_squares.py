@@ -15,9 +15,10 @@ from mintorus.errors import InputError
 from mintorus.estimators.degree import unknown
 from mintorus.estimators.interpolation import least_norm
 from mintorus.estimators.recovery.assumed import Assumed, Class, noted
-from mintorus.estimators.recovery.misfit import MOST_REPRESENTERS, Misfit, switch
+from mintorus.estimators.recovery.misfit import MOST_REPRESENTERS, Misfit
 from mintorus.estimators.recovery.optimal import fine_degree
 from mintorus.estimators.recovery.spaces import stable_degree, unseen
+from mintorus.estimators.settings import switch
 from mintorus.estimators.wstar import Solve
 from mintorus.fitted import Fit
 from mintorus.modelling.variable import TrigVariable

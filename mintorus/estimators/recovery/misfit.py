@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import cvxpy as cp
 import numpy as np
 
@@ -11,6 +9,7 @@ from mintorus.certificates.classes import ModelClass, SobolevBall
 from mintorus.certificates.stability import DataSpan
 from mintorus.errors import InputError
 from mintorus.estimators.recovery.assumed import critical_order, require_bounded
+from mintorus.estimators.settings import switch
 from mintorus.limits import require_within
 from mintorus.modelling.variable import TrigVariable
 from mintorus.torus.arrays import Floats, positive
@@ -69,12 +68,6 @@ class Misfit:
         """The size of the misfit when the fit is off by 1 everywhere."""
         constant = self.system(Space.of(self.samples.domain, 1))[0]
         return float(np.linalg.norm(constant.forward(np.ones(1))))
-
-
-def switch(value: Any, name: str) -> bool:
-    if not isinstance(value, bool | np.bool_):
-        raise InputError(f"`{name}` must be true or false, not {value!r}.")
-    return bool(value)
 
 
 def units(samples: Samples) -> Floats:

@@ -19,8 +19,9 @@ from mintorus.estimators.recovery.assumed import (
     noted,
     smoothness,
 )
-from mintorus.estimators.recovery.misfit import Misfit, switch
+from mintorus.estimators.recovery.misfit import Misfit
 from mintorus.estimators.recovery.optimal import roomy_unknown
+from mintorus.estimators.settings import switch
 from mintorus.fitted import Fit
 from mintorus.modelling.variable import TrigVariable
 from mintorus.torus.arrays import positive
