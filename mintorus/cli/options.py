@@ -152,6 +152,9 @@ class Assumed:
         None
     )
     sobolev: Annotated[Text, option("ORDER,R", "Assume a Sobolev norm <= R, per radian.")] = None
+    effort: Annotated[float | None, option("X", "Search X times as long for the worst case.")] = (
+        None
+    )
 
     def keywords(self) -> dict[str, Any]:
         """The keywords of `Fit.certify` that were given."""

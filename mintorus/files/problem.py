@@ -43,7 +43,11 @@ class Problem:
             raise InputError(f"{name!r} is not a setting of an estimator.")
         if self.assume:
             read_classes(
-                **{name: value for name, value in self.assume.items() if name not in NOISES}
+                **{
+                    name: value
+                    for name, value in self.assume.items()
+                    if name not in {*NOISES, "effort"}
+                }
             )
             if "noise" not in self.assume:
                 raise InputError(

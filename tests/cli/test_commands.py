@@ -266,3 +266,11 @@ def test_predict_bounds_a_derivative_and_a_barrier(mintorus):
         found = mintorus(f"{predict} {options}").json
         assert found["prediction"] == [pytest.approx(truth, abs=1e-4)]
         assert truth - 0.1 < found["band_low"][0] <= truth <= found["band_high"][0] < truth + 0.1
+
+
+def test_more_effort_tightens_a_worst_case_whose_search_ran_out(mintorus):
+    line = "fit instances/pentane.csv --period 360,360 --estimator exact -o model.json"
+    assert mintorus(f"{line} --slope 0.35 --noise 0.001 --effort 0.01").status == 0
+    certify = "certify model.json --slope 0.35 --noise 0.001 --json"
+    hasty, usual = (mintorus(f"{certify} --effort {x}").json["worst_case"] for x in (1e-3, 1))
+    assert usual < hasty
