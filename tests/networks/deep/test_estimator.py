@@ -6,7 +6,7 @@ import pytest
 import mintorus as mt
 from mintorus.networks.deep.descent import State
 from mintorus.networks.deep.training import Training
-from tests.networks.deep.compositions import PAIR, Composition
+from tests.networks.deep.compositions import PAIR, TREE, Composition
 
 
 def known(x):
@@ -186,3 +186,8 @@ def test_a_source_with_few_distinct_points_is_named():
     samples = mt.Samples(x, np.sin(x[:, 0]) * np.cos(x[:, 1]), period="2pi")
     fit = mt.fit(samples, "deep", graph={"u": [0], "out": ["u", 1]}, rounds=1)
     assert any("Too few distinct points reach u" in note for note in fit.notes)
+
+
+def test_a_tree_of_eight_inputs_is_found():
+    f = Composition(TREE, 2)
+    assert f.largest_error(mt.fit(f.samples(2500), "deep", graph=TREE)) < 0.05
