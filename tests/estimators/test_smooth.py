@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.interpolate import CubicSpline
 
 import mintorus as mt
 from mintorus.estimators.smooth.envelope import Envelope
@@ -112,6 +113,16 @@ def test_no_peak_is_invented_in_a_gap(seed, sd):
 def test_aliases_of_a_grid_are_left_out(nodes, k):
     x = np.arange(nodes) * TAU / nodes
     assert error(fit(x, np.cos(k * x + 1)), lambda z: np.cos(k * z + 1)) < 1e-8
+
+
+def test_between_grid_lines_it_ripples_no_more_than_a_spline():
+    rng = np.random.default_rng(0)
+    levels, heights, between = np.linspace(0, 1, 12), rng.normal(size=12), np.linspace(0, 1, 200)
+    x = np.array([(angle, level) for angle in np.arange(12) * 30 for level in levels])
+    y = np.tile(heights, 12) * (2 + np.cos(np.radians(x[:, 0])))
+    found = mt.fit(mt.Samples(x, y, period=[360, "0:1"]))
+    values = found(np.column_stack([0 * between, between])) / 3
+    assert np.std(values - CubicSpline(levels, heights, bc_type="natural")(between)) < 0.25
 
 
 @settings(max_examples=6)

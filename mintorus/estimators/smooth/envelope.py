@@ -47,7 +47,7 @@ class Envelope:
     def _unpack(self, parameters: Floats) -> list[Floats]:
         return [parameters[part, None] for part in self._parts]
 
-    def __call__(self, parameters: Floats, modes: Ints) -> Floats:
+    def __call__(self, parameters: Floats, modes: Ints | Floats) -> Floats:
         """log v at each of `modes`."""
         level, rate, bend, widths, couplings, rates, bends, lifts = self._unpack(parameters)
         scaled = modes.T.astype(float, order="C") * np.exp(-widths)
@@ -57,7 +57,7 @@ class Envelope:
             logs += (lifts * (scaled == 0) - _fall(scaled**2, rates, bends)).sum(axis=0)
         return logs
 
-    def slopes(self, parameters: Floats, modes: Ints) -> Floats:
+    def slopes(self, parameters: Floats, modes: Ints | Floats) -> Floats:
         """The derivatives of log v, one row for each parameter."""
         _, rate, bend, widths, couplings, rates, bends, _ = self._unpack(parameters)
         scaled, shear = modes.T.astype(float, order="C") * np.exp(-widths), self._shear(couplings)

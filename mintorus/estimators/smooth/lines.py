@@ -92,18 +92,22 @@ def scan(sampled: Batch, posterior: Posterior, precision: float) -> ByMode:
 
 
 def highest_frequencies(samples: Samples) -> Floats:
-    """For each input, half the nodes of the even grid that the samples lie on; else infinity."""
-    highest = np.full(samples.q, np.inf)
+    """For each input that takes only a grid of values, the highest frequency that they resolve."""
     if samples.observations:  # which can tell aliases apart
-        return highest
-    for j in set(range(samples.q)) - set(samples.domain.even):
-        turns = np.unique(samples.angles[:, j]) / TAU
+        return np.full(samples.q, np.inf)
+    limits = []
+    for j, angles in enumerate(samples.angles.T):
+        turns = np.unique(angles) / TAU
         steps = np.diff(turns, append=turns[0] + 1)
         nodes = np.rint(1 / steps[steps > 1 / MOST_SCANNED].min(initial=1))
         places = (turns - turns[0]) * nodes
-        if np.abs(places - np.rint(places)).max() < OFF_GRID:
-            highest[j] = nodes / 2
-    return highest
+        if j not in samples.domain.even and np.abs(places - np.rint(places)).max() < OFF_GRID:
+            limits.append(nodes / 2)
+        elif samples.q > 1 and 2 * len(turns) <= len(samples):  # lines at uneven steps
+            limits.append(1 / (2 * np.median(steps)))
+        else:
+            limits.append(np.inf)
+    return np.array(limits)
 
 
 def observed_lines(data: Measurements) -> ByMode:

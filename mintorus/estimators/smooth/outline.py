@@ -15,21 +15,27 @@ LOG_RANGE = (-80.0, 20.0)  # of a variance, in units of the data's
 PATTERN_DEVIATION = 10.0  # of one move in the logarithm of a pattern's weight
 # A function may vary more than its samples do by about exp(this). A freer one swings in a gap.
 EXCESS_DEVIATION = 0.3
+SPLINE_DECAY = 4.0  # a cubic spline is the best guess when variances fall as k^-4
 SCORING_STEPS, HALVINGS = 3, 8
 SETTLED = 0.05  # in twice the log-likelihood
 
 
 @dataclass(frozen=True, eq=False)
 class Outline:
-    """`parameters` are the envelope's, then the logarithm of a weight for each pattern `chosen`."""
+    """`parameters` are the envelope's, then the logarithm of a weight for each pattern `chosen`.
+
+    Past the `highest` frequency of an input the data cannot tell how fast the spectrum falls. It
+    falls at least as a cubic spline's does, or the fit would ripple between the grid's lines.
+    """
 
     envelope: Envelope
+    highest: Floats
     parameters: Floats
     chosen: tuple[int, ...] = ()
 
     def __call__(self, space: Space) -> Floats:
         """The variance of each coefficient."""
-        logs = self.envelope(self._shape, space.modes)[space.slots // 2]
+        logs = self._capped(space)[0][space.slots // 2]
         if self.chosen:
             logs += self._weights @ self._silenced(space)
         return np.exp(logs.clip(*LOG_RANGE))
@@ -41,9 +47,8 @@ class Outline:
         return self._moved(np.log(factor) * np.eye(len(self.parameters))[0])
 
     def with_pattern(self, pattern: int, weight: float = 1.0) -> Outline:
-        return Outline(
-            self.envelope, np.append(self.parameters, np.log(weight)), (*self.chosen, pattern)
-        )
+        parameters = np.append(self.parameters, np.log(weight))
+        return replace(self, parameters=parameters, chosen=(*self.chosen, pattern))
 
     def fitted(self, space: Space, squares: Floats, counts: Floats) -> Outline:
         """Lower sum (squares / v + counts * log v), plus the priors, by Fisher's scoring."""
@@ -86,11 +91,21 @@ class Outline:
     def _weights(self) -> Floats:
         return self.parameters[len(self.envelope.start) :]
 
+    def _capped(self, space: Space) -> tuple[Floats, Floats]:
+        """The envelope's logarithm for each mode, and the frequencies at which it was read."""
+        logs = self.envelope(self._shape, space.modes)
+        past = np.maximum(np.abs(space.modes) / self.highest, 1)
+        if past.max() == 1:
+            return logs, space.modes / 1
+        within = space.modes / past
+        caps = self.envelope(self._shape, within) - SPLINE_DECAY * np.log(past).sum(axis=1)
+        return np.minimum(logs, caps), np.where((caps < logs)[:, None], within, space.modes)
+
     def _silenced(self, space: Space) -> np.ndarray:
         return patterns_of(space).silences[list(self.chosen)]
 
     def _slopes(self, space: Space) -> Floats:
-        slopes = self.envelope.slopes(self._shape, space.modes)[:, space.slots // 2]
+        slopes = self.envelope.slopes(self._shape, self._capped(space)[1])[:, space.slots // 2]
         return np.vstack([slopes, self._silenced(space)])
 
     def _moved(self, step: Floats) -> Outline:

@@ -32,10 +32,10 @@ class Spectrum:
     """It starts broad and rough, and `learn` narrows it."""
 
     def __init__(self, samples: Samples, symmetry: Symmetry) -> None:
-        domain, self._highest = samples.domain, highest_frequencies(samples)
+        domain = samples.domain
         envelope = Envelope(domain)
         self._domain, self._symmetry = domain, symmetry
-        self._outline = Outline(envelope, envelope.start)
+        self._outline = Outline(envelope, highest_frequencies(samples), envelope.start)
         self._factors: ByMode = np.zeros((0, domain.q), int), np.zeros(0)
         self._freedom = 0.0
         self._hunch: int | None = None
@@ -75,7 +75,7 @@ class Spectrum:
         """Refit the outline, and then reweigh each mode if `singly`."""
         space = posterior.space
         squares, counts = posterior.coefficients**2, posterior.resolved
-        aliases = (np.abs(space.modes) > self._highest).sum(axis=1) > 0
+        aliases = (np.abs(space.modes) > self._outline.highest).sum(axis=1) > 0
         if singly:
             outline = self._outline(space)
             _, powers, counts, _ = reweigh(posterior, outline, aliases)
