@@ -23,7 +23,8 @@ from mintorus.torus.evaluation import design_matrix
 from mintorus.torus.frequencies import Space
 from mintorus.torus.polynomial import TrigPolynomial
 
-MOST_DATA, MOST_INPUTS = 500, 3  # for polynomial members, whose matrices and grids are dense
+MOST_DATA, MOST_INPUTS = 1000, 3  # for polynomial members, whose matrices and grids are dense
+FEW_DATA = 500  # beyond it, only one order is tried, and each datum adds two coefficients
 COEFFICIENTS_PER_DATUM = 6
 ORDERS = (1.5, 3.0)  # above q / 2, after those of any Sobolev balls. The first gives splines
 SEARCHES = 2  # orders to try
@@ -57,7 +58,7 @@ def radius_from_below(sets: Sequence[ConsistentSet], angles: Floats, band: Band)
     balls = [each.model_class for each in sets if isinstance(each.model_class, SobolevBall)]
     orders = [ball.order for ball in balls] + [evidence.domain.q / 2 + s for s in ORDERS]
     with blas_threads():
-        for order in orders[:SEARCHES]:
+        for order in orders[: SEARCHES if len(evidence.data[0]) <= FEW_DATA else 1]:
             if best >= GOOD * half_width:
                 break
             best = max(best, _Polynomials(sets, order, angles, not balls).gap(band) / 2)
@@ -73,7 +74,8 @@ class _Polynomials:
         evidence = sets[0].evidence
         self.classes, self.domain = [each.model_class for each in sets], evidence.domain
         self.values, self.noise = evidence.data
-        size = COEFFICIENTS_PER_DATUM * len(self.values) + 32 * 3**self.domain.q
+        size = 2 * len(self.values) + 32 * 3**self.domain.q
+        size += (COEFFICIENTS_PER_DATUM - 2) * min(len(self.values), FEW_DATA)
         space = self.space = Space.of(self.domain, degree_for(self.domain, size))
         others = [each.functional.rows(self.domain, space) for each in evidence.observations]
         sites = design_matrix(space, evidence.samples.angles), design_matrix(space, angles)

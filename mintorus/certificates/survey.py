@@ -12,7 +12,7 @@ from mintorus.certificates.models import Model, bend_bounds, spectral_tails
 from mintorus.limits import require_within
 from mintorus.torus.arrays import EPS, Floats
 
-EFFORT = 3e6  # of one search, in the units of `ConsistentSet.effort`
+EFFORT = 3.5e6  # of one search, in the units of `ConsistentSet.effort`
 FEWEST_PROBES, MOST_PROBES = 2**8, 2**18
 PROBES_PER_SAMPLE = 8  # more, since every gap between the samples needs a look
 EFFORT_PER_SAMPLE = 500  # at most, so that the time grows no faster than the samples

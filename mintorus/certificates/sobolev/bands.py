@@ -129,7 +129,7 @@ class SobolevSet(ConsistentSet):
     @property
     def effort(self) -> float:
         count = len(self._bounds.y)
-        return (4 + count / 10 + count**2 / 2500) * (1 + self._bounds.search.steps / 6)
+        return (4 + count / 10 + count**2 / 5000) * (1 + self._bounds.search.steps / 4)
 
     @cached_property
     def _fine_bounds(self) -> Bounds:
