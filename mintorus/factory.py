@@ -60,7 +60,7 @@ def prepare(
     _assumed(assume)
     if not chosen.solves and (name != "auto" or tol is not None or time_limit is not None):
         raise InputError(
-            f"The estimator {chosen.name} calls no solver. Leave out `solver`, `tol` and "
+            f"The estimator {chosen.name} has no choice of solver. Leave out `solver`, `tol` and "
             "`time_limit`."
         )
     return chosen, name, stopping

@@ -102,7 +102,7 @@ def test_tol_is_the_proven_relative_gap_for_every_solver(solver, tol):
         ("regularized", {"assume": 3}, "must be a dict"),
         ("min-wstar", {"noise": -1}, "zero or a positive"),
         ("exact", {"order": 1000}, "overflow"),
-        ("quasi", {"solver": "scs"}, "calls no solver"),
+        ("quasi", {"solver": "scs"}, "has no choice of solver"),
     ],
 )
 def test_bad_settings_name_the_cause(estimator, settings, message):

@@ -141,9 +141,13 @@ def _cost(terms: Terms, constant: float, units: Units) -> tuple[Cost, float]:
             divisor, inner = inside_squares(atom)
             block = _block(inner, units)
             cost.squares.append(replace(block, weight=weight * block.unit**2 / divisor))
+    # In two steps, so that a lone weight does not depend on the data even in its last bit, and
+    # fits at the same points can share a factorisation.
+    heaviest = max((block.weight for block in cost.sups + cost.squares), default=1.0)
+    cost.divide(heaviest)
     size = cost.at_residual(1) or 1.0
     cost.divide(size)
-    return cost, size
+    return cost, heaviest * size
 
 
 def _block(expression: cp.Expression, units: Units) -> Block:
@@ -158,7 +162,7 @@ def _block(expression: cp.Expression, units: Units) -> Block:
     unit = units.scale * gain * (abs(factor) or 1.0)
     at_offset = factor * operator.forward(units.offset) if units.offset.any() else 0.0
     target = -(affine.constant + at_offset) / unit
-    return Block(operator, factor * units.scale / unit, target, target, unit)
+    return Block(operator, float(np.sign(factor)) / gain, target, target, unit)
 
 
 def _inside_sup(atom: cp.Expression, elementwise: bool = False) -> cp.Expression | None:
