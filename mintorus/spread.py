@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 from scipy.spatial import KDTree
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
 from mintorus.errors import InputError
 from mintorus.inference.measurements import Measurements
@@ -144,7 +144,7 @@ def prediction_interval(
     if len(samples) < FEWEST_SAMPLES:
         raise InputError(f"A prediction interval needs at least {FEWEST_SAMPLES} samples.")
     angles, shape = samples.domain.locate(x)
-    half = _predictor(spread, samples).half_widths(angles, level)
+    half = _predictor(spread, samples).half_widths(angles, level) + model.rounding
     centre = model.at_angles(angles)
     return (centre - half).reshape(shape)[()], (centre + half).reshape(shape)[()]
 
@@ -172,6 +172,9 @@ class Predictor:
         scores = np.abs(self._posterior.residuals[rows]) / freedom / deviations
         self._tested = FAMILIAR * float(np.quantile(deviations, 0.75)) ** 2
         self._local = _LocalSize(self._posterior, samples.angles[sampled.index[rows]], scores)
+        # Twins predict each other exactly, so their scores say nothing of the points between.
+        twinned = _without_twins(data, self._posterior) is not None
+        self._points, self._between = samples.points, spread.leave_one_out * twinned
         self._scores = spread.optimism * np.sort(scores / self._local.left_out)
 
     def half_widths(self, angles: Floats, level: float) -> Floats:
@@ -184,7 +187,12 @@ class Predictor:
         tested = np.minimum(variances, self._tested)
         calibrated = self._quantile(level) * self._local(angles)
         cautious = np.maximum(calibrated, stdtrit(UNTESTED_FREEDOM, (1 + level) / 2))
-        return self._scale * np.sqrt(calibrated**2 * tested + cautious**2 * (variances - tested))
+        half = self._scale * np.sqrt(calibrated**2 * tested + cautious**2 * (variances - tested))
+        if not self._between:
+            return half
+        midway = np.median(self._points.spacings) / 2
+        share = np.minimum(self._points.nearest(angles)[0] / midway, 1)
+        return np.maximum(half, ndtri((1 + level) / 2) * self._between * share)
 
     def _quantile(self, level: float) -> float:
         """A new score is below the k-th of n with chance k / (n + 1). Past the last, use t."""

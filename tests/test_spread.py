@@ -110,7 +110,7 @@ def test_twins_do_not_flatter_the_leave_one_out_error():
     nodes, x = np.arange(24) * 15.0, np.arange(360.0)
     found = mt.fit(mt.Samples(nodes, square(nodes), period=360))
     assert 1 < found.spread.leave_one_out / np.std(found(x) - square(x)) < 10
-    assert covered(found, mt.Samples(x, square(x), period=360)) > 0.75  # a known shortfall
+    assert covered(found, mt.Samples(x, square(x), period=360)) > 0.92
 
 
 def test_a_wave_that_vanishes_on_the_grid_adds_no_width():

@@ -162,7 +162,7 @@ class _Tall(Posterior):
         matrix[np.diag_indices(size)] += 1 / self.prior + ridge
         matrix *= self._deviations
         matrix *= self._deviations[:, None]
-        return _invert(_cholesky(matrix))
+        return _invert(_cholesky(matrix.T))
 
     def variance(self, rows: Floats) -> Floats:
         return _row_squares(_times_root(rows * self._deviations, self._root))

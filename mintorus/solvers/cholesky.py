@@ -14,7 +14,7 @@ SHIFT_GROWTH = 30
 class Cholesky:
     """L L' = matrix + shift * its diagonal, with about the least shift that works.
 
-    `build` returns the matrix, of which the lower triangle is read and overwritten; it is called
+    `build` returns the matrix, of which the upper triangle is read and overwritten; it is called
     again after a failure. Shifts count units in the last place, starting from `shift`.
     """
 
@@ -26,8 +26,9 @@ class Cholesky:
             raised = diagonal * (1 + shift * eps) + shift * eps**2 * (diagonal.max() or 1)
             np.fill_diagonal(matrix, raised)
             potrf = get_lapack_funcs("potrf", (matrix,))
-            # The transpose is in LAPACK's order already, so nothing is copied.
-            self._upper, failed = potrf(matrix.T, lower=False, clean=False, overwrite_a=True)
+            # The transpose is in LAPACK's order already, so nothing is copied, and OpenBLAS is
+            # quicker on a lower triangle.
+            self._lower, failed = potrf(matrix.T, lower=True, clean=False, overwrite_a=True)
             if not failed:
                 break
             shift *= SHIFT_GROWTH
@@ -37,9 +38,9 @@ class Cholesky:
         self._trsv, self._trsm = get_blas_funcs(("trsv", "trsm"), (matrix,))
 
     def solve(self, rhs: Floats) -> Floats:
-        half = self._trsv(self._upper, rhs, trans=1)
-        return self._trsv(self._upper, half, overwrite_x=True).astype(float, copy=False)
+        half = self._trsv(self._lower, rhs, lower=True)
+        return self._trsv(self._lower, half, lower=True, trans=1).astype(float, copy=False)
 
     def half_solve(self, columns: Floats) -> Floats:
         """L^-1 times a matrix."""
-        return self._trsm(1.0, self._upper, columns, trans_a=1)
+        return self._trsm(1.0, self._lower, columns, lower=True)

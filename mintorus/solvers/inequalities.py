@@ -100,18 +100,18 @@ class Inequalities:
         return np.array([sum(b.weight * np.sum(b.forward(du) ** 2) for b in s) for s in squares])
 
     def fill_normal(self, out: Floats, weights: Floats, curvatures: dict[Block, float]) -> Floats:
-        """Write the lower triangle of Hessian + Jacobian' diag(weights) Jacobian."""
+        """Write the upper triangle of Hessian + Jacobian' diag(weights) Jacobian."""
         n, normal = self.n, NormalMatrix(self.program.space)
         for block, curvature in curvatures.items():
             block.add_gram(curvature, normal)
         for block in self.spans:
             block.add_gram(self.sides(weights, block).sum(axis=0), normal)
         normal.fill(out[:n, :n])
-        out[n:] = 0
+        out[:, n:] = 0
         for block, row in self.height.items():
-            out[row, :n] = -block.adjoint(self.net(weights, block))
+            out[:n, row] = -block.adjoint(self.net(weights, block))
             out[row, row] = weights[self.spans[block]].sum()
         syr = get_blas_funcs("syr", (out,))
         for weight, gradient in zip(weights[self.budget_rows], self.gradients[1:], strict=True):
-            syr(weight, gradient, a=out.T, overwrite_a=True)
+            syr(weight, gradient, a=out.T, lower=True, overwrite_a=True)
         return out

@@ -37,7 +37,7 @@ class Newton:
         if self._projector is not None:
             half = self._main.half_solve(self.rows.T)
             syrk = get_blas_funcs("syrk", (half,))
-            self._schur = Cholesky(lambda: syrk(1.0, half, trans=1).T)
+            self._schur = Cholesky(lambda: syrk(1.0, half, trans=1, lower=True).T)
 
     def _matrix(self) -> Floats:
         matrix = self.system.fill_normal(self._buffer, self._weights, self._curvatures)

@@ -33,13 +33,13 @@ class NormalMatrix:
         self._diagonal += diagonal
 
     def add_rows(self, rows: Floats, weights: Floats) -> None:
-        self.add_matrix(dsyrk(1.0, (np.sqrt(weights)[:, None] * rows).T).T)
+        self.add_matrix(dsyrk(1.0, (np.sqrt(weights)[:, None] * rows).T, lower=True).T)
 
-    def add_matrix(self, lower: Floats) -> None:
-        self._dense = lower if self._dense is None else self._dense + lower
+    def add_matrix(self, upper: Floats) -> None:
+        self._dense = upper if self._dense is None else self._dense + upper
 
     def fill(self, out: Floats) -> Floats:
-        """Write the lower triangle into `out`, in its precision. The rest is left undefined."""
+        """Write the upper triangle into `out`, in its precision. The rest is left undefined."""
         if self._tables:
             self._gather(out)
             if self._dense is not None:
@@ -51,8 +51,8 @@ class NormalMatrix:
 
     def symmetric(self) -> Floats:
         """The whole matrix."""
-        lower = np.tril(self.fill(np.zeros((self.space.size,) * 2)))
-        return lower + np.tril(lower, -1).T
+        upper = np.triu(self.fill(np.zeros((self.space.size,) * 2)))
+        return upper + np.triu(upper, 1).T
 
     def _gather(self, out: Floats) -> None:
         space, real = self.space, out.dtype
@@ -69,23 +69,24 @@ class NormalMatrix:
         height = max(1, PANEL_ENTRIES // len(space.modes)) * 2
         for top in range(0, len(space.modes), height):
             end = min(top + height, len(space.modes))
-            hankel, toeplitz = np.zeros((2, end - top, 2 * end), real)
+            width = 2 * (len(space.modes) - top)
+            hankel, toeplitz = np.zeros((2, end - top, width), real)
             for signs, columns in zip(images, column_places, strict=True):
-                sums = columns[:end] + row_places[top:end, None]
-                differences = columns[:end] - row_places[top:end, None]
+                sums = columns[top:] + row_places[top:end, None]
+                differences = columns[top:] - row_places[top:end, None]
                 for term in terms:
                     term.add(hankel, toeplitz, sums, differences, signs, top)
             # The cosine row is T + H and the sine row is i (T - H), as complex numbers.
-            panel = np.empty((2 * (end - top), 2 * end), real)
+            panel = np.empty((2 * (end - top), width), real)
             np.add(toeplitz, hankel, out=panel[0::2])
             np.subtract(hankel[:, 1::2], toeplitz[:, 1::2], out=panel[1::2, 0::2])
             np.subtract(toeplitz[:, 0::2], hankel[:, 0::2], out=panel[1::2, 1::2])
             first, last = np.searchsorted(space.slots, [2 * top, 2 * end])
             if isinstance(space.slot_index, slice):
-                out[first:last, :last] = panel[: last - first, :last]
+                out[first:last, first:] = panel[: last - first, : space.size - first]
             else:
                 kept = panel[space.slots[first:last] - 2 * top]
-                out[first:last, :last] = kept.take(space.slots[:last], axis=1)
+                out[first:last, first:] = kept.take(space.slots[first:] - 2 * top, axis=1)
 
 
 class _Term:
@@ -114,7 +115,7 @@ class _Term:
         if any(self.orders):
             flips = sum(order for order, sign in zip(self.orders, signs, strict=True) if sign < 0)
             rows = self.rows[top : top + len(sums), None] * (-1) ** flips
-            factors = rows * self.columns[: hankel.shape[1]]
+            factors = rows * self.columns[2 * top :]
             plus *= factors
             minus *= factors
         hankel += plus

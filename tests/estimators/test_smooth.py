@@ -109,7 +109,9 @@ def test_no_peak_is_invented_in_a_gap(seed, sd):
     assert values.min() > -0.35 and values.max() < 1.1
 
 
-@pytest.mark.parametrize(("nodes", "k"), [(24, 7), (24, 9), (24, 11), (36, 16)])
+@pytest.mark.parametrize(
+    ("nodes", "k"), [(12, 3), (12, 4), (24, 7), (24, 8), (24, 9), (24, 11), (36, 12), (36, 16)]
+)
 def test_aliases_of_a_grid_are_left_out(nodes, k):
     x = np.arange(nodes) * TAU / nodes
     assert error(fit(x, np.cos(k * x + 1)), lambda z: np.cos(k * z + 1)) < 1e-8

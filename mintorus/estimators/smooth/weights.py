@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from mintorus.errors import InputError
-from mintorus.estimators.smooth.lines import observed_lines
+from mintorus.estimators.smooth.lines import highest_frequencies, observed_lines
 from mintorus.estimators.smooth.search import Search, largest_size
 from mintorus.inference.measurements import Measurements
+from mintorus.inference.posterior import Posterior
 from mintorus.spread import Spread
 from mintorus.torus.arrays import Floats
 from mintorus.torus.frequencies import Space, Symmetry, degree_for, ellipsoid
@@ -16,6 +17,7 @@ from mintorus.torus.frequencies import Space, Symmetry, degree_for, ellipsoid
 UNSHRUNK = 1e6
 # Coefficients added for each row that breaks a hard bound, so that the fit can bend near it alone.
 ROOM_PER_ROW = 16
+FEW_WAVES = 3
 CLEAN = 1e-6  # a scatter below this share of the data's is not worth a remark
 
 
@@ -41,7 +43,11 @@ def choose_weights(
     if given:
         _require_room(data, given)
     search = Search(data, given, symmetry, robust)
-    found, noise, tuned = search.run(), search.noise, search.spectrum.freedom
+    found = search.run()
+    if not given and (unaliased := _for_pure_waves(data, found)):
+        search = Search(data, unaliased, symmetry, robust)
+        found = search.run()
+    noise, tuned = search.noise, search.spectrum.freedom
     if given and given.degree is None and given.size < len(data):
         found, tuned = data.posterior(given, np.full(given.size, UNSHRUNK), found.noise), 0
     space, prior = found.space, found.prior
@@ -58,6 +64,20 @@ def choose_weights(
         Spread.of(data, found, noise.jitter, noise.inflation, tuned),
         _remarks(data, float(np.sqrt(np.mean(errors[0] ** 2))), bounds[0]),
     )
+
+
+def _for_pure_waves(data: Measurements, found: Posterior) -> Space | None:
+    """The space without a grid's aliases, if the data are a few waves and nothing else.
+
+    So few waves say nothing of how a spectrum decays, and would share their weight with aliases.
+    """
+    space = found.space
+    plain = (np.abs(space.modes) <= highest_frequencies(data.samples)).all(axis=1)
+    present = (np.abs(space.amplitudes(found.coefficients)) > CLEAN) & space.modes.any(axis=1)
+    few = 0 < (present & plain).sum() <= min(FEW_WAVES, len(data) / 6)
+    if few and (present & ~plain).any() and np.abs(found.residuals).max() < CLEAN:
+        return Space(space.modes[plain], space.even, space.symmetry)
+    return None
 
 
 def _require_room(data: Measurements, space: Space) -> None:
