@@ -24,10 +24,11 @@ from mintorus.solvers.stopping import Stopping
 from mintorus.torus.arrays import Floats
 
 MAX_ITERATIONS = 150
-MAX_CORRECTORS = 2
+MAX_CORRECTORS = 4
 PATIENCE = 4  # iterations in the end game without a better proven gap
-MARGIN = 0.5  # aim below the tolerance, so that two solvers' objectives agree to it
-TO_BOUNDARY = 0.995
+MARGIN = 0.9  # aim a little below the tolerance, which is checked again on the returned answer
+LEAST_AIM = 0.3  # of the gap allowed
+TO_BOUNDARY = 0.9995
 CENTRAL = (0.2, 5.0)  # the range, relative to their target, in which products s z are left alone
 DIVERGED = 1e9  # the program is scaled, so a solution is nowhere near this size
 GIVE_PER_GAP = 1.0  # more than this costs iterations, and much less loses the last digits
@@ -121,7 +122,7 @@ class _InteriorPoint:
             if self.stopping.remaining <= 0:
                 break
             self._check_divergence()
-            self._advance()
+            self._advance(LEAST_AIM * allowed)
         solution = best or self._solution(iteration)
         solution.stopped = True
         return solution
@@ -168,7 +169,8 @@ class _InteriorPoint:
         if self.system.objective < -DIVERGED * (1 + abs(self.program.objective.constant)):
             raise UnboundedError("The objective has no minimum. Add a constraint or a penalty.")
 
-    def _advance(self) -> None:
+    def _advance(self, least_gap: float) -> None:
+        """One step, which aims no lower than `least_gap`: past that, only accuracy is lost."""
         point, system = self.point, self.system
         # A few tight rows would swamp the rest of the normal matrix. Letting each row give way a
         # little caps their weight; what that leaves infeasible is small beside the gap.
@@ -181,7 +183,8 @@ class _InteriorPoint:
             self.point = point.plus(self._refined(step, 0.0))
             return
         trial = point.plus(step, *self._lengths(step))
-        target = max(float(trial.s @ trial.z) / self.gap, 0) ** 3 * self.gap / system.count
+        aim = (float(trial.s @ trial.z) / self.gap) ** 3 * self.gap
+        target = max(aim, least_gap) / system.count
         curved_error = self.primal_error.copy()
         curved_error[system.budget_rows] += system.bend(step.x) * min(self._lengths(step)) ** 2
         wanted = target - products - step.s * step.z

@@ -135,7 +135,7 @@ class LeastSquares:
 
         kernel = LinearOperator((self.count, self.count), product, dtype=float)
         most = min(max(CG_STEPS, self.count // ROWS_PER_STEP), MOST_CG_STEPS)
-        enough = 0 if self.misfits else EQUALITY_TOL / 1000
+        enough = 0 if self.misfits else EQUALITY_TOL / 20  # a 2-norm, over hundreds of rows
 
         def solve(rhs: Floats, rtol: float = 1e-7, steps: int = most) -> Floats:
             z, failed = cg(kernel, rhs, rtol=rtol, atol=enough, maxiter=steps)
@@ -183,7 +183,7 @@ class LeastSquares:
         u, z = self.centre.copy(), np.zeros(self.count)
         for _ in range(REFINEMENTS):
             rest = -self.residual(u) - self.noise * z
-            if np.abs(rest).max() < EQUALITY_TOL / 1000 and z.any():
+            if np.abs(rest).max() < EQUALITY_TOL / (1000 if self.misfits else 100) and z.any():
                 break
             dz = solve(rest)
             shift = np.linalg.lstsq(solved @ columns.T, columns @ dz)[0]

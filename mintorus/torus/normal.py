@@ -6,10 +6,13 @@ transform of the weights and two gathers fill it. A derivative multiplies entry 
 of a and a factor of b, and an interval input averages over the sign of its entry of b.
 """
 
+import math
+from itertools import pairwise
+
 import numpy as np
 from scipy.linalg.blas import dsyrk
 
-from mintorus.torus.arrays import Complexes, Floats
+from mintorus.torus.arrays import Complexes, Floats, Ints
 from mintorus.torus.frequencies import Space
 from mintorus.torus.transforms import box_shape
 
@@ -55,68 +58,69 @@ class NormalMatrix:
         return upper + np.triu(upper, 1).T
 
     def _gather(self, out: Floats) -> None:
-        space, real = self.space, out.dtype
-        shape = box_shape([2 * n for n in space.extent])
-        strides = np.cumprod([1, *shape[:0:-1]])[::-1]
-        middle = np.prod(shape) // 2
-        images = space.mirrors
-        row_places = space.modes @ strides
-        column_places = [space.modes @ (strides * signs) + middle for signs in images]
+        space, count = self.space, len(self.space.modes)
         terms = [
-            _Term(space, table / (2 * len(images)), orders, real)
+            _Term(space, table, orders, signs, out.dtype)
             for orders, table in self._tables.items()
+            for signs in space.mirrors.tolist()
         ]
-        height = max(1, PANEL_ENTRIES // len(space.modes)) * 2
-        for top in range(0, len(space.modes), height):
-            end = min(top + height, len(space.modes))
-            width = 2 * (len(space.modes) - top)
-            hankel, toeplitz = np.zeros((2, end - top, width), real)
-            for signs, columns in zip(images, column_places, strict=True):
-                sums = columns[top:] + row_places[top:end, None]
-                differences = columns[top:] - row_places[top:end, None]
-                for term in terms:
-                    term.add(hankel, toeplitz, sums, differences, signs, top)
+        height = 2 * max(1, PANEL_ENTRIES // count)
+        tops = [*range(0, count, height), count]
+        starts = np.searchsorted(space.slots, 2 * np.array(tops)).tolist()
+        for (top, end), (first, last) in zip(pairwise(tops), pairwise(starts), strict=True):
+            places: dict[tuple[int, ...], Ints] = {}
+            total = terms[0].panel(top, end, places)
+            for term in terms[1:]:
+                total += term.panel(top, end, places)
             # The cosine row is T + H and the sine row is i (T - H), as complex numbers.
-            panel = np.empty((2 * (end - top), width), real)
-            np.add(toeplitz, hankel, out=panel[0::2])
-            np.subtract(hankel[:, 1::2], toeplitz[:, 1::2], out=panel[1::2, 0::2])
-            np.subtract(toeplitz[:, 0::2], hankel[:, 0::2], out=panel[1::2, 1::2])
-            first, last = np.searchsorted(space.slots, [2 * top, 2 * end])
+            hankel, toeplitz = total
+            panel = np.empty((end - top, 2, total.shape[-1]), total.dtype)
+            np.add(toeplitz, hankel, out=panel[:, 0])
+            np.multiply(np.subtract(toeplitz, hankel, out=toeplitz), 1j, out=panel[:, 1])
+            rows = panel.view(out.dtype).reshape(2 * (end - top), -1)
             if isinstance(space.slot_index, slice):
-                out[first:last, first:] = panel[: last - first, : space.size - first]
+                out[first:last, first:] = rows[: last - first, : space.size - first]
             else:
-                kept = panel[space.slots[first:last] - 2 * top]
-                out[first:last, first:] = kept.take(space.slots[first:] - 2 * top, axis=1)
+                kept = space.slots[first:] - 2 * top
+                out[first:last, first:] = rows[kept[: last - first]].take(kept, axis=1)
 
 
 class _Term:
-    """One table, with the factors that its derivative puts on rows and columns."""
+    """One table under one mirror image, with the factors that its derivative brings."""
 
     def __init__(
-        self, space: Space, table: Complexes, orders: tuple[int, ...], real: np.dtype
-    ) -> None:
-        self.orders = orders
-        self.toeplitz = table.astype(np.result_type(real, np.complex64))
-        self.hankel = (-1) ** sum(orders) * self.toeplitz
-        self.rows = np.prod(space.modes.astype(real) ** np.array(orders, real), axis=1)
-        self.columns = np.repeat(self.rows, 2)
-
-    def add(
         self,
-        hankel: Floats,
-        toeplitz: Floats,
-        sums: np.ndarray,
-        differences: np.ndarray,
-        signs: np.ndarray,
-        top: int,
+        space: Space,
+        table: Complexes,
+        orders: tuple[int, ...],
+        signs: list[int],
+        real: np.dtype,
     ) -> None:
-        plus = self.hankel.take(sums, mode="clip").view(hankel.dtype)
-        minus = self.toeplitz.take(differences, mode="clip").view(hankel.dtype)
-        if any(self.orders):
-            flips = sum(order for order, sign in zip(self.orders, signs, strict=True) if sign < 0)
-            rows = self.rows[top : top + len(sums), None] * (-1) ** flips
-            factors = rows * self.columns[2 * top :]
-            plus *= factors
-            minus *= factors
-        hankel += plus
-        toeplitz += minus
+        shape = box_shape([2 * n for n in space.extent])
+        strides = np.array([math.prod(shape[j + 1 :]) for j in range(space.q)])
+        table = (table / (2 * len(space.mirrors))).astype(np.result_type(real, np.complex64))
+        self._signs, self._tables = (
+            tuple(signs),
+            np.concatenate([(-1) ** sum(orders) * table, table]),
+        )
+        # Entry (a, b) is at b + a in the first table and at b - a in the second.
+        self._columns = space.modes @ (strides * signs) + len(table) // 2
+        self._rows = np.outer([1, -1], space.modes @ strides) + np.array([[0], [len(table)]])
+        self._factors = None
+        if any(orders):
+            factors = space.modes[:, np.repeat(range(space.q), orders)].prod(axis=1, dtype=real)
+            self._factors = math.prod(map(pow, signs, orders)) * factors, np.repeat(factors, 2)
+
+    def panel(self, top: int, end: int, places: dict[tuple[int, ...], Ints]) -> Complexes:
+        """Its Hankel and Toeplitz parts for the modes top..end, against those from top on.
+
+        Terms with the same image share their `places`.
+        """
+        if self._signs not in places:
+            places[self._signs] = self._rows[:, top:end, None] + self._columns[top:]
+        parts = self._tables.take(places[self._signs], mode="clip")
+        if self._factors:
+            of_rows, of_columns = self._factors
+            pairs = parts.view(of_rows.dtype)
+            pairs *= of_rows[top:end, None] * of_columns[2 * top :]
+        return parts

@@ -7,6 +7,7 @@ sum_j w_j exp(-i k.x_j) for each k in a box of the given extent n.
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,10 @@ from mintorus.torus.arrays import EPS, TAU, Complexes, Floats
 
 # finufft's threads pay for themselves only from about this many points and frequencies.
 SMALLEST_THREADED_NUFFT = 200_000
+# Up to this sum of a grid's sides, matrix products axis by axis beat the FFT's overheads, and round
+# no worse than the FFT is allowed to.
+LONGEST_PRODUCTS = 128
+MOST_PRODUCT_TERMS = 2_000_000  # points times frequencies, likewise for two inputs against finufft
 ROUGH_TOLERANCE = 1e-8  # which finufft reaches with a much smaller FFT, or a narrower kernel
 NODE_COST = 20  # of one node of the FFT, in terms of the spreading kernel
 # A box this small stays in cache, so sorting the points gains nothing.
@@ -47,7 +52,14 @@ class Grid:
     def angles(self) -> Floats:
         return self.angles_at(np.arange(self.size))
 
+    def _is_small(self, widths: Sequence[int]) -> bool:
+        return len(widths) > 1 and sum(map(max, self.shape, widths)) <= LONGEST_PRODUCTS
+
     def synthesize(self, box: Complexes) -> Floats:
+        if self._is_small(box.shape):
+            for count, width in zip(self.shape, box.shape, strict=True):
+                box = box.reshape(width, -1).T @ _waves(count, width // 2, 1).T
+            return box.real.ravel()
         from scipy import fft
 
         # The real part is the sum of the Hermitian part, of which the last axis needs one half.
@@ -61,6 +73,14 @@ class Grid:
         return fft.irfft(values, step * self.shape[-1], norm="forward")[..., ::step].ravel()
 
     def analyze(self, weights: Floats, extent: Sequence[int]) -> Complexes:
+        if self._is_small(box_shape(extent)):
+            first, *rest = (
+                _waves(count, n, -1) for count, n in zip(self.shape, extent, strict=True)
+            )
+            box = (weights.reshape(len(first), -1).T @ first.view(float)).view(complex)
+            for waves in rest:
+                box = box.reshape(len(waves), -1).T @ waves
+            return box.reshape(box_shape(extent))
         from scipy import fft
 
         count, n = self.shape[-1], extent[-1]
@@ -70,6 +90,13 @@ class Grid:
             spectrum = fft.fft(half, axis=axis, overwrite_x=True)
             half = spectrum.take(np.arange(-n, n + 1), axis=axis, mode="wrap")
         return np.concatenate([np.flip(half[..., 1:]).conj(), half], axis=-1)
+
+
+@lru_cache(maxsize=64)
+def _waves(count: int, n: int, sign: int) -> Complexes:
+    """exp(sign i k x) for each of `count` nodes x, and k from -n to n."""
+    turns = np.outer(np.arange(count), np.arange(-n, n + 1)) % count
+    return np.exp(sign * 1j * TAU / count * turns)
 
 
 def _alias(box: Complexes, axis: int, count: int) -> Complexes:
@@ -89,6 +116,7 @@ class Points:
     def __init__(self, angles: Floats, rough: bool = False) -> None:
         self.angles, self.rough = angles, rough
         self.size = len(angles)
+        self._tables: dict[tuple[int, int], Complexes] = {}
         self._plans: dict[tuple[int, tuple[int, ...]], Any] = {}
 
     def __reduce__(self) -> tuple[type, tuple[Floats, bool]]:
@@ -102,7 +130,15 @@ class Points:
         return plan.execute(np.ascontiguousarray(box, dtype=complex)).real
 
     def analyze(self, weights: Floats, extent: Sequence[int]) -> Complexes:
+        if len(extent) == 2 and self.size * math.prod(box_shape(extent)) <= MOST_PRODUCT_TERMS:
+            first, second = (self._waves(j, n) for j, n in enumerate(extent))
+            return first.T @ (weights[:, None] * second)
         return self._plan(1, tuple(extent)).execute(weights.astype(complex))
+
+    def _waves(self, axis: int, n: int) -> Complexes:
+        if (axis, n) not in self._tables:
+            self._tables[axis, n] = np.exp(-1j * np.outer(self.angles[:, axis], range(-n, n + 1)))
+        return self._tables[axis, n]
 
     def _plan(self, kind: int, extent: tuple[int, ...]) -> Any:
         if (kind, extent) not in self._plans:
