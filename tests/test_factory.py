@@ -97,6 +97,7 @@ def test_tol_is_the_proven_relative_gap_for_every_solver(solver, tol):
         ("regularized", {"degree": 10**6}, "limit is 100,000"),
         ("regularized", {"degree": 20_000, "solver": "clarabel"}, "GB of memory.*solver=torus"),
         ("regularized", {"degree": 50_000, "slack": -1}, "`slack` must be"),
+        ("regularized", {"degree": 50_000, "slack": 0.2}, "GB of memory with `slack`"),
         ("regularized", {"grid_factor": 1}, "at least 2"),
         ("regularized", {"tol": 2}, "relative gap"),
         ("regularized", {"assume": 3}, "must be a dict"),

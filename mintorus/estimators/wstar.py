@@ -10,6 +10,7 @@ from mintorus.errors import InputError
 from mintorus.estimators.degree import unknown
 from mintorus.estimators.interpolation import least_norm
 from mintorus.fitted import Fit
+from mintorus.limits import require_memory
 from mintorus.modelling.expressions import sup
 from mintorus.modelling.variable import TrigVariable, variable
 from mintorus.torus.arrays import positive, ratio
@@ -87,6 +88,8 @@ def _smoothest_within(slack: float | None, problem: cp.Problem, solve: Solve) ->
         )
         return problem
     slack = ratio(slack, "slack")
+    # The second problem has no matrix-free method, which should not take the first to find out.
+    require_memory(12 * T.space.size**2, "`slack`", "Lower `degree`, or leave it out.")
     first = solve(problem)
     assert first.objective is not None
     assert first.lower_bound is not None
