@@ -282,6 +282,7 @@ class SobolevBall(ModelClass):
         return SobolevSet(self, evidence)
 
 
+NOISES = ("noise", "derivative_noise")  # the assumptions that say nothing about the function
 BY_KEYWORD: dict[str, Callable[[Any], ModelClass]] = {
     "w_star": WStarBall,
     "slope": SlopeBound,

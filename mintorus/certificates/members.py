@@ -15,12 +15,11 @@ from scipy.optimize import minimize
 from mintorus.certificates.classes import SobolevBall
 from mintorus.certificates.evidence import Band, ConsistentSet
 from mintorus.certificates.sobolev.basis import Eigenbasis
-from mintorus.certificates.sobolev.kernel import degree_for
 from mintorus.certificates.strain import Strain
 from mintorus.threads import blas_threads
 from mintorus.torus.arrays import EPS, Floats
 from mintorus.torus.evaluation import design_matrix
-from mintorus.torus.frequencies import Space
+from mintorus.torus.frequencies import Space, degree_for
 from mintorus.torus.polynomial import TrigPolynomial
 
 MOST_DATA, MOST_INPUTS = 1000, 3  # for polynomial members, whose matrices and grids are dense
@@ -76,7 +75,9 @@ class _Polynomials:
         self.values, self.noise = evidence.data
         size = 2 * len(self.values) + 32 * 3**self.domain.q
         size += (COEFFICIENTS_PER_DATUM - 2) * min(len(self.values), FEW_DATA)
-        space = self.space = Space.of(self.domain, degree_for(self.domain, size))
+        space = self.space = Space.of(
+            self.domain, degree_for(size, self.domain.q, len(self.domain.even))
+        )
         others = [each.functional.rows(self.domain, space) for each in evidence.observations]
         sites = design_matrix(space, evidence.samples.angles), design_matrix(space, angles)
         self.rows = np.vstack([sites[0], *others, sites[1]])

@@ -26,7 +26,7 @@ def with_options(
     assumed: Assumed,
 ) -> "Problem":
     """The problem, with the options that were given in place of its own settings."""
-    from mintorus.files.problem import NOISES
+    from mintorus.certificates.classes import NOISES
 
     given = assumed.keywords()
     assume = {**problem.assume, **given}
@@ -41,7 +41,7 @@ def with_options(
     # If neither can use it, the estimator refuses it.
     noises = {
         name: given[name]
-        for name in NOISES & given.keys()
+        for name in given.keys() & NOISES
         if not certifies or any(name in estimator.options for estimator in problem.estimators())
     }
     return problem.with_settings(**noises)

@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, TypeGuard
 
-from mintorus.certificates.classes import read_classes
+from mintorus.certificates.classes import NOISES, read_classes
 from mintorus.errors import InputError
 from mintorus.estimators.table import Estimator, estimator_named
 from mintorus.files.disk import FilePath, name_of, read_bytes
@@ -18,7 +18,6 @@ from mintorus.torus.domain import Domain
 from mintorus.torus.samples import Samples
 
 MAX_PROBLEM_BYTES = 10_000_000
-NOISES = {"noise", "derivative_noise"}  # The assumptions that say nothing about the function.
 
 _SECTIONS = {"title": str, "data": dict, "fit": dict, "assume": dict, "compare": dict}
 _COMPARISONS = {"solvers": list, "estimators": list}

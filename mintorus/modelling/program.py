@@ -197,4 +197,3 @@ class Solution:
     multipliers: dict[Block, Floats] = field(default_factory=dict)
     prices: dict[Cost, float] = field(default_factory=dict)
     stopped: bool = False  # at a limit of time or iterations
-    iterations: int = 0

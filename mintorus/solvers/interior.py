@@ -112,7 +112,7 @@ class _InteriorPoint:
             allowed = MARGIN * self.stopping.allowed_gap(self.program, self.system.objective)
             progress.report("interior point", iteration)
             if self.gap <= 2 * allowed:
-                solution = self._solution(iteration)
+                solution = self._solution()
                 shortfall = self._shortfall(solution, allowed)
                 idle = 0 if shortfall < 0.9 * least else idle + 1
                 if best is None or shortfall <= least:
@@ -123,7 +123,7 @@ class _InteriorPoint:
                 break
             self._check_divergence()
             self._advance(LEAST_AIM * allowed)
-        solution = best or self._solution(iteration)
+        solution = best or self._solution()
         solution.stopped = True
         return solution
 
@@ -137,7 +137,7 @@ class _InteriorPoint:
         self.equality_error = self.newton.rows @ x - self.equalities.target
         self.gap = float(s @ z)
 
-    def _solution(self, iteration: int) -> Solution:
+    def _solution(self) -> Solution:
         system, (x, v, _, z) = self.system, self.point
         multipliers = {block: system.net(z, block) for block in system.spans}
         for block, curvature in system.curvatures(z).items():
@@ -145,7 +145,7 @@ class _InteriorPoint:
         multipliers |= self.equalities.multipliers(v)
         prices = dict(zip(self.program.budgets, z[system.budget_rows].tolist(), strict=True))
         u = self.equalities.project(x[: system.n])
-        return Solution(u, multipliers, prices, iterations=iteration)
+        return Solution(u, multipliers, prices)
 
     def _shortfall(self, solution: Solution, allowed: float) -> float:
         """The larger of the proven gap and the violation, each over what is allowed."""

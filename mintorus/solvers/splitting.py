@@ -88,7 +88,6 @@ class _Splitting:
                 best.u, upper = u, objective if feasible else math.inf
             if (bound := lower_bound(program, Solution(u, multipliers), objective)) > lower:
                 best.multipliers, lower = multipliers, bound
-            best.iterations = iteration
             progress.report(f"matrix-free, gap {1 - lower / (upper or 1):.1%}", iteration)
             if upper - lower < stopping.allowed_gap(program, upper) * 0.999:
                 best.stopped = False

@@ -72,6 +72,15 @@ def remainder(x: Floats, period: float) -> Floats:
     return reduced
 
 
+def group_rows(rows: np.ndarray, order: Ints) -> tuple[Ints, Ints]:
+    """One row of each set of equal ones, and each row's set, given an `order` that sorts them."""
+    ranked = rows[order]
+    starts = np.r_[True, (ranked[1:] != ranked[:-1]).any(axis=1)]
+    place = np.empty(len(rows), int)
+    place[order] = np.cumsum(starts) - 1
+    return order[starts], place
+
+
 def frozen(array: Array) -> Array:
     """A read-only copy."""
     copy = array.copy()

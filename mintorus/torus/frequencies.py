@@ -18,7 +18,17 @@ import numpy as np
 
 from mintorus.errors import InputError
 from mintorus.limits import MAX_COEFFICIENTS, MAX_DEGREE, require_within
-from mintorus.torus.arrays import EPS, Complexes, Floats, Ints, as_floats, frozen, is_list, positive
+from mintorus.torus.arrays import (
+    EPS,
+    Complexes,
+    Floats,
+    Ints,
+    as_floats,
+    frozen,
+    group_rows,
+    is_list,
+    positive,
+)
 from mintorus.torus.domain import Domain
 
 if TYPE_CHECKING:
@@ -83,12 +93,8 @@ def canonical(modes: Ints, even: Sequence[int] = ()) -> tuple[Ints, Ints]:
 
 def unique_modes(modes: Ints) -> tuple[Ints, Ints]:
     """The distinct rows in falling order, so that zero is last, and each row's place among them."""
-    order = np.lexsort(modes.T[::-1])[::-1]
-    ranked = modes[order]
-    starts = np.r_[True, (ranked[1:] != ranked[:-1]).any(axis=1)]
-    place = np.empty(len(modes), int)
-    place[order] = np.cumsum(starts) - 1
-    return ranked[starts], place
+    first, place = group_rows(modes, np.lexsort(modes.T[::-1])[::-1])
+    return modes[first], place
 
 
 class Space:

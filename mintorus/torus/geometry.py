@@ -7,7 +7,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from mintorus.torus.arrays import TAU, Floats, Ints
+from mintorus.torus.arrays import TAU, Floats, Ints, group_rows
 
 # Points within 1e-8 of a period are one point: 2 pi printed to nine digits is zero again.
 SAME_POINT = 1e-8 * TAU
@@ -37,12 +37,7 @@ class PointSet:
 
         A k-d tree cannot split identical points, and would take quadratic time on them.
         """
-        order = np.lexsort(self.angles.T)
-        ranked = self.angles[order]
-        starts = np.r_[True, (ranked[1:] != ranked[:-1]).any(axis=1)]
-        label = np.empty(len(order), int)
-        label[order] = np.cumsum(starts) - 1
-        return order[starts], label
+        return group_rows(self.angles, np.lexsort(self.angles.T))
 
     @cached_property
     def _tree(self) -> KDTree:

@@ -22,7 +22,7 @@ from scipy.special import gammainccinv, loggamma
 from mintorus.torus.arrays import EPS, TAU, Floats
 from mintorus.torus.domain import Domain
 from mintorus.torus.evaluation import design_matrix
-from mintorus.torus.frequencies import Space
+from mintorus.torus.frequencies import Space, degree_for
 
 RAISED = 1e-6  # by at most this fraction the weights exceed the true ones
 NEGLIGIBLE = 40.0  # a Gaussian is dropped where its exponent is below minus this
@@ -31,18 +31,12 @@ TERMS_AT_ONCE = 2**13
 CLOSEST = 1e-37  # the end of single precision; every Gaussian is summed for closer pairs
 
 
-def degree_for(domain: Domain, size: int) -> float:
-    """The degree whose space has about `size` coefficients."""
-    ball = math.pi ** (domain.q / 2) / math.gamma(domain.q / 2 + 1) / 2 ** len(domain.even)
-    return (size / ball) ** (1 / domain.q)
-
-
 class SobolevKernel:
     """The kernel of this `order`, with about `size` features."""
 
     def __init__(self, domain: Domain, order: float, size: int) -> None:
         self.domain, self.order, q = domain, order, domain.q
-        self.degree = degree_for(domain, size)
+        self.degree = degree_for(size, domain.q, len(domain.even))
         self.space = Space.of(domain, self.degree)
         self._step = _trapezoid_step(order)
         # The terms fall geometrically, and more slowly for derivatives, if those are bounded.

@@ -12,6 +12,7 @@ import numpy as np
 
 from mintorus.certificates.classes import (
     BY_KEYWORD,
+    NOISES,
     CurvatureBound,
     ModelClass,
     SlopeBound,
@@ -32,7 +33,6 @@ from mintorus.torus.stacked import Stacked
 
 Class = ModelClass | Mapping[str, Any]  # a class, or its plain form: {"sobolev": [3, 50]}
 
-NOISES = ("noise", "derivative_noise")
 LEAST_DEFAULT_ORDER = 2  # order 1 gives broken lines
 
 
