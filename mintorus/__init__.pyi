@@ -1,4 +1,3 @@
-from .approximation import degree_of_approximation as degree_of_approximation
 from .certificates.certificate import Certificate as Certificate
 from .certificates.classes import CurvatureBound as CurvatureBound
 from .certificates.classes import SlopeBound as SlopeBound
@@ -13,14 +12,12 @@ from .errors import LimitError as LimitError
 from .errors import MintorusError as MintorusError
 from .errors import SolverError as SolverError
 from .errors import UnboundedError as UnboundedError
-from .factory import fit as fit
-from .factory import problem as problem
-from .factory import result as result
-from .factory import solve as solve
+from .factory.fitting import fit as fit
+from .factory.fitting import problem as problem
+from .factory.fitting import result as result
+from .factory.fitting import solve as solve
 from .files.model import load as load
 from .files.samples import read_samples as read_samples
-from .fitted import Fit as Fit
-from .many import fit_many as fit_many
 from .modelling.variable import TrigVariable as TrigVariable
 from .modelling.variable import variable as variable
 from .networks.deep.graph import Graph as Graph
@@ -29,7 +26,7 @@ from .networks.periodic.activations import Activation as Activation
 from .networks.periodic.convert import carry_over as carry_over
 from .networks.periodic.convert import network as network
 from .networks.relu import ReluNetwork as ReluNetwork
-from .sweeps import sweep as sweep
+from .results.fit import Fit as Fit
 from .torus.domain import Domain as Domain
 from .torus.functionals import Averages as Averages
 from .torus.functionals import Derivatives as Derivatives
@@ -42,3 +39,6 @@ from .torus.kernels import Kernel as Kernel
 from .torus.kernels import sigma as sigma
 from .torus.polynomial import TrigPolynomial as TrigPolynomial
 from .torus.samples import Samples as Samples
+from .workflows.approximation import degree_of_approximation as degree_of_approximation
+from .workflows.many import fit_many as fit_many
+from .workflows.sweeps import sweep as sweep

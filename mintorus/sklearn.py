@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 import mintorus as mt
-from mintorus.torus.arrays import Floats
+from mintorus.runtime.arrays import Floats
 
 
 class TorusRegressor(RegressorMixin, BaseEstimator):

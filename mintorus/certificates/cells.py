@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mintorus.progress import report
-from mintorus.torus.arrays import TAU, Floats, Ints
+from mintorus.runtime.arrays import TAU, Floats, Ints
+from mintorus.runtime.progress import report
 from mintorus.torus.domain import Domain
 from mintorus.torus.extrema import Enclosure
 from mintorus.torus.geometry import wrap

@@ -19,7 +19,8 @@ from mintorus.certificates.survey import MOST_CORNERED_INPUTS, Survey, furthest_
 from mintorus.certificates.theorem import Functional, TheoremCheck
 from mintorus.certificates.verify import check_function
 from mintorus.errors import AssumptionError, InputError
-from mintorus.torus.arrays import EPS, Floats, positive
+from mintorus.runtime.arrays import EPS, Floats
+from mintorus.runtime.checks import positive
 from mintorus.torus.extrema import Enclosure
 from mintorus.torus.functionals import LinearFunctional
 from mintorus.torus.samples import Samples

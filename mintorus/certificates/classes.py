@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from mintorus.errors import AssumptionError, InputError
-from mintorus.limits import require_within
-from mintorus.torus.arrays import EPS, Floats, positive
+from mintorus.runtime.arrays import EPS, Floats
+from mintorus.runtime.checks import positive
+from mintorus.runtime.limits import require_within
 from mintorus.torus.domain import Domain
 from mintorus.torus.extrema import sup_norm
 from mintorus.torus.frequencies import Space

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from mintorus.torus.arrays import EPS, TAU, Floats, Ints
+from mintorus.runtime.arrays import EPS, TAU, Floats, Ints
 
 LEAF_SIZE = 12
 PAIRS_AT_ONCE = 2**13  # (query, box) pairs in one step, so that the arrays stay in cache

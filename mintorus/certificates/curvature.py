@@ -18,7 +18,7 @@ from mintorus.certificates.evidence import NO_FLOOR, Band, ConsistentSet, Eviden
 from mintorus.certificates.simplex import FEASIBLE, Programs
 from mintorus.certificates.tangents import Tangents
 from mintorus.errors import InputError
-from mintorus.torus.arrays import EPS, Floats, Ints
+from mintorus.runtime.arrays import EPS, Floats, Ints
 from mintorus.torus.functionals import Derivatives, LinearFunctional, Observations
 
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ import numpy as np
 from mintorus.certificates.classes import ModelClass, read_bound
 from mintorus.certificates.simplex import FEASIBLE
 from mintorus.errors import AssumptionError, InputError
-from mintorus.torus.arrays import EPS, TAU, Floats, Ints
+from mintorus.runtime.arrays import EPS, TAU, Floats, Ints
 from mintorus.torus.functionals import Derivatives, LinearFunctional, Observations
 from mintorus.torus.geometry import offsets
 from mintorus.torus.samples import Samples

@@ -19,11 +19,12 @@ import numpy as np
 from scipy import fft
 from scipy.linalg.lapack import dpotrf, dpotri
 
-from mintorus import progress
 from mintorus.errors import InputError
-from mintorus.limits import require_within
-from mintorus.threads import blas_threads
-from mintorus.torus.arrays import EPS, Floats, positive
+from mintorus.runtime import progress
+from mintorus.runtime.arrays import EPS, Floats
+from mintorus.runtime.checks import positive
+from mintorus.runtime.limits import require_within
+from mintorus.runtime.threads import blas_threads
 from mintorus.torus.evaluation import Evaluation
 from mintorus.torus.frequencies import Degree
 from mintorus.torus.kernel_system import KernelSystem

@@ -16,8 +16,8 @@ import numpy as np
 from mintorus.certificates.cones import BoxTree, Cones
 from mintorus.certificates.evidence import NO_FLOOR, Band, ConsistentSet, Evidence, Floor
 from mintorus.certificates.simplex import FEASIBLE, Programs
-from mintorus.progress import report
-from mintorus.torus.arrays import EPS, TAU, Floats, Ints
+from mintorus.runtime.arrays import EPS, TAU, Floats, Ints
+from mintorus.runtime.progress import report
 from mintorus.torus.geometry import offsets
 
 if TYPE_CHECKING:

@@ -16,8 +16,8 @@ from mintorus.certificates.classes import SobolevBall
 from mintorus.certificates.evidence import Band, ConsistentSet
 from mintorus.certificates.sobolev.basis import Eigenbasis
 from mintorus.certificates.strain import Strain
-from mintorus.threads import blas_threads
-from mintorus.torus.arrays import EPS, Floats
+from mintorus.runtime.arrays import EPS, Floats
+from mintorus.runtime.threads import blas_threads
 from mintorus.torus.evaluation import design_matrix
 from mintorus.torus.frequencies import Space, degree_for
 from mintorus.torus.polynomial import TrigPolynomial

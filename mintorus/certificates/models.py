@@ -4,8 +4,8 @@ from typing import Protocol
 
 import numpy as np
 
-from mintorus.limits import MAX_GRID_POINTS
-from mintorus.torus.arrays import Floats
+from mintorus.runtime.arrays import Floats
+from mintorus.runtime.limits import MAX_GRID_POINTS
 from mintorus.torus.domain import Domain
 from mintorus.torus.evaluation import Evaluation
 from mintorus.torus.extrema import sup_norm

@@ -14,7 +14,7 @@ import numpy as np
 from mintorus.certificates.certificate import certify
 from mintorus.certificates.classes import ModelClass
 from mintorus.certificates.evidence import Evidence
-from mintorus.torus.arrays import EPS
+from mintorus.runtime.arrays import EPS
 from mintorus.torus.extrema import sup_norm
 from mintorus.torus.functionals import Observations
 from mintorus.torus.polynomial import TrigPolynomial

@@ -6,7 +6,7 @@ import numpy as np
 
 from mintorus.certificates.cells import spans
 from mintorus.certificates.evidence import Band, ConsistentSet
-from mintorus.torus.arrays import EPS, Floats, Ints
+from mintorus.runtime.arrays import EPS, Floats, Ints
 from mintorus.torus.functionals import (
     BoxAverages,
     Derivatives,

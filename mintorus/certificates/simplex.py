@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from mintorus.torus.arrays import EPS, Floats, Ints
+from mintorus.runtime.arrays import EPS, Floats, Ints
 
 FEASIBLE = 1e-12  # of a vertex's size: a smaller breach is the rounding of the basis's inverse
 SMALLEST_PIVOT = 1e-9  # of the largest candidate; below it the basis would be singular

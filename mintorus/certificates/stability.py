@@ -22,7 +22,7 @@ from scipy.linalg import eigh, eigvalsh, norm, pinv
 from mintorus.certificates.classes import SobolevBall
 from mintorus.certificates.evidence import STORED, Evidence
 from mintorus.certificates.sobolev.representers import gram
-from mintorus.torus.arrays import EPS, Floats
+from mintorus.runtime.arrays import EPS, Floats
 from mintorus.torus.domain import Domain
 from mintorus.torus.frequencies import Space
 from mintorus.torus.polynomial import TrigPolynomial

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.sparse import eye_array
 
 from mintorus.certificates.classes import CurvatureBound, ModelClass, SlopeBound, SobolevBall
-from mintorus.torus.arrays import Floats
+from mintorus.runtime.arrays import Floats
 from mintorus.torus.domain import Domain
 from mintorus.torus.evaluation import Evaluation
 from mintorus.torus.frequencies import Space

@@ -9,8 +9,8 @@ import numpy as np
 from mintorus.certificates.cells import Subdivision
 from mintorus.certificates.evidence import Band, ConsistentSet
 from mintorus.certificates.models import Model, bend_bounds, spectral_tails
-from mintorus.limits import require_within
-from mintorus.torus.arrays import EPS, Floats
+from mintorus.runtime.arrays import EPS, Floats
+from mintorus.runtime.limits import require_within
 
 EFFORT = 3.5e6  # of one search, in the units of `ConsistentSet.effort`
 FEWEST_PROBES, MOST_PROBES = 2**8, 2**18

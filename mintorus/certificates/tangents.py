@@ -16,7 +16,7 @@ from scipy.spatial import KDTree
 
 from mintorus.certificates.cones import signed
 from mintorus.certificates.evidence import STORED, Evidence
-from mintorus.torus.arrays import TAU, Floats
+from mintorus.runtime.arrays import TAU, Floats
 from mintorus.torus.functionals import Derivatives, Observations
 from mintorus.torus.geometry import wrap
 

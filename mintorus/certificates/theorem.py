@@ -14,7 +14,8 @@ import numpy as np
 
 from mintorus.certificates.models import Model, grid_norm
 from mintorus.errors import InputError
-from mintorus.torus.arrays import Floats, positive
+from mintorus.runtime.arrays import Floats
+from mintorus.runtime.checks import positive
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import numpy as np
 
 from mintorus.certificates.cells import spread_angles
 from mintorus.errors import CheckError, InputError
-from mintorus.torus.arrays import Floats, as_floats
+from mintorus.runtime.arrays import Floats, as_floats
 
 if TYPE_CHECKING:
     from mintorus.certificates.certificate import Certificate

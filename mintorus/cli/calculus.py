@@ -18,10 +18,10 @@ from mintorus.cli.options import (
 )
 from mintorus.cli.output import aligned, show, write_columns
 from mintorus.cli.running import FAILED
-from mintorus.files.disk import check_output
+from mintorus.runtime.disk import check_output
 
 if TYPE_CHECKING:
-    from mintorus.fitted import Fit
+    from mintorus.results.fit import Fit
 
 LISTED = 20  # rows of each kind on a terminal; --json has them all
 
@@ -117,7 +117,7 @@ def series(
       mintorus series scan.csv --period 360 --frequencies 1,2,3,6
       mintorus series scan.csv --period 360 --frequencies 1,2,3 --symmetry even --plot series.png
     """
-    from mintorus import factory
+    from mintorus.factory import fitting
 
     check_output(output, file)
     check_output(plot, file, output)
@@ -125,7 +125,7 @@ def series(
     wanted = parse_value(frequencies)
     if samples.q > 1 and not set(frequencies) & set(";["):
         wanted = [wanted]  # a single term
-    fit = factory.fit(samples, "least-squares", frequencies=wanted, symmetry=symmetry)
+    fit = fitting.fit(samples, "least-squares", frequencies=wanted, symmetry=symmetry)
     terms = fit.polynomial.coefficient_table().merge(
         fit.polynomial.coefficient_table("amplitude-phase")
     )

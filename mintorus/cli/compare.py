@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit
 
-from mintorus import progress
 from mintorus.cli.job import prediction_errors, with_options
 from mintorus.cli.options import (
     AsJson,
@@ -20,10 +19,11 @@ from mintorus.cli.options import (
 from mintorus.cli.output import aligned, show
 from mintorus.cli.running import BAD_INPUT, FAILED
 from mintorus.errors import InputError, MintorusError
+from mintorus.runtime import progress
 
 if TYPE_CHECKING:
     from mintorus.files.problem import Problem
-    from mintorus.fitted import Fit
+    from mintorus.results.fit import Fit
     from mintorus.torus.samples import Samples
 
 FOLDS = 5

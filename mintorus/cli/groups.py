@@ -7,16 +7,16 @@ from urllib.parse import quote
 
 from typer import Exit
 
-from mintorus import progress
 from mintorus.cli.job import has_failed, summary_of
 from mintorus.cli.output import show, tell, write_csv
 from mintorus.cli.running import BAD_INPUT, FAILED
 from mintorus.errors import InputError, MintorusError
-from mintorus.files.disk import check_output
+from mintorus.runtime import progress
+from mintorus.runtime.disk import check_output
 
 if TYPE_CHECKING:
     from mintorus.files.problem import Problem
-    from mintorus.fitted import Fit
+    from mintorus.results.fit import Fit
 
 LONGEST_NAME = 200  # File systems allow 255 bytes.
 COLUMNS = (
@@ -33,7 +33,7 @@ def run_groups(
     problem: "Problem", by: str, jobs: int | None, folder: Path | None, as_json: bool
 ) -> None:
     """Fit every group, save each model in `folder`, and print one row for each."""
-    from mintorus.many import fit_many
+    from mintorus.workflows.many import fit_many
 
     progress.report("reading")
     groups = problem.reading.groups(problem.data, by)

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any
 
 from typer import Exit
 
-from mintorus import progress
 from mintorus.cli.options import Assumed, DataOptions, EstimatorOptions, TableOptions
 from mintorus.cli.output import show
 from mintorus.cli.running import FAILED
-from mintorus.files.disk import FilePath, check_output
+from mintorus.runtime import progress
+from mintorus.runtime.disk import FilePath, check_output
 
 if TYPE_CHECKING:
     from mintorus.files.problem import Problem
-    from mintorus.fitted import Fit
+    from mintorus.results.fit import Fit
     from mintorus.torus.samples import Samples
 
 

@@ -28,7 +28,7 @@ def estimators(as_json: AsJson = False) -> None:
     Example:
       mintorus estimators --json
     """
-    from mintorus.estimators.table import ESTIMATORS
+    from mintorus.factory.estimators import ESTIMATORS
 
     records, lines = [], []
     for name, estimator in ESTIMATORS.items():

@@ -6,7 +6,7 @@ from typing import Annotated, Any, cast
 from mintorus.cli.options import AsJson, Assumed, ModelFile, Output, Text, option, parse_value
 from mintorus.cli.output import show, tell, write_csv
 from mintorus.errors import InputError
-from mintorus.files.disk import check_output, write_text
+from mintorus.runtime.disk import check_output, write_text
 
 
 def lookup(

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from mintorus.cli.options import AsJson, ModelFile, option
 from mintorus.cli.output import show, tell, write_csv
 from mintorus.errors import InputError
-from mintorus.files.disk import atomic_write, check_output
+from mintorus.runtime.disk import atomic_write, check_output
 
 if TYPE_CHECKING:
     from mintorus.networks.periodic.network import PeriodicNetwork

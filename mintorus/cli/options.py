@@ -13,7 +13,7 @@ from mintorus.errors import InputError
 if TYPE_CHECKING:
     from mintorus.certificates.certificate import Certificate
     from mintorus.files.samples import Reading
-    from mintorus.fitted import Fit
+    from mintorus.results.fit import Fit
 
 
 def option(metavar: str, description: str, *flags: str) -> Any:

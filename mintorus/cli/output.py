@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from mintorus.cli.spinner import end_progress
-from mintorus.files.disk import atomic_write, write_text
+from mintorus.runtime.disk import atomic_write, write_text
 
 option_names: ContextVar[frozenset[str]] = ContextVar("option_names", default=frozenset())
 """The parameters of the running command."""
@@ -29,7 +29,7 @@ def tell(message: str) -> None:
 
 def show(text: object, record: Any = None, as_json: bool = False) -> None:
     """Write a result: the text, or with `as_json` the record."""
-    from mintorus.files.plain import to_json
+    from mintorus.runtime.plain import to_json
 
     end_progress()
     print(to_json(record, indent=2) if as_json else _for_terminal(str(text)))
@@ -84,7 +84,7 @@ def write_columns(
     header: Sequence[str], columns: Sequence[Any], record: Any, path: Path | None, as_json: bool
 ) -> None:
     """Write the columns as CSV, or with `as_json` the record."""
-    from mintorus.files.plain import to_json
+    from mintorus.runtime.plain import to_json
 
     if not as_json:
         write_csv(header, columns, path)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from mintorus.cli.options import AsJson, Assumed, ModelFile, Text, option
 from mintorus.cli.output import show
 from mintorus.errors import InputError
-from mintorus.files.disk import check_output
+from mintorus.runtime.disk import check_output
 
 if TYPE_CHECKING:
     from mintorus.torus.samples import Samples

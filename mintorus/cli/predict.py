@@ -7,12 +7,12 @@ from typer import Argument, Option
 from mintorus.cli.options import AsJson, Assumed, ModelFile, Output, TableOptions, Text, option
 from mintorus.cli.output import write_columns
 from mintorus.errors import InputError
-from mintorus.files.disk import check_output
+from mintorus.runtime.disk import check_output
 
 if TYPE_CHECKING:
     from mintorus.certificates.certificate import Certificate
     from mintorus.files.table import Table
-    from mintorus.fitted import Fit
+    from mintorus.results.fit import Fit
     from mintorus.torus.domain import Domain
 
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from threading import Event, Thread
 
-from mintorus import progress
+from mintorus.runtime import progress
 
 QUIET_SECONDS = 1.0
 REFRESH_SECONDS = 0.1

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from mintorus.cli.options import AsJson, Assumed, ModelFile, Output, option
 from mintorus.cli.output import write_columns
-from mintorus.files.disk import check_output
+from mintorus.runtime.disk import check_output
 
 
 def suggest(
@@ -24,9 +24,9 @@ def suggest(
       mintorus suggest model.json -k 5
       mintorus suggest model.json -k 5 --slope 0.3 --noise 0.01 -o next.csv
     """
-    from mintorus import suggestions
     from mintorus.files.model import load
-    from mintorus.uncertainty import Uncertainty
+    from mintorus.results import suggestions
+    from mintorus.results.uncertainty import Uncertainty
 
     check_output(output, model)
     fit = load(model)

@@ -38,8 +38,8 @@ def sweep(
       mintorus sweep scan.csv --period 360 --weights 1,0.1,0.01 --set order=3
       mintorus sweep scan.csv --period 360 --weights 1e-2,1e-4 --sobolev 3,150 --noise 0.001
     """
-    from mintorus import sweeps
     from mintorus.files.problem import Problem
+    from mintorus.workflows import sweeps
 
     problem = Problem(file, settings={"estimator": "penalized"})
     problem = with_options(problem, data, reading, method, assumed)

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from mintorus.limits import MAX_DEGREE
 from mintorus.modelling.variable import TrigVariable
+from mintorus.runtime.limits import MAX_DEGREE
 from mintorus.torus.frequencies import Degree, Symmetry, degree_for
 from mintorus.torus.samples import Samples
 

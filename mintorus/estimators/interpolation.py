@@ -8,7 +8,8 @@ import numpy as np
 from mintorus.errors import InputError
 from mintorus.estimators.degree import unknown
 from mintorus.modelling.variable import TrigVariable
-from mintorus.torus.arrays import EPS, Floats, positive
+from mintorus.runtime.arrays import EPS, Floats
+from mintorus.runtime.checks import positive
 from mintorus.torus.frequencies import Degree, Symmetry
 from mintorus.torus.functionals import Observations
 from mintorus.torus.samples import Samples

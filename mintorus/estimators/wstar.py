@@ -9,11 +9,11 @@ import numpy as np
 from mintorus.errors import InputError
 from mintorus.estimators.degree import unknown
 from mintorus.estimators.interpolation import least_norm
-from mintorus.fitted import Fit
-from mintorus.limits import require_memory
 from mintorus.modelling.expressions import sup
 from mintorus.modelling.variable import TrigVariable, variable
-from mintorus.torus.arrays import positive, ratio
+from mintorus.results.fit import Fit
+from mintorus.runtime.checks import positive, ratio
+from mintorus.runtime.limits import require_memory
 from mintorus.torus.frequencies import Degree, Symmetry
 from mintorus.torus.samples import Samples
 

@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 
 from mintorus.errors import InputError, MintorusError
 from mintorus.files.cells import Notation
-from mintorus.files.disk import FilePath, check_size, name_of, read_bytes
 from mintorus.files.table import Column, Table, listing
 from mintorus.files.text import Grid, text_tables
-from mintorus.limits import MAX_FILE_BYTES, require_within
+from mintorus.runtime.disk import FilePath, check_size, name_of, read_bytes
+from mintorus.runtime.limits import MAX_FILE_BYTES, require_within
 
 MAX_SHEET_CELLS = 100_000_000
 MAX_ARRAY_COLUMNS = 10_000

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from mintorus.errors import InputError
-from mintorus.files.disk import FilePath
 from mintorus.files.formats import read_table
 from mintorus.files.model import load
 from mintorus.files.points import input_columns, read_points
 from mintorus.files.table import Table
+from mintorus.runtime.disk import FilePath
 from mintorus.torus.domain import Domain
 from mintorus.torus.polynomial import TrigPolynomial
 from mintorus.torus.samples import Samples

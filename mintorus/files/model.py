@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mintorus.errors import InputError, LimitError
-from mintorus.files.disk import FilePath, check_size, name_of, read_bytes, write_text
-from mintorus.files.plain import plain
-from mintorus.fitted import Fit, Status
-from mintorus.limits import MAX_FILE_BYTES
+from mintorus.results.fit import Fit, Status
+from mintorus.runtime.disk import FilePath, check_size, name_of, read_bytes, write_text
+from mintorus.runtime.limits import MAX_FILE_BYTES
+from mintorus.runtime.plain import plain
 from mintorus.torus.domain import Domain
 from mintorus.torus.frequencies import read_degree
 from mintorus.torus.functionals import Observations
@@ -122,7 +122,9 @@ def _fit(record: Mapping[str, Any]) -> Fit:
         facts["degree"] = read_degree(facts["degree"], domain.q)
     facts["notes"] = tuple(map(str, facts["notes"]))
     if record["spread"] is not None:
-        facts["spread"] = resolve_name("mintorus.spread:Spread").from_dict(domain, record["spread"])
+        facts["spread"] = resolve_name("mintorus.gp.spread:Spread").from_dict(
+            domain, record["spread"]
+        )
     model = resolve_name(MODEL_KINDS[record["kind"]]).from_dict(domain, record["model"])
     return Fit(model, _samples(domain, record["samples"]), **facts)
 

@@ -7,7 +7,7 @@ import numpy as np
 from mintorus.errors import InputError
 from mintorus.files.cells import is_time
 from mintorus.files.table import Column, Table
-from mintorus.torus.arrays import Floats
+from mintorus.runtime.arrays import Floats
 from mintorus.torus.domain import Domain
 
 

@@ -9,11 +9,11 @@ from typing import Any, TypeGuard
 
 from mintorus.certificates.classes import NOISES, read_classes
 from mintorus.errors import InputError
-from mintorus.estimators.table import Estimator, estimator_named
-from mintorus.files.disk import FilePath, name_of, read_bytes
+from mintorus.factory.estimators import Estimator, estimator_named
 from mintorus.files.known import read_known
 from mintorus.files.samples import Reading
-from mintorus.fitted import Fit
+from mintorus.results.fit import Fit
+from mintorus.runtime.disk import FilePath, name_of, read_bytes
 from mintorus.torus.domain import Domain
 from mintorus.torus.samples import Samples
 
@@ -78,7 +78,9 @@ class Problem:
         return replace(self, settings={**self.settings, **given})
 
     def solve(self, samples: Samples) -> Fit:
-        from mintorus.factory import fit  # A faulty file is refused before CVXPY is imported.
+        from mintorus.factory.fitting import (
+            fit,  # A faulty file is refused before CVXPY is imported.
+        )
 
         return fit(samples, **self.keywords(samples.domain))
 

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from mintorus.errors import InputError
-from mintorus.files.disk import FilePath
 from mintorus.files.formats import read_table
 from mintorus.files.roles import count_inputs, derivative_columns, input_names, pick_columns
 from mintorus.files.table import Column, Table, entries, listing
 from mintorus.files.units import check_derivatives, check_unit
-from mintorus.torus.arrays import Floats, Ints
+from mintorus.runtime.arrays import Floats, Ints
+from mintorus.runtime.disk import FilePath
 from mintorus.torus.domain import Domain
 from mintorus.torus.functionals import Derivatives, Observations
 from mintorus.torus.samples import Samples

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from mintorus.errors import InputError
 from mintorus.files.cells import AmbiguousNumberError, Notation, is_missing, is_time
 from mintorus.files.times import parse_times
-from mintorus.torus.arrays import Floats, Ints
+from mintorus.runtime.arrays import Floats, Ints
 from mintorus.torus.domain import Domain
 
 Column = str | int

@@ -24,7 +24,7 @@ from mintorus.files.layout import (
     spread,
 )
 from mintorus.files.table import Column, Table
-from mintorus.limits import MAX_ROWS, require_within
+from mintorus.runtime.limits import MAX_ROWS, require_within
 
 SEPARATORS = ("\t", ";", ",", " ")  # The first wins a tie.
 LONG_TABLE = 30_000  # Fewer rows are read sooner than pandas is imported.

@@ -5,7 +5,7 @@ from math import isclose
 import numpy as np
 
 from mintorus.errors import InputError
-from mintorus.torus.arrays import TAU, Floats
+from mintorus.runtime.arrays import TAU, Floats
 from mintorus.torus.domain import Input
 
 # A scan of a whole turn spans all of it but one step, and a step is seldom over a quarter turn.

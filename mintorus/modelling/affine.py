@@ -13,10 +13,10 @@ from cvxpy.atoms.affine.unary_operators import NegExpression
 from scipy import sparse
 
 from mintorus.errors import InputError
+from mintorus.linalg.operators import Dense, Diagonal, Operator, Picked
 from mintorus.modelling.expressions import Image
 from mintorus.modelling.variable import Coefficients
-from mintorus.torus.arrays import Floats
-from mintorus.torus.operators import Dense, Diagonal, Operator, Picked
+from mintorus.runtime.arrays import Floats
 
 # Rows that mix several points are stored densely, up to this many entries or a square matrix.
 DENSE_ENTRIES = 2**22

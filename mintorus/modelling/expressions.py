@@ -9,9 +9,9 @@ import cvxpy as cp
 import numpy as np
 from cvxpy.atoms.affine.binary_operators import MulExpression
 
-from mintorus.limits import MAX_SOLVER_BYTES, require_within
-from mintorus.torus.arrays import Floats
-from mintorus.torus.operators import Operator
+from mintorus.linalg.operators import Operator
+from mintorus.runtime.arrays import Floats
+from mintorus.runtime.limits import MAX_SOLVER_BYTES, require_within
 
 # CVXPY's copies of a matrix entry and a solver's factorisation, as measured on the textbook R_N.
 BYTES_PER_ENTRY = 250

@@ -18,9 +18,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mintorus.torus.arrays import EPS, Floats
+from mintorus.linalg.operators import Operator
+from mintorus.runtime.arrays import EPS, Floats
 from mintorus.torus.frequencies import Space
-from mintorus.torus.operators import Operator
 
 if TYPE_CHECKING:
     from mintorus.torus.normal import NormalMatrix

@@ -16,11 +16,11 @@ from cvxpy.atoms.elementwise.power import Power
 from cvxpy.atoms.pnorm import Pnorm
 from cvxpy.constraints import Equality, Inequality, NonNeg, Zero
 
+from mintorus.linalg.operators import Diagonal, Picked
 from mintorus.modelling.affine import Unstructured, constant_factor, constant_value, read_affine
 from mintorus.modelling.program import Block, Cost, Program, Units
 from mintorus.modelling.variable import TrigVariable, variable
-from mintorus.torus.arrays import Floats
-from mintorus.torus.operators import Diagonal, Picked
+from mintorus.runtime.arrays import Floats
 
 SMALLEST_BUDGET = 1e-4  # as a residual, in shares of the data's scale
 

@@ -11,13 +11,14 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from mintorus.errors import InputError
-from mintorus.fitted import Fit
+from mintorus.linalg.operators import Dense, Diagonal, Mapped, Operator
 from mintorus.modelling.expressions import Image, LazyMatrix, sup
-from mintorus.torus.arrays import Floats, positive
+from mintorus.results.fit import Fit
+from mintorus.runtime.arrays import Floats
+from mintorus.runtime.checks import positive
 from mintorus.torus.evaluation import Evaluation
 from mintorus.torus.frequencies import Degree, Space, Symmetry
 from mintorus.torus.functionals import LinearFunctional
-from mintorus.torus.operators import Dense, Diagonal, Mapped, Operator
 from mintorus.torus.polynomial import TrigPolynomial
 from mintorus.torus.samples import Samples
 from mintorus.torus.transforms import Grid, Points

@@ -10,8 +10,8 @@ import numpy as np
 from mintorus.certificates.certificate import Certificate
 from mintorus.certificates.classes import SlopeBound, WStarBall
 from mintorus.errors import InputError
-from mintorus.torus.arrays import Floats, as_floats, frozen
-from mintorus.torus.calculus.grids import whole
+from mintorus.runtime.arrays import Floats, as_floats, frozen
+from mintorus.runtime.checks import whole
 from mintorus.torus.domain import Domain
 
 CHUNK_ENTRIES = 2**18  # hidden values held at once, so that memory does not grow with the points

@@ -8,7 +8,7 @@ from matplotlib.ticker import MaxNLocator, NullLocator
 
 from mintorus.plots import style
 from mintorus.plots.scene import Scene
-from mintorus.torus.arrays import EPS, Floats
+from mintorus.runtime.arrays import EPS, Floats
 
 LEAST_NODES, MOST_NODES = 720, 8000
 # Past this many, dots are small and faint, have no error bars, and are pixels in a vector file.

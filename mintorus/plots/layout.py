@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 from matplotlib.figure import Figure
 
-from mintorus import progress
 from mintorus.errors import InputError
-from mintorus.files.disk import FilePath
-from mintorus.fitted import Fit
 from mintorus.plots import curves, maps, style
 from mintorus.plots.scene import Scene
+from mintorus.results.fit import Fit
+from mintorus.results.uncertainty import Uncertainty
+from mintorus.runtime import progress
+from mintorus.runtime.disk import FilePath
 from mintorus.torus.polynomial import TrigPolynomial
 from mintorus.torus.samples import Samples
-from mintorus.uncertainty import Uncertainty
 
 if TYPE_CHECKING:
     from mintorus.certificates.certificate import Certificate

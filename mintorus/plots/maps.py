@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from mintorus.plots import style
 from mintorus.plots.curves import CROWD, RING, dots
 from mintorus.plots.scene import Scene
-from mintorus.torus.arrays import TAU, Floats
+from mintorus.runtime.arrays import TAU, Floats
 
 SURFACE_NODES = (180, 500)
 BOUND_NODES = (108, 108)  # a bound costs far more than a value

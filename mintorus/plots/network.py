@@ -9,12 +9,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from mintorus.files.disk import FilePath
 from mintorus.networks.deep.graph import Argument
 from mintorus.networks.deep.model import DeepNetwork
 from mintorus.plots import style
 from mintorus.plots.curves import dots
-from mintorus.torus.arrays import TAU, Floats
+from mintorus.runtime.arrays import TAU, Floats
+from mintorus.runtime.disk import FilePath
 from mintorus.torus.calculus.grids import mesh
 from mintorus.torus.samples import Samples
 

@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 
 from mintorus.errors import InputError
-from mintorus.fitted import Fit
-from mintorus.torus.arrays import TAU, Floats, Ints
+from mintorus.results.fit import Fit
+from mintorus.results.uncertainty import Uncertainty
+from mintorus.runtime.arrays import TAU, Floats, Ints
 from mintorus.torus.calculus.grids import mesh
 from mintorus.torus.calculus.sections import fixed_inputs
 from mintorus.torus.geometry import SAME_POINT, offsets
 from mintorus.torus.polynomial import TrigPolynomial
 from mintorus.torus.samples import Samples
 from mintorus.torus.window import Window
-from mintorus.uncertainty import Uncertainty
 
 MOST_DOTS = 20_000
 WORST_KEPT = 200  # of the rows left out of a crowded picture, none has one of the largest residuals

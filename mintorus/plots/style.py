@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, MultipleLocator
 
 from mintorus.errors import InputError
-from mintorus.files.disk import FilePath, atomic_write, check_output
+from mintorus.runtime.disk import FilePath, atomic_write, check_output
 from mintorus.torus.domain import Input
 
 INK, MUTED, FAINT = "#1f2933", "#5f6b7a", "#e6e9ee"

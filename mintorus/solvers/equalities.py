@@ -5,9 +5,9 @@ from scipy.linalg import qr, solve_triangular
 
 from mintorus.errors import DegreeError
 from mintorus.modelling.program import Block, Program
+from mintorus.runtime.arrays import Floats
+from mintorus.runtime.reuse import reuse
 from mintorus.solvers.stopping import EQUALITY_TOL
-from mintorus.torus.arrays import Floats
-from mintorus.torus.reuse import reuse
 
 # A row this close to the span of the others, relative to the longest, is a dependent one.
 DEPENDENT = 1e-13

@@ -16,13 +16,13 @@ from cvxpy.atoms.elementwise.power import Power
 from cvxpy.atoms.pnorm import Pnorm
 from cvxpy.constraints import Equality, Inequality
 
+from mintorus.linalg.operators import Operator
 from mintorus.modelling.expressions import Image, sup
 from mintorus.modelling.reader import empty_program
 from mintorus.modelling.variable import variable
 from mintorus.solvers.general import Statement
 from mintorus.solvers.stopping import Stopping
 from mintorus.solvers.table import GeneralSolver
-from mintorus.torus.operators import Operator
 
 HOMOGENEOUS = (cp.abs, cp.norm1, cp.norm_inf, Pnorm, cp.max, cp.min, cp.maximum, cp.minimum,
                cp.sum_largest, cp.quad_over_lin)  # fmt: skip

@@ -7,15 +7,15 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import qr, solve_triangular
 
+from mintorus.linalg.operators import Diagonal, Operator
 from mintorus.modelling.program import Block, Cost, Program, Solution
+from mintorus.runtime.arrays import Floats
 from mintorus.solvers.equalities import Equalities
 from mintorus.solvers.interior import relaxed
 from mintorus.solvers.least_squares import LeastNorm, LeastSquares
 from mintorus.solvers.separable import factors
 from mintorus.solvers.stopping import RESOLUTION, Stopping
 from mintorus.solvers.table import GeneralSolver
-from mintorus.torus.arrays import Floats
-from mintorus.torus.operators import Diagonal, Operator
 
 
 class Statement:

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg import get_blas_funcs
 
 from mintorus.modelling.program import Block, Cost, Program
-from mintorus.torus.arrays import Floats
+from mintorus.runtime.arrays import Floats
 from mintorus.torus.normal import NormalMatrix
 
 

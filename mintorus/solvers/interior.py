@@ -12,16 +12,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mintorus import progress
 from mintorus.errors import InfeasibleError, UnboundedError
 from mintorus.modelling.program import Cost, Program, Solution
+from mintorus.runtime import progress
+from mintorus.runtime.arrays import Floats
 from mintorus.solvers.equalities import Equalities
 from mintorus.solvers.inequalities import Inequalities
 from mintorus.solvers.least_squares import least_squares
 from mintorus.solvers.newton import Newton
 from mintorus.solvers.proof import lower_bound
 from mintorus.solvers.stopping import Stopping
-from mintorus.torus.arrays import Floats
 
 MAX_ITERATIONS = 150
 MAX_CORRECTORS = 4

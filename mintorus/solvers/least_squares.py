@@ -17,16 +17,16 @@ import numpy as np
 from scipy.linalg import cho_solve, lstsq, null_space, qr, solve_triangular
 from scipy.sparse.linalg import LinearOperator, cg
 
-from mintorus.limits import require_memory
+from mintorus.linalg.cholesky import Cholesky
+from mintorus.linalg.operators import Dense, Diagonal
 from mintorus.modelling.program import Block, Program, Solution
-from mintorus.solvers.cholesky import Cholesky
+from mintorus.runtime.arrays import Floats
+from mintorus.runtime.limits import require_memory
+from mintorus.runtime.reuse import reuse
 from mintorus.solvers.equalities import Equalities, unstack
 from mintorus.solvers.proof import lower_bound
 from mintorus.solvers.stopping import EQUALITY_TOL, Stopping
-from mintorus.torus.arrays import Floats
 from mintorus.torus.normal import NormalMatrix
-from mintorus.torus.operators import Dense, Diagonal
-from mintorus.torus.reuse import reuse
 
 REFINEMENTS = 3
 SETTLED = 1e-2  # of the gap allowed: what refinement may still have left to gain

@@ -10,10 +10,10 @@ from __future__ import annotations
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
+from mintorus.linalg.cholesky import Cholesky
 from mintorus.modelling.program import Block, Program
-from mintorus.solvers.cholesky import Cholesky
+from mintorus.runtime.arrays import Floats
 from mintorus.solvers.equalities import unstack
-from mintorus.torus.arrays import Floats
 
 Vectors = dict[Block, Floats]
 

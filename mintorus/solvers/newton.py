@@ -3,11 +3,11 @@
 import numpy as np
 from scipy.linalg import get_blas_funcs
 
+from mintorus.linalg.cholesky import SHIFT_GROWTH, Cholesky
 from mintorus.modelling.program import Block
-from mintorus.solvers.cholesky import SHIFT_GROWTH, Cholesky
+from mintorus.runtime.arrays import Floats
 from mintorus.solvers.equalities import Equalities
 from mintorus.solvers.inequalities import Inequalities
-from mintorus.torus.arrays import Floats
 
 # Steps of refinement, by the bytes in a number. In single precision it is cheaper to give up early.
 REFINEMENTS = {4: 3, 8: 12}

@@ -16,10 +16,10 @@ import math
 import numpy as np
 from scipy.linalg import eigvalsh
 
+from mintorus.linalg.operators import Diagonal
 from mintorus.modelling.program import Block, Cost, Program, Solution
-from mintorus.torus.arrays import EPS, Floats, Ints
+from mintorus.runtime.arrays import EPS, Floats, Ints
 from mintorus.torus.normal import NormalMatrix
-from mintorus.torus.operators import Diagonal
 
 FEW_COLUMNS = 8
 MOST_COLUMNS = 4000  # beyond this an eigenvalue costs more than the solve

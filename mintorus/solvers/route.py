@@ -9,14 +9,15 @@ from typing import NamedTuple
 import cvxpy as cp
 import numpy as np
 
-from mintorus import progress
 from mintorus.errors import InputError, LimitError, SolverError
-from mintorus.limits import require_memory
 from mintorus.modelling.affine import Unstructured
 from mintorus.modelling.expressions import BYTES_PER_ENTRY
 from mintorus.modelling.program import Program, Solution
 from mintorus.modelling.reader import read
 from mintorus.modelling.variable import variable
+from mintorus.runtime import progress
+from mintorus.runtime.arrays import Floats
+from mintorus.runtime.limits import require_memory
 from mintorus.solvers.freeform import Rescaled, operators
 from mintorus.solvers.general import solve_generally
 from mintorus.solvers.separable import entries
@@ -25,7 +26,6 @@ from mintorus.solvers.structured import method_for
 from mintorus.solvers.table import GeneralSolver, general_solver, raise_for_status
 from mintorus.solvers.two_norms import TwoNorms
 from mintorus.solvers.verify import Verdict, judge, verify
-from mintorus.torus.arrays import Floats
 
 
 class Outcome(NamedTuple):

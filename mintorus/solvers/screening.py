@@ -11,11 +11,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from mintorus import progress
 from mintorus.modelling.program import Block, Cost, Program, Solution
+from mintorus.runtime import progress
+from mintorus.runtime.arrays import TAU, Floats, Ints
 from mintorus.solvers.interior import interior_point
 from mintorus.solvers.stopping import Stopping
-from mintorus.torus.arrays import TAU, Floats, Ints
 from mintorus.torus.evaluation import Evaluation
 from mintorus.torus.transforms import Points
 

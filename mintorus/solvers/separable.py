@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from mintorus.torus.arrays import TAU
+from mintorus.linalg.operators import Diagonal, Mapped, Operator, Picked
+from mintorus.runtime.arrays import TAU
 from mintorus.torus.evaluation import Evaluation
 from mintorus.torus.frequencies import Space
-from mintorus.torus.operators import Diagonal, Mapped, Operator, Picked
 from mintorus.torus.transforms import Grid, box_shape
 
 

@@ -12,12 +12,12 @@ import math
 import numpy as np
 from scipy import fft
 
-from mintorus import progress
 from mintorus.modelling.program import Block, Program, Solution
+from mintorus.runtime import progress
+from mintorus.runtime.arrays import Floats
 from mintorus.solvers.nearest import Nearest, Vectors, by_kernel, scattered
 from mintorus.solvers.proof import lower_bound
 from mintorus.solvers.stopping import Stopping
-from mintorus.torus.arrays import Floats
 
 MAX_ITERATIONS = 10_000
 CHECK_EVERY = 20

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from mintorus.errors import InputError
 from mintorus.modelling.program import Program
-from mintorus.torus.arrays import positive
+from mintorus.runtime.checks import positive
 
 DEFAULT_TOL = 1e-6
 SMALLEST_TOL = 1e-12

@@ -3,15 +3,15 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from mintorus.limits import MAX_SOLVER_BYTES, require_memory
 from mintorus.modelling.program import Program, Solution
+from mintorus.runtime.limits import MAX_SOLVER_BYTES, require_memory
+from mintorus.runtime.threads import blas_threads
 from mintorus.solvers.interior import interior_point
 from mintorus.solvers.least_squares import LeastSquares, least_squares
 from mintorus.solvers.nearest import by_kernel
 from mintorus.solvers.screening import screened, screening
 from mintorus.solvers.splitting import can_split, splitting
 from mintorus.solvers.stopping import DEFAULT_TOL, Stopping
-from mintorus.threads import blas_threads
 
 MATRIX_FREE_TOL = 1e-2
 # The interior point's time grows as the cube of the coefficients. Past the first count it loses to

@@ -19,16 +19,16 @@ import numpy as np
 from scipy.linalg import norm
 from scipy.optimize import brentq
 
+from mintorus.linalg.operators import Diagonal, Operator
+from mintorus.linalg.ridge_path import RidgePath
 from mintorus.modelling.affine import Unstructured, read_affine
 from mintorus.modelling.reader import expand, inside_squares, is_two_norm
 from mintorus.modelling.variable import TrigVariable, variable
-from mintorus.solvers.ridge_path import RidgePath
+from mintorus.runtime.arrays import EPS, Floats
+from mintorus.runtime.threads import blas_threads
 from mintorus.solvers.stopping import Stopping
 from mintorus.solvers.table import GeneralSolver
 from mintorus.solvers.verify import Verdict, judge
-from mintorus.threads import blas_threads
-from mintorus.torus.arrays import EPS, Floats
-from mintorus.torus.operators import Diagonal, Operator
 
 # log(alpha / largest s^2) is sought between these. Beyond them the fit is, to rounding, the
 # least-squares one or zero.

@@ -11,17 +11,17 @@ import cvxpy as cp
 import numpy as np
 
 from mintorus.errors import SolverError
-from mintorus.fitted import Status
+from mintorus.linalg.operators import Mapped, Picked
 from mintorus.modelling.affine import Unstructured
 from mintorus.modelling.program import Block, Program, Solution
 from mintorus.modelling.reader import add_constraint, empty_program
 from mintorus.modelling.variable import variable
+from mintorus.results.fit import Status
+from mintorus.runtime.arrays import Floats
 from mintorus.solvers.proof import lower_bound
 from mintorus.solvers.stopping import DEFAULT_TOL, EQUALITY_TOL, Stopping, is_negligible
-from mintorus.torus.arrays import Floats
 from mintorus.torus.evaluation import Evaluation
 from mintorus.torus.extrema import maximum, sup_norm
-from mintorus.torus.operators import Mapped, Picked
 from mintorus.torus.transforms import Grid
 
 # An answer that breaks a constraint by this share of the data's scale is no answer.

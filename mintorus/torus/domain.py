@@ -13,8 +13,9 @@ from typing import Any
 import numpy as np
 
 from mintorus.errors import InputError
-from mintorus.limits import MAX_INPUTS, require_within
-from mintorus.torus.arrays import EPS, TAU, Floats, as_floats, is_list, positive, remainder
+from mintorus.runtime.arrays import EPS, TAU, Floats, as_floats, remainder
+from mintorus.runtime.checks import is_list, positive
+from mintorus.runtime.limits import MAX_INPUTS, require_within
 
 SECONDS = {"ms": 1e-3, "s": 1.0, "min": 60.0, "h": 3600.0, "d": 86400.0, "w": 604800.0}
 

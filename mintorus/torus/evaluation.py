@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mintorus.torus.arrays import EPS, TAU, Complexes, Floats, Ints
+from mintorus.linalg.operators import Operator
+from mintorus.runtime.arrays import EPS, TAU, Complexes, Floats, Ints
+from mintorus.runtime.reuse import reuse
 from mintorus.torus.frequencies import Space
-from mintorus.torus.operators import Operator
-from mintorus.torus.reuse import reuse
 from mintorus.torus.transforms import Grid, Points, box_shape, nufft_tolerance
 
 if TYPE_CHECKING:

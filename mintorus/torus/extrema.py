@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mintorus.torus.arrays import EPS, TAU, Floats
+from mintorus.runtime.arrays import EPS, TAU, Floats
 from mintorus.torus.frequencies import Space
 from mintorus.torus.summation import Waves
 from mintorus.torus.transforms import Grid

@@ -17,18 +17,9 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from mintorus.errors import InputError
-from mintorus.limits import MAX_COEFFICIENTS, MAX_DEGREE, require_within
-from mintorus.torus.arrays import (
-    EPS,
-    Complexes,
-    Floats,
-    Ints,
-    as_floats,
-    frozen,
-    group_rows,
-    is_list,
-    positive,
-)
+from mintorus.runtime.arrays import EPS, Complexes, Floats, Ints, as_floats, frozen, group_rows
+from mintorus.runtime.checks import is_list, positive
+from mintorus.runtime.limits import MAX_COEFFICIENTS, MAX_DEGREE, require_within
 from mintorus.torus.domain import Domain
 
 if TYPE_CHECKING:

@@ -15,11 +15,12 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 import numpy as np
 
 from mintorus.errors import InputError
-from mintorus.torus.arrays import TAU, Floats, Ints, as_floats, frozen, positive
+from mintorus.linalg.operators import Dense, Mapped, Operator
+from mintorus.runtime.arrays import TAU, Floats, Ints, as_floats, frozen
+from mintorus.runtime.checks import positive
 from mintorus.torus.domain import Domain
 from mintorus.torus.evaluation import Evaluation
 from mintorus.torus.frequencies import Space, canonical, read_frequencies
-from mintorus.torus.operators import Dense, Mapped, Operator
 from mintorus.torus.transforms import Points
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from mintorus.torus.arrays import TAU, Floats, Ints, group_rows
+from mintorus.runtime.arrays import TAU, Floats, Ints, group_rows
 
 # Points within 1e-8 of a period are one point: 2 pi printed to nine digits is zero again.
 SAME_POINT = 1e-8 * TAU

@@ -9,9 +9,9 @@ import numpy as np
 from scipy.linalg import cho_solve, eigvalsh, eigvalsh_tridiagonal
 from scipy.linalg.lapack import dpocon, dpotrf
 
-from mintorus.limits import require_within
-from mintorus.threads import blas_threads
-from mintorus.torus.arrays import EPS, Floats
+from mintorus.runtime.arrays import EPS, Floats
+from mintorus.runtime.limits import require_within
+from mintorus.runtime.threads import blas_threads
 from mintorus.torus.evaluation import Evaluation
 from mintorus.torus.kernels import Kernel
 from mintorus.torus.polynomial import TrigPolynomial

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from mintorus.errors import InputError
-from mintorus.torus.arrays import Floats, Ints
+from mintorus.runtime.arrays import Floats, Ints
 from mintorus.torus.domain import Domain
 from mintorus.torus.evaluation import Evaluation
 from mintorus.torus.frequencies import Degree, Space

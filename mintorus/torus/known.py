@@ -10,8 +10,8 @@ import numpy as np
 from scipy.fft import next_fast_len
 
 from mintorus.errors import InputError
-from mintorus.limits import MAX_COEFFICIENTS, require_within
-from mintorus.torus.arrays import TAU, Floats, as_floats
+from mintorus.runtime.arrays import TAU, Floats, as_floats
+from mintorus.runtime.limits import MAX_COEFFICIENTS, require_within
 from mintorus.torus.domain import Domain
 from mintorus.torus.evaluation import Evaluation
 from mintorus.torus.frequencies import Space

@@ -12,7 +12,7 @@ from itertools import pairwise
 import numpy as np
 from scipy.linalg.blas import dsyrk
 
-from mintorus.torus.arrays import Complexes, Floats, Ints
+from mintorus.runtime.arrays import Complexes, Floats, Ints
 from mintorus.torus.frequencies import Space
 from mintorus.torus.transforms import box_shape
 

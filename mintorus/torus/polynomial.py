@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from mintorus.errors import InputError
-from mintorus.torus.arrays import EPS, TAU, Complexes, Floats, Ints, as_floats, frozen
+from mintorus.runtime.arrays import EPS, TAU, Complexes, Floats, Ints, as_floats, frozen
+from mintorus.runtime.checks import whole
 from mintorus.torus.calculus import algebra, grids, landmarks, lookup, roots, sections, series
 from mintorus.torus.domain import Domain
 from mintorus.torus.extrema import Enclosure, sup_norm
@@ -142,7 +143,7 @@ class TrigPolynomial:
         return replace(self, coefficients=self.coefficients / float(other))
 
     def __pow__(self, power: int) -> TrigPolynomial:
-        if grids.whole(power, "power", 0) < 2:
+        if whole(power, "power", 0) < 2:
             return self if power else self * 0 + 1
         algebra.require_power(self.space, power)
         root = self ** (power // 2)
@@ -165,7 +166,7 @@ class TrigPolynomial:
     def derivative(self, axis: int | str = 0, order: int = 1) -> TrigPolynomial:
         """The partial derivative with respect to the user's x, taken `order` times."""
         j, result = self.domain.axis(axis), self
-        for _ in range(grids.whole(order, "order", 0)):
+        for _ in range(whole(order, "order", 0)):
             result = self._with(algebra.derivative(result, j))
         return result
 

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mintorus.errors import InputError
-from mintorus.limits import MAX_ROWS, require_within
-from mintorus.torus.arrays import Floats, Ints, as_floats, frozen
+from mintorus.runtime.arrays import Floats, Ints, as_floats, frozen
+from mintorus.runtime.limits import MAX_ROWS, require_within
+from mintorus.runtime.reuse import reuse
 from mintorus.torus.domain import Domain, regular
 from mintorus.torus.functionals import Observations
-from mintorus.torus.reuse import reuse
 
 if TYPE_CHECKING:
     from mintorus.torus.geometry import PointSet

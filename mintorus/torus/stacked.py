@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mintorus.torus.arrays import EPS, Floats
+from mintorus.linalg.operators import Operator
+from mintorus.runtime.arrays import EPS, Floats
 from mintorus.torus.evaluation import Evaluation
 from mintorus.torus.frequencies import Space
-from mintorus.torus.operators import Operator
 from mintorus.torus.samples import Samples
 from mintorus.torus.transforms import Points
 

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from mintorus.limits import MAX_GRID_POINTS, require_within
-from mintorus.torus.arrays import EPS, TAU, Complexes, Floats, Ints
+from mintorus.runtime.arrays import EPS, TAU, Complexes, Floats, Ints
+from mintorus.runtime.limits import MAX_GRID_POINTS, require_within
 from mintorus.torus.domain import Domain
 from mintorus.torus.evaluation import CHUNK_ENTRIES, NUFFT_SAFETY, Evaluation
 from mintorus.torus.frequencies import Space, unique_modes

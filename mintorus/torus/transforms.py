@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from mintorus.limits import MAX_GRID_POINTS, require_within
-from mintorus.torus.arrays import EPS, TAU, Complexes, Floats
+from mintorus.runtime.arrays import EPS, TAU, Complexes, Floats
+from mintorus.runtime.limits import MAX_GRID_POINTS, require_within
 
 # finufft's threads pay for themselves only from about this many points and frequencies.
 SMALLEST_THREADED_NUFFT = 200_000

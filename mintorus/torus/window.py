@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mintorus.torus.arrays import Floats
+from mintorus.runtime.arrays import Floats
 from mintorus.torus.domain import Input
 from mintorus.torus.samples import Samples
 

@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 
 import mintorus as mt
-from mintorus import progress
 from mintorus.cli import COMMANDS, spinner
 from mintorus.cli.options import parse_graph, parse_value
+from mintorus.runtime import progress
 
 BUTANE = "instances/butane.csv --period 360"
 EXACT = "--estimator exact"

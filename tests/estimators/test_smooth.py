@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy.interpolate import CubicSpline
 
 import mintorus as mt
-from mintorus.estimators.smooth.envelope import Envelope
+from mintorus.gp.envelope import Envelope
 from mintorus.torus.frequencies import ellipsoid
 from mintorus.torus.functionals import Averages, Derivatives, FourierCoefficients, Mean
 
@@ -87,7 +87,7 @@ def test_trying_a_hunch_of_symmetry_lowers_the_error_from_few_samples(monkeypatc
         return sum(error(fit(*draw(14, 0.005, even, seed)), even) for seed in range(12))
 
     tried = total()
-    monkeypatch.setattr("mintorus.estimators.smooth.search.CONFIRMING", np.inf)
+    monkeypatch.setattr("mintorus.gp.search.CONFIRMING", np.inf)
     assert tried < 0.8 * total()
 
 

@@ -5,11 +5,11 @@ import itertools
 import numpy as np
 import pytest
 
+from mintorus.linalg.operators import Dense, Diagonal, Mapped, Picked
 from mintorus.torus.domain import Domain
 from mintorus.torus.evaluation import Evaluation, design_matrix
 from mintorus.torus.frequencies import Space
 from mintorus.torus.normal import NormalMatrix
-from mintorus.torus.operators import Dense, Diagonal, Mapped, Picked
 from mintorus.torus.transforms import Grid, Points
 
 CASES = [  # periods, degree, symmetry, orders

@@ -23,9 +23,9 @@ from mintorus.certificates.sobolev.basis import Eigenbasis
 from mintorus.certificates.sobolev.members import Members
 from mintorus.certificates.sobolev.representers import Dual, Representers
 from mintorus.certificates.sobolev.weights import SIGNS, Search
-from mintorus.progress import report
-from mintorus.threads import blas_threads
-from mintorus.torus.arrays import EPS, Floats
+from mintorus.runtime.arrays import EPS, Floats
+from mintorus.runtime.progress import report
+from mintorus.runtime.threads import blas_threads
 from mintorus.torus.functionals import LinearFunctional, Observations
 from mintorus.torus.samples import ROWS_NAMED
 

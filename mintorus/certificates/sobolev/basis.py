@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import eigh, svd
 from scipy.optimize import nnls
 
-from mintorus.torus.arrays import EPS, Floats
+from mintorus.runtime.arrays import EPS, Floats
 
 WIDEST_SCALING = 1e3  # of the rows; more would cost the small singular values their digits
 NEARLY_EXACT = 1e-4  # below this effect on the least norm, tolerances leave its weights alone

@@ -19,7 +19,7 @@ from operator import add, mul
 import numpy as np
 from scipy.special import gammainccinv, loggamma
 
-from mintorus.torus.arrays import EPS, TAU, Floats
+from mintorus.runtime.arrays import EPS, TAU, Floats
 from mintorus.torus.domain import Domain
 from mintorus.torus.evaluation import design_matrix
 from mintorus.torus.frequencies import Space, degree_for

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from mintorus.torus.arrays import EPS, Floats
+from mintorus.runtime.arrays import EPS, Floats
 
 COUNTED = 64  # terms with |k| below this are added up, and the others bounded by an integral
 RADII = 2 ** np.arange(0, 100, 1 / 12)

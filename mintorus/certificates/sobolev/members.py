@@ -14,7 +14,7 @@ import numpy as np
 from mintorus.certificates.members import GOOD, INSIDE, furthest
 from mintorus.certificates.sobolev.kernel import RAISED
 from mintorus.certificates.sobolev.representers import Representers
-from mintorus.torus.arrays import Floats
+from mintorus.runtime.arrays import Floats
 
 if TYPE_CHECKING:
     from mintorus.certificates.sobolev.bands import Bounds

@@ -14,8 +14,8 @@ from mintorus.certificates.evidence import Evidence
 from mintorus.certificates.sobolev import lattice
 from mintorus.certificates.sobolev.kernel import MOST_GAUSSIANS, SobolevKernel
 from mintorus.errors import InputError
-from mintorus.limits import require_within
-from mintorus.torus.arrays import EPS, TAU, Floats
+from mintorus.runtime.arrays import EPS, TAU, Floats
+from mintorus.runtime.limits import require_within
 from mintorus.torus.functionals import (
     BoxAverages,
     Derivatives,

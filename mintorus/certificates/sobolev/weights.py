@@ -14,7 +14,7 @@ import numpy as np
 from scipy.optimize import brentq
 
 from mintorus.certificates.sobolev.basis import Eigenbasis
-from mintorus.torus.arrays import EPS, Floats
+from mintorus.runtime.arrays import EPS, Floats
 
 STIFFNESSES = (1.0, 3.0, 8.0)  # the splitting's penalties to try, as multiples of the ridge
 STEPS_TO_TRY = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)

@@ -9,7 +9,7 @@ from mintorus.errors import InputError
 from mintorus.estimators.degree import unknown
 from mintorus.estimators.interpolation import least_norm
 from mintorus.modelling.expressions import sup
-from mintorus.torus.arrays import positive
+from mintorus.runtime.checks import positive
 from mintorus.torus.frequencies import Degree
 from mintorus.torus.known import Known
 from mintorus.torus.samples import Samples

@@ -10,9 +10,9 @@ import numpy as np
 from mintorus.errors import InputError
 from mintorus.estimators.interpolation import least_norm
 from mintorus.estimators.kernel import soundness
-from mintorus.estimators.settings import switch
 from mintorus.modelling.variable import TrigVariable
-from mintorus.torus.arrays import EPS
+from mintorus.runtime.arrays import EPS
+from mintorus.runtime.checks import switch
 from mintorus.torus.frequencies import Degree
 from mintorus.torus.kernel_system import KernelSystem
 from mintorus.torus.kernels import Kernel

@@ -8,9 +8,10 @@ from scipy.linalg import eigh
 
 from mintorus.errors import InputError
 from mintorus.estimators.wstar import Solve, regularized
-from mintorus.limits import require_within
 from mintorus.modelling.variable import variable
-from mintorus.torus.arrays import TAU, positive
+from mintorus.runtime.arrays import TAU
+from mintorus.runtime.checks import positive
+from mintorus.runtime.limits import require_within
 from mintorus.torus.frequencies import Degree
 from mintorus.torus.kernels import Kernel
 from mintorus.torus.samples import Samples

@@ -14,11 +14,11 @@ from mintorus.errors import InputError
 from mintorus.estimators.interpolation import within_noise
 from mintorus.estimators.kernel import soundness
 from mintorus.estimators.kernel.interpolants import record_condition, within_rounding
-from mintorus.estimators.settings import switch
-from mintorus.limits import require_within
 from mintorus.modelling.variable import TrigVariable
-from mintorus.threads import blas_threads
-from mintorus.torus.arrays import EPS, Floats, Ints
+from mintorus.runtime.arrays import EPS, Floats, Ints
+from mintorus.runtime.checks import switch
+from mintorus.runtime.limits import require_within
+from mintorus.runtime.threads import blas_threads
 from mintorus.torus.domain import Domain
 from mintorus.torus.evaluation import design_matrix
 from mintorus.torus.frequencies import Space

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.optimize import brentq
 
 from mintorus.estimators.kernel import soundness
-from mintorus.fitted import Fit
-from mintorus.torus.arrays import Floats
+from mintorus.results.fit import Fit
+from mintorus.runtime.arrays import Floats
 from mintorus.torus.frequencies import Degree
 from mintorus.torus.kernels import Kernel
 from mintorus.torus.polynomial import TrigPolynomial

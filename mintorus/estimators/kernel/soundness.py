@@ -9,10 +9,10 @@ import math
 import numpy as np
 from scipy.spatial import KDTree
 
-from mintorus import progress
 from mintorus.errors import InputError
-from mintorus.limits import MAX_COEFFICIENTS, MAX_DEGREE
-from mintorus.torus.arrays import TAU, Floats
+from mintorus.runtime import progress
+from mintorus.runtime.arrays import TAU, Floats
+from mintorus.runtime.limits import MAX_COEFFICIENTS, MAX_DEGREE
 from mintorus.torus.frequencies import Degree, degree_for
 from mintorus.torus.kernel_system import ITERATE_FROM_POINTS, KernelSystem
 from mintorus.torus.kernels import Kernel

@@ -22,12 +22,12 @@ from mintorus.certificates.classes import (
 )
 from mintorus.certificates.evidence import Evidence
 from mintorus.errors import InputError
-from mintorus.fitted import Fit
+from mintorus.linalg.operators import Operator, Picked
 from mintorus.modelling.affine import read_affine
 from mintorus.modelling.expressions import sup
 from mintorus.modelling.variable import TrigVariable
+from mintorus.results.fit import Fit
 from mintorus.torus.functionals import Derivatives
-from mintorus.torus.operators import Operator, Picked
 from mintorus.torus.samples import Samples
 from mintorus.torus.stacked import Stacked
 

@@ -18,11 +18,11 @@ from mintorus.estimators.recovery.assumed import Assumed, Class, noted
 from mintorus.estimators.recovery.misfit import MOST_REPRESENTERS, Misfit
 from mintorus.estimators.recovery.optimal import fine_degree
 from mintorus.estimators.recovery.spaces import stable_degree, unseen
-from mintorus.estimators.settings import switch
 from mintorus.estimators.wstar import Solve
-from mintorus.fitted import Fit
 from mintorus.modelling.variable import TrigVariable
-from mintorus.torus.arrays import Floats
+from mintorus.results.fit import Fit
+from mintorus.runtime.arrays import Floats
+from mintorus.runtime.checks import switch
 from mintorus.torus.frequencies import Degree, Space, Symmetry
 from mintorus.torus.polynomial import TrigPolynomial
 from mintorus.torus.samples import Samples

@@ -9,13 +9,13 @@ from mintorus.certificates.classes import ModelClass, SobolevBall
 from mintorus.certificates.stability import DataSpan
 from mintorus.errors import InputError
 from mintorus.estimators.recovery.assumed import critical_order, require_bounded
-from mintorus.estimators.settings import switch
-from mintorus.limits import require_within
+from mintorus.linalg.operators import Dense, Operator, Picked
 from mintorus.modelling.variable import TrigVariable
-from mintorus.torus.arrays import Floats, positive
+from mintorus.runtime.arrays import Floats
+from mintorus.runtime.checks import positive, switch
+from mintorus.runtime.limits import require_within
 from mintorus.torus.frequencies import Space
 from mintorus.torus.functionals import Derivatives
-from mintorus.torus.operators import Dense, Operator, Picked
 from mintorus.torus.samples import Samples
 from mintorus.torus.stacked import measurements
 

@@ -10,8 +10,8 @@ from mintorus.certificates.classes import ModelClass, SobolevBall
 from mintorus.estimators.degree import default_degree, unknown
 from mintorus.estimators.interpolation import least_norm
 from mintorus.estimators.recovery.assumed import Assumed, Class, class_norm, critical_order, noted
-from mintorus.fitted import Fit
 from mintorus.modelling.variable import TrigVariable
+from mintorus.results.fit import Fit
 from mintorus.torus.frequencies import Degree, Symmetry, degree_for
 from mintorus.torus.samples import Samples
 

@@ -21,10 +21,9 @@ from mintorus.estimators.recovery.assumed import (
 )
 from mintorus.estimators.recovery.misfit import Misfit
 from mintorus.estimators.recovery.optimal import roomy_unknown
-from mintorus.estimators.settings import switch
-from mintorus.fitted import Fit
 from mintorus.modelling.variable import TrigVariable
-from mintorus.torus.arrays import positive
+from mintorus.results.fit import Fit
+from mintorus.runtime.checks import positive, switch
 from mintorus.torus.frequencies import Degree, Symmetry
 from mintorus.torus.samples import Samples
 

@@ -5,8 +5,8 @@ from scipy.linalg import eigh, eigvalsh
 from scipy.linalg.lapack import dpotrf
 
 from mintorus.estimators.recovery.misfit import units
-from mintorus.limits import require_memory, require_within
-from mintorus.torus.arrays import Floats
+from mintorus.runtime.arrays import Floats
+from mintorus.runtime.limits import require_memory, require_within
 from mintorus.torus.frequencies import Space, Symmetry
 from mintorus.torus.normal import NormalMatrix
 from mintorus.torus.samples import Samples

@@ -10,16 +10,17 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from mintorus import progress
 from mintorus.errors import AssumptionError, InputError, MintorusError
 from mintorus.estimators.kernel.interpolants import kernel_fourier
 from mintorus.estimators.kernel.soundness import stable_system
-from mintorus.fitted import Fit, Status
 from mintorus.networks.deep.estimator import Arguments, Degrees, record
 from mintorus.networks.deep.graph import Argument, Graph
 from mintorus.networks.deep.model import DeepNetwork
 from mintorus.networks.deep.training import read_degrees
-from mintorus.torus.arrays import EPS, TAU, Floats, positive
+from mintorus.results.fit import Fit, Status
+from mintorus.runtime import progress
+from mintorus.runtime.arrays import EPS, TAU, Floats
+from mintorus.runtime.checks import positive
 from mintorus.torus.extrema import sup_norm
 from mintorus.torus.known import Known, roomy_grid
 from mintorus.torus.polynomial import TrigPolynomial

@@ -16,7 +16,7 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotrs
 
 from mintorus.networks.deep.graph import Argument, Graph
-from mintorus.torus.arrays import EPS, Floats
+from mintorus.runtime.arrays import EPS, Floats
 from mintorus.torus.evaluation import design_matrix
 from mintorus.torus.frequencies import Space
 

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from mintorus.fitted import Fit, Status
 from mintorus.networks.deep.graph import Argument
 from mintorus.networks.deep.model import DeepNetwork
 from mintorus.networks.deep.training import POOR, Training
-from mintorus.threads import blas_threads
+from mintorus.results.fit import Fit, Status
+from mintorus.runtime.threads import blas_threads
 from mintorus.torus.samples import Samples
 
 Arguments = Mapping[str, list[Argument]]

@@ -12,8 +12,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from mintorus.errors import InputError
-from mintorus.limits import require_within
-from mintorus.torus.arrays import TAU, Floats, positive
+from mintorus.runtime.arrays import TAU, Floats
+from mintorus.runtime.checks import positive
+from mintorus.runtime.limits import require_within
 from mintorus.torus.domain import Domain, Input
 
 Argument = int | str

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.linalg.lapack import dtrtri
 
 from mintorus.networks.deep.descent import Descent, Node, Nodes, State, Table, factor
-from mintorus.torus.arrays import Complexes, Floats, Ints
+from mintorus.runtime.arrays import Complexes, Floats, Ints
 from mintorus.torus.frequencies import Space, canonical, unique_modes
 
 MOST_COEFFICIENTS = 1500  # a step costs rows times the square of this

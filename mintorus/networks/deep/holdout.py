@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mintorus.networks.deep.graph import Graph
-from mintorus.torus.arrays import Floats, Ints
+from mintorus.runtime.arrays import Floats, Ints
 from mintorus.torus.geometry import PointSet
 
 REPEATS = 1.5  # rows for each distinct point, from which most held-out rows would have a twin

@@ -13,14 +13,14 @@ import numpy as np
 
 from mintorus.errors import InputError
 from mintorus.networks.deep.graph import Argument, Graph
-from mintorus.torus.arrays import EPS, TAU, Floats
+from mintorus.runtime.arrays import EPS, TAU, Floats
 from mintorus.torus.domain import Domain
 from mintorus.torus.polynomial import TrigPolynomial
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from mintorus.files.disk import FilePath
+    from mintorus.runtime.disk import FilePath
     from mintorus.torus.samples import Samples
 
 

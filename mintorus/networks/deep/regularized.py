@@ -9,16 +9,16 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from mintorus import progress
 from mintorus.errors import SolverError
-from mintorus.fitted import Fit
-from mintorus.limits import require_within
 from mintorus.networks.deep.descent import Node, Nodes, State, Table
 from mintorus.networks.deep.estimator import Arguments, Degrees, record, with_search
 from mintorus.networks.deep.training import Training
-from mintorus.threads import blas_threads
-from mintorus.torus.arrays import Floats, positive
-from mintorus.torus.calculus.grids import whole
+from mintorus.results.fit import Fit
+from mintorus.runtime import progress
+from mintorus.runtime.arrays import Floats
+from mintorus.runtime.checks import positive, whole
+from mintorus.runtime.limits import require_within
+from mintorus.runtime.threads import blas_threads
 from mintorus.torus.evaluation import design_matrix
 from mintorus.torus.frequencies import Space
 from mintorus.torus.polynomial import TrigPolynomial

@@ -18,7 +18,6 @@ from itertools import cycle
 import numpy as np
 from scipy.linalg import eigh, solve_triangular
 
-from mintorus import progress
 from mintorus.networks.deep.descent import (
     Descent,
     Node,
@@ -29,7 +28,8 @@ from mintorus.networks.deep.descent import (
     roughness_of,
     solve,
 )
-from mintorus.torus.arrays import TAU, Floats
+from mintorus.runtime import progress
+from mintorus.runtime.arrays import TAU, Floats
 from mintorus.torus.evaluation import design_matrix
 from mintorus.torus.frequencies import Space
 

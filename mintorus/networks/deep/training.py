@@ -9,17 +9,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mintorus import progress
 from mintorus.errors import InputError
-from mintorus.limits import require_within
 from mintorus.networks.deep.descent import Descent, Nodes, State, Table
 from mintorus.networks.deep.graph import Argument, Graph
 from mintorus.networks.deep.growth import Ceiling, refine
 from mintorus.networks.deep.holdout import split
 from mintorus.networks.deep.model import DeepNetwork
 from mintorus.networks.deep.search import Search
-from mintorus.torus.arrays import Floats, Ints, positive
-from mintorus.torus.calculus.grids import whole
+from mintorus.runtime import progress
+from mintorus.runtime.arrays import Floats, Ints
+from mintorus.runtime.checks import positive, whole
+from mintorus.runtime.limits import require_within
 from mintorus.torus.frequencies import Space
 from mintorus.torus.geometry import PointSet
 from mintorus.torus.polynomial import TrigPolynomial

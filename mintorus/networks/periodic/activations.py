@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 
 from mintorus.errors import InputError
-from mintorus.torus.arrays import TAU, Complexes, Floats, Ints, positive
+from mintorus.runtime.arrays import TAU, Complexes, Floats, Ints
+from mintorus.runtime.checks import positive
 from mintorus.torus.domain import Domain
 from mintorus.torus.known import Known
 from mintorus.torus.polynomial import TrigPolynomial

@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mintorus import progress
 from mintorus.errors import InputError
-from mintorus.fitted import Fit
 from mintorus.networks.periodic.activations import Activation, read_activation
 from mintorus.networks.periodic.network import MOST_SIZE, PeriodicNetwork, plain_waves
-from mintorus.torus.arrays import Floats, positive
+from mintorus.results.fit import Fit
+from mintorus.runtime import progress
+from mintorus.runtime.arrays import Floats
+from mintorus.runtime.checks import positive
 from mintorus.torus.polynomial import TrigPolynomial
 
 if TYPE_CHECKING:

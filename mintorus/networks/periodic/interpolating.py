@@ -15,10 +15,10 @@ from mintorus.errors import InputError
 from mintorus.estimators.kernel.interpolants import kernel, kernel_fourier
 from mintorus.estimators.kernel.soundness import system_at
 from mintorus.estimators.wstar import Solve
-from mintorus.fitted import Fit
 from mintorus.networks.periodic.activations import read_activation
 from mintorus.networks.periodic.convert import DEFAULT_TOL, as_fit, smallest_network
 from mintorus.networks.periodic.network import PeriodicNetwork
+from mintorus.results.fit import Fit
 from mintorus.solvers.stopping import EQUALITY_TOL
 from mintorus.torus.frequencies import Degree
 from mintorus.torus.kernel_system import KernelSystem

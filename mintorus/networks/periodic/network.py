@@ -10,10 +10,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 from mintorus.errors import InputError
-from mintorus.limits import require_within
 from mintorus.networks.periodic.activations import Activation, Series, read_activation, shifts
-from mintorus.torus.arrays import EPS, TAU, Complexes, Floats, Ints
-from mintorus.torus.calculus.grids import whole
+from mintorus.runtime.arrays import EPS, TAU, Complexes, Floats, Ints
+from mintorus.runtime.checks import whole
+from mintorus.runtime.limits import require_within
 from mintorus.torus.domain import Domain
 from mintorus.torus.evaluation import CHUNK_ENTRIES
 from mintorus.torus.polynomial import TrigPolynomial

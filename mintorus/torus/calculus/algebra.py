@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mintorus.errors import InputError
-from mintorus.limits import MAX_COEFFICIENTS, MAX_DEGREE, MAX_GRID_POINTS, require_within
-from mintorus.torus.arrays import Complexes, Ints
+from mintorus.runtime.arrays import Complexes, Ints
+from mintorus.runtime.limits import MAX_COEFFICIENTS, MAX_DEGREE, MAX_GRID_POINTS, require_within
 from mintorus.torus.domain import Domain
 from mintorus.torus.frequencies import Space, unique_modes
 from mintorus.torus.summation import exponentials

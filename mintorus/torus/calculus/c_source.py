@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mintorus.errors import InputError
-from mintorus.limits import require_within
+from mintorus.runtime.limits import require_within
 from mintorus.torus.domain import Input
 
 if TYPE_CHECKING:

@@ -9,20 +9,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mintorus.errors import InputError
-from mintorus.limits import MAX_GRID_POINTS, require_within
-from mintorus.torus.arrays import Floats
+from mintorus.runtime.arrays import Floats
+from mintorus.runtime.checks import whole
+from mintorus.runtime.limits import MAX_GRID_POINTS, require_within
 from mintorus.torus.domain import Domain
 from mintorus.torus.transforms import Grid
 
 if TYPE_CHECKING:
     from mintorus.torus.polynomial import TrigPolynomial
-
-
-def whole(value: Any, name: str, least: int = 1) -> int:
-    """The setting `name` as a whole number of at least `least`."""
-    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < least:
-        raise InputError(f"`{name}` must be a whole number, at least {least}, not {value!r}.")
-    return int(value)
 
 
 def grid_axes(domain: Domain, size: Any) -> list[Floats]:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from mintorus.torus.arrays import Floats
+from mintorus.runtime.arrays import Floats
 from mintorus.torus.calculus.newton import PROBE, Landscape
 from mintorus.torus.calculus.roots import tidy, turning_points
 from mintorus.torus.extrema import maximum

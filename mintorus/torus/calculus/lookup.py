@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from mintorus.errors import InputError
-from mintorus.torus.arrays import EPS, Floats, frozen
+from mintorus.runtime.arrays import EPS, Floats, frozen
 from mintorus.torus.calculus.c_source import c_source
 from mintorus.torus.calculus.grids import grid_axes, mesh
 from mintorus.torus.domain import Domain, Input

@@ -9,9 +9,9 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from mintorus import progress
-from mintorus.limits import require_within
-from mintorus.torus.arrays import TAU, Floats
+from mintorus.runtime import progress
+from mintorus.runtime.arrays import TAU, Floats
+from mintorus.runtime.limits import require_within
 from mintorus.torus.extrema import GRID_BUDGET, search_grid
 from mintorus.torus.summation import Waves
 from mintorus.torus.transforms import Points

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mintorus.errors import InputError
-from mintorus.torus.arrays import EPS, TAU, Floats, Ints, as_floats
+from mintorus.runtime.arrays import EPS, TAU, Floats, Ints, as_floats
 from mintorus.torus.extrema import search_grid
 from mintorus.torus.summation import Waves
 

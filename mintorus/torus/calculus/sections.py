@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mintorus.errors import InputError
-from mintorus.torus.arrays import Complexes, Floats, Ints
+from mintorus.runtime.arrays import Complexes, Floats, Ints
 from mintorus.torus.domain import Domain, Input, regular
 
 if TYPE_CHECKING:

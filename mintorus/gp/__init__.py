@@ -1,0 +1,1 @@
+"""The statistical model: priors, noise, the marginal likelihood, and the error bars they give."""

@@ -1,0 +1,110 @@
+"""The smooth outline of a spectrum: the logarithm of a coefficient's variance, given its mode k.
+
+    log v(k) = level - fall(|A k|^2) - sum_j fall_j((k_j / width_j)^2) + sum_j lift_j [k_j = 0]
+    fall(u)  = rate * ((1 + u)^bend - 1) / bend
+
+A bend near 0 is a power law (the Matern kernels), 1/2 is the exponential decay of an analytic
+function, and 1 is the Gaussian kernel. The first fall is radial, and the triangular A scales and
+couples the inputs. The others make a product kernel. The lifts add functions of fewer inputs.
+"""
+
+from itertools import accumulate, combinations, pairwise
+
+import numpy as np
+from scipy.special import expit
+
+from mintorus.runtime.arrays import Floats, Ints
+from mintorus.torus.domain import Domain
+
+
+class Envelope:
+    """The family of outlines on a domain, with a Gaussian prior on its parameters."""
+
+    def __init__(self, domain: Domain) -> None:
+        self.q, self.even = domain.q, domain.even
+        periodic = [j for j in range(self.q) if j not in self.even]
+        self._pairs = tuple(np.array([*combinations(periodic, 2)], int).reshape(-1, 2).T)
+        each = self.q if self.q > 1 else 0  # with one input the radial fall says it all
+        # Count, mean and deviation. Rates and widths are logarithms, and bends are logits.
+        table = [
+            (1, 0.0, 10.0),  # level
+            (1, np.log(max(self.q, 2) / 2 + 0.5), 1.0),  # radial rate
+            (1, -1.0, 1.5),  # radial bend
+            (self.q, 0.7, 1.5),  # widths
+            (len(self._pairs[0]), 0.0, 0.5),  # couplings
+            (each, -0.7, 1.5),  # rates
+            (each, -1.0, 1.5),  # bends
+            (each, 0.0, 1.5),  # lifts
+        ]
+        counts, means, deviations = zip(*table, strict=True)
+        self.means, self.deviations = np.repeat(means, counts), np.repeat(deviations, counts)
+        self._parts = [slice(*ends) for ends in pairwise([0, *accumulate(counts)])]
+        # The search starts from power laws, which rule out no frequency.
+        self.start = self.means.copy()
+        _, _, bend, _, _, _, bends, _ = self._unpack(self.start)
+        bend[:] = bends[:] = -3.0
+
+    def _unpack(self, parameters: Floats) -> list[Floats]:
+        return [parameters[part, None] for part in self._parts]
+
+    def __call__(self, parameters: Floats, modes: Ints | Floats) -> Floats:
+        """log v at each of `modes`."""
+        level, rate, bend, widths, couplings, rates, bends, lifts = self._unpack(parameters)
+        scaled = modes.T.astype(float, order="C") * np.exp(-widths)
+        radii = ((self._shear(couplings) @ scaled) ** 2).sum(axis=0)
+        logs = (level - _fall(radii, rate, bend))[0]
+        if self.q > 1:
+            logs += (lifts * (scaled == 0) - _fall(scaled**2, rates, bends)).sum(axis=0)
+        return logs
+
+    def slopes(self, parameters: Floats, modes: Ints | Floats) -> Floats:
+        """The derivatives of log v, one row for each parameter."""
+        _, rate, bend, widths, couplings, rates, bends, _ = self._unpack(parameters)
+        scaled, shear = modes.T.astype(float, order="C") * np.exp(-widths), self._shear(couplings)
+        sheared = shear @ scaled
+        by_rate, by_bend, by_radius = _fall_slopes((sheared**2).sum(axis=0), rate, bend)
+        by_widths = 2 * by_radius * scaled * (shear.T @ sheared)
+        by_couplings = -2 * by_radius * sheared[self._pairs[0]] * scaled[self._pairs[1]]
+        rows = [np.ones(len(modes)), -by_rate, -by_bend, by_widths, by_couplings]
+        if self.q > 1:
+            by_rates, by_bends, by_squares = _fall_slopes(scaled**2, rates, bends)
+            by_widths += 2 * by_squares * scaled**2
+            rows += [-by_rates, -by_bends, scaled == 0]
+        return np.vstack(rows)
+
+    def _shear(self, couplings: Floats) -> Floats:
+        shear = np.eye(self.q)
+        shear[self._pairs] = couplings[:, 0]
+        return shear
+
+    def strongest(self, parameters: Floats, count: int, floor: float) -> Ints:
+        """Up to `count` modes with log v above `floor`, strongest first.
+
+        Inputs join one at a time. The i-th strongest mode so far, with the r-th frequency of the
+        next input, is weaker than about i * r others, so few such pairs need to be tried.
+        """
+        modes = np.zeros((1, self.q), int)
+        for j, unit in enumerate(np.eye(self.q, dtype=int)):
+            reach = (self(parameters, np.outer(np.arange(count), unit)) > floor).sum() + 2
+            counts = np.minimum(count // np.arange(1, len(modes) + 1), reach)
+            steps = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+            parents, moves = np.repeat(modes, counts, axis=0), np.outer(steps, unit)
+            both_ways = (steps > 0) & np.delete(parents, self.even, axis=1).any(axis=1)
+            both_ways &= j not in self.even
+            modes = np.vstack([parents + moves, (parents - moves)[both_ways]])
+            logs = self(parameters, modes)
+            strong = np.clip((logs > floor).sum(), 1, count)
+            modes = modes[np.argsort(-logs, kind="stable")[:strong]]
+        return modes
+
+
+def _fall(u: Floats, log_rate: Floats, logit_bend: Floats) -> Floats:
+    bend = expit(logit_bend)
+    return np.exp(log_rate) / bend * np.expm1(bend * np.log1p(u))
+
+
+def _fall_slopes(u: Floats, log_rate: Floats, logit_bend: Floats) -> tuple[Floats, Floats, Floats]:
+    """The derivatives of `_fall` by its second, third and first arguments."""
+    fall, bend = _fall(u, log_rate, logit_bend), expit(logit_bend)
+    steepness = np.exp(log_rate) + bend * fall
+    return fall, (steepness * np.log1p(u) - fall) * (1 - bend), steepness / (1 + u)

@@ -1,1 +1,0 @@
-"""The Gaussian reading of a penalised fit, shared by the default estimator and its intervals."""

@@ -1,0 +1,1 @@
+"""Linear operators, the one regularised least squares, and the factorisations under it."""

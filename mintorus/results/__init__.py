@@ -1,0 +1,1 @@
+"""What users get back: a Fit, and what is said about one."""

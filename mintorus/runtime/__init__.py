@@ -1,0 +1,1 @@
+"""What every layer needs: arrays, checks of settings, limits, progress, threads and the disk."""
