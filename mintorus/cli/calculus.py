@@ -2,16 +2,16 @@
 
 from typing import TYPE_CHECKING, Annotated, Any, cast
 
-from typer import Argument, Exit
+from typer import Exit
 
 from mintorus.cli.options import (
     AsJson,
+    DataFile,
     DataOptions,
     ModelFile,
     ModelOutput,
     Output,
     Plot,
-    TableOptions,
     Text,
     option,
     parse_value,
@@ -98,10 +98,9 @@ def extrema(model: ModelFile, as_json: AsJson = False) -> None:
 
 
 def series(
-    file: Annotated[str, Argument(metavar="FILE", help="A table of samples; - is standard input.")],
+    file: DataFile,
     frequencies: Annotated[str, option("K,..", "The multiplicities: 1,2,3,6 or 1,0;0,1;1,1.")],
     data: DataOptions,
-    reading: TableOptions,
     symmetry: Annotated[Text, option("KIND", "even (cosines only) or odd, about zero.")] = None,
     output: ModelOutput = None,
     plot: Plot = None,
@@ -118,10 +117,11 @@ def series(
       mintorus series scan.csv --period 360 --frequencies 1,2,3 --symmetry even --plot series.png
     """
     from mintorus.factory import fitting
+    from mintorus.files.samples import read_samples
 
     check_output(output, file)
     check_output(plot, file, output)
-    samples = data.reading(reading).samples(file)
+    samples = read_samples(file, **data.keywords())
     wanted = parse_value(frequencies)
     if samples.q > 1 and not set(frequencies) & set(";["):
         wanted = [wanted]  # a single term

@@ -12,7 +12,6 @@ from mintorus.cli.options import (
     Assumed,
     DataOptions,
     EstimatorOptions,
-    TableOptions,
     Text,
     option,
 )
@@ -37,7 +36,6 @@ def compare(
     file: Annotated[str, Argument(metavar="FILE", help="A problem file (.toml), or a table.")],
     method: EstimatorOptions,
     data: DataOptions,
-    reading: TableOptions,
     assumed: Assumed,
     solvers: Annotated[Text, option("A,B", "Compare these solvers.")] = None,
     estimators: Annotated[Text, option("A,B", "Compare these estimators.")] = None,
@@ -66,7 +64,7 @@ def compare(
         wanted = {"solvers": entries(solvers), "estimators": entries(estimators)}
     if method.estimator:
         wanted = {**wanted, "estimators": entries(estimators) or [method.estimator]}
-    problem = with_options(replace(problem, compare=wanted), data, reading, method, assumed)
+    problem = with_options(replace(problem, compare=wanted), data, method, assumed)
     samples, test = problem.samples(), problem.test_samples()
     variants = _variants(problem)
     records = []

@@ -2,18 +2,16 @@
 
 from typing import Annotated
 
-from typer import Argument
-
 from mintorus.cli.groups import run_groups
 from mintorus.cli.job import run_problem, with_options
 from mintorus.cli.options import (
     AsJson,
     Assumed,
+    DataFile,
     DataOptions,
     EstimatorOptions,
     ModelOutput,
     Plot,
-    TableOptions,
     Text,
     option,
 )
@@ -21,9 +19,8 @@ from mintorus.errors import InputError
 
 
 def fit(
-    file: Annotated[str, Argument(metavar="FILE", help="A table of samples; - is standard input.")],
+    file: DataFile,
     data: DataOptions,
-    reading: TableOptions,
     method: EstimatorOptions,
     assumed: Assumed,
     group_by: Annotated[
@@ -49,7 +46,7 @@ def fit(
     """
     from mintorus.files.problem import Problem
 
-    problem = with_options(Problem(file), data, reading, method, assumed)
+    problem = with_options(Problem(file), data, method, assumed)
     if group_by is None:
         if jobs is not None:
             raise InputError("`jobs` has no use without `group_by`.")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from typer import Exit
 
-from mintorus.cli.options import Assumed, DataOptions, EstimatorOptions, TableOptions
+from mintorus.cli.options import Assumed, DataOptions, EstimatorOptions
 from mintorus.cli.output import show
 from mintorus.cli.running import FAILED
 from mintorus.runtime import progress
@@ -19,11 +19,7 @@ if TYPE_CHECKING:
 
 
 def with_options(
-    problem: "Problem",
-    data: DataOptions,
-    reading: TableOptions,
-    method: EstimatorOptions,
-    assumed: Assumed,
+    problem: "Problem", data: DataOptions, method: EstimatorOptions, assumed: Assumed
 ) -> "Problem":
     """The problem, with the options that were given in place of its own settings."""
     from mintorus.certificates.classes import NOISES
@@ -33,8 +29,8 @@ def with_options(
     certifies = bool(assume.keys() - NOISES)
     problem = replace(
         problem,
-        reading=data.reading(reading, problem.reading),
-        settings={**problem.settings, **method.settings()},
+        reading=replace(problem.reading, **data.keywords()),
+        settings={**problem.settings, **method.keywords()},
         assume=assume if certifies else {},
     )
     # A noise bound is a fact about the data, so it goes to the certificate and the estimator alike.

@@ -3,7 +3,7 @@
 import math
 from typing import Annotated, Any, cast
 
-from mintorus.cli.options import AsJson, Assumed, ModelFile, Output, Text, option, parse_value
+from mintorus.cli.options import AsJson, Assumed, ModelFile, Output, Text, option, typed
 from mintorus.cli.output import show, tell, write_csv
 from mintorus.errors import InputError
 from mintorus.runtime.disk import check_output, write_text
@@ -11,7 +11,7 @@ from mintorus.runtime.disk import check_output, write_text
 
 def lookup(
     model: ModelFile,
-    size: Annotated[str, option("N,..", "The number of nodes: one, or one for each input.")],
+    size: Annotated[Any, typed("N,..", "The number of nodes: one, or one for each input.")],
     assumed: Assumed,
     dtype: Annotated[
         str, option("TYPE", "float64 (default), float32, or a whole type such as int16 or uint8.")
@@ -40,7 +40,7 @@ def lookup(
     if name is not None and (not in_c or (as_json and not output)):
         raise InputError("`name` names a C array. Write one with `output=table.h`.")
     fit = load(model)
-    table = fit.polynomial.lookup_table(parse_value(size), dtype, cast(Any, interpolation))
+    table = fit.polynomial.lookup_table(size, dtype, cast(Any, interpolation))
     record = {
         "size": list(table.entries.shape),
         **{key: getattr(table, key) for key in _FIGURES},

@@ -1,37 +1,29 @@
-"""Options that several commands share. A dataclass here is a group of them."""
+"""Options that several commands share.
+
+A `Group` is a dataclass of options. Each field is the whole declaration of one: typer parses it,
+and `keywords` hands it to the Python keyword of the same name.
+"""
 
 import json
 import re
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 from mintorus.errors import InputError
 
 if TYPE_CHECKING:
     from mintorus.certificates.certificate import Certificate
-    from mintorus.files.samples import Reading
     from mintorus.results.fit import Fit
 
-
-def option(metavar: str, description: str, *flags: str) -> Any:
-    return Option(*flags, metavar=metavar, help=description, show_default=False)
+_NODE = r"\s*([^(),;]+?)\s*\(((?:[^()]|\([^()]*\))*)\)\s*[,;]?"
 
 
-ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model file, from fit -o.")]
-AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
-Output = Annotated[Path | None, option("FILE", "Write the result to this file.", "-o", "--output")]
-ModelOutput = Annotated[Path | None, option("FILE", "Save the model.", "-o", "--output")]
-Plot = Annotated[Path | None, option("FILE", "Draw a picture: .png, .svg or .pdf.")]
-Text = str | None
-
-
-def parse_value(text: str | None) -> Any:
+def parse_value(text: str) -> Any:
     """A value as typed: JSON, a list such as 1,2,3, rows such as 1,0;0,1, or else text."""
-    if text is None:
-        return None
     for read in (json.loads, float):
         try:
             return read(text)
@@ -43,12 +35,58 @@ def parse_value(text: str | None) -> Any:
     return {"true": True, "false": False, "none": None}.get(text.lower(), text)
 
 
-def _given(group: Any) -> dict[str, Any]:
-    return {key: v for key, v in asdict(group).items() if v is not None and v is not False}
+def parse_graph(text: str) -> Any:
+    """A graph written as it prints, "u(a, b), out(u, c)", or as a JSON object."""
+    if isinstance(value := parse_value(text), dict):
+        return value
+    nodes = re.findall(_NODE, text)
+    if re.sub(_NODE, "", text).strip() or len(dict(nodes)) < len(nodes):
+        raise BadParameter('Write each node once, as in "u(a,b), v(c,d), out(u,v)".')
+    return {
+        node: [int(name) if name.isdecimal() else name for name in map(str.strip, names.split(","))]
+        for node, names in nodes
+    }
+
+
+def _column_or_float(text: str) -> str | float:
+    return value if isinstance(value := parse_value(text), float) else text
+
+
+def option(metavar: str, about: str, *flags: str, parser: Callable[..., Any] | None = None) -> Any:
+    """An option whose annotation gives its type."""
+    return Option(*flags, metavar=metavar, help=about, show_default=False, parser=parser)
+
+
+def typed(metavar: str, about: str, *flags: str) -> Any:
+    """An option, annotated Any, that may be a number, a list or text: see `parse_value`."""
+    return option(metavar, about, *flags, parser=parse_value)
+
+
+def flag(name: str, about: str) -> Any:
+    """An option that takes no value."""
+    return Option(name, help=about)
+
+
+Text = str | None
+Number = float | None
+DataFile = Annotated[str, Argument(metavar="FILE", help="A table of samples; - is standard input.")]
+ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model file, from fit -o.")]
+AsJson = Annotated[bool, flag("--json", "Print the result as JSON.")]
+Output = Annotated[Path | None, option("FILE", "Write the result to this file.", "-o", "--output")]
+ModelOutput = Annotated[Path | None, option("FILE", "Save the model.", "-o", "--output")]
+Plot = Annotated[Path | None, option("FILE", "Draw a picture: .png, .svg or .pdf.")]
+
+
+class Group:
+    """Options that a command takes as one parameter."""
+
+    def keywords(self) -> dict[str, Any]:
+        """The options that were given."""
+        return {name: v for name, v in vars(self).items() if v is not None and v is not False}
 
 
 @dataclass(frozen=True)
-class TableOptions:
+class TableOptions(Group):
     """How to read any table."""
 
     x: Annotated[Text, option("COLUMNS", "The inputs, by name or number from 1.", "--x")] = None
@@ -59,62 +97,41 @@ class TableOptions:
 
 
 @dataclass(frozen=True)
-class DataOptions:
-    """How to read samples from a table."""
+class DataOptions(TableOptions):
+    """The keywords of `mt.read_samples`."""
 
-    period: Annotated[
-        Text, option("P,..", "For each input: 360, 2pi, 1d, or 0:90 if it does not wrap.")
-    ] = None
-    period_from: Annotated[Text, option("COLUMN", "Take each group's period from here.")] = None
     y: Annotated[Text, option("COLUMN", "The value.", "--y")] = None
-    sigma: Annotated[Text, option("COLUMN", "Standard deviations, or one such as 0.05.")] = None
-    derivatives: Annotated[Text, option("COLUMNS", "dy/dx for each input, or - for none.")] = None
-    derivative_scale: Annotated[
-        float | None, option("FACTOR", "Multiplies those columns: -1 for forces.")
+    period: Annotated[Text, option("P,..", "Each input's: 360, 2pi, 1d; or a range, 0:90.")] = None
+    period_from: Annotated[Text, option("COLUMN", "Take each group's period from here.")] = None
+    sigma: Annotated[
+        Any, option("COLUMN", "Standard deviations, or one such as 0.05.", parser=_column_or_float)
     ] = None
-    drop_missing: Annotated[
-        bool, Option("--drop-missing", help="Leave out rows with a missing value.")
-    ] = False
-    trust_period: Annotated[
-        bool, Option("--trust-period", help="Accept a period that looks like the wrong unit.")
-    ] = False
-
-    def reading(self, table: TableOptions, base: "Reading | None" = None) -> "Reading":
-        """The options that were given, in place of those of `base`."""
-        from mintorus.files.samples import Reading
-
-        options = _given(self) | _given(table)
-        if isinstance(sigma := parse_value(self.sigma), float):
-            options["sigma"] = sigma
-        return replace(base or Reading(), **options)
+    derivatives: Annotated[Text, option("COLUMNS", "dy/dx for each input, or - for none.")] = None
+    derivative_scale: Annotated[Number, option("FACTOR", "Multiplies them: -1 for forces.")] = None
+    drop_missing: Annotated[bool, flag("--drop-missing", "Leave out incomplete rows.")] = False
+    trust_period: Annotated[bool, flag("--trust-period", "Skip the check of its unit.")] = False
 
 
 @dataclass(frozen=True)
-class EstimatorOptions:
+class EstimatorOptions(Group):
     """The keywords of `mt.fit`."""
 
-    estimator: Annotated[
-        Text, option("NAME", "smooth by default; `mintorus estimators` lists them all.")
-    ] = None
-    degree: Annotated[Text, option("N,..", "One, or one for each input. Default: chosen.")] = None
-    frequencies: Annotated[Text, option("K,..", "Only these: 1,2,3,6 or 1,0;0,1;1,1.")] = None
+    estimator: Annotated[Text, option("NAME", "Default: smooth. See `mintorus estimators`.")] = None
+    degree: Annotated[Any, typed("N,..", "One, or one for each input. Default: chosen.")] = None
+    frequencies: Annotated[Any, typed("K,..", "Only these: 1,2,3,6 or 1,0;0,1;1,1.")] = None
     symmetry: Annotated[Text, option("KIND", "even or odd, about zero.")] = None
-    graph: Annotated[Text, option("GRAPH", 'For deep: "u(a,b), v(c,d), out(u,v)".')] = None
+    graph: Annotated[Any, option("GRAPH", 'For deep: "u(a,b), f(u,c)".', parser=parse_graph)] = None
     known: Annotated[Text, option("FILE", "For kernel-fourier: a model of f to correct.")] = None
-    robust: Annotated[bool, Option("--robust", help="For smooth: discount outliers.")] = False
+    robust: Annotated[bool, flag("--robust", "For smooth: discount outliers.")] = False
     assignments: Annotated[
         list[str] | None, option("NAME=VALUE", "Any other setting of the estimator.", "--set")
     ] = None
-    solver: Annotated[Text, option("NAME", "auto by default; `mintorus solvers` lists them.")] = (
-        None
-    )
-    tol: Annotated[float | None, option("GAP", "The relative optimality gap to prove.")] = None
-    time_limit: Annotated[float | None, option("SECONDS", "Stop the solver after this.")] = None
+    solver: Annotated[Text, option("NAME", "Default: auto. See `mintorus solvers`.")] = None
+    tol: Annotated[Number, option("GAP", "The relative optimality gap to prove.")] = None
+    time_limit: Annotated[Number, option("SECONDS", "Stop the solver after this.")] = None
 
-    def settings(self) -> dict[str, Any]:
-        settings = _given(self)
-        parsers = {"degree": parse_value, "frequencies": parse_value, "graph": parse_graph}
-        settings |= {key: parsers[key](settings[key]) for key in parsers if key in settings}
+    def keywords(self) -> dict[str, Any]:
+        settings = super().keywords()
         for assignment in settings.pop("assignments", ()):
             name, _, value = assignment.partition("=")
             name = name.strip().replace("-", "_")
@@ -124,41 +141,17 @@ class EstimatorOptions:
         return settings
 
 
-_NODE = r"\s*([^(),;]+?)\s*\(((?:[^()]|\([^()]*\))*)\)\s*[,;]?"
-
-
-def parse_graph(text: str) -> Any:
-    """A graph written as it prints, "u(a, b), out(u, c)", or as a JSON object."""
-    if isinstance(value := parse_value(text), dict):
-        return value
-    nodes = re.findall(_NODE, text)
-    if re.sub(_NODE, "", text).strip() or len(dict(nodes)) < len(nodes):
-        raise InputError('Write `graph` with each node once, as in "u(a,b), v(c,d), out(u,v)".')
-    return {
-        node: [int(name) if name.isdecimal() else name for name in map(str.strip, names.split(","))]
-        for node, names in nodes
-    }
-
-
 @dataclass(frozen=True)
-class Assumed:
-    """What a certificate assumes."""
+class Assumed(Group):
+    """The keywords of `Fit.certify`."""
 
-    noise: Annotated[float | None, option("E", "A hard bound on every sample's error.")] = None
-    derivative_noise: Annotated[float | None, option("E", "The same for derivatives.")] = None
-    slope: Annotated[Text, option("L,..", "Assume |df/dx| <= L, in your units.")] = None
-    w_star: Annotated[float | None, option("F", "Assume a W* norm <= F, per radian.")] = None
-    curvature: Annotated[Text, option("C,..", "Assume second derivatives <= C, in your units.")] = (
-        None
-    )
-    sobolev: Annotated[Text, option("ORDER,R", "Assume a Sobolev norm <= R, per radian.")] = None
-    effort: Annotated[float | None, option("X", "Search X times as long for the worst case.")] = (
-        None
-    )
-
-    def keywords(self) -> dict[str, Any]:
-        """The keywords of `Fit.certify` that were given."""
-        return {key: parse_value(str(value)) for key, value in _given(self).items()}
+    noise: Annotated[Number, option("E", "A hard bound on every sample's error.")] = None
+    derivative_noise: Annotated[Number, option("E", "The same for derivatives.")] = None
+    slope: Annotated[Any, typed("L,..", "Assume |df/dx| <= L, in your units.")] = None
+    w_star: Annotated[Number, option("F", "Assume a W* norm <= F, per radian.")] = None
+    curvature: Annotated[Any, typed("C,..", "Assume |d2f/dx2| <= C, in your units.")] = None
+    sobolev: Annotated[Any, typed("ORDER,R", "Assume a Sobolev norm <= R, per radian.")] = None
+    effort: Annotated[Number, option("X", "Search X times as long for the worst case.")] = None
 
     def certificate(self, fit: "Fit") -> "Certificate | None":
         """The fit's certificate, or None if nothing is assumed."""

@@ -59,25 +59,18 @@ def _as_option(setting: re.Match[str]) -> str:
 
 def aligned(records: Sequence[Mapping[str, Any]], digits: int = 7) -> str:
     """Records as a table for reading, with their keys as its header."""
+    from tabulate import tabulate
 
-    def cell(value: Any) -> str:
-        if isinstance(value, bool):
-            return "yes" if value else "no"
-        if isinstance(value, list | tuple):
-            return ",".join(map(cell, value))
-        return (
-            "-"
-            if value is None
-            else f"{value:.{digits}g}"
-            if isinstance(value, float)
-            else str(value)
-        )
+    rows = [{key.replace("_", " "): _cell(row[key], digits) for key in row} for row in records]
+    return tabulate(rows, "keys", "plain", missingval="-", disable_numparse=True)
 
-    keys = list(dict.fromkeys(key for record in records for key in record))
-    rows = [[key.replace("_", " ") for key in keys]]
-    rows += [[cell(record.get(key)) for key in keys] for record in records]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+def _cell(value: Any, digits: int) -> Any:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, list | tuple):
+        return ",".join(str(_cell(each, digits)) for each in value)
+    return f"{value:.{digits}g}" if isinstance(value, float) else value
 
 
 def write_columns(

@@ -14,7 +14,6 @@ from mintorus.cli.options import (
     EstimatorOptions,
     ModelOutput,
     Plot,
-    TableOptions,
 )
 
 
@@ -23,7 +22,6 @@ def solve(
     method: EstimatorOptions,
     assumed: Assumed,
     data: DataOptions,
-    reading: TableOptions,
     output: ModelOutput = None,
     plot: Plot = None,
     as_json: AsJson = False,
@@ -40,4 +38,4 @@ def solve(
     from mintorus.files.problem import read_problem
 
     problem = replace(read_problem(file), compare={})
-    run_problem(with_options(problem, data, reading, method, assumed), output, plot, as_json)
+    run_problem(with_options(problem, data, method, assumed), output, plot, as_json)

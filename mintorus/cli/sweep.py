@@ -1,18 +1,17 @@
 """mintorus sweep"""
 
-from typing import Annotated
+from typing import Annotated, Any
 
-from typer import Argument, Exit
+from typer import Exit
 
 from mintorus.cli.job import with_options
 from mintorus.cli.options import (
     AsJson,
     Assumed,
+    DataFile,
     DataOptions,
     EstimatorOptions,
-    TableOptions,
-    option,
-    parse_value,
+    typed,
 )
 from mintorus.cli.output import aligned, show
 from mintorus.cli.running import FAILED
@@ -20,10 +19,9 @@ from mintorus.errors import InputError
 
 
 def sweep(
-    file: Annotated[str, Argument(metavar="FILE", help="A table of samples; - is standard input.")],
-    weights: Annotated[str, option("W,..", "The weights of the penalty, such as 1,0.1,0.01.")],
+    file: DataFile,
+    weights: Annotated[Any, typed("W,..", "The weights of the penalty, such as 1,0.1,0.01.")],
     data: DataOptions,
-    reading: TableOptions,
     method: EstimatorOptions,
     assumed: Assumed,
     as_json: AsJson = False,
@@ -42,12 +40,12 @@ def sweep(
     from mintorus.workflows import sweeps
 
     problem = Problem(file, settings={"estimator": "penalized"})
-    problem = with_options(problem, data, reading, method, assumed)
-    samples, listed = problem.samples(), parse_value(weights)
+    problem = with_options(problem, data, method, assumed)
+    samples = problem.samples()
     keywords = problem.keywords(samples.domain)
     if keywords.pop("estimator") != "penalized":
         raise InputError("A sweep is over the weight of `estimator=penalized`, and of no other.")
-    fits = sweeps.sweep(samples, listed if isinstance(listed, list) else [listed], **keywords)
+    fits = sweeps.sweep(samples, weights if isinstance(weights, list) else [weights], **keywords)
     records = [
         {"weight": fit.settings["weight"], "status": fit.status}
         | {name: fit.findings[name] for name in ("misfit", "size")}
