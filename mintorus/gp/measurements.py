@@ -9,14 +9,13 @@ from functools import cached_property, partial
 import numpy as np
 
 from mintorus.errors import InputError
-from mintorus.gp.posterior import Posterior, posterior
-from mintorus.linalg.operators import Operator, Picked
+from mintorus.gp.posterior import Posterior
+from mintorus.linalg.operators import Operator, Picked, Stacked
 from mintorus.runtime.arrays import Floats, Ints
 from mintorus.torus.evaluation import Evaluation
 from mintorus.torus.frequencies import Space, Symmetry
 from mintorus.torus.functionals import Observations
 from mintorus.torus.samples import Samples
-from mintorus.torus.stacked import Stacked
 from mintorus.torus.transforms import Points
 
 LEAST_NOISE = 1e-20  # a deviation of 1e-10 leaves the factorisations five digits
@@ -115,7 +114,7 @@ class Measurements:
     def posterior(self, space: Space, prior: Floats, noise: Floats) -> Posterior:
         parts = [batch.operator(space) for batch in self.batches]
         operator = Stacked(parts) if parts[1:] else parts[0]
-        return posterior(space, operator, self._values, prior, noise)
+        return Posterior(space, operator, self._values, prior, noise)
 
     @cached_property
     def _values(self) -> Floats:

@@ -1,20 +1,22 @@
-"""Linear maps of a polynomial's coefficients that need not be stored as matrices."""
+"""Linear maps that need not be stored as matrices."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from mintorus.linalg.normal import NormalMatrix
 from mintorus.runtime.arrays import EPS, Floats, Ints
+from mintorus.runtime.limits import require_entries
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-    from mintorus.torus.evaluation import Evaluation
-    from mintorus.torus.normal import NormalMatrix
+Index = slice | Ints
 
 
 class Operator(ABC):
@@ -31,7 +33,7 @@ class Operator(ABC):
         """A' w."""
 
     @abstractmethod
-    def rows(self, index: Any = slice(None)) -> Floats:
+    def rows(self, index: Index = slice(None)) -> Floats:
         """The dense twin: these rows of A."""
 
     @abstractmethod
@@ -52,8 +54,15 @@ class Operator(ABC):
         """The same map to about eight digits, if that is quicker. No proof may rest on it."""
         return self
 
+    def gram(self, weights: Floats) -> NormalMatrix:
+        """A' diag(w) A, for w >= 0."""
+        normal = NormalMatrix(self.shape[1])
+        self.add_gram(weights, normal)
+        return normal
+
     def kernel(self, variances: Floats) -> Floats:
         """A diag(variances) A'."""
+        require_entries(2 * self.shape[0] * self.shape[1])
         rows = self.rows() * np.sqrt(variances)
         return rows @ rows.T
 
@@ -79,7 +88,7 @@ class Diagonal(Operator):
     def adjoint(self, weights: Floats) -> Floats:
         return self.entries * weights
 
-    def rows(self, index: Any = slice(None)) -> Floats:
+    def rows(self, index: Index = slice(None)) -> Floats:
         columns = np.arange(self.shape[1])
         return self.entries * (columns[index, None] == columns)
 
@@ -110,7 +119,7 @@ class Dense(Operator):
     def adjoint(self, weights: Floats) -> Floats:
         return weights @ self.matrix
 
-    def rows(self, index: Any = slice(None)) -> Floats:
+    def rows(self, index: Index = slice(None)) -> Floats:
         return self.matrix[index]
 
     def add_gram(self, weights: Floats, normal: NormalMatrix) -> None:
@@ -134,7 +143,7 @@ class Picked(Operator):
     def adjoint(self, weights: Floats) -> Floats:
         return self.inner.adjoint(self._spread(self.factors * weights))
 
-    def rows(self, index: Any = slice(None)) -> Floats:
+    def rows(self, index: Index = slice(None)) -> Floats:
         return self.factors[index, None] * self.inner.rows(self.index[index])
 
     def add_gram(self, weights: Floats, normal: NormalMatrix) -> None:
@@ -153,9 +162,9 @@ class Picked(Operator):
 
 
 class Mapped(Operator):
-    """An evaluation in another space, after the sparse `matrix` that leads there."""
+    """An operator on another space, after the sparse `matrix` that leads there."""
 
-    def __init__(self, inner: Evaluation, matrix: csr_array) -> None:
+    def __init__(self, inner: Operator, matrix: csr_array) -> None:
         self.inner, self.matrix = inner, matrix
         self.shape = (inner.shape[0], matrix.shape[1])
 
@@ -165,13 +174,11 @@ class Mapped(Operator):
     def adjoint(self, weights: Floats) -> Floats:
         return self.inner.adjoint(weights) @ self.matrix
 
-    def rows(self, index: Any = slice(None)) -> Floats:
+    def rows(self, index: Index = slice(None)) -> Floats:
         return self.inner.rows(index) @ self.matrix
 
     def add_gram(self, weights: Floats, normal: NormalMatrix) -> None:
-        image = type(normal)(self.inner.space)
-        self.inner.add_gram(weights, image)
-        normal.add_matrix(self.matrix.T @ image.symmetric() @ self.matrix)
+        normal.add_matrix(self.matrix.T @ self.inner.gram(weights).symmetric() @ self.matrix)
 
     @property
     def sizes(self) -> Floats:
@@ -180,3 +187,88 @@ class Mapped(Operator):
     @property
     def accuracy(self) -> float:
         return self.inner.accuracy + super().accuracy
+
+
+class Stacked(Operator):
+    """The rows of each of `parts` in turn, times that part's entry of `factors`."""
+
+    def __init__(self, parts: Sequence[Operator], factors: Sequence[float] | None = None) -> None:
+        self.parts, self.factors = parts, factors or [1.0] * len(parts)
+        starts = np.cumsum([0, *(part.shape[0] for part in parts)]).tolist()
+        self._pieces = list(zip(parts, self.factors, map(slice, starts, starts[1:]), strict=True))
+        self.shape = (starts[-1], parts[0].shape[1])
+
+    def forward(self, coefficients: Floats) -> Floats:
+        return np.concatenate([f * part.forward(coefficients) for part, f, _ in self._pieces])
+
+    def adjoint(self, weights: Floats) -> Floats:
+        first, *rest = (part.adjoint(f * weights[own]) for part, f, own in self._pieces)
+        return sum(rest, first)
+
+    def rows(self, index: Index = slice(None)) -> Floats:
+        wanted = np.arange(self.shape[0])[index]
+        matrix = np.empty((len(wanted), self.shape[1]))
+        for part, factor, own in self._pieces:
+            if (inside := (wanted >= own.start) & (wanted < own.stop)).any():
+                matrix[inside] = factor * part.rows(wanted[inside] - own.start)
+        return matrix
+
+    def add_gram(self, weights: Floats, normal: NormalMatrix) -> None:
+        for part, factor, own in self._pieces:
+            part.add_gram(factor**2 * weights[own], normal)
+
+    def roughly(self) -> Stacked:
+        return Stacked([part.roughly() for part in self.parts], self.factors)
+
+    def kernel(self, variances: Floats) -> Floats:
+        if len(self.parts) > 1:
+            return super().kernel(variances)
+        return self.parts[0].kernel(self.factors[0] ** 2 * variances)
+
+    @property
+    def sizes(self) -> Floats:
+        return np.max([abs(factor) * part.sizes for part, factor, _ in self._pieces], axis=0)
+
+    @property
+    def accuracy(self) -> float:
+        return max(part.accuracy for part in self.parts) + EPS * len(self.parts)
+
+
+class Augmented(Operator):
+    """[A, C]: another operator, with some dense `columns` after its own."""
+
+    def __init__(self, inner: Operator, columns: Floats) -> None:
+        self.inner, self.columns, self._split = inner, columns, inner.shape[1]
+        self.shape = (inner.shape[0], self._split + columns.shape[1])
+
+    def forward(self, coefficients: Floats) -> Floats:
+        own, others = coefficients[: self._split], coefficients[self._split :]
+        return self.inner.forward(own) + self.columns @ others
+
+    def adjoint(self, weights: Floats) -> Floats:
+        return np.concatenate([self.inner.adjoint(weights), weights @ self.columns])
+
+    def rows(self, index: Index = slice(None)) -> Floats:
+        return np.hstack([self.inner.rows(index), self.columns[index]])
+
+    def add_gram(self, weights: Floats, normal: NormalMatrix) -> None:
+        upper = np.zeros((self.shape[1],) * 2)
+        self.inner.gram(weights).fill(upper[: self._split, : self._split])
+        for k, column in enumerate(self.columns.T, self._split):
+            upper[:, k] = self.adjoint(weights * column)
+        normal.add_matrix(upper)
+
+    def roughly(self) -> Augmented:
+        return Augmented(self.inner.roughly(), self.columns)
+
+    def kernel(self, variances: Floats) -> Floats:
+        own, others = variances[: self._split], variances[self._split :]
+        return self.inner.kernel(own) + Dense(self.columns).kernel(others)
+
+    @property
+    def sizes(self) -> Floats:
+        return np.concatenate([self.inner.sizes, Dense(self.columns).sizes])
+
+    @property
+    def accuracy(self) -> float:
+        return self.inner.accuracy + EPS * (self.columns.shape[1] + 2)

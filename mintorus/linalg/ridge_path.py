@@ -5,16 +5,14 @@ its left singular vectors, u has the parts s beta / (s^2 + alpha) along the righ
 """
 
 import numpy as np
-from scipy.linalg import eigh, norm, qr, svd
+from scipy.linalg import eigh, norm, svd
 
 from mintorus.linalg.operators import Operator
+from mintorus.linalg.primal import triangular_system
 from mintorus.runtime.arrays import Floats
-from mintorus.torus.frequencies import Space
-from mintorus.torus.normal import NormalMatrix
 
 # A normal matrix with this ratio of least to greatest eigenvalue costs at most three digits.
 WELL_CONDITIONED = 1e-3
-CHUNK_ENTRIES = 2**22
 
 
 class RidgePath:
@@ -23,11 +21,11 @@ class RidgePath:
     `parts` is beta, and `outside` is the size of the rest of b.
     """
 
-    def __init__(self, operator: Operator, space: Space, scales: Floats, target: Floats) -> None:
+    def __init__(self, operator: Operator, scales: Floats, target: Floats) -> None:
         self.operator, self.scales, self.target = operator, scales, target
         self._tall = operator.shape[0] > 2 * operator.shape[1]
         if self._tall:
-            rows, wanted, self.outside = _square_system(operator, space, target)
+            rows, wanted, self.outside = _square_system(operator, target)
         else:
             rows, wanted, self.outside = operator.rows(), target, 0.0
         # With the largest columns first, the small singular values keep their relative accuracy.
@@ -66,22 +64,14 @@ class RidgePath:
         return self.parts / (self.singular**2 + alpha)
 
 
-def _square_system(
-    operator: Operator, space: Space, target: Floats
-) -> tuple[Floats, Floats, float]:
+def _square_system(operator: Operator, target: Floats) -> tuple[Floats, Floats, float]:
     """A square R, and d and e, with ||A c - b||^2 = ||R c - d||^2 + e^2 for every c."""
     count, size = operator.shape
-    normal = NormalMatrix(space)
-    operator.add_gram(np.ones(count), normal)
-    squares, vectors = eigh(normal.symmetric())
+    squares, vectors = eigh(operator.gram(np.ones(count)).symmetric())
     if squares[0] > WELL_CONDITIONED * squares[-1]:
         roots = np.sqrt(squares)
         wanted = operator.adjoint(target) @ vectors / roots
         outside = norm(target - operator.forward(vectors @ (wanted / roots)))
         return (vectors * roots).T, wanted, outside
-    stack, step = np.zeros((0, size + 1)), max(2 * size, CHUNK_ENTRIES // size)
-    for start in range(0, count, step):
-        part = slice(start, start + step)
-        rows = np.column_stack([operator.rows(part), target[part]])
-        stack = qr(np.vstack([stack, rows]), mode="r")[0][: size + 1]
+    stack = triangular_system(operator, target, np.ones(count), np.ones(size), np.zeros(size))
     return stack[:-1, :-1], stack[:-1, -1], abs(stack[-1, -1])

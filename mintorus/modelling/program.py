@@ -14,16 +14,14 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from mintorus.linalg.normal import NormalMatrix
 from mintorus.linalg.operators import Operator
 from mintorus.runtime.arrays import EPS, Floats
 from mintorus.torus.frequencies import Space
-
-if TYPE_CHECKING:
-    from mintorus.torus.normal import NormalMatrix
 
 
 @dataclass(eq=False)

@@ -58,6 +58,11 @@ def group_rows(rows: np.ndarray, order: Ints) -> tuple[Ints, Ints]:
     return order[starts], place
 
 
+def row_squares(matrix: Floats) -> Floats:
+    """The squared length of each row."""
+    return np.einsum("ij,ij->i", matrix, matrix)
+
+
 def frozen(array: Array) -> Array:
     """A read-only copy."""
     copy = array.copy()

@@ -20,6 +20,11 @@ def require_memory(needed: float, solver: str, remedy: str) -> None:
         )
 
 
+def require_entries(count: int) -> None:
+    """Refuse matrices of `count` entries in all, if they would pass the limit on memory."""
+    require_memory(8 * count, "a direct solve", "Choose a lower `degree`, or use fewer samples.")
+
+
 def require_within(count: float, limit: int, what: str, remedy: str) -> None:
     """Refuse a job that has more than `limit` of `what`."""
     if count > limit:

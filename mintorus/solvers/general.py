@@ -12,7 +12,7 @@ from mintorus.modelling.program import Block, Cost, Program, Solution
 from mintorus.runtime.arrays import Floats
 from mintorus.solvers.equalities import Equalities
 from mintorus.solvers.interior import relaxed
-from mintorus.solvers.least_squares import LeastNorm, LeastSquares
+from mintorus.solvers.least_squares import LeastNorm, Squares
 from mintorus.solvers.separable import factors
 from mintorus.solvers.stopping import RESOLUTION, Stopping
 from mintorus.solvers.table import GeneralSolver
@@ -97,18 +97,21 @@ def solve_generally(
 
 def _least_squares(program: Program, solver: GeneralSolver, stopping: Stopping) -> Solution:
     """Weights may span thirty orders of magnitude, so the solver gets orthonormal rows."""
-    system = LeastSquares(program)
-    if system.by_rows and system.count:
+    system = Squares(program)
+    if not system.count:
+        return Solution(system.mean)
+    if system.by_rows:
         form = LeastNorm(system)
-        size = float(np.linalg.norm(form.target)) or 1.0
-        w = cp.Variable(form.rows.shape[1])
-        rows = [form.rows @ w == form.target / size] if len(form.target) else []
+        basis, target = form.route.basis, form.route.target(form.values)
+        size = float(np.linalg.norm(target)) or 1.0
+        w = cp.Variable(basis.shape[1])
+        rows = [basis @ w == target / size] if len(target) else []
         stopped = solver.run(cp.Problem(cp.Minimize(cp.sum_squares(w)), rows), stopping)
         return Solution(form.solution(size * w.value).u, stopped=stopped)
-    triangle, target, lengths = system.compressed()
+    triangle, target, scales = system.by_columns().compressed(system.values())
     size = float(np.linalg.norm(target)) or 1.0
     w = cp.Variable(len(target))
     stopped = solver.run(
         cp.Problem(cp.Minimize(cp.sum_squares(triangle @ w - target / size))), stopping
     )
-    return Solution(size * w.value / lengths, stopped=stopped)
+    return Solution(system.mean + size * scales * w.value, stopped=stopped)

@@ -9,9 +9,9 @@ from __future__ import annotations
 import numpy as np
 from scipy.linalg import get_blas_funcs
 
+from mintorus.linalg.normal import NormalMatrix
 from mintorus.modelling.program import Block, Cost, Program
 from mintorus.runtime.arrays import Floats
-from mintorus.torus.normal import NormalMatrix
 
 
 class Inequalities:
@@ -101,7 +101,7 @@ class Inequalities:
 
     def fill_normal(self, out: Floats, weights: Floats, curvatures: dict[Block, float]) -> Floats:
         """Write the upper triangle of Hessian + Jacobian' diag(weights) Jacobian."""
-        n, normal = self.n, NormalMatrix(self.program.space)
+        n, normal = self.n, NormalMatrix(self.program.space.size)
         for block, curvature in curvatures.items():
             block.add_gram(curvature, normal)
         for block in self.spans:

@@ -10,10 +10,11 @@ from __future__ import annotations
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
-from mintorus.linalg.cholesky import Cholesky
+from mintorus.linalg.dual import Dual, definite
 from mintorus.modelling.program import Block, Program
 from mintorus.runtime.arrays import Floats
 from mintorus.solvers.equalities import unstack
+from mintorus.solvers.least_squares import stacked
 
 Vectors = dict[Block, Floats]
 
@@ -34,22 +35,21 @@ class Nearest:
         self._shape = shape = np.sum(
             [penalties[b] * np.array(b.gram_diagonal) for b in self.grids], 0
         )
-        self._free = (shape == 0).astype(float)  # the constant, if only slopes are on the grid
         self._variances = np.divide(1, shape, out=np.zeros(len(shape)), where=shape > 0)
+        self._prior = np.where(shape > 0, self._variances, np.inf)  # slopes leave the constant free
         self._kernel = self._kernel_matrix() if self.points and by_kernel(program) else None
-        self._pull_exactly: _Puller | None = None
+        self._projection: Dual | None = None
         self.reweigh(penalties)
 
     def _kernel_matrix(self) -> Floats:
-        # Any variance for the constant gives the same answer, and a definite matrix.
-        variances = self._variances + self._free * self._variances.max()
+        variances, operator = definite(self._prior), stacked(self.points)
         largest, *others = self.points
         kernel = np.zeros((sum(block.size for block in self.points),) * 2)
         size = largest.size
         kernel[:size, :size] = largest.factor**2 * largest.operator.kernel(variances)
         rows = (block.adjoint(unit) for block in others for unit in np.eye(block.size))
         for i, row in enumerate(rows, size):
-            kernel[i] = kernel[:, i] = _forward(self.points, variances * row)
+            kernel[i] = kernel[:, i] = operator.forward(variances * row)
         return kernel
 
     def reweigh(self, penalties: dict[Block, float]) -> None:
@@ -58,21 +58,18 @@ class Nearest:
         self._gain = penalties[self.grids[0]] / self._first[self.grids[0]]
         if self._kernel is not None:
             softness = [np.full(block.size, self._gain / penalties[block]) for block in self.points]
-            self._softness = np.concatenate(softness)
-            self._pull = _Puller(
-                self._kernel + np.diag(self._softness), _forward(self.points, self._free)
-            )
+            rough, noise = stacked(list(self._rough.values())), np.concatenate(softness)
+            self._dual = Dual(rough, self._prior, noise, steps=1, kernel=self._kernel)
 
     def solve(self, wanted: Vectors) -> tuple[Floats, Vectors]:
         """The minimiser u, and each block's values there."""
         on_grids = np.sum([self._first[b] * b.adjoint(wanted[b]) for b in self.grids], axis=0)
         u, values = self._variances * on_grids, {}
         if self._kernel is not None:
-            rough = [self._rough[block] for block in self.points]
             target = np.concatenate([wanted[block] for block in self.points])
-            z, constant = self._pull(target - _forward(rough, u))
-            u += self._variances * _adjoint(rough, z) + constant * self._free
-            values = unstack(target - self._softness * z, self.points)
+            found = self._dual.solve(target - self._dual.operator.forward(u))
+            u += found.coefficients
+            values = unstack(target - found.residuals, self.points)
         elif self.points:
             u = self._by_iteration(self._gain * on_grids, wanted)
             values = {block: self._rough[block].forward(u) for block in self.points}
@@ -101,29 +98,14 @@ class Nearest:
         held = [b for b in self.points if b in self.program.bounds + self.program.equalities]
         if not held or self._kernel is None:
             return u
-        if self._pull_exactly is None:
+        if self._projection is None:
             rows = np.concatenate([np.full(b.size, b in held) for b in self.points])
-            self._pull_exactly = _Puller(
-                self._kernel[np.ix_(rows, rows)], _forward(held, self._free)
+            kernel = self._kernel[np.ix_(rows, rows)]
+            self._projection = Dual(
+                stacked(held), self._prior, np.zeros(len(kernel)), kernel=kernel
             )
-        target = np.concatenate([np.clip(b.forward(u), b.lower, b.upper) for b in held])
-        for _ in range(3):  # the later rounds remove the rounding of the first
-            z, constant = self._pull_exactly(target - _forward(held, u))
-            u = u + self._variances * _adjoint(held, z) + constant * self._free
-        return u
-
-
-class _Puller:
-    """Solves kernel z + constant * column = misfit, with column . z = 0."""
-
-    def __init__(self, kernel: Floats, column: Floats) -> None:
-        self._factor, self._column = Cholesky(kernel.copy), column
-        self._solved = self._factor.solve(column)
-
-    def __call__(self, misfit: Floats) -> tuple[Floats, float]:
-        z = self._factor.solve(misfit)
-        constant = float(self._column @ z / (self._column @ self._solved or 1))
-        return z - constant * self._solved, constant
+        moves = [np.clip(now := b.forward(u), b.lower, b.upper) - now for b in held]
+        return u + self._projection.solve(np.concatenate(moves)).coefficients
 
 
 def scattered(program: Program) -> list[Block]:
@@ -133,12 +115,3 @@ def scattered(program: Program) -> list[Block]:
 def by_kernel(program: Program) -> bool:
     sizes = sorted(block.size for block in scattered(program))
     return sum(sizes) <= MOST_KERNEL_ROWS and sum(sizes[:-1]) <= MOST_SIDE_ROWS
-
-
-def _forward(blocks: list[Block], u: Floats) -> Floats:
-    return np.concatenate([block.forward(u) for block in blocks])
-
-
-def _adjoint(blocks: list[Block], z: Floats) -> Floats:
-    first, *rest = (block.adjoint(part) for block, part in unstack(z, blocks).items())
-    return sum(rest, first)

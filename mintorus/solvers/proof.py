@@ -16,10 +16,10 @@ import math
 import numpy as np
 from scipy.linalg import eigvalsh
 
+from mintorus.linalg.normal import NormalMatrix
 from mintorus.linalg.operators import Diagonal
 from mintorus.modelling.program import Block, Cost, Program, Solution
 from mintorus.runtime.arrays import EPS, Floats, Ints
-from mintorus.torus.normal import NormalMatrix
 
 FEW_COLUMNS = 8
 MOST_COLUMNS = 4000  # beyond this an eigenvalue costs more than the solve
@@ -179,7 +179,7 @@ def _radius(program: Program, reaches: list[tuple[Block, float]], columns: Ints)
         images = np.hstack([[b.forward(unit) / reach for unit in units] for b, reach in reaches])
         gram = images @ images.T
     else:
-        normal = NormalMatrix(program.space)
+        normal = NormalMatrix(program.space.size)
         for block, reach in reaches:
             block.add_gram(reach**-2, normal)
         gram = normal.symmetric()[np.ix_(columns, columns)]

@@ -7,7 +7,7 @@ from mintorus.modelling.program import Program, Solution
 from mintorus.runtime.limits import MAX_SOLVER_BYTES, require_memory
 from mintorus.runtime.threads import blas_threads
 from mintorus.solvers.interior import interior_point
-from mintorus.solvers.least_squares import LeastSquares, least_squares
+from mintorus.solvers.least_squares import Squares, least_squares
 from mintorus.solvers.nearest import by_kernel
 from mintorus.solvers.screening import screened, screening
 from mintorus.solvers.splitting import can_split, splitting
@@ -36,7 +36,7 @@ def method_for(program: Program, stopping: Stopping) -> Method:
     n = program.space.size
     vectors = 8 * 30 * sum(block.size for block in program.blocks)
     if program.is_least_squares:  # it checks the memory for a matrix when it comes to need one
-        order = min(LeastSquares(program).count, n)
+        order = min(Squares(program).count, n)
         return Method("direct linear algebra", least_squares, order, vectors / 3)
     pinned = sum(block.size for block in program.equalities)
     matrices = 8 * (n * n * (3 if pinned else 1.5) + 4 * n * pinned)

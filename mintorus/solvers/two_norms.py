@@ -152,7 +152,7 @@ class TwoNorms:
         if (path := _paths.get(self.problem)) is None:
             operator, scales = self.misfit.operator, 1 / self.penalty.operator.sizes
             with blas_threads(min(operator.shape)):
-                path = RidgePath(operator, self.T.space, scales, self.misfit.target)
+                path = RidgePath(operator, scales, self.misfit.target)
             if self.misfit.fixed and self.penalty.fixed:
                 _paths[self.problem] = path
         return path

@@ -5,18 +5,17 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from mintorus.linalg.operators import Operator
+from mintorus.linalg.normal import NormalMatrix
+from mintorus.linalg.operators import Index, Operator
 from mintorus.runtime.arrays import EPS, TAU, Complexes, Floats, Ints
 from mintorus.runtime.reuse import reuse
 from mintorus.torus.frequencies import Space
+from mintorus.torus.toeplitz import ToeplitzPlusHankel
 from mintorus.torus.transforms import Grid, Points, box_shape, nufft_tolerance
-
-if TYPE_CHECKING:
-    from mintorus.torus.normal import NormalMatrix
 
 CHUNK_ENTRIES = 2**17  # rows of a design matrix are made in pieces that stay in cache
 PAIRS_AT_ONCE = 2**21
@@ -128,7 +127,7 @@ class Evaluation(Operator):
             amplitudes *= self._factors.conj()
         return self.space.coefficients(amplitudes)
 
-    def rows(self, index: Any = slice(None)) -> Floats:
+    def rows(self, index: Index = slice(None)) -> Floats:
         angles = self.sites.angles_at(np.arange(self.shape[0])[index])
         matrix = np.empty((len(angles), self.shape[1]))
         for part in self._parts(len(angles), CHUNK_ENTRIES):
@@ -143,7 +142,9 @@ class Evaluation(Operator):
             self._nufft_time(doubled, 10) + gathers < 0.025 * count * size**2
         ):
             table = self._mirror(self.sites.analyze(weights, doubled), (0,) * self.space.q)
-            normal.add_table(table.conj(), self.orders)
+            if not isinstance(normal.structured, ToeplitzPlusHankel):
+                normal.structured = ToeplitzPlusHankel(self.space)
+            normal.structured.add(table.conj(), self.orders)
             return
         for part in self._parts(count, KEPT_ENTRIES):
             normal.add_rows(self._matrix if self._kept else self.rows(part), weights[part])

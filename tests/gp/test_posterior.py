@@ -5,8 +5,8 @@ import pytest
 from scipy.stats import multivariate_normal
 
 import mintorus as mt
-from mintorus.gp import posterior as module
 from mintorus.gp.measurements import Measurements
+from mintorus.linalg import least_squares as module
 from mintorus.torus.frequencies import Space
 
 
@@ -36,7 +36,7 @@ def test_every_route_matches_the_kernel_formulas(route, monkeypatch):
     np.testing.assert_allclose(found.resolved, np.diag(gain @ A), atol=1e-9)
     np.testing.assert_allclose(found.variance(rows), np.diag(rows @ covariance @ rows.T))
     density = multivariate_normal(cov=kernel).logpdf(y)
-    assert found.evidence - len(y) / 2 * np.log(2 * np.pi) == pytest.approx(density)
+    assert found.evidence == pytest.approx(density)
 
     left_out = found.residuals / found.freedom(np.arange(len(y)))
     guess = kernel[0, 1:] @ np.linalg.solve(kernel[1:, 1:], y[1:])

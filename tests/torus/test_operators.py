@@ -9,7 +9,6 @@ from mintorus.linalg.operators import Dense, Diagonal, Mapped, Picked
 from mintorus.torus.domain import Domain
 from mintorus.torus.evaluation import Evaluation, design_matrix
 from mintorus.torus.frequencies import Space
-from mintorus.torus.normal import NormalMatrix
 from mintorus.torus.transforms import Grid, Points
 
 CASES = [  # periods, degree, symmetry, orders
@@ -40,8 +39,7 @@ def assert_matches_twin(operator, space, rng):
     size = 1e-11 * operator.gain
     np.testing.assert_allclose(operator.adjoint(z), z @ matrix, atol=size * len(z))
     assert operator.forward(c) @ z == pytest.approx(c @ operator.adjoint(z), abs=size * len(z))
-    normal = NormalMatrix(space)
-    operator.add_gram(z**2, normal)
+    normal = operator.gram(z**2)
     gram = matrix.T @ (z[:, None] ** 2 * matrix)
     np.testing.assert_allclose(normal.symmetric(), gram, atol=1e-11 * np.abs(gram).max())
     if operator.gram_diagonal is not None:

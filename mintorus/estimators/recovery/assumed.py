@@ -22,14 +22,13 @@ from mintorus.certificates.classes import (
 )
 from mintorus.certificates.evidence import Evidence
 from mintorus.errors import InputError
-from mintorus.linalg.operators import Operator, Picked
+from mintorus.linalg.operators import Operator, Picked, Stacked
 from mintorus.modelling.affine import read_affine
 from mintorus.modelling.expressions import sup
 from mintorus.modelling.variable import TrigVariable
 from mintorus.results.fit import Fit
 from mintorus.torus.functionals import Derivatives
 from mintorus.torus.samples import Samples
-from mintorus.torus.stacked import Stacked
 
 Class = ModelClass | Mapping[str, Any]  # a class, or its plain form: {"sobolev": [3, 50]}
 

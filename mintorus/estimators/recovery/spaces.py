@@ -8,7 +8,6 @@ from mintorus.estimators.recovery.misfit import units
 from mintorus.runtime.arrays import Floats
 from mintorus.runtime.limits import require_memory, require_within
 from mintorus.torus.frequencies import Space, Symmetry
-from mintorus.torus.normal import NormalMatrix
 from mintorus.torus.samples import Samples
 from mintorus.torus.stacked import measurements
 
@@ -59,6 +58,5 @@ def unseen(samples: Samples, space: Space) -> Floats:
 
 def _normal_matrix(samples: Samples, space: Space) -> Floats:
     """It leaves out `sigma`, since an uncertain sample still sees."""
-    normal = NormalMatrix(space)
-    measurements(samples, space)[0].add_gram(units(samples) ** -2, normal)
+    normal = measurements(samples, space)[0].gram(units(samples) ** -2)
     return normal.symmetric()

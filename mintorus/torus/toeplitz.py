@@ -10,7 +10,6 @@ import math
 from itertools import pairwise
 
 import numpy as np
-from scipy.linalg.blas import dsyrk
 
 from mintorus.runtime.arrays import Complexes, Floats, Ints
 from mintorus.torus.frequencies import Space
@@ -19,45 +18,19 @@ from mintorus.torus.transforms import box_shape
 PANEL_ENTRIES = 2**13  # pairs of modes handled at once, so that the temporaries stay in cache
 
 
-class NormalMatrix:
-    """A sum of terms, to which operators add themselves."""
+class ToeplitzPlusHankel:
+    """The sum of the normal matrices of some evaluations in one space, kept as their tables V."""
 
     def __init__(self, space: Space) -> None:
         self.space = space
         self._tables: dict[tuple[int, ...], Complexes] = {}
-        self._diagonal = np.zeros(space.size)
-        self._dense: Floats | None = None
 
-    def add_table(self, table: Complexes, orders: tuple[int, ...]) -> None:
+    def add(self, table: Complexes, orders: tuple[int, ...]) -> None:
         """Add an evaluation of a derivative of `orders`, given V on a box of twice the extent."""
         self._tables[orders] = self._tables.get(orders, 0) + table.ravel()
 
-    def add_diagonal(self, diagonal: Floats) -> None:
-        self._diagonal += diagonal
-
-    def add_rows(self, rows: Floats, weights: Floats) -> None:
-        self.add_matrix(dsyrk(1.0, (np.sqrt(weights)[:, None] * rows).T, lower=True).T)
-
-    def add_matrix(self, upper: Floats) -> None:
-        self._dense = upper if self._dense is None else self._dense + upper
-
-    def fill(self, out: Floats) -> Floats:
-        """Write the upper triangle into `out`, in its precision. The rest is left undefined."""
-        if self._tables:
-            self._gather(out)
-            if self._dense is not None:
-                out += self._dense
-        else:
-            out[...] = 0 if self._dense is None else self._dense
-        out[np.diag_indices(self.space.size)] += self._diagonal
-        return out
-
-    def symmetric(self) -> Floats:
-        """The whole matrix."""
-        upper = np.triu(self.fill(np.zeros((self.space.size,) * 2)))
-        return upper + np.triu(upper, 1).T
-
-    def _gather(self, out: Floats) -> None:
+    def fill(self, out: Floats) -> None:
+        """Write the upper triangle into `out`, in its precision."""
         space, count = self.space, len(self.space.modes)
         terms = [
             _Term(space, table, orders, signs, out.dtype)

@@ -1,0 +1,54 @@
+"""Normal matrices, sum A' diag(w) A, to which operators add their own terms."""
+
+from typing import Protocol
+
+import numpy as np
+from scipy.linalg.blas import dsyrk
+
+from mintorus.runtime.arrays import Floats
+
+
+class Structured(Protocol):
+    """Terms that are summed in a compact form, and written out once."""
+
+    def fill(self, out: Floats) -> None:
+        """Write their upper triangle into `out`."""
+
+
+class NormalMatrix:
+    """A symmetric matrix of order `size`: a diagonal, a dense and a `structured` part."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self.structured: Structured | None = None
+        self._diagonal = np.zeros(size)
+        self._dense: Floats | None = None
+
+    def add_diagonal(self, diagonal: Floats) -> None:
+        self._diagonal += diagonal
+
+    def add_rows(self, rows: Floats, weights: Floats) -> None:
+        self.add_matrix(dsyrk(1.0, (np.sqrt(weights)[:, None] * rows).T, lower=True).T)
+
+    def add_matrix(self, upper: Floats) -> None:
+        self._dense = upper if self._dense is None else self._dense + upper
+
+    def fill(self, out: Floats) -> Floats:
+        """Write the upper triangle into `out`, in its precision. The rest is left undefined."""
+        if self.structured is None:
+            out[...] = 0 if self._dense is None else self._dense
+        else:
+            self.structured.fill(out)
+            if self._dense is not None:
+                out += self._dense
+        out[np.diag_indices(self.size)] += self._diagonal
+        return out
+
+    def upper(self) -> Floats:
+        """A new array with the upper triangle. The rest is finite, but has no meaning."""
+        return self.fill(np.zeros((self.size, self.size)))
+
+    def symmetric(self) -> Floats:
+        """The whole matrix."""
+        upper = np.triu(self.upper())
+        return upper + np.triu(upper, 1).T
