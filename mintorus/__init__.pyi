@@ -10,6 +10,7 @@ from .errors import InfeasibleError as InfeasibleError
 from .errors import InputError as InputError
 from .errors import LimitError as LimitError
 from .errors import MintorusError as MintorusError
+from .errors import MintorusWarning as MintorusWarning
 from .errors import SolverError as SolverError
 from .errors import UnboundedError as UnboundedError
 from .factory.fitting import fit as fit
@@ -27,6 +28,7 @@ from .networks.periodic.convert import carry_over as carry_over
 from .networks.periodic.convert import network as network
 from .networks.relu import ReluNetwork as ReluNetwork
 from .results.fit import Fit as Fit
+from .results.result import Result as Result
 from .torus.domain import Domain as Domain
 from .torus.functionals import Averages as Averages
 from .torus.functionals import Derivatives as Derivatives
@@ -42,3 +44,5 @@ from .torus.samples import Samples as Samples
 from .workflows.approximation import degree_of_approximation as degree_of_approximation
 from .workflows.many import fit_many as fit_many
 from .workflows.sweeps import sweep as sweep
+
+__version__: str

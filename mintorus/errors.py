@@ -1,4 +1,4 @@
-"""Every error that a user can cause.
+"""Every error that a user can cause, and the package's warning.
 
 A message says what is wrong, where, and what to do. It writes a setting in backticks, as
 `noise=0.4`, and the command line shows that as --noise 0.4.
@@ -39,3 +39,7 @@ class UnboundedError(SolverError):
 
 class CheckError(MintorusError, AssertionError):
     """A known function breaks a certified bound."""
+
+
+class MintorusWarning(UserWarning):
+    """A result was returned, but is not what was asked for, such as a fit that is not optimal."""

@@ -10,6 +10,7 @@ from typing import Annotated
 
 import typer
 
+from mintorus import __version__
 from mintorus.cli.running import add_command
 
 COMMANDS = (
@@ -34,12 +35,7 @@ COMMANDS = (
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import PackageNotFoundError, version
-
-        try:
-            print("mintorus", version("mintorus"))
-        except PackageNotFoundError:
-            print("mintorus (not installed)")
+        print("mintorus", __version__)
         raise typer.Exit
 
 

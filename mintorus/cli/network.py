@@ -50,6 +50,7 @@ def network(
     if saved is None or (activation, tol, size) != (None, None, None):
         phi = load(own) if own else activation or saved or "smooth-relu"
         fit = convert.network(fit, phi, tol=tol, size=size)
+    assert isinstance(fit.model, PeriodicNetwork)
     if output and output.suffix.lower() == ".json":
         fit.save(output)
     elif output or not as_json:

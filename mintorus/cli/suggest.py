@@ -25,15 +25,13 @@ def suggest(
       mintorus suggest model.json -k 5 --slope 0.3 --noise 0.01 -o next.csv
     """
     from mintorus.files.model import load
-    from mintorus.results import suggestions
-    from mintorus.results.uncertainty import Uncertainty
 
     check_output(output, model)
     fit = load(model)
     certificate, names = assumed.certificate(fit), list(fit.samples.domain.names)
-    points = suggestions.suggest(fit, k, certificate).reshape(k, -1)
+    points = fit.suggest(k, certificate).reshape(k, -1)
     figures = {}
-    if uncertainty := Uncertainty.of(fit, certificate):
+    if uncertainty := fit.uncertainty(certificate):
         label = "error_bound" if uncertainty.guaranteed else "estimated_error"
         figures[label] = uncertainty.size(points)
     record = {"names": names, "points": points, **figures}

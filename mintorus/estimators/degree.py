@@ -1,10 +1,11 @@
-"""The unknown of an estimator, with a degree from the data's separation when none is given."""
+"""An estimator's variable, with a degree from the data's separation when none is given."""
 
 import math
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from mintorus.estimators.statement import Choices
 from mintorus.modelling.variable import TrigVariable
 from mintorus.runtime.limits import MAX_DEGREE
 from mintorus.torus.frequencies import Degree, Symmetry, degree_for
@@ -18,28 +19,26 @@ CLUSTER = 8  # neighbours; a smaller bunch can be interpolated without being res
 ROOM_TO_INTERPOLATE = 4  # coefficients per condition, which overrides the budget
 
 
-def unknown(
+def make_variable(
     samples: Samples,
     degree: Degree | None,
-    frequencies: Any = None,
+    frequencies: ArrayLike | None = None,
     symmetry: Symmetry = None,
     *,
     grid_factor: float = 3,
     interpolating: bool = False,
     budget: float = COEFFICIENT_BUDGET,
-) -> TrigVariable:
-    """The TrigVariable for an estimator's common settings, which it records."""
-    notes = []
+) -> tuple[TrigVariable, Choices]:
+    """The TrigVariable for the settings that estimators share, and the record of them."""
+    choices = Choices()
     if degree is None and frequencies is None:
         degree, why = default_degree(samples, interpolating, budget, halved=symmetry is not None)
-        notes.append(f"Degree {degree} was chosen {why}.")
+        choices = choices.with_notes(f"Degree {degree} was chosen {why}.")
     T = TrigVariable(
         samples, degree, frequencies=frequencies, symmetry=symmetry, grid_factor=grid_factor
     )
-    listed = None if frequencies is None else np.asarray(frequencies, int).tolist()
-    settings = {"frequencies": listed, "symmetry": symmetry}
-    T.record({name: value for name, value in settings.items() if value is not None}, notes)
-    return T
+    listed = None if frequencies is None else np.asarray(frequencies, int)
+    return T, choices.with_settings(frequencies=listed, symmetry=symmetry)
 
 
 def default_degree(

@@ -1,17 +1,17 @@
-"""Interpolation with the least weighted norm of the coefficients."""
-
-from typing import Any
+"""Interpolation, and the constraints that keep a polynomial within the noise of the data."""
 
 import cvxpy as cp
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mintorus.errors import InputError
-from mintorus.estimators.degree import unknown
+from mintorus.estimators.degree import make_variable
+from mintorus.estimators.statement import Statement
 from mintorus.modelling.variable import TrigVariable
 from mintorus.runtime.arrays import EPS, Floats
 from mintorus.runtime.checks import positive
 from mintorus.torus.frequencies import Degree, Symmetry
-from mintorus.torus.functionals import Observations
+from mintorus.torus.noise import error_bounds
 from mintorus.torus.samples import Samples
 
 # Rows at one point whose values agree to this share of the data's range are one measurement, as
@@ -26,72 +26,87 @@ def exact(
     *,
     degree: Degree | None = None,
     order: float | None = None,
-    frequencies: Any = None,
+    frequencies: ArrayLike | None = None,
     symmetry: Symmetry = None,
-) -> cp.Problem:
-    """The interpolant of least Sobolev norm, its constant left free."""
+) -> Statement:
+    """Minimise the Sobolev norm of T, its constant left free, subject to T(x_j) = y_j."""
     order = max(2, samples.q // 2 + 1) if order is None else positive(order, "order", or_zero=True)
     budget = min(MOST_BY_DEFAULT, DESIGN_ENTRIES / len(samples))
-    T = unknown(samples, degree, frequencies, symmetry, interpolating=True, budget=budget)
-    T.record({"order": order})
-    return least_norm(T, T.sobolev_norm(order, mean=False))
+    T, choices = make_variable(
+        samples, degree, frequencies, symmetry, interpolating=True, budget=budget
+    )
 
+    problem = cp.Problem(cp.Minimize(T.sobolev_norm(order, mean=False)), within_noise(T))
 
-def least_norm(
-    T: TrigVariable, norm: cp.Expression, noise: float = 0, derivative_noise: float | None = None
-) -> cp.Problem:
-    """Minimise `norm` over the polynomials within `noise` of every sample."""
-    return cp.Problem(cp.Minimize(norm), within_noise(T, noise, derivative_noise))
+    return Statement(problem, choices.with_settings(order=order).with_notes(*merged_rows(samples)))
 
 
 def within_noise(
     T: TrigVariable, noise: float = 0, derivative_noise: float | None = None
 ) -> list[cp.Constraint]:
-    """|T(x_j) - y_j| <= noise at each distinct point, and likewise for other observations."""
-    samples, points = T.samples, T.samples.points
-    if len(points.distinct) == len(samples):
-        x, middle, room = samples.x, samples.y, np.array(noise)
-    else:
-        low, high = _ranges(samples, noise)
-        x, middle = samples.x[points.distinct], (low + high) / 2
-        room = np.maximum(noise - (high - low) / 2, 0)
-        repeats = np.flatnonzero(np.bincount(points.labels)[points.labels] > 1)
-        merged = f"{samples.name_rows(repeats)} repeat a point, and were merged"
-        T.record(notes=[f"{merged}; their values differ by up to {(high - low).max():.2g}."])
-    others = [
-        _near(T.measure(each.functional), each.values, _allowance(each, noise, derivative_noise))
-        for each in samples.observations
+    """|T(x_j) - y_j| <= noise, and likewise for every other observation.
+
+    An estimator that knows the data only through these constraints needs a bound for each batch.
+    If it interpolates the values, it interpolates derivatives that have none.
+    """
+    bounds = error_bounds(T.samples, noise, derivative_noise)
+    if noise and None in bounds:
+        raise InputError(
+            "`noise` is in the units of y, so it cannot bound the observed derivatives. Give them "
+            "a noise of their own."
+        )
+    return within_bounds(T, [bound or 0 for bound in bounds])
+
+
+def within_bounds(T: TrigVariable, bounds: list[float | None]) -> list[cp.Constraint]:
+    """One constraint for each batch of the data that has a hard bound on its errors."""
+    samples, (noise, *others) = T.samples, bounds
+    constraints = [] if noise is None else [_within_noise_of_values(T, noise)]
+    return constraints + [
+        _near(T.measure(each.functional), each.values, bound)
+        for each, bound in zip(samples.observations, others, strict=True)
+        if bound is not None
     ]
-    return [_near(T(x), middle, room), *others]
 
 
-def _near(values: cp.Expression, target: Floats, room: Any) -> cp.Constraint:
+def merged_rows(samples: Samples) -> list[str]:
+    """A note about the rows that `within_noise` merges, if there are any."""
+    labels = samples.points.labels
+    if not len(repeats := np.flatnonzero(np.bincount(labels)[labels] > 1)):
+        return []
+    low, high = _ranges(samples)
+    return [
+        f"{samples.name_rows(repeats)} repeat a point, and were merged; their values differ by up "
+        f"to {(high - low).max():.2g}."
+    ]
+
+
+def _within_noise_of_values(T: TrigVariable, noise: float) -> cp.Constraint:
+    samples, distinct = T.samples, T.samples.points.distinct
+    if len(distinct) == len(samples):
+        return _near(T(samples.x), samples.y, noise)
+    low, high = _ranges(samples)
+    _require_agreement(samples, high - low, noise)
+    return _near(T(samples.x[distinct]), (low + high) / 2, np.maximum(noise - (high - low) / 2, 0))
+
+
+def _near(values: cp.Expression, target: Floats, room: Floats | float) -> cp.Constraint:
     return cp.abs(values - target) <= room if np.any(room) else values == target
 
 
-def _allowance(observed: Observations, noise: float, derivative_noise: float | None) -> float:
-    if observed.noise is not None:
-        return observed.noise
-    if observed.functional.order and derivative_noise is not None:
-        return derivative_noise
-    if noise and observed.functional.order:
-        raise InputError(
-            f"`noise` is in the units of y, so it cannot bound the observed "
-            f"{observed.functional.kind}. Give them a noise of their own."
-        )
-    return noise
+def _ranges(samples: Samples) -> tuple[Floats, Floats]:
+    """The least and the greatest value at each distinct point."""
+    low, high = samples.y[samples.points.distinct], samples.y[samples.points.distinct]
+    np.minimum.at(low, samples.points.labels, samples.y)
+    np.maximum.at(high, samples.points.labels, samples.y)
+    return low, high
 
 
-def _ranges(samples: Samples, noise: float) -> tuple[np.ndarray, np.ndarray]:
-    """The least and the greatest value at each distinct point, if one function can serve both."""
-    labels, y = samples.points.labels, samples.y
-    low, high = y[samples.points.distinct], y[samples.points.distinct]
-    np.minimum.at(low, labels, y)
-    np.maximum.at(high, labels, y)
-    worst = int((high - low).argmax())
-    apart = high[worst] - low[worst]
+def _require_agreement(samples: Samples, ranges: Floats, noise: float) -> None:
+    """Refuse rows at one point whose values are too far apart for one function."""
+    y, apart = samples.y, ranges.max()
     if apart > (2 * noise + 4 * EPS * np.abs(y).max() if noise else SAME_VALUE * np.ptp(y)):
-        rows = np.flatnonzero(labels == worst)
+        rows = np.flatnonzero(samples.points.labels == ranges.argmax())
         pair = np.sort(rows[[y[rows].argmin(), y[rows].argmax()]])
         places = " and ".join(", ".join(f"{v:.10g}" for v in samples.x[row]) for row in pair)
         raise InputError(
@@ -100,4 +115,3 @@ def _ranges(samples: Samples, noise: float) -> tuple[np.ndarray, np.ndarray]:
             f"{f'within {noise:g} of' if noise else 'through'} both. Use `estimator=smooth`, or "
             f"`estimator=min-wstar` with `noise={apart / 2 * 1.005:.3g}` or more."
         )
-    return low, high

@@ -1,23 +1,18 @@
 """The two estimators that control the W* norm."""
 
-from collections.abc import Callable
-from typing import Any
-
 import cvxpy as cp
 import numpy as np
+from numpy.typing import ArrayLike
 
-from mintorus.errors import InputError
-from mintorus.estimators.degree import unknown
-from mintorus.estimators.interpolation import least_norm
+from mintorus.estimators.degree import make_variable
+from mintorus.estimators.interpolation import merged_rows, within_noise
+from mintorus.estimators.statement import Choices, Solve, Statement
 from mintorus.modelling.expressions import sup
 from mintorus.modelling.variable import TrigVariable, variable
-from mintorus.results.fit import Fit
 from mintorus.runtime.checks import positive, ratio
 from mintorus.runtime.limits import require_memory
 from mintorus.torus.frequencies import Degree, Symmetry
 from mintorus.torus.samples import Samples
-
-Solve = Callable[[cp.Problem], Fit]
 
 SMOOTHNESS_ORDER = 2
 
@@ -29,16 +24,19 @@ def regularized(
     weight: float = 1,
     grid_factor: float = 3,
     slack: float | None = None,
-    frequencies: Any = None,
+    frequencies: ArrayLike | None = None,
     symmetry: Symmetry = None,
     solve: Solve,
-) -> cp.Problem:
+) -> Statement:
     """Minimise R_N(T) = max_j |y_j - T(x_j)| + weight ||T||_W* / N on the grid (Remark 3.5)."""
-    T = unknown(samples, degree, frequencies, symmetry, grid_factor=grid_factor)
-    T.record({"weight": ratio(weight, "weight"), "grid_factor": float(grid_factor)})
+    weight = ratio(weight, "weight")
+    T, choices = make_variable(samples, degree, frequencies, symmetry, grid_factor=grid_factor)
     N = np.max(T.degree or np.add(T.space.extent, 1))
-    R_N = _worst_misfit(T) + weight * T.w_star_norm() / N
-    return _smoothest_within(slack, cp.Problem(cp.Minimize(R_N)), solve)
+
+    problem = cp.Problem(cp.Minimize(worst_misfit(T) + weight * T.w_star_norm() / N))
+
+    choices = choices.with_settings(weight=weight, grid_factor=float(grid_factor))
+    return _smoothest_within(slack, problem, choices, solve)
 
 
 def min_wstar(
@@ -49,24 +47,25 @@ def min_wstar(
     derivative_noise: float | None = None,
     grid_factor: float = 3,
     slack: float | None = None,
-    frequencies: Any = None,
+    frequencies: ArrayLike | None = None,
     symmetry: Symmetry = None,
     solve: Solve,
-) -> cp.Problem:
-    """Minimise ||T||_W* on the grid, with |T(x_j) - y_j| <= noise."""
+) -> Statement:
+    """Minimise ||T||_W* on the grid, subject to |T(x_j) - y_j| <= noise."""
     noise = positive(noise, "noise", or_zero=True)
-    T = unknown(
+    T, choices = make_variable(
         samples, degree, frequencies, symmetry, grid_factor=grid_factor, interpolating=not noise
     )
-    T.record({"noise": noise, "grid_factor": float(grid_factor)})
-    if derivative_noise is not None:
-        if not any(each.functional.order for each in samples.observations):
-            raise InputError("`derivative_noise` would be ignored: no derivatives were observed.")
-        T.record({"derivative_noise": positive(derivative_noise, "derivative_noise", or_zero=True)})
-    return _smoothest_within(slack, least_norm(T, T.w_star_norm(), noise, derivative_noise), solve)
+
+    problem = cp.Problem(cp.Minimize(T.w_star_norm()), within_noise(T, noise, derivative_noise))
+
+    choices = choices.with_notes(*merged_rows(samples)).with_settings(
+        noise=noise, grid_factor=float(grid_factor), derivative_noise=derivative_noise
+    )
+    return _smoothest_within(slack, problem, choices, solve)
 
 
-def _worst_misfit(T: TrigVariable) -> cp.Expression:
+def worst_misfit(T: TrigVariable) -> cp.Expression:
     """max_j |y_j - T(x_j)|, plus the same for each other kind of observation.
 
     Those are brought to the units of y: a slope counts as its change over 1 / N radians.
@@ -79,28 +78,29 @@ def _worst_misfit(T: TrigVariable) -> cp.Expression:
     return misfit
 
 
-def _smoothest_within(slack: float | None, problem: cp.Problem, solve: Solve) -> cp.Problem:
-    """The problem of the smoothest polynomial within `slack` of the optimum of `problem`."""
-    T = variable(problem)
+def _smoothest_within(
+    slack: float | None, problem: cp.Problem, choices: Choices, solve: Solve
+) -> Statement:
+    """`problem` itself; or that of the smoothest polynomial within `slack` of its optimum."""
     if slack is None:
-        T.record(
-            notes=["The minimiser need not be unique; `slack=0.2` picks a smooth one that is."]
-        )
-        return problem
-    slack = ratio(slack, "slack")
+        note = "The minimiser need not be unique; `slack=0.2` picks a smooth one that is."
+        return Statement(problem, choices.with_notes(note))
+    T, slack = variable(problem), ratio(slack, "slack")
     # The second problem has no matrix-free method, which should not take the first to find out.
     require_memory(12 * T.space.size**2, "`slack`", "Lower `degree`, or leave it out.")
-    first = solve(problem)
+    first = solve(Statement(problem))
     assert first.objective is not None
     assert first.lower_bound is not None
     # The proven bound is the same under every solver, which its objective is not.
     ceiling = max((1 + slack) * first.lower_bound, first.objective)
+
+    smoothest = cp.Problem(
+        cp.Minimize(T.sobolev_norm(SMOOTHNESS_ORDER, mean=False)),
+        [*problem.constraints, problem.objective.expr <= ceiling],
+    )
+
     note = (
         f"The first objective is at least {first.lower_bound:.7g}. This is the smoothest "
         f"polynomial that keeps it within {ceiling:.7g}; the objective shown is its Sobolev norm."
     )
-    T.record({"slack": slack}, [note])
-    smoothness = T.sobolev_norm(SMOOTHNESS_ORDER, mean=False)
-    return cp.Problem(
-        cp.Minimize(smoothness), [*problem.constraints, problem.objective.expr <= ceiling]
-    )
+    return Statement(smoothest, choices.with_settings(slack=slack).with_notes(note))

@@ -1,6 +1,6 @@
 """The estimators by name."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from inspect import Parameter, signature
 from pkgutil import resolve_name
@@ -14,7 +14,7 @@ from mintorus.torus.samples import Samples
 class Estimator:
     """A function of the samples and keyword options, imported when it is first needed.
 
-    A convex one returns its last problem, and any other returns a Fit. One that solves problems on
+    A convex one returns a Statement, and any other returns a Fit. One that solves problems on
     the way has the keyword `solve`.
     """
 
@@ -38,7 +38,7 @@ class Estimator:
         """Whether it uses a solver at all."""
         return self.convex or "solve" in signature(self.function).parameters
 
-    def check(self, options: dict[str, Any]) -> None:
+    def check(self, options: Mapping[str, Any]) -> None:
         """Refuse a setting that it would ignore, and ask for one that it needs."""
         given, known = {name for name in options if options[name] is not None}, self.options
         for name in sorted(given - known.keys()):
@@ -50,7 +50,7 @@ class Estimator:
             if known[name].default is Parameter.empty:
                 raise InputError(f"The estimator {self.name} needs the setting `{name}`.")
 
-    def build(self, samples: Samples, solve: Callable[..., Any], options: dict[str, Any]) -> Any:
+    def build(self, samples: Samples, solve: Callable[..., Any], options: Mapping[str, Any]) -> Any:
         given = {name: value for name, value in options.items() if value is not None}
         if samples.observations and not self.takes_observations:
             able = ", ".join(each.name for each in ESTIMATORS.values() if each.takes_observations)

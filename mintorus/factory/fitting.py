@@ -1,17 +1,17 @@
-"""The problem factory: build a statement, solve it, verify the answer, certify it."""
+"""Build an estimator's statement, solve it, verify the answer, and certify it."""
 
 from __future__ import annotations
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import Any
 
 import cvxpy as cp
 
-from mintorus.errors import InputError
+from mintorus.errors import InputError, MintorusWarning
 from mintorus.estimators.recovery.assumed import options_from
+from mintorus.estimators.statement import Statement
 from mintorus.factory.estimators import Estimator, estimator_named
 from mintorus.modelling.variable import require_samples, variable
 from mintorus.results.fit import Fit
@@ -33,37 +33,62 @@ def fit(
     assume: Assumptions = None,
     **options: Any,
 ) -> Fit:
-    """Fit `samples` with the named estimator and its `options`, such as `degree`.
+    """Fit a periodic function to samples.
 
-    `tol` is the relative gap to prove, and `time_limit` is in seconds. `assume` holds the
-    arguments of `Fit.certify`, and sets the fit's `certificate`.
+    Parameters
+    ----------
+    samples : Samples
+        The data, with the period of each input.
+    estimator : str, default "smooth"
+        "smooth" predicts best, and has error bars. "exact" interpolates. "min-wstar" is the least
+        steep function within the noise. "regularized" is the estimator of Theorem 3.3.
+        ``mintorus estimators`` lists all of them, with their options.
+    solver : str, default "auto"
+        "torus", which uses fast transforms, or any that CVXPY has installed, such as "clarabel",
+        "ecos", "scs" or "highs".
+    tol : float, optional
+        The relative gap to prove. By default 1e-6, or 0.01 for a very large problem.
+    time_limit : float, optional
+        In seconds. By default there is none.
+    assume : dict, optional
+        The arguments of `Fit.certify`, such as ``{"slope": 0.3, "noise": 0.01}``. The fit then
+        carries its `certificate`.
+    **options
+        The estimator's own settings. One that it would ignore is refused. Most estimators take:
+
+        degree : float, or one for each input
+            N, for the frequencies with ``|k| < N`` cycles per period. By default the data decide.
+        frequencies : list
+            These frequencies and the constant, in place of a degree.
+        symmetry : {"even", "odd"}
+            What f does when all the periodic inputs change sign.
+        noise : float
+            A hard bound on the error of every sample, in the units of y.
+
+    Returns
+    -------
+    Fit
+        Call it for values; print it for a summary.
+
+    Raises
+    ------
+    InputError
+        If the data or a setting cannot be used.
+    SolverError
+        If the solver gives no usable answer. One that misses `tol` gives a `MintorusWarning`.
+
+    Examples
+    --------
+    >>> import numpy as np, mintorus as mt
+    >>> x = np.arange(0, 360, 15)
+    >>> data = mt.Samples(x, np.sin(np.radians(x)), period=360)
+    >>> print(round(mt.fit(data)(37), 3))
+    0.602
+    >>> fit = mt.fit(data, "regularized", degree=16, assume={"slope": 0.02, "noise": 0})
+    >>> fit.status, fit.certificate.holds
+    ('optimal', True)
     """
-    chosen, name, stopping = prepare(estimator, solver, tol, time_limit, assume, **options)
-    if "model_class" in chosen.options:
-        options = options_from(assume, options)
-    built = _build(chosen, samples, name, stopping, options)
-    return _finish(built if isinstance(built, Fit) else _solve(built, name, stopping), assume)
-
-
-def prepare(
-    estimator: str,
-    solver: str = "auto",
-    tol: float | None = None,
-    time_limit: float | None = None,
-    assume: Assumptions = None,
-    **options: Any,
-) -> tuple[Estimator, str, Stopping]:
-    """Check what can be checked of `fit`'s settings without the samples, and start the clock."""
-    chosen, stopping = estimator_named(estimator), Stopping.of(tol, time_limit)
-    name = solver_name(solver, stopping)
-    chosen.check(options)
-    _assumed(assume)
-    if not chosen.solves and (name != "auto" or tol is not None or time_limit is not None):
-        raise InputError(
-            f"The estimator {chosen.name} has no choice of solver. Leave out `solver`, `tol` and "
-            "`time_limit`."
-        )
-    return chosen, name, stopping
+    return _warned(Job.of(estimator, solver, tol, time_limit, assume, options).fit(samples))
 
 
 def problem(
@@ -74,11 +99,38 @@ def problem(
     tol: float | None = None,
     **options: Any,
 ) -> cp.Problem:
-    """The named estimator's CVXPY problem. Any earlier steps are solved with `solver` to `tol`."""
-    chosen, name, stopping = prepare(estimator, solver, tol, **options)
-    if not chosen.convex:
-        raise InputError(f"The estimator {chosen.name} is not a convex problem. Use mt.fit.")
-    return _build(chosen, samples, name, stopping, options)
+    """State an estimator as a CVXPY problem, to read, change or solve.
+
+    Parameters
+    ----------
+    estimator : str
+        The name of a convex estimator, as for `fit`.
+    samples : Samples
+        The data.
+    solver, tol : optional
+        As for `fit`. They serve any problem that the estimator solves on the way to this one.
+    **options
+        The estimator's own settings, as for `fit`.
+
+    Returns
+    -------
+    cvxpy.Problem
+        `solve` gives its Fit, and `variable` its unknown polynomial.
+
+    Examples
+    --------
+    >>> import mintorus as mt
+    >>> data = mt.Samples([0, 90, 200], [1, 3, 2], period=360)
+    >>> problem = mt.problem("exact", data, degree=8)
+    >>> print(round(mt.solve(problem, solver="clarabel")(90), 6))
+    3.0
+    """
+    for name in options.keys() & {"time_limit", "assume"}:
+        raise InputError(f"`{name}` is no part of a problem. Give it to mt.solve.")
+    job = Job.of(estimator, solver, tol, None, None, options)
+    if not job.estimator.convex:
+        raise InputError(f"The estimator {job.estimator.name} is not a convex problem. Use mt.fit.")
+    return EstimatorProblem(job.estimator.name, job.build(samples))
 
 
 def solve(
@@ -89,74 +141,154 @@ def solve(
     time_limit: float | None = None,
     assume: Assumptions = None,
 ) -> Fit:
-    """Solve a problem that is written with a TrigVariable. The settings are those of `fit`."""
+    """Solve a problem that is written with a `TrigVariable`, and verify the answer.
+
+    Parameters
+    ----------
+    problem : cvxpy.Problem
+        From `problem`, or the user's own.
+    solver, tol, time_limit, assume : optional
+        As for `fit`.
+
+    Returns
+    -------
+    Fit
+        Its estimator is "custom", unless the problem came from `problem` as it is.
+
+    Examples
+    --------
+    >>> import cvxpy as cp, mintorus as mt
+    >>> data = mt.Samples([0, 120, 240], [1, 2, 6], period=360)
+    >>> T = mt.TrigVariable(data, degree=1)  # a constant
+    >>> fit = mt.solve(cp.Problem(cp.Minimize(cp.norm_inf(T(data.x) - data.y))))
+    >>> fit.status, round(fit.objective, 4)
+    ('optimal', 2.5)
+    """
     stopping = Stopping.of(tol, time_limit)
-    return _finish(_solve(problem, solver_name(solver, stopping), stopping), assume)
+    outcome = run(problem, solver_name(solver, stopping), stopping)
+    return _warned(_certified(_as_fit(*_origin(problem), outcome, stopping), assume))
 
 
 def result(problem: cp.Problem, *, tol: float | None = None, assume: Assumptions = None) -> Fit:
-    """Verify the answer that CVXPY's own `problem.solve` found."""
+    """Verify the answer that CVXPY's own ``problem.solve()`` found.
+
+    Parameters
+    ----------
+    problem : cvxpy.Problem
+        A solved problem that is written with a `TrigVariable`.
+    tol, assume : optional
+        As for `fit`.
+
+    Returns
+    -------
+    Fit
+        Its status is recomputed from the coefficients, whatever the solver claimed.
+    """
     stopping = Stopping.of(tol, None)
-    return _finish(_record(problem, review(problem, stopping), stopping), assume)
+    outcome = review(problem, stopping)
+    return _warned(_certified(_as_fit(*_origin(problem), outcome, stopping), assume))
 
 
-def _build(
-    estimator: Estimator, samples: Samples, solver: str, stopping: Stopping, options: dict[str, Any]
-) -> Any:
-    step = partial(_solve, solver=solver, stopping=stopping)
-    built = estimator.build(require_samples(samples), step, options)
-    if isinstance(built, cp.Problem):
-        origin = variable(built).origin
-        origin.estimator, origin.problem = estimator.name, built
-    return built
+class EstimatorProblem(cp.Problem):
+    """An estimator's problem as users get it. One that they build from its parts is their own."""
+
+    def __init__(self, estimator: str, statement: Statement) -> None:
+        super().__init__(statement.problem.objective, statement.problem.constraints)
+        self.estimator, self.statement = estimator, statement
 
 
-def _solve(problem: cp.Problem, solver: str, stopping: Stopping) -> Fit:
-    return _record(problem, run(problem, solver, stopping), stopping)
+@dataclass(frozen=True)
+class Job:
+    """The settings of `fit`, checked as far as they can be without the samples."""
+
+    estimator: Estimator
+    solver: str
+    stopping: Stopping
+    assume: Assumptions
+    options: Mapping[str, Any]
+
+    @classmethod
+    def of(
+        cls,
+        estimator: str,
+        solver: str,
+        tol: float | None,
+        time_limit: float | None,
+        assume: Assumptions,
+        options: Mapping[str, Any],
+    ) -> Job:
+        """Check the settings, and start the clock."""
+        chosen, stopping = estimator_named(estimator), Stopping.of(tol, time_limit)
+        solver = solver_name(solver, stopping)
+        chosen.check(options)
+        _require_mapping(assume)
+        if not chosen.solves and (solver != "auto" or tol is not None or time_limit is not None):
+            raise InputError(
+                f"The estimator {chosen.name} has no choice of solver. Leave out `solver`, `tol` "
+                "and `time_limit`."
+            )
+        if "model_class" in chosen.options:
+            options = options_from(assume, options)
+        return cls(chosen, solver, stopping, assume, options)
+
+    def build(self, samples: Samples) -> Any:
+        """A convex estimator's Statement, or any other's Fit."""
+        return self.estimator.build(require_samples(samples), self.solve, self.options)
+
+    def solve(self, statement: Statement) -> Fit:
+        outcome = run(statement.problem, self.solver, self.stopping)
+        return _as_fit(self.estimator.name, statement, outcome, self.stopping)
+
+    def fit(self, samples: Samples) -> Fit:
+        built = self.build(samples)
+        return _certified(self.solve(built) if self.estimator.convex else built, self.assume)
 
 
-def _record(problem: cp.Problem, outcome: Outcome, stopping: Stopping) -> Fit:
-    T, verdict = variable(problem), outcome.verdict
-    origin, tol = T.origin, stopping.given_tol or verdict.tol
-    estimator, notes = origin.estimator, origin.notes
-    as_built = origin.problem is not None and _parts(problem) == _parts(origin.problem)
-    if origin.problem is not None and not as_built:
-        # The theorems about an estimator say nothing of a changed one.
-        estimator, notes = "custom", [f"A changed {estimator} problem.", *notes]
+def _origin(problem: cp.Problem) -> tuple[str, Statement]:
+    if isinstance(problem, EstimatorProblem):
+        return problem.estimator, problem.statement
+    return "custom", Statement(problem)
+
+
+def _as_fit(estimator: str, statement: Statement, outcome: Outcome, stopping: Stopping) -> Fit:
+    T, verdict = variable(statement.problem), outcome.verdict
+    tol = stopping.given_tol or verdict.tol
+    choices = statement.choices.with_settings(tol=None if tol == DEFAULT_TOL else tol)
+    assert T.value is not None
     found = Fit(
-        model=T.value,
-        samples=T.samples,
-        estimator=estimator,
-        status=verdict.status,
-        settings=origin.settings | ({} if tol == DEFAULT_TOL else {"tol": tol}),
+        T.value,
+        T.samples,
+        estimator,
+        settings=choices.settings,
+        findings=choices.findings,
         degree=T.degree,
-        solver=outcome.solver,
-        solver_reason=outcome.reason,
+        spread=statement.spread,
+        status=verdict.status,
         objective=verdict.objective,
         lower_bound=verdict.bound,
-        grid_violation=between_nodes(problem),
-        notes=(*notes, verdict.remark) if verdict.remark else tuple(notes),
-        spread=origin.spread,
+        grid_violation=between_nodes(statement.problem),
+        solver=outcome.solver,
+        solver_reason=outcome.reason,
+        notes=(*choices.notes, verdict.remark) if verdict.remark else choices.notes,
     )
-    return origin.finish(found) if as_built and origin.finish else found
+    return statement.assess(found) if statement.assess else found
 
 
-def _parts(problem: cp.Problem) -> list[int]:
-    return [id(problem.objective), *sorted(map(id, problem.constraints))]
-
-
-def _finish(found: Fit, assume: Assumptions) -> Fit:
-    if found.failed:
-        warnings.warn(f"This fit is not optimal: its status is {found.status}.", stacklevel=3)
+def _certified(found: Fit, assume: Assumptions) -> Fit:
     if assume is None:
         return found
-    classes, keywords = _assumed(assume)
-    return replace(found, certificate=found.certify(*classes, **keywords))
+    keywords = dict(_require_mapping(assume))
+    return replace(found, certificate=found.certify(*keywords.pop("classes", ()), **keywords))
 
 
-def _assumed(assume: Assumptions) -> tuple[Any, dict[str, Any]]:
-    """The model classes and the keywords for `Fit.certify`."""
+def _warned(found: Fit) -> Fit:
+    if found.failed:
+        message = f"This fit is not optimal: its status is {found.status}."
+        warnings.warn(message, MintorusWarning, stacklevel=3)
+    return found
+
+
+def _require_mapping(assume: Assumptions) -> Mapping[str, Any]:
     if not isinstance(assume, Mapping | None):
         raise InputError('`assume` must be a dict, such as {"slope": 0.3, "noise": 0.01}.')
-    keywords = dict(assume or {})
-    return keywords.pop("classes", ()), keywords
+    return assume or {}

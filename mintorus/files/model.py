@@ -1,184 +1,39 @@
-"""The model file: a Fit as JSON. docs/files.md describes the format."""
+"""Loading a model file, of any kind of model."""
 
-import json
-from base64 import b64decode, b64encode
-from collections.abc import Mapping
-from dataclasses import asdict
-from hashlib import sha256
-from pkgutil import resolve_name
-from typing import Any, get_args
+import os
 
-import numpy as np
-from numpy.typing import NDArray
-
-from mintorus.errors import InputError, LimitError
-from mintorus.results.fit import Fit, Status
-from mintorus.runtime.disk import FilePath, check_size, name_of, read_bytes, write_text
-from mintorus.runtime.limits import MAX_FILE_BYTES
-from mintorus.runtime.plain import plain
-from mintorus.torus.domain import Domain
-from mintorus.torus.frequencies import read_degree
-from mintorus.torus.functionals import Observations
-from mintorus.torus.samples import Samples
-
-FORMAT = "mintorus-model"
-VERSION = 1
+from mintorus.errors import InputError
+from mintorus.networks.deep.model import DeepNetwork
+from mintorus.networks.periodic.network import PeriodicNetwork
+from mintorus.results.fit import Fit
+from mintorus.results.storage import Readers, read_model
+from mintorus.runtime.disk import FilePath
+from mintorus.torus.polynomial import TrigPolynomial
 
 # A file names a kind, and never a class: loading it runs no code of its choosing.
-MODEL_KINDS = {
-    "polynomial": "mintorus.torus.polynomial:TrigPolynomial",
-    "deep": "mintorus.networks.deep.model:DeepNetwork",
-    "periodic-network": "mintorus.networks.periodic.network:PeriodicNetwork",
+READERS: Readers = {
+    model.kind: model.from_dict for model in (TrigPolynomial, DeepNetwork, PeriodicNetwork)
 }
-# Nobody reads a longer column, and writing it in decimal would take longer than fitting it.
-MOST_LISTED_VALUES = 20_000
-
-_TEXT, _NUMBER = str | None, float | int | None
-_FIT_FIELDS: dict[str, Any] = {
-    "estimator": str,
-    "settings": dict,
-    "degree": _NUMBER | list,
-    "solver": _TEXT,
-    "solver_reason": _TEXT,
-    "status": str,
-    "objective": _NUMBER,
-    "lower_bound": _NUMBER,
-    "grid_violation": _NUMBER,
-    "notes": list,
-    "findings": dict,
-}
-
-
-def save(fit: Fit, path: FilePath) -> None:
-    """Write the fit, but not its certificate, which `certify` computes again from the samples."""
-    record = plain(
-        {
-            "format": FORMAT,
-            "version": VERSION,
-            "inputs": [asdict(entry) for entry in fit.samples.domain.inputs],
-            "fit": {name: getattr(fit, name) for name in _FIT_FIELDS},
-            "kind": fit.model.kind,
-            "model": fit.model.to_dict(),
-            "spread": fit.spread and fit.spread.to_dict(),
-            "samples": _samples_record(fit.samples),
-        }
-    )
-    record["sha256"] = _digest(record)
-    lines = [f'"{key}": {json.dumps(value)}' for key, value in record.items()]
-    text = "{\n" + ",\n".join(lines) + "\n}\n"
-    check_size(len(text), MAX_FILE_BYTES, path)
-    write_text(path, text)
 
 
 def load(path: FilePath) -> Fit:
-    """The fit in a model file."""
-    source, content = name_of(path), read_bytes(path, MAX_FILE_BYTES)
-    try:
-        record = json.loads(content)
-    except (ValueError, RecursionError) as error:
-        raise InputError(
-            f"{source} is not a model file, or is cut short ({error}). `mintorus fit -o FILE` "
-            "writes one."
-        ) from error
-    _check_identity(record, source)
-    try:
-        return _fit(record)
-    except LimitError as error:
-        raise LimitError(f"{source} cannot be loaded. {error}") from error
-    except (LookupError, TypeError, ValueError, ArithmeticError, AttributeError) as error:
-        fault = f"it has no {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
-        raise InputError(f"{source} is damaged: {fault}. Fit and save the model again.") from error
+    """Read a fit from a model file.
 
+    Parameters
+    ----------
+    path : str or path
+        A file that `Fit.save` or ``mintorus fit -o`` wrote, in this or any earlier version.
 
-def _digest(record: Mapping[str, Any]) -> str:
-    """A checksum of the content, which new spacing or a new order of the keys does not change."""
-    return sha256(json.dumps(record, sort_keys=True).encode()).hexdigest()
+    Returns
+    -------
+    Fit
+        With its samples, and without a certificate.
 
-
-def _check_identity(record: Any, source: str) -> None:
-    if not isinstance(record, dict) or record.get("format") != FORMAT:
-        raise InputError(f"{source} is not a model file. `mintorus fit -o FILE` writes one.")
-    if record.get("version") != VERSION:
-        raise InputError(
-            f"{source} has format version {record.get('version')!r}, and this mintorus reads "
-            f"version {VERSION}. Upgrade mintorus to load a newer file."
-        )
-    if record.pop("sha256", None) != _digest(record):
-        raise InputError(
-            f"{source} was edited or damaged after it was saved: its checksum does not match. "
-            "Restore the file, or fit and save the model again."
-        )
-
-
-def _fit(record: Mapping[str, Any]) -> Fit:
-    domain = _domain(record["inputs"])
-    facts = {name: _typed(record["fit"], name, kind) for name, kind in _FIT_FIELDS.items()}
-    facts |= {name: float(value) for name, value in facts.items() if isinstance(value, int)}
-    if facts["status"] not in get_args(Status):
-        raise ValueError(f"{facts['status']!r} is no status")
-    if record["kind"] not in MODEL_KINDS:
-        raise ValueError(f"{record['kind']!r} is no kind of model that this mintorus knows")
-    if facts["degree"] is not None:
-        facts["degree"] = read_degree(facts["degree"], domain.q)
-    facts["notes"] = tuple(map(str, facts["notes"]))
-    if record["spread"] is not None:
-        facts["spread"] = resolve_name("mintorus.gp.spread:Spread").from_dict(
-            domain, record["spread"]
-        )
-    model = resolve_name(MODEL_KINDS[record["kind"]]).from_dict(domain, record["model"])
-    return Fit(model, _samples(domain, record["samples"]), **facts)
-
-
-def _typed(record: Mapping[str, Any], name: str, kind: Any) -> Any:
-    if not isinstance(record[name], kind):
-        raise TypeError(f"{name!r} cannot be {str(record[name])[:60]!r}")
-    return record[name]
-
-
-def _domain(inputs: list[dict[str, Any]]) -> Domain:
-    periods = [
-        f"{entry['period']!r}{entry['time_unit']}" if entry["time_unit"] else entry["period"]
-        for entry in inputs
-    ]
-    intervals = [entry["interval"] for entry in inputs]
-    return Domain.of(len(inputs), periods, intervals, [entry["name"] for entry in inputs])
-
-
-def _samples_record(samples: Samples) -> dict[str, Any]:
-    return {
-        "source": samples.source,
-        "y_name": samples.y_name,
-        "x": [_packed(column) for column in samples.x.T],
-        "y": _packed(samples.y),
-        "sigma": None if samples.sigma is None else _packed(samples.sigma),
-        "rows": _packed(samples.rows),
-        "observations": [each.to_dict(samples.domain) for each in samples.observations],
-    }
-
-
-def _samples(domain: Domain, record: Mapping[str, Any]) -> Samples:
-    rows = _unpacked(record["rows"])
-    if not (abs(rows) < 2**53).all():
-        raise ValueError("a row number is out of range")
-    return Samples(
-        np.column_stack([_unpacked(column) for column in record["x"]]),
-        _unpacked(record["y"]),
-        sigma=None if record["sigma"] is None else _unpacked(record["sigma"]),
-        observations=[Observations.from_dict(domain, each) for each in record["observations"]],
-        y_name=_typed(record, "y_name", str),
-        rows=rows,
-        source=_typed(record, "source", _TEXT),
-        domain=domain,
-    )
-
-
-def _packed(column: NDArray) -> NDArray | str:
-    if len(column) <= MOST_LISTED_VALUES:
-        return column
-    return b64encode(column.astype("<f8").tobytes()).decode()
-
-
-def _unpacked(column: list[float] | str) -> NDArray:
-    if isinstance(column, str):
-        return np.frombuffer(b64decode(column, validate=True), "<f8")
-    return np.array(column, dtype=float)
+    Raises
+    ------
+    InputError
+        If the file is no model file, or was damaged or edited.
+    """
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"Give the path of a model file, not {path!r}.")
+    return Fit(**read_model(path, READERS))

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
 from typing import Any
 
 import cvxpy as cp
@@ -13,7 +11,6 @@ from scipy.sparse import csr_array
 from mintorus.errors import InputError
 from mintorus.linalg.operators import Dense, Diagonal, Mapped, Operator
 from mintorus.modelling.expressions import Image, LazyMatrix, sup
-from mintorus.results.fit import Fit
 from mintorus.runtime.arrays import Floats
 from mintorus.runtime.checks import positive
 from mintorus.torus.evaluation import Evaluation
@@ -24,18 +21,6 @@ from mintorus.torus.samples import Samples
 from mintorus.torus.transforms import Grid, Points
 
 LARGEST_LOG_WEIGHT = 500  # weights are squared and summed, and must not overflow
-
-
-@dataclass
-class Origin:
-    """What an estimator chose while it built its problem, for the Fit to report."""
-
-    estimator: str = "custom"
-    problem: cp.Problem | None = None
-    settings: dict[str, Any] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
-    spread: Any = None
-    finish: Callable[[Fit], Fit] | None = None
 
 
 class Coefficients(cp.Variable):
@@ -126,7 +111,6 @@ class TrigVariable(TrigExpression):
         self.grid_factor = grid_factor
         self.coefficients = Coefficients(self.space.size, name="coefficients")
         self.coefficients.owner = self
-        self.origin = Origin()
         super().__init__(self, self.space, (0,) * samples.q)
 
     @property
@@ -189,22 +173,6 @@ class TrigVariable(TrigExpression):
 
     def apply(self, operator: Operator) -> cp.Expression:
         return Image(LazyMatrix(operator), self.coefficients)
-
-    def record(
-        self,
-        settings: dict[str, Any] | None = None,
-        notes: Iterable[str] = (),
-        spread: Any = None,
-        finish: Callable[[Fit], Fit] | None = None,
-    ) -> None:
-        """Keep an estimator's choices, its remarks to the user, and its predictive spread.
-
-        `finish` adds to the Fit what can only be said once the problem is solved.
-        """
-        self.origin.finish = finish or self.origin.finish
-        self.origin.settings.update(settings or {})
-        self.origin.notes.extend(notes)
-        self.origin.spread = self.origin.spread if spread is None else spread
 
 
 def require_samples(samples: Any) -> Samples:

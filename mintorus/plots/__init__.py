@@ -1,5 +1,1 @@
 """Pictures of fits. They are drawn without pyplot, so no display is needed and no state is kept."""
-
-from mintorus.plots.layout import plot
-
-__all__ = ["plot"]

@@ -6,9 +6,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, NullLocator
 
+from mintorus.errors import InputError
 from mintorus.plots import style
 from mintorus.plots.scene import Scene
 from mintorus.runtime.arrays import EPS, Floats
+from mintorus.torus.polynomial import TrigPolynomial
 
 LEAST_NODES, MOST_NODES = 720, 8000
 # Past this many, dots are small and faint, have no error bars, and are pixels in a vector file.
@@ -38,7 +40,7 @@ def dots(axes: Axes, x: Floats, y: Floats, colour: str = style.INK, **options: A
 
 def draw_curve(axes: Axes, scene: Scene, axis: int) -> list[Any]:
     """The fit along one input. Returns what belongs in the legend."""
-    samples, entry = scene.fit.samples, scene.fit.samples.domain.inputs[axis]
+    samples, entry = scene.samples, scene.samples.domain.inputs[axis]
     rows = scene.on_slice(samples, [axis])
     x, y = scene.window.fold(samples.x[rows])[:, axis], samples.y[rows]
     nodes = scene.nodes(axis, LEAST_NODES, MOST_NODES)
@@ -52,14 +54,14 @@ def draw_curve(axes: Axes, scene: Scene, axis: int) -> list[Any]:
     if samples.sigma is not None and 0 < len(rows) <= CROWD:
         sigma = samples.sigma[rows]
         axes.vlines(x, y - sigma, y + sigma, color=style.MUTED, linewidth=0.6, alpha=0.6, zorder=2)
-    handles += axes.plot(nodes, scene.fit(points), color=style.FIT, lw=1.7, label="fit", zorder=3)
+    handles += axes.plot(nodes, scene.model(points), color=style.FIT, lw=1.7, label="fit", zorder=3)
     if scene.uncertainty:
         colour = style.GUARANTEED if scene.uncertainty.guaranteed else style.ESTIMATED
         lower, upper = scene.uncertainty.band(points)
         band = axes.fill_between(nodes, lower, upper, label=scene.uncertainty.band_name)
         band.set(facecolor=(colour, 0.24), edgecolor=(colour, 0.75), linewidth=0.6)
         handles.append(band)
-    if (odd := scene.odd[rows]).any():
+    if (odd := scene.is_outlier[rows]).any():
         handles.append(dots(axes, x[odd], y[odd], style.ALERT, label="possible outliers", zorder=5))
     if (other := scene.against) is not None and len(rows := scene.on_slice(other, [axis])):
         x = scene.window.fold(other.x[rows])[:, axis]
@@ -71,14 +73,14 @@ def draw_curve(axes: Axes, scene: Scene, axis: int) -> list[Any]:
 
 def _span(axes: Axes, scene: Scene, axis: int) -> None:
     axes.set_xlim(scene.window.low[axis], scene.window.high[axis])
-    entry = scene.fit.samples.domain.inputs[axis]
+    entry = scene.samples.domain.inputs[axis]
     style.mark_input(axes.xaxis, entry, narrow=len(scene.free) > 1)
 
 
 def draw_residuals(axes: Axes, scene: Scene) -> None:
     """Against the input if there is one, else against the fitted value."""
-    samples, rows = scene.fit.samples, scene.shown
-    residuals, odd = scene.fit.residuals[rows], scene.odd[rows]
+    samples, rows = scene.samples, scene.shown
+    residuals, odd = scene.residuals[rows], scene.is_outlier[rows]
     if samples.q == 1:
         across = scene.window.fold(samples.x[rows])[:, 0]
         style.dress(axes, samples.domain.names[0], "residual")
@@ -89,7 +91,7 @@ def draw_residuals(axes: Axes, scene: Scene) -> None:
     axes.axhline(0, color=style.FIT, linewidth=0.9, zorder=3)
     dots(axes, across, residuals, clip_on=False)
     dots(axes, across[odd], residuals[odd], style.ALERT, clip_on=False, zorder=5)
-    reach = 1.2 * scene.fit.training_error or EPS * samples.scale
+    reach = 1.2 * np.abs(scene.residuals).max() or EPS * samples.scale
     axes.set_ylim(-reach, reach)
     axes.yaxis.set_major_locator(MaxNLocator(4, symmetric=True))
     axes.ticklabel_format(axis="y", scilimits=(-3, 4))
@@ -97,7 +99,8 @@ def draw_residuals(axes: Axes, scene: Scene) -> None:
 
 def draw_spectrum(axes: Axes, scene: Scene) -> None:
     """Each term's amplitude against its frequency. Terms lost in rounding are left out."""
-    polynomial = scene.fit.polynomial
+    if not isinstance(polynomial := scene.model, TrigPolynomial):
+        raise InputError(f"A {polynomial.kind} model has no spectrum. Leave out that panel.")
     sizes, frequencies = polynomial.waves.sizes, np.linalg.norm(polynomial.space.modes, axis=1)
     seen = sizes > EPS * np.abs(polynomial.amplitudes).max()
     sizes, frequencies = sizes[seen], frequencies[seen]

@@ -4,22 +4,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from matplotlib.figure import Figure
 
 from mintorus.errors import InputError
 from mintorus.plots import curves, maps, style
 from mintorus.plots.scene import Scene
-from mintorus.results.fit import Fit
-from mintorus.results.uncertainty import Uncertainty
 from mintorus.runtime import progress
 from mintorus.runtime.disk import FilePath
 from mintorus.torus.polynomial import TrigPolynomial
-from mintorus.torus.samples import Samples
-
-if TYPE_CHECKING:
-    from mintorus.certificates.certificate import Certificate
 
 PANELS = ("fit", "residuals", "spectrum")
 WIDTH, HEADING = 8.0, 0.55  # inches, as are the heights below
@@ -27,49 +21,23 @@ MOST_ACROSS = 4
 
 
 def plot(
-    fit: Fit,
-    path: FilePath | None = None,
-    certificate: Certificate | None = None,
-    *,
-    level: float | None = None,
-    against: Samples | None = None,
-    at: Mapping[Any, Any] | None = None,
-    panels: str | Sequence[str] | None = None,
-    title: str | None = None,
+    scene: Scene, path: FilePath | None, panels: str | Sequence[str] | None, title: str | None
 ) -> Figure:
-    """Draw a fit, and write it to `path` (.png, .svg or .pdf) if that is given.
-
-    The band is the `certificate`'s, or the fit's own certificate's. Without one, or given a
-    `level`, it is the prediction interval. `against` adds samples that the fit has not seen. `at`
-    fixes inputs: one free input gives a curve, two give maps, and more give a curve along each
-    through the lowest sample. `panels` chooses among "fit", "residuals" and "spectrum"; or it is
-    "network", for a deep model's graph.
-    """
+    """Draw `scene`, with the options of `Fit.plot`."""
     if path is not None:
         style.file_format(path)
-    if panels in ("network", ["network"], ("network",)):
-        return _network(fit, path, certificate, level, against, at, title)
-    chosen = _read_panels(fit, panels)
-    if "fit" not in chosen and any(each is not None for each in (level, against, at)):
-        raise InputError("`level`, `against` and `at` change the fit panel. Add it to `panels`.")
+    chosen = _read_panels(scene, panels)
     progress.report("Drawing")
-    scene = Scene.of(fit, Uncertainty.of(fit, certificate, level), against, at)
-    figure, handles = (_stacked if fit.samples.q == 1 else _tiled)(scene, chosen)
+    figure, handles = (_stacked if scene.samples.q == 1 else _tiled)(scene, chosen)
     _head(figure, _title(scene, chosen) if title is None else str(title), handles)
     if path is not None:
         style.save(figure, path)
     return figure
 
 
-def _network(fit: Fit, path: FilePath | None, *other_options: Any) -> Figure:
-    if fit.model.kind != "deep" or any(option is not None for option in other_options):
-        raise InputError("`panels=network` draws a deep model's graph, and takes no other option.")
-    return fit.model.plot(path, fit.samples)
-
-
-def _read_panels(fit: Fit, panels: str | Sequence[str] | None) -> list[str]:
+def _read_panels(scene: Scene, panels: str | Sequence[str] | None) -> list[str]:
     if panels is None:
-        return list(PANELS if isinstance(fit.model, TrigPolynomial) else PANELS[:2])
+        return list(PANELS if isinstance(scene.model, TrigPolynomial) else PANELS[:2])
     wanted = panels if isinstance(panels, list | tuple) else [panels]
     if not wanted or any(name not in PANELS for name in wanted):
         raise InputError(
@@ -126,8 +94,7 @@ def _draw_diagnostics(axes: Mapping[str, Any], scene: Scene) -> None:
 
 
 def _title(scene: Scene, chosen: list[str]) -> str:
-    fit = scene.fit
-    title = f"{fit.samples.y_name}: {fit.estimator} fit to {len(fit.samples):,} samples"
+    title = f"{scene.samples.y_name}: {scene.estimator} fit to {len(scene.samples):,} samples"
     if "fit" not in chosen:
         return title
     if len(scene.free) > 2:

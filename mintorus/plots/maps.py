@@ -22,10 +22,8 @@ MOST_DOTS = 3000  # more would hide the map
 
 def draw_surface(axes: Axes, scene: Scene) -> list[Any]:
     nodes = [scene.nodes(axis, *SURFACE_NODES) for axis in scene.free]
-    values = scene.fit(scene.points(scene.free, nodes))
-    filled = _draw_map(
-        axes, scene, nodes, values, style.SURFACE, f"fitted {scene.fit.samples.y_name}"
-    )
+    values = scene.model(scene.points(scene.free, nodes))
+    filled = _draw_map(axes, scene, nodes, values, style.SURFACE, f"fitted {scene.samples.y_name}")
     axes.contour(filled, colors="white", linewidths=0.35, alpha=0.6, linestyles="solid")
     return _draw_samples(axes, scene)
 
@@ -33,7 +31,7 @@ def draw_surface(axes: Axes, scene: Scene) -> list[Any]:
 def draw_bound(axes: Axes, scene: Scene) -> list[Any]:
     """The error bound or its estimate; for a fit with neither, the distance to the samples."""
     nodes = [scene.nodes(axis, *BOUND_NODES) for axis in scene.free]
-    points, samples = scene.points(scene.free, nodes), scene.fit.samples
+    points, samples = scene.points(scene.free, nodes), scene.samples
     if uncertainty := scene.uncertainty:
         sizes, title = uncertainty.size(points), uncertainty.size_name
         shades = (
@@ -55,7 +53,7 @@ def draw_bound(axes: Axes, scene: Scene) -> list[Any]:
 def _draw_map(
     axes: Axes, scene: Scene, nodes: Sequence[Floats], values: Floats, colours: Any, title: str
 ) -> Any:
-    samples, (across, up) = scene.fit.samples, scene.free
+    samples, (across, up) = scene.samples, scene.free
     levels = MaxNLocator(LEVELS, steps=[1, 2, 2.5, 5, 10]).tick_values(values.min(), values.max())
     table = values.reshape(len(nodes[0]), len(nodes[1])).T
     filled = axes.contourf(*nodes, table, levels=levels, cmap=colours)
@@ -73,7 +71,7 @@ def _draw_map(
 
 def _draw_samples(axes: Axes, scene: Scene) -> list[Any]:
     """Returns what belongs in the legend."""
-    samples, handles = scene.fit.samples, []
+    samples, handles = scene.samples, []
 
     def mark(points: Floats, label: str, colour: str, **look: Any) -> None:
         if len(points):
@@ -86,7 +84,7 @@ def _draw_samples(axes: Axes, scene: Scene) -> list[Any]:
     rows = scene.on_slice(samples, scene.free)
     few = rows[:: len(rows) // MOST_DOTS + 1]
     mark(samples.x[few], scene.samples_label(len(few)), style.INK)
-    mark(samples.x[rows[scene.odd[rows]]], "possible outliers", style.ALERT)
+    mark(samples.x[rows[scene.is_outlier[rows]]], "possible outliers", style.ALERT)
     if (other := scene.against) is not None:
         mark(
             other.x[scene.on_slice(other, scene.free)[:MOST_DOTS]], "held out", style.ALERT, **RING

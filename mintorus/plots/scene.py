@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from mintorus.errors import InputError
-from mintorus.results.fit import Fit
-from mintorus.results.uncertainty import Uncertainty
 from mintorus.runtime.arrays import TAU, Floats, Ints
 from mintorus.torus.calculus.grids import mesh
 from mintorus.torus.calculus.sections import fixed_inputs
 from mintorus.torus.geometry import SAME_POINT, offsets
+from mintorus.torus.model import Model, Uncertainty
 from mintorus.torus.polynomial import TrigPolynomial
 from mintorus.torus.samples import Samples
 from mintorus.torus.window import Window
@@ -25,45 +23,41 @@ WORST_KEPT = 200  # of the rows left out of a crowded picture, none has one of t
 ON_SLICE = 1e-4 * TAU  # too near a slice for the difference to show
 
 
-@dataclass(frozen=True, eq=False)
 class Scene:
-    """Inputs that a panel does not vary stay at `base`. The user has not fixed those in `free`."""
+    """Inputs that a panel does not vary stay at `base`. The user has not fixed those in `free`.
 
-    fit: Fit
-    uncertainty: Uncertainty | None
-    against: Samples | None
-    window: Window
-    base: Floats
-    free: tuple[int, ...]
+    `outliers` index the samples. The other arguments are those of `Fit.plot`.
+    """
 
-    @classmethod
-    def of(
-        cls,
-        fit: Fit,
+    def __init__(
+        self,
+        model: Model,
+        samples: Samples,
+        estimator: str,
+        outliers: Sequence[int],
         uncertainty: Uncertainty | None,
         against: Samples | None,
         at: Mapping[Any, Any] | None,
-    ) -> Scene:
-        samples, window = fit.samples, Window(fit.samples)
-        if against is not None:
-            against = _unseen(against, samples)
+    ) -> None:
+        self.model, self.samples, self.estimator = model, samples, estimator
+        self.uncertainty, self.window = uncertainty, Window(samples)
+        self.residuals = samples.y - model.at_angles(samples.angles)
+        self.is_outlier = np.isin(np.arange(len(samples)), outliers)
+        self.against = None if against is None else _unseen(against, samples)
         if not isinstance(at, Mapping | None):
             raise InputError("`at` must map inputs to values, as in {'psi': 60}.")
-        base, fixed = (
-            window.fold(samples.x[samples.y.argmin()]),
-            fixed_inputs(samples.domain, at or {}),
-        )
-        base[list(fixed)] = list(fixed.values())
-        free = tuple(j for j in range(samples.q) if j not in fixed)
-        if not free:
+        fixed = fixed_inputs(samples.domain, at or {})
+        self.base = self.window.fold(samples.x[samples.y.argmin()])
+        self.base[list(fixed)] = list(fixed.values())
+        self.free = tuple(j for j in range(samples.q) if j not in fixed)
+        if not self.free:
             raise InputError(
                 "`at` fixes every input, which leaves nothing to draw. Leave one free."
             )
-        return cls(fit, uncertainty, against, window, base, free)
 
     def nodes(self, axis: int, least: int, most: int) -> Floats:
         """Values of an input across the window, close enough to follow the highest frequency."""
-        model = self.fit.model
+        model = self.model
         wanted = 8 * model.space.extent[axis] if isinstance(model, TrigPolynomial) else least
         count = min(max(wanted, least), most)
         return np.linspace(self.window.low[axis], self.window.high[axis], count + 1)
@@ -77,32 +71,24 @@ class Scene:
 
     def on_slice(self, samples: Samples, axes: Sequence[int]) -> Ints:
         """The rows to draw in a panel that varies these inputs."""
-        rows = self.shown if samples is self.fit.samples else _thinned(len(samples))
+        rows = self.shown if samples is self.samples else _thinned(len(samples))
         apart = offsets(samples.angles[rows], samples.domain.angles(self.base[None]))
         return rows[(np.delete(apart, axes, axis=1) <= ON_SLICE).all(axis=1)]
 
     @cached_property
     def shown(self) -> Ints:
         """The rows of the fit's samples that are drawn at all."""
-        worst = np.argsort(np.abs(self.fit.residuals))[-WORST_KEPT:]
-        return np.union1d(_thinned(len(self.fit.samples)), worst)
+        worst = np.argsort(np.abs(self.residuals))[-WORST_KEPT:]
+        return np.union1d(_thinned(len(self.samples)), worst)
 
     def samples_label(self, drawn: int) -> str:
-        count = len(self.fit.samples)
+        count = len(self.samples)
         if drawn == count:
             return "samples"
-        return (
-            f"{drawn:,} of {count:,} samples" if self.fit.samples.q < 3 else "samples in the slice"
-        )
-
-    @cached_property
-    def odd(self) -> np.ndarray:
-        """Which of the fit's samples look like outliers."""
-        listed = [] if self.fit.spread is None else list(self.fit.spread.outliers)
-        return np.isin(np.arange(len(self.fit.samples)), listed)
+        return f"{drawn:,} of {count:,} samples" if self.samples.q < 3 else "samples in the slice"
 
     def fixed_text(self, varied: Sequence[int]) -> str:
-        pairs = enumerate(zip(self.fit.samples.domain.names, self.base, strict=True))
+        pairs = enumerate(zip(self.samples.domain.names, self.base, strict=True))
         return ", ".join(f"{name} = {value:.4g}" for j, (name, value) in pairs if j not in varied)
 
 

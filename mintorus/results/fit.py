@@ -1,16 +1,27 @@
-"""The record of a fitted model."""
+"""A fitted model, and all that can be asked of it.
+
+The methods import what they need when they are called, so that loading a model and predicting
+wait for neither SciPy nor Matplotlib.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mintorus.errors import InputError
+from mintorus.results import summary
+from mintorus.results.result import Result
+from mintorus.results.uncertainty import estimated_by, proved_by
 from mintorus.runtime.arrays import Floats, frozen
+from mintorus.runtime.disk import FilePath
+from mintorus.runtime.plain import read_only
+from mintorus.torus.model import Band, Model, Uncertainty
 from mintorus.torus.polynomial import TrigPolynomial
 from mintorus.torus.samples import Samples
 
@@ -18,59 +29,75 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from mintorus.certificates.certificate import Certificate
-    from mintorus.runtime.disk import FilePath
-
-# optimal      the constraints hold, and a proven bound closes the gap to the tolerance
-# feasible     the constraints hold, and no such proof was found
-# inaccurate   the tolerance was missed
-# stopped      the solver reached a limit of time or iterations
-# constructed  given by a formula, with nothing minimised
-# local        the best that a search of a problem that is not convex found
-Status = Literal["optimal", "feasible", "inaccurate", "stopped", "constructed", "local"]
+    from mintorus.gp.spread import Spread
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit:
+class Fit(Result):
     """A model, the samples it was fitted to, and how. Call it for values in the user's units.
 
-    `lower_bound` is proven: no feasible model has a better objective. `grid_violation` bounds how
-    far inequalities stated on a grid are broken between its nodes. `settings` are what the
-    estimator was given or chose, and `findings` what it measured; both are plain JSON.
+    `fit`, `solve` and `load` return one, and it cannot be changed. It also has the attributes of a
+    `Result`: `status`, `objective`, `lower_bound`, `solver` and `notes`.
+
+    Attributes
+    ----------
+    model : TrigPolynomial or a network
+        The fitted function.
+    samples : Samples
+        The data.
+    estimator : str
+        The estimator's name, or ``"custom"`` for a problem of the user's own.
+    settings, findings : dict
+        What the estimator was given or chose, and what it measured, as plain JSON values.
+    degree : float, tuple of float or None
+        N, if the polynomial's frequencies are all those with ``|k| < N``.
+    certificate : Certificate or None
+        The certificate that ``assume=`` asked for.
+
+    Examples
+    --------
+    >>> import numpy as np, mintorus as mt
+    >>> x = np.arange(0, 360, 20)
+    >>> fit = mt.fit(mt.Samples(x, 2 + np.cos(np.radians(3 * x)), period=360))
+    >>> print(fit([10, 370]).round(3))
+    [2.866 2.866]
     """
 
-    model: Any
+    model: Model
     samples: Samples
     estimator: str
-    status: Status
     settings: Mapping[str, Any] = field(default_factory=dict)
-    degree: float | tuple[float, ...] | None = None
-    solver: str | None = None
-    solver_reason: str | None = None
-    objective: float | None = None
-    lower_bound: float | None = None
-    grid_violation: float | None = None
     findings: Mapping[str, Any] = field(default_factory=dict)
-    notes: tuple[str, ...] = ()
-    spread: Any = None
+    degree: float | tuple[float, ...] | None = None
+    spread: Spread | None = None
     certificate: Certificate | None = None
 
-    def __call__(self, x: Any) -> Floats:
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "settings", read_only(self.settings))
+        object.__setattr__(self, "findings", read_only(self.findings))
+
+    def __call__(self, x: ArrayLike) -> Floats:
+        """Evaluate the model.
+
+        Parameters
+        ----------
+        x : array_like or DataFrame
+            Points in the user's units. With several inputs, the last axis runs over them; a
+            table's columns are matched by name.
+
+        Returns
+        -------
+        ndarray
+            One value for each point, in the units of y.
+        """
         return self.model(x)
 
     @property
     def polynomial(self) -> TrigPolynomial:
+        """The model as a `TrigPolynomial`, with its calculus. A network has none."""
         if not isinstance(self.model, TrigPolynomial):
             raise InputError(f"This fit is a {self.model.kind} model, not one polynomial.")
         return self.model
-
-    @property
-    def optimal(self) -> bool:
-        return self.status == "optimal"
-
-    @property
-    def failed(self) -> bool:
-        """Whether the solver missed its tolerance or stopped at a limit."""
-        return self.status in ("inaccurate", "stopped")
 
     @cached_property
     def residuals(self) -> Floats:
@@ -79,6 +106,7 @@ class Fit:
 
     @property
     def training_error(self) -> float:
+        """The largest residual's size, in the units of y."""
         return float(np.abs(self.residuals).max())
 
     def certify(self, *classes: Any, **assumed: Any) -> Certificate:
@@ -95,42 +123,177 @@ class Fit:
             functional = Functional(self.degree, minimised=minimised, **options)
         return certify(self.model, self.samples, *classes, functional=functional, **assumed)
 
-    def prediction_interval(self, x: Any, level: float = 0.95) -> tuple[Floats, Floats]:
-        """An estimate of where a new observation at `x` falls. It is not a guarantee."""
+    def prediction_interval(self, x: ArrayLike, level: float = 0.95) -> Band:
+        """Estimate where a new observation falls. This is not a guarantee.
+
+        Parameters
+        ----------
+        x : array_like or DataFrame
+            Points in the user's units.
+        level : float, default 0.95
+            The chance that the interval holds the observation.
+
+        Returns
+        -------
+        lower, upper : ndarray
+            The interval's ends at each point, in the units of y.
+        """
         from mintorus.gp.spread import prediction_interval
 
         return prediction_interval(self.spread, self.model, self.samples, x, level)
 
+    def uncertainty(
+        self, certificate: Certificate | None = None, level: float | None = None
+    ) -> Uncertainty | None:
+        """The best account that the fit has of its error, as pictures and suggestions use it.
+
+        Parameters
+        ----------
+        certificate : Certificate, optional
+            One of this fit's. By default, the one that it carries.
+        level : float, optional
+            Asks for the prediction interval at this level, even if there is a certificate.
+
+        Returns
+        -------
+        Uncertainty or None
+            From the certificate; else from the 95% prediction interval; else None.
+        """
+        if certificate is not None and level is not None:
+            raise InputError("A certified band has no `level`. Give a certificate, or a level.")
+        if certificate is not None and getattr(certificate, "model", None) is not self.model:
+            raise InputError("`certificate` must be this fit's own, from fit.certify(...).")
+        if level is None and (proof := certificate or self.certificate):
+            return proved_by(proof)
+        interval = partial(self.prediction_interval, level=0.95 if level is None else level)
+        try:
+            interval(self.samples.x[:1])
+        except InputError:  # a bad level, too few samples, or no model of the noise
+            if level is None:
+                return None
+            raise
+        return estimated_by(interval, interval.keywords["level"])
+
     def suggest(self, k: int = 1, certificate: Certificate | None = None) -> Floats:
-        """The next `k` points to sample, where the error may be largest."""
+        """Choose the next points to sample, where the error may be largest.
+
+        Parameters
+        ----------
+        k : int, default 1
+            How many points, up to 1,000.
+        certificate : Certificate, optional
+            Go by its error bound. Without one the prediction interval serves, and without that
+            the distance to the nearest sample.
+
+        Returns
+        -------
+        ndarray
+            The points in the user's units, most useful first: (k,) for one input, else (k, q).
+        """
         from mintorus.results.suggestions import suggest
 
-        return suggest(self, k, certificate)
+        return suggest(self.model, self.samples, self.uncertainty(certificate), k)
 
     def save(self, path: FilePath) -> None:
-        """Write the model file, from which `mt.load` restores the fit."""
-        from mintorus.files.model import save
+        """Write the model file, from which `load` restores the fit.
 
-        save(self, path)
+        The file holds the samples too. It holds no certificate: `certify` proves one again.
 
-    def plot(self, path: FilePath | None = None, **options: Any) -> Figure:
-        """Draw the fit, and write the picture to `path` if given."""
-        from mintorus.plots import plot
+        Parameters
+        ----------
+        path : str or path
+            The file, by custom ending in .json. A failed write leaves an old one whole.
+        """
+        from mintorus.results.storage import write_model
 
-        return plot(self, path, **options)
+        write_model(path, {each.name: getattr(self, each.name) for each in fields(self)})
+
+    def plot(
+        self,
+        path: FilePath | None = None,
+        *,
+        certificate: Certificate | None = None,
+        level: float | None = None,
+        against: Samples | None = None,
+        at: Mapping[Any, Any] | None = None,
+        panels: str | Sequence[str] | None = None,
+        title: str | None = None,
+    ) -> Figure:
+        """Draw the fit with its band, its residuals and its spectrum.
+
+        Parameters
+        ----------
+        path : str or path, optional
+            A .png, .svg or .pdf file to write.
+        certificate : Certificate, optional
+            Draw its band. By default, that of the certificate which the fit carries, or else the
+            95% prediction interval.
+        level : float, optional
+            Draw the prediction interval at this level.
+        against : Samples, optional
+            Samples that the fit has not seen, drawn as rings.
+        at : dict, optional
+            Inputs to hold fixed, such as ``{"psi": 60}``. One free input gives a curve, two give
+            maps, and more give a curve along each through the lowest sample.
+        panels : str or list of str, optional
+            Some of "fit", "residuals" and "spectrum"; or "network", for a deep model's graph.
+        title : str, optional
+            In place of the default title.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
+        from mintorus.plots.layout import plot
+        from mintorus.plots.scene import Scene
+
+        of_fit_panel = [each is not None for each in (level, against, at)]
+        if panels in ("network", ["network"], ("network",)):
+            if not hasattr(self.model, "plot") or any(of_fit_panel) or certificate or title:
+                raise InputError(
+                    "`panels=network` draws a deep model's graph, and takes no other option."
+                )
+            return self.model.plot(path, self.samples)
+        if panels and "fit" not in panels and any(of_fit_panel):
+            raise InputError(
+                "`level`, `against` and `at` change the fit panel. Add it to `panels`."
+            )
+        outliers = self.spread.outliers if self.spread else ()
+        uncertainty = self.uncertainty(certificate, level)
+        scene = Scene(self.model, self.samples, self.estimator, outliers, uncertainty, against, at)
+        return plot(scene, path, panels, title)
 
     def summary(self) -> dict[str, Any]:
-        """What `print(fit)` says, as plain JSON values."""
-        from mintorus.results.summary import summarize
+        """Gather what ``print(fit)`` says.
 
-        return summarize(self)
+        Returns
+        -------
+        dict
+            Plain JSON values, under the keys of ``mintorus fit --json``.
+        """
+        samples, spread = self.samples, self.spread
+        size = self.model.space.size if isinstance(self.model, TrigPolynomial) else None
+        return {
+            "estimator": self.estimator,
+            "settings": dict(self.settings),
+            "solver": self.solver,
+            "solver_reason": self.solver_reason,
+            "status": self.status,
+            "degree": list(self.degree) if isinstance(self.degree, tuple) else self.degree,
+            "coefficients": size,
+            **summary.describe_samples(samples),
+            "objective": self.objective,
+            "lower_bound": self.lower_bound,
+            "training_error": self.training_error,
+            "grid_violation": self.grid_violation,
+            "leave_one_out_error": spread and spread.leave_one_out,
+            "outlier_rows": spread and samples.rows[list(spread.outliers)].tolist(),
+            "findings": dict(self.findings),
+            "notes": list(self.notes),
+        }
 
     def __repr__(self) -> str:
-        from mintorus.results.summary import as_text
-
-        return as_text(self.summary())
+        return summary.as_text(self.summary())
 
     def _repr_html_(self) -> str:
-        from mintorus.results.summary import as_html
-
-        return as_html(self.summary())
+        return summary.as_html(self.summary())

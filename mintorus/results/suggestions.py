@@ -7,40 +7,30 @@ as the distance to the nearest sample.
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
-from mintorus.results.uncertainty import Uncertainty
 from mintorus.runtime import progress
 from mintorus.runtime.arrays import TAU, Floats
 from mintorus.runtime.checks import whole
 from mintorus.runtime.limits import require_within
 from mintorus.torus.geometry import PointSet, wrap
+from mintorus.torus.model import Model, Uncertainty
 from mintorus.torus.polynomial import TrigPolynomial
+from mintorus.torus.samples import Samples
 from mintorus.torus.window import Window
-
-if TYPE_CHECKING:
-    from mintorus.certificates.certificate import Certificate
-    from mintorus.results.fit import Fit
 
 MOST_POINTS = 1000
 CANDIDATES, CANDIDATES_PER_POINT = 4096, 32
 ROUNDS, TRIALS = 8, 48  # of a random search about the best candidate, whose reach halves each round
 
 
-def suggest(fit: Fit, k: int = 1, certificate: Certificate | None = None) -> Floats:
-    """The next `k` points to sample, most useful first: (k,) for one input, else (k, q).
-
-    They are where the certified error bound is largest. Without a certificate the prediction
-    interval stands in for it, and without that the distance to the nearest sample.
-    """
+def suggest(model: Model, samples: Samples, uncertainty: Uncertainty | None, k: int) -> Floats:
+    """The `k` points of largest `uncertainty`; without one, those furthest from the samples."""
     require_within(whole(k, "k"), MOST_POINTS, "points to suggest", "Sample some, and fit again.")
-    samples, rng = fit.samples, np.random.default_rng(0)
-    uncertainty = Uncertainty.of(fit, certificate)
+    rng = np.random.default_rng(0)
     candidates = _candidates(samples.angles, max(CANDIDATES, CANDIDATES_PER_POINT * k), rng)
     spacing = TAU / len(candidates) ** (1 / samples.q)
-    distances = _distances(fit, candidates, samples.points)
+    distances = _distances(model, candidates, samples.points)
     near = float(np.median(distances)) / 2
 
     def rate(angles: Floats, apart: Floats) -> Floats:
@@ -55,26 +45,26 @@ def suggest(fit: Fit, k: int = 1, certificate: Certificate | None = None) -> Flo
         best, planned = candidates[np.argmax(rates * distances)], PointSet(chosen)
         for reach in spacing / 2.0 ** np.arange(ROUNDS):
             trials = wrap(np.vstack([best, best + rng.uniform(-reach, reach, (TRIALS, samples.q))]))
-            before = _distances(fit, trials, samples.points)
-            after = np.minimum(before, _distances(fit, trials, planned)) if done else before
+            before = _distances(model, trials, samples.points)
+            after = np.minimum(before, _distances(model, trials, planned)) if done else before
             best = trials[np.argmax(rate(trials, before) * after)]
-        chosen = np.vstack([chosen, _unmirrored(fit, best)])
-        distances = np.minimum(distances, _distances(fit, candidates, PointSet(chosen[-1:])))
+        chosen = np.vstack([chosen, _unmirrored(model, best)])
+        distances = np.minimum(distances, _distances(model, candidates, PointSet(chosen[-1:])))
     points = Window(samples).fold(samples.domain.from_angles(chosen))
     return points[:, 0] if samples.q == 1 else points
 
 
-def _unmirrored(fit: Fit, angles: Floats) -> Floats:
+def _unmirrored(model: Model, angles: Floats) -> Floats:
     """The same points, with the angles of interval inputs in [0, pi] as the samples' are."""
-    even = np.isin(np.arange(fit.samples.q), fit.samples.domain.even)
+    even = np.isin(np.arange(model.domain.q), model.domain.even)
     return np.where(even, np.minimum(angles, TAU - angles), angles)
 
 
-def _distances(fit: Fit, angles: Floats, known: PointSet) -> Floats:
+def _distances(model: Model, angles: Floats, known: PointSet) -> Floats:
     """To the nearest known point. A symmetric fit knows their mirror images too."""
-    symmetric = isinstance(fit.model, TrigPolynomial) and fit.model.space.symmetry
+    symmetric = isinstance(model, TrigPolynomial) and model.space.symmetry
     images = [angles, TAU - angles] if symmetric else [angles]
-    return np.min([known.nearest(_unmirrored(fit, image))[0] for image in images], axis=0)
+    return np.min([known.nearest(_unmirrored(model, image))[0] for image in images], axis=0)
 
 
 def _candidates(angles: Floats, count: int, rng: np.random.Generator) -> Floats:

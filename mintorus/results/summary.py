@@ -4,43 +4,25 @@ from __future__ import annotations
 
 from html import escape
 from textwrap import fill
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from mintorus.torus.domain import Input
-from mintorus.torus.polynomial import TrigPolynomial
-
-if TYPE_CHECKING:
-    from mintorus.results.fit import Fit
+from mintorus.torus.samples import Samples
 
 OUTLIERS_SHOWN = 10
 
 
-def summarize(fit: Fit) -> dict[str, Any]:
-    samples, spread = fit.samples, fit.spread
+def describe_samples(samples: Samples) -> dict[str, Any]:
+    """The part of a summary that is about the data."""
     return {
-        "estimator": fit.estimator,
-        "settings": dict(fit.settings),
-        "solver": fit.solver,
-        "solver_reason": fit.solver_reason,
-        "status": fit.status,
-        "degree": list(fit.degree) if isinstance(fit.degree, tuple) else fit.degree,
-        "coefficients": fit.model.space.size if isinstance(fit.model, TrigPolynomial) else None,
         "samples": len(samples),
         "observations": [
             {"kind": each.functional.kind, "count": len(each)} for each in samples.observations
         ],
         "value": samples.y_name,
         "inputs": list(map(_coverage, samples.domain.inputs, samples.x.T)),
-        "objective": fit.objective,
-        "lower_bound": fit.lower_bound,
-        "training_error": fit.training_error,
-        "grid_violation": fit.grid_violation,
-        "leave_one_out_error": spread and spread.leave_one_out,
-        "outlier_rows": spread and samples.rows[list(spread.outliers)].tolist(),
-        "findings": dict(fit.findings),
-        "notes": list(fit.notes),
     }
 
 

@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -24,3 +24,23 @@ def plain(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {str(key): plain(item) for key, item in value.items()}
     return value
+
+
+class ReadOnlyDict(dict[str, Any]):
+    """A dict that cannot be changed. Unlike a MappingProxyType, it goes through json and pickle."""
+
+    def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise TypeError("This record cannot be changed. Make a dict of it first.")
+
+    __setitem__ = __delitem__ = __ior__ = _refuse
+    clear = pop = popitem = setdefault = update = _refuse
+
+    def __reduce__(self) -> tuple[type, tuple[dict[str, Any]]]:
+        return ReadOnlyDict, (dict(self),)
+
+
+def read_only(record: Mapping[str, Any]) -> ReadOnlyDict:
+    """A copy of `record` in which no mapping can be changed."""
+    return ReadOnlyDict(
+        {key: read_only(v) if isinstance(v, Mapping) else v for key, v in record.items()}
+    )

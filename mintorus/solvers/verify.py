@@ -16,7 +16,7 @@ from mintorus.modelling.affine import Unstructured
 from mintorus.modelling.program import Block, Program, Solution
 from mintorus.modelling.reader import add_constraint, empty_program
 from mintorus.modelling.variable import variable
-from mintorus.results.fit import Status
+from mintorus.results.result import Status
 from mintorus.runtime.arrays import Floats
 from mintorus.solvers.proof import lower_bound
 from mintorus.solvers.stopping import DEFAULT_TOL, EQUALITY_TOL, Stopping, is_negligible

@@ -47,10 +47,28 @@ def degree_of_approximation(
     w_star: float | None = None,
     solver: str = "auto",
 ) -> Approximation:
-    """E_n(f), the least ||f - T|| over H_n for n = `degree`. f is given as for `mt.sigma`.
+    """Enclose E_n(f), the least ``sup |f - T|`` over the polynomials of degree n.
 
     The least error on any set of points is a lower bound, and each round adds the points where the
-    error peaks. A formula has an upper bound only with `w_star`, a bound on its W* norm.
+    error peaks, as in Remez's exchange.
+
+    Parameters
+    ----------
+    f : callable, Fit, TrigPolynomial or array_like
+        The function, as for `sigma`.
+    degree : float, or one for each input
+        n, for the frequencies with ``|k| < n``.
+    period, interval : optional
+        As for `Samples`, if `f` does not carry its own.
+    w_star : float, optional
+        A bound on the W* norm of a formula, per radian. Without it a formula has no upper bound.
+    solver : str, default "auto"
+        As for `fit`.
+
+    Returns
+    -------
+    Approximation
+        `lower` and `upper` bounds, an `estimate` between them, and the best `polynomial` found.
     """
     known = Known(f, domain_of(f, period, interval))
     if w_star is not None and known.polynomial is not None:

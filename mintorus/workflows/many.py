@@ -5,13 +5,14 @@ from __future__ import annotations
 import math
 import warnings
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from functools import partial
 from typing import Any
 
 from joblib import Parallel, delayed, effective_n_jobs
 
-from mintorus.errors import InputError, MintorusError, SolverError
-from mintorus.factory.fitting import fit, prepare
+from mintorus.errors import InputError, MintorusError, MintorusWarning, SolverError
+from mintorus.factory.fitting import Assumptions, Job
 from mintorus.results.fit import Fit
 from mintorus.runtime import progress
 from mintorus.runtime.reuse import sharing
@@ -29,28 +30,57 @@ def fit_many(
     estimator: str = "smooth",
     *,
     jobs: int | None = None,
-    **settings: Any,
+    solver: str = "auto",
+    tol: float | None = None,
+    time_limit: float | None = None,
+    assume: Assumptions = None,
+    **options: Any,
 ) -> Any:
-    """Fit each group as `fit` would. A dict gives a dict with the same keys; else a list.
+    """Fit many data sets with the same settings, on joblib's workers.
 
-    A group that cannot be fitted has its error in place of a Fit, and the others finish. `jobs` is
-    the number of workers: by default all of the active joblib backend's, or none for a few groups.
+    Parameters
+    ----------
+    groups : dict or list of Samples
+        The data sets. Those with the same points share their factorisations.
+    estimator : str, default "smooth"
+        As for `fit`.
+    jobs : int, optional
+        The number of workers, or -1 for all. By default all of the active joblib backend's, or
+        none for fewer than 32 groups.
+    solver, tol, time_limit, assume, **options
+        As for `fit`. `time_limit` applies to each group.
+
+    Returns
+    -------
+    dict or list
+        A Fit for each group, under its key or in its place. A group that cannot be fitted has its
+        error there instead, and the others finish.
+
+    Examples
+    --------
+    >>> import mintorus as mt
+    >>> groups = {k: mt.Samples([0, 120, 240], [k, 0, 0], period=360) for k in (1, 2)}
+    >>> print(round(mt.fit_many(groups, "exact")[2](0), 6))
+    2.0
     """
+    if not isinstance(groups, Iterable):
+        raise InputError("`groups` must be a dict or a list of Samples. For one, use mt.fit.")
     if jobs is not None and (isinstance(jobs, bool) or not isinstance(jobs, int) or jobs == 0):
         raise InputError(f"`jobs` must be a number of workers, or -1 for all; not {jobs!r}.")
-    prepare(estimator, **settings)  # a mistake in the settings is no group's fault
+    new_job = partial(Job.of, estimator, solver, tol, time_limit, assume, options)
+    new_job()  # a mistake in the settings is no group's fault
     labelled = dict(groups) if isinstance(groups, Mapping) else dict(enumerate(groups))
     if jobs is None:
         jobs = -1 if len(labelled) >= FEWEST_FOR_WORKERS or _backend_is_chosen() else 1
     batches = _batches(labelled, effective_n_jobs(jobs))
     found: dict[Hashable, Outcome] = {}
-    tasks = (delayed(_fit_batch)(batch, estimator, settings) for batch in batches)
+    tasks = (delayed(_fit_batch)(batch, new_job) for batch in batches)
     for outcomes in Parallel(jobs, return_as="generator_unordered")(tasks):
         found.update(outcomes)
         progress.report("fitting groups", len(found), len(labelled))
     if failed := [label for label in labelled if getattr(found[label], "failed", True)]:
         message = f"{len(failed)} of {len(labelled)} groups failed, first {failed[0]!r}."
-        warnings.warn(message, stacklevel=2)
+        warnings.warn(message, MintorusWarning, stacklevel=2)
     ordered = {label: found[label] for label in labelled}
     return ordered if isinstance(groups, Mapping) else list(ordered.values())
 
@@ -76,17 +106,16 @@ def _points_key(samples: Any) -> int | None:
     return hash(samples.angles.tobytes()) if isinstance(samples, Samples) else None
 
 
-def _fit_batch(batch: Batch, estimator: str, settings: dict[str, Any]) -> dict[Hashable, Outcome]:
-    with sharing(), progress.listening(None), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "This fit is not optimal")  # said once for all groups
-        return {label: _attempt(samples, estimator, settings) for label, samples in batch}
+def _fit_batch(batch: Batch, new_job: Callable[[], Job]) -> dict[Hashable, Outcome]:
+    with sharing(), progress.listening(None):
+        return {label: _attempt(samples, new_job()) for label, samples in batch}
 
 
-def _attempt(samples: Any, estimator: str, settings: dict[str, Any]) -> Outcome:
+def _attempt(samples: Any, job: Job) -> Outcome:
     if isinstance(samples, MintorusError):  # the group could not be read
         return samples
     try:
-        return fit(samples, estimator, **settings)
+        return job.fit(samples)
     except MintorusError as error:
         return error
     except (ArithmeticError, MemoryError, ValueError) as error:

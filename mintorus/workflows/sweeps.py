@@ -24,10 +24,23 @@ def sweep(
     assume: fitting.Assumptions = None,
     **options: Any,
 ) -> list[Fit]:
-    """`fit(samples, "penalized", weight=..., **options)` for each of `weights`.
+    """Fit the estimator "penalized" at each of several weights.
 
-    The problem is built once. With a Sobolev norm it is also decomposed once, and each weight then
-    costs a few products. `time_limit` applies to each.
+    The problem is built once, and later weights reuse the work of the first.
+
+    Parameters
+    ----------
+    samples : Samples
+        The data.
+    weights : list of float
+        The multiples of the norm to add to the misfit.
+    solver, tol, time_limit, assume, **options
+        As for `fit`. `time_limit` applies to each weight.
+
+    Returns
+    -------
+    list of Fit
+        One for each weight. Its `findings` hold the misfit and the norm, for an L-curve.
     """
     listed = list(weights) if np.iterable(weights) else []
     if not listed or "weight" in options:

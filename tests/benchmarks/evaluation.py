@@ -22,7 +22,7 @@ def random_fit(q, degree):
     samples = mt.Samples(np.zeros((1, q)), [0], period=360)
     space = Space.of(samples.domain, degree)
     model = mt.TrigPolynomial(samples.domain, space, rng.normal(size=space.size))
-    return mt.Fit(model, samples, "random", "constructed")
+    return mt.Fit(model, samples, "random", status="constructed")
 
 
 def race(peer, ours, calls, rounds):

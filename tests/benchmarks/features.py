@@ -37,7 +37,7 @@ def rough(size, q=2):
     sizes = 1 + np.linalg.norm(space.frequencies, axis=1)
     coefficients = np.random.default_rng(0).normal(size=space.size) / sizes
     model = mt.TrigPolynomial(samples.domain, space, coefficients)
-    return mt.Fit(model, samples, "random", "constructed")
+    return mt.Fit(model, samples, "random", status="constructed")
 
 
 def points(count):

@@ -30,7 +30,7 @@ def jobs(folder):
     samples = mt.Samples(x, frame.energy, 360)
     small = mt.fit(samples.take(slice(50)), "regularized", degree=4)
     small.save(folder / "small.json")
-    large = mt.Fit(small.model, samples, "custom", "constructed")
+    large = mt.Fit(small.model, samples, "custom", status="constructed")
     arrays = folder / "arrays.pickle"
     return [
         (

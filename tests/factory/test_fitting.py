@@ -1,5 +1,6 @@
 import dataclasses
 import json
+import pickle
 import subprocess
 import sys
 
@@ -36,7 +37,7 @@ def test_a_solvers_status_is_not_believed():
     optimum = problem.solve(solver="CLARABEL")
     coefficients = mt.variable(problem).coefficients
     coefficients.value = coefficients.value + 1e-3
-    with pytest.warns(UserWarning, match="not optimal"):
+    with pytest.warns(mt.MintorusWarning, match="not optimal"):
         fit = mt.result(problem)
     assert fit.status == "inaccurate"
     assert fit.lower_bound <= optimum * (1 + 1e-7) < fit.objective
@@ -52,14 +53,14 @@ def test_rounding_is_no_excuse_for_a_poor_answer_to_a_stiff_problem():
     coefficients.value = np.append(
         coefficients.value[:-1], coefficients.value[-1] + 0.3 * best.settings["sigma"]
     )
-    with pytest.warns(UserWarning, match="inaccurate"):
+    with pytest.warns(mt.MintorusWarning, match="inaccurate"):
         assert mt.result(problem).objective < 1.3 * best.objective
 
 
 @pytest.mark.parametrize("solver", ["torus", "scs", "clarabel", "highs"])
 def test_a_time_limit_is_never_reported_as_optimal(solver):
     try:
-        with pytest.warns(UserWarning, match="stopped"):
+        with pytest.warns(mt.MintorusWarning, match="stopped"):
             fit = mt.fit(scattered(2, 99), "regularized", degree=8, solver=solver, time_limit=1e-6)
     except mt.SolverError as error:
         assert "time" in str(error)
@@ -69,7 +70,7 @@ def test_a_time_limit_is_never_reported_as_optimal(solver):
 
 def test_an_iteration_limit_is_never_reported_as_optimal(monkeypatch):
     monkeypatch.setattr(interior, "MAX_ITERATIONS", 3)
-    with pytest.warns(UserWarning, match="stopped"):
+    with pytest.warns(mt.MintorusWarning, match="stopped"):
         fit = mt.fit(DATA, "regularized", degree=8)
     assert fit.lower_bound < 0.999 * fit.objective
 
@@ -116,6 +117,10 @@ def test_misuse_of_problems_is_explained():
     for call, message in [
         (lambda: mt.problem("quasi", DATA), "not a convex problem"),
         (lambda: mt.problem(DATA, "exact"), "given by name"),
+        (lambda: mt.problem("exact", DATA, time_limit=5), "Give it to mt.solve"),
+        (lambda: mt.problem("exact", DATA, assume={}), "Give it to mt.solve"),
+        (lambda: mt.load(None), "path of a model file"),
+        (lambda: mt.fit_many(DATA), "For one, use mt.fit"),
         (lambda: mt.fit(DATA.x), "must be mt.Samples"),
         (lambda: mt.result(mt.problem("exact", DATA)), "not been solved"),
         (lambda: mt.solve(cp.Problem(cp.Minimize(cp.Variable()))), "exactly one TrigVariable"),
@@ -128,7 +133,7 @@ def test_misuse_of_problems_is_explained():
 
 def test_a_changed_problem_loses_the_estimators_name():
     problem = mt.problem("regularized", DATA, degree=8)
-    same = mt.solve(cp.Problem(problem.objective, problem.constraints))
+    same = mt.solve(problem)
     changed = mt.solve(cp.Problem(problem.objective, [mt.variable(problem)(0) == 9]))
     assert (same.estimator, changed.estimator) == ("regularized", "custom")
     certificate = changed.certify(w_star=4.0, noise=0.01)
@@ -146,6 +151,9 @@ def test_a_fit_is_immutable_and_prints_text_as_text():
     fit = mt.fit(data, "exact")
     with pytest.raises(dataclasses.FrozenInstanceError):
         fit.objective = 0
+    with pytest.raises(TypeError, match="cannot be changed"):
+        fit.settings["order"] = 3
+    assert pickle.loads(pickle.dumps(fit)).settings == {"order": 2}
     summary = json.loads(json.dumps(fit.summary(), allow_nan=False))
     assert summary["inputs"][0] | {"covered": 0.5, "largest_gap": 180} == summary["inputs"][0]
     assert "50% covered, largest gap 180 from 20" in str(fit)
@@ -161,3 +169,10 @@ def test_loading_and_predicting_do_not_import_cvxpy(tmp_path):
     )
     printed = subprocess.check_output([sys.executable, "-c", script, tmp_path / "model.json"])
     np.testing.assert_allclose(float(printed), fit(1.0))
+
+
+def test_a_changed_smooth_problem_keeps_no_intervals():
+    problem = mt.problem("smooth", DATA)
+    lifted = cp.Problem(problem.objective, [mt.variable(problem).on_grid() >= DATA.y.mean()])
+    with pytest.raises(mt.InputError, match="model of the noise"):
+        mt.solve(lifted).prediction_interval(1.0)

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import mintorus as mt
-from mintorus.files import model
+from mintorus.results import storage
 
 POINTS = np.array([[0.25, 10.0], [19000.7, 85.0]])
 
@@ -58,7 +58,7 @@ def test_a_version_1_file_still_has_its_intervals_and_observations():
 
 @pytest.mark.parametrize("most_listed", [1, 100])
 def test_a_fit_comes_back_as_it_was(fit, path, monkeypatch, most_listed):
-    monkeypatch.setattr(model, "MOST_LISTED_VALUES", most_listed)
+    monkeypatch.setattr(storage, "MOST_LISTED_VALUES", most_listed)
     fit.save(path)
     loaded = mt.load(path)
     assert loaded.samples.domain == fit.samples.domain

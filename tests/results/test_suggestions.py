@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import mintorus as mt
-from mintorus.results.suggestions import suggest
 from mintorus.torus.window import Window
 
 
@@ -16,27 +15,27 @@ def plain_fit(x, period, **options):
 
 def test_without_an_account_of_the_error_the_gaps_are_halved_in_turn():
     fit = plain_fit([-170, -110, -100, -20, 0], 360)
-    found = suggest(fit, 4)
+    found = fit.suggest(4)
     assert [found[0], *sorted(found[1:3]), found[3]] == pytest.approx(
         [95, 47.5, 142.5, -60], abs=0.01
     )
-    assert np.array_equal(found, suggest(fit, 4))
+    assert np.array_equal(found, fit.suggest(4))
 
 
 def test_a_symmetric_fit_is_not_sent_to_a_mirror_image():
     fit = plain_fit([0, 20, 40, 100, 140, 180], 360, symmetry="even")
-    assert abs(suggest(fit)[0] - 180) == pytest.approx(110, abs=0.01)
+    assert abs(fit.suggest()[0] - 180) == pytest.approx(110, abs=0.01)
 
 
 def test_an_interval_s_bare_end_comes_first():
-    assert suggest(plain_fit([10, 12, 14], "10:20"), 1) == pytest.approx([20], abs=1e-6)
+    assert plain_fit([10, 12, 14], "10:20").suggest(1) == pytest.approx([20], abs=1e-6)
 
 
 @pytest.mark.parametrize("period", [[360], [360, 360], [360, "0:360"]])
 def test_the_first_point_has_the_largest_certified_error(period):
     fit = plain_fit(np.random.default_rng(3).uniform(0, 360, (25, len(period))), period)
     certificate = fit.certify(slope=0.03, noise=0)
-    points = suggest(replace(fit, certificate=certificate), 3)
+    points = replace(fit, certificate=certificate).suggest(3)
     assert certificate.error_bound(points)[0] >= 0.95 * certificate.worst_case
     assert mt.Samples(points, [0, 0, 0], period).points.separation > 0.1
 
@@ -45,7 +44,7 @@ def test_noisy_data_with_a_gap():
     rng = np.random.default_rng(0)
     x = rng.uniform(0, 250, 80)
     y = np.exp(np.sin(np.radians(2 * x))) + rng.normal(0, 0.05, 80)
-    points = suggest(mt.fit(mt.Samples(x, y, 360)), 3)
+    points = mt.fit(mt.Samples(x, y, 360)).suggest(3)
     assert (points > 250).all() and np.diff(np.sort(points)).min() > 10
 
 
@@ -53,9 +52,9 @@ def test_bad_requests_are_refused():
     fit, other = plain_fit([0, 90, 200], 360), plain_fit([0, 80, 200], 360)
     for k in 0, 1.5, "2", 10**9:
         with pytest.raises(mt.InputError):
-            suggest(fit, k)
+            fit.suggest(k)
     with pytest.raises(mt.InputError, match="own"):
-        suggest(fit, 1, other.certify(slope=1, noise=0))
+        fit.suggest(1, other.certify(slope=1, noise=0))
 
 
 @pytest.mark.parametrize(

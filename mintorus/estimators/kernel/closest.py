@@ -6,8 +6,9 @@ from typing import Any
 import cvxpy as cp
 
 from mintorus.errors import InputError
-from mintorus.estimators.degree import unknown
-from mintorus.estimators.interpolation import least_norm
+from mintorus.estimators.degree import make_variable
+from mintorus.estimators.interpolation import merged_rows, within_noise
+from mintorus.estimators.statement import Statement
 from mintorus.modelling.expressions import sup
 from mintorus.runtime.checks import positive
 from mintorus.torus.frequencies import Degree
@@ -22,7 +23,7 @@ def closest(
     degree: Degree | None = None,
     alpha: float | None = None,
     grid_factor: float = 8,
-) -> cp.Problem:
+) -> Statement:
     """The interpolant nearest to f = `known` in the sup norm on the grid.
 
     `alpha` sets the degree m = (1 + 2/alpha) pi / eta, at which ||f - T|| <= (2 + alpha) E_m(f).
@@ -36,6 +37,10 @@ def closest(
             )
         m = (1 + 2 / positive(alpha, "alpha")) * math.pi / samples.points.separation
         degree = math.floor(round(m, 6)) + 1  # H_N holds the frequencies below N
-    T = unknown(samples, degree, grid_factor=grid_factor, interpolating=True)
-    T.record({"grid_factor": float(grid_factor)} | ({"alpha": float(alpha)} if alpha else {}))
-    return least_norm(T, sup(T.on_grid() - f.at_angles(T.nodes().angles)))
+    T, choices = make_variable(samples, degree, grid_factor=grid_factor, interpolating=True)
+
+    distance = sup(T.on_grid() - f.at_angles(T.nodes().angles))
+    problem = cp.Problem(cp.Minimize(distance), within_noise(T))
+
+    choices = choices.with_settings(grid_factor=float(grid_factor), alpha=alpha)
+    return Statement(problem, choices.with_notes(*merged_rows(samples)))

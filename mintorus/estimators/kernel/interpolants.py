@@ -1,6 +1,5 @@
 """Interpolation by translates of the kernel Phi_N: L_N of (3.2) and T# of (3.4)."""
 
-import math
 from dataclasses import replace
 from typing import Any
 
@@ -8,8 +7,9 @@ import cvxpy as cp
 import numpy as np
 
 from mintorus.errors import InputError
-from mintorus.estimators.interpolation import least_norm
-from mintorus.estimators.kernel import soundness
+from mintorus.estimators.interpolation import merged_rows, within_noise
+from mintorus.estimators.kernel import conditioning
+from mintorus.estimators.statement import Choices, Statement
 from mintorus.modelling.variable import TrigVariable
 from mintorus.runtime.arrays import EPS
 from mintorus.runtime.checks import switch
@@ -26,18 +26,18 @@ FORCED = "It was solved only because of `force=True`, and rounding decides the a
 
 def kernel(
     samples: Samples, *, degree: Degree | None = None, cutoff: str = "h", force: bool = False
-) -> cp.Problem:
+) -> Statement:
     """L_N = sum a_j Phi_N(x - x_j): the interpolant of least sum |T^(k)|^2 / h(|k| / N)."""
     if degree is None:
-        system, miss = soundness.sound_system(samples, cutoff)
+        system, miss = conditioning.sound_system(samples, cutoff)
     else:
         system, miss = checked_system(samples, degree, cutoff, force), 0.0
-        if system.condition <= soundness.WORST_CONDITION:
-            miss = soundness.miss_of(system, soundness.places_among(system.angles))
+        if system.condition <= conditioning.WORST_CONDITION:
+            miss = conditioning.miss_of(system, conditioning.places_among(system.angles))
     T = TrigVariable(samples, space=system.kernel.space)
-    problem = _nearest(T, system, None, force)
-    T.record(notes=soundness.sagging(miss, samples, chosen=degree is None))
-    return problem
+    notes = conditioning.sagging(miss, samples, chosen=degree is None)
+    statement = _nearest(T, system, None, force, Choices())
+    return replace(statement, choices=statement.choices.with_notes(*notes))
 
 
 def kernel_fourier(
@@ -48,15 +48,14 @@ def kernel_fourier(
     known_degree: Degree | None = None,
     cutoff: str = "h",
     force: bool = False,
-) -> cp.Problem:
+) -> Statement:
     """T#_{n,N} = sigma_n(f) + sum a_j Phi_N(x - x_j), for f = `known` and n = `known_degree`."""
     system = checked_system(samples, degree, cutoff, force)
     start, settings = starting_polynomial(known, known_degree, system.kernel)
     space, degree = system.kernel.space, system.kernel.degree
     centre = start + TrigPolynomial(samples.domain, space, np.zeros(space.size))
     T = TrigVariable(samples, space=space if centre.space.size == space.size else centre.space)
-    T.record(settings | {"degree": np.asarray(degree).tolist()})
-    return _nearest(T, system, centre, force)
+    return _nearest(T, system, centre, force, Choices().with_settings(**settings, degree=degree))
 
 
 def starting_polynomial(
@@ -75,44 +74,49 @@ def checked_system(
 ) -> KernelSystem:
     """The system at `degree`, or at a stable one. It is refused if it cannot be trusted."""
     if degree is None:
-        system = soundness.stable_system(samples, cutoff)
+        system = conditioning.stable_system(samples, cutoff)
     else:
-        system = soundness.system_at(samples, degree, cutoff)
-    if not switch(force, "force") and system.condition > soundness.WORST_CONDITION:
+        system = conditioning.system_at(samples, degree, cutoff)
+    if not switch(force, "force") and system.condition > conditioning.WORST_CONDITION:
         what = f"At degree {system.kernel.degree} the kernel's system"
-        raise InputError(soundness.too_ill_conditioned(samples, cutoff, what, system.condition))
+        raise InputError(conditioning.too_ill_conditioned(samples, cutoff, what, system.condition))
     return system
 
 
 def describe(system: KernelSystem, samples: Samples) -> str:
     product = np.min(system.kernel.degree) * samples.points.separation
-    condition = soundness.describe_condition(system.condition)
+    condition = conditioning.describe_condition(system.condition)
     return f"N eta is {product:.3g}, and the kernel's system {condition}."
 
 
-def record_condition(T: TrigVariable, condition: float) -> None:
-    findings = {"condition_number": condition if math.isfinite(condition) else None}
-    T.record(finish=lambda fit: replace(fit, findings=findings))
-
-
-def within_rounding(T: TrigVariable, norm: cp.Expression, rounding: float) -> cp.Problem:
+def within_rounding(
+    T: TrigVariable, norm: cp.Expression, rounding: float, choices: Choices
+) -> Statement:
     """Least `norm` under interpolation, with `rounding` added to the system's diagonal.
 
     A floating-point solve of a singular system does the same, with an error that no one chose.
     """
-    T.record({"force": True}, [FORCED])
     misfit = cp.sum_squares(T(T.samples.x) - T.samples.y)
-    return cp.Problem(cp.Minimize(misfit + rounding * cp.square(norm)))
+    problem = cp.Problem(cp.Minimize(misfit + rounding * cp.square(norm)))
+    return Statement(problem, choices.with_settings(force=True).with_notes(FORCED))
 
 
 def _nearest(
-    T: TrigVariable, system: KernelSystem, centre: TrigPolynomial | None, force: bool
-) -> cp.Problem:
+    T: TrigVariable,
+    system: KernelSystem,
+    centre: TrigPolynomial | None,
+    force: bool,
+    choices: Choices,
+) -> Statement:
     """The interpolant that is nearest to `centre` in the kernel's norm."""
-    T.record({"cutoff": system.kernel.cutoff}, [describe(system, T.samples)])
-    record_condition(T, system.condition)
+    choices = (
+        choices.with_settings(cutoff=system.kernel.cutoff)
+        .with_findings(condition_number=system.condition)
+        .with_notes(describe(system, T.samples))
+    )
     variances = np.maximum(system.kernel.variances_in(T.space), PINNED)
     norm = T.weighted_norm(variances, None if centre is None else centre.coefficients)
-    if switch(force, "force") and system.condition > soundness.WORST_CONDITION:
-        return within_rounding(T, norm, EPS * system.spectrum[1])
-    return least_norm(T, norm)
+    if switch(force, "force") and system.condition > conditioning.WORST_CONDITION:
+        return within_rounding(T, norm, EPS * system.spectrum[1], choices)
+    problem = cp.Problem(cp.Minimize(norm), within_noise(T))
+    return Statement(problem, choices.with_notes(*merged_rows(T.samples)))

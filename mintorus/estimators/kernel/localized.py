@@ -1,16 +1,15 @@
 """Section 6's first question: R_N over only the kernel translates that are near the data."""
 
-from dataclasses import replace
-
 import cvxpy as cp
 import numpy as np
 from scipy.linalg import eigh
 
 from mintorus.errors import InputError
-from mintorus.estimators.wstar import Solve, regularized
-from mintorus.modelling.variable import variable
+from mintorus.estimators.degree import make_variable
+from mintorus.estimators.statement import Statement
+from mintorus.estimators.wstar import worst_misfit
 from mintorus.runtime.arrays import TAU
-from mintorus.runtime.checks import positive
+from mintorus.runtime.checks import positive, ratio
 from mintorus.runtime.limits import require_within
 from mintorus.torus.frequencies import Degree
 from mintorus.torus.kernels import Kernel
@@ -31,15 +30,14 @@ def localized(
     cutoff: str = "h",
     weight: float = 1,
     grid_factor: float = 3,
-    solve: Solve,
-) -> cp.Problem:
+) -> Statement:
     """Minimise R_N over the constant and the Phi_N(x - z) with z within `radius` of a sample.
 
     The z lie on a grid of 2N - 1 points per input, the fewest whose translates span H_N. `radius`
     is in radians, and by default the shortest wavelength that h leaves whole, 4 pi / N.
     """
-    full = regularized(samples, degree=degree, weight=weight, grid_factor=grid_factor, solve=solve)
-    T = variable(full)
+    weight = ratio(weight, "weight")
+    T, choices = make_variable(samples, degree, grid_factor=grid_factor)
     require_within(T.space.size, MOST_COEFFICIENTS, "coefficients to localize", "Lower `degree`.")
     kernel = Kernel(samples.domain, T.degree or 1, cutoff)
     radius = (
@@ -56,12 +54,14 @@ def localized(
     waves = translates[:, :-1]  # the constant is last, and stays free
     squares, directions = eigh(waves.T @ waves, driver="evd")
     outside = directions[:, squares <= DEPENDENT**2 * squares.max(initial=0)].T
-    findings = {"translates": len(near), "parameters": T.space.size - len(outside)}
-    T.origin.notes[:] = [note for note in T.origin.notes if "`slack=" not in note]
-    T.record(
-        {"radius": radius, "cutoff": cutoff},
-        [f"{len(near):,} of {len(centres):,} translates are near the samples."],
-        finish=lambda fit: replace(fit, findings=findings),
-    )
     rows = np.pad(outside, ((0, 0), (0, 1))) * roots
-    return cp.Problem(full.objective, [T.linear(rows) == 0] if len(rows) else [])
+
+    R_N = worst_misfit(T) + weight * T.w_star_norm() / np.max(kernel.degree)
+    problem = cp.Problem(cp.Minimize(R_N), [T.linear(rows) == 0] if len(rows) else [])
+
+    return Statement(
+        problem,
+        choices.with_settings(weight=weight, grid_factor=grid_factor, radius=radius, cutoff=cutoff)
+        .with_findings(translates=len(near), parameters=T.space.size - len(outside))
+        .with_notes(f"{len(near):,} of {len(centres):,} translates are near the samples."),
+    )

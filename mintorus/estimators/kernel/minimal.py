@@ -11,9 +11,10 @@ from scipy.linalg.blas import dnrm2, dtrmv, dtrsv
 from scipy.linalg.lapack import dormqr
 
 from mintorus.errors import InputError
-from mintorus.estimators.interpolation import within_noise
-from mintorus.estimators.kernel import soundness
-from mintorus.estimators.kernel.interpolants import record_condition, within_rounding
+from mintorus.estimators.interpolation import merged_rows, within_noise
+from mintorus.estimators.kernel import conditioning
+from mintorus.estimators.kernel.interpolants import within_rounding
+from mintorus.estimators.statement import Choices, Statement
 from mintorus.modelling.variable import TrigVariable
 from mintorus.runtime.arrays import EPS, Floats, Ints
 from mintorus.runtime.checks import switch
@@ -35,12 +36,12 @@ SHELLS_AT_ONCE = 24  # enough columns for matrix products to run at full speed
 POWER_STEPS = 40  # which come within a few per cent of a singular value
 
 
-def minimal_degree(samples: Samples, *, force: bool = False) -> cp.Problem:
+def minimal_degree(samples: Samples, *, force: bool = False) -> Statement:
     """The interpolant of least degree, using its highest frequencies as little as it can.
 
     With one input and an even count M, that is the one term at frequency M/2.
     """
-    angles = soundness.nodes(samples)
+    angles = conditioning.nodes(samples)
     require_within(len(angles), MOST_POINTS, "points for minimal-degree", "Use `estimator=exact`.")
     with blas_threads(len(angles)):
         space, spare = (_first_waves if samples.q == 1 else _needed_waves)(samples.domain, angles)
@@ -51,18 +52,18 @@ def minimal_degree(samples: Samples, *, force: bool = False) -> cp.Problem:
         least, greatest = _extreme_singular_values(triangle)
     resolved = space.size >= len(angles) and least > 10 * EPS * greatest
     condition = greatest / least if resolved else math.inf
-    trusted = condition <= soundness.WORST_CONDITION
+    trusted = condition <= conditioning.WORST_CONDITION
     if not (switch(force, "force") or trusted):
         what = "The system of the interpolant of minimal degree"
         instead = "`estimator=kernel` with "
-        raise InputError(soundness.too_ill_conditioned(samples, "h", what, condition, instead))
+        raise InputError(conditioning.too_ill_conditioned(samples, "h", what, condition, instead))
     T = TrigVariable(samples, space=space)
-    record_condition(T, condition)
+    choices = Choices().with_findings(condition_number=condition)
     if not trusted:
-        return within_rounding(T, T.sobolev_norm(0), (EPS * greatest) ** 2 * len(angles))
+        return within_rounding(T, T.sobolev_norm(0), (EPS * greatest) ** 2 * len(angles), choices)
     if condition > NOTABLE_CONDITION:
         growth = f"Errors in the data can grow {condition:.2g} times between the samples"
-        T.record(notes=[f"{growth}; `estimator=exact` avoids that."])
+        choices = choices.with_notes(f"{growth}; `estimator=exact` avoids that.")
     constraints = within_noise(T)
     if (extra := space.size - len(angles)) > 0:
         # The spare terms are least when they are orthogonal to those of every polynomial that
@@ -74,7 +75,8 @@ def minimal_degree(samples: Samples, *, force: bool = False) -> cp.Problem:
         rows = np.zeros((extra, space.size))
         rows[:, spared] = qr(vanishing[spared], mode="economic")[0].T
         constraints.append(T.linear(rows * np.sqrt(space.mean_squares)) == 0)
-    return cp.Problem(cp.Minimize(T.sobolev_norm(0)), constraints)
+    problem = cp.Problem(cp.Minimize(T.sobolev_norm(0)), constraints)
+    return Statement(problem, choices.with_notes(*merged_rows(samples)))
 
 
 def _first_waves(domain: Domain, angles: Floats) -> tuple[Space, list[int]]:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.optimize import brentq
 
-from mintorus.estimators.kernel import soundness
+from mintorus.estimators.kernel import conditioning
 from mintorus.results.fit import Fit
 from mintorus.runtime.arrays import Floats
 from mintorus.torus.frequencies import Degree
@@ -18,10 +18,10 @@ def quasi(samples: Samples, *, degree: Degree | None = None, cutoff: str = "h") 
     """sum_j y_j Phi_N(x - x_j) / Phi_N(0), with the rows at one point averaged."""
     labels = samples.points.labels
     angles = samples.angles[samples.points.distinct]
-    places = soundness.places_among(angles)
+    places = conditioning.places_among(angles)
     N = _balanced_degree(samples, angles, places, cutoff) if degree is None else degree
     kernel = Kernel(samples.domain, N, cutoff)
-    miss = soundness.constant_miss(_sum(kernel, angles, np.ones(len(angles))), places)
+    miss = conditioning.constant_miss(_sum(kernel, angles, np.ones(len(angles))), places)
     return Fit(
         _sum(kernel, angles, np.bincount(labels, samples.y) / np.bincount(labels)),
         samples,
@@ -29,7 +29,7 @@ def quasi(samples: Samples, *, degree: Degree | None = None, cutoff: str = "h") 
         status="constructed",
         settings={"cutoff": cutoff},
         degree=kernel.degree,
-        notes=soundness.sagging(miss, samples, chosen=degree is None),
+        notes=conditioning.sagging(miss, samples, chosen=degree is None),
     )
 
 
@@ -44,7 +44,7 @@ def _balanced_degree(samples: Samples, angles: Floats, places: Floats, cutoff: s
         total = _sum(Kernel(samples.domain, degree, cutoff), angles, np.ones(len(angles)))
         return float(np.median(total.at_angles(places))) - 1
 
-    low, high, most = 1.0, 1.0, soundness.affordable_degree(samples)
+    low, high, most = 1.0, 1.0, conditioning.affordable_degree(samples)
     while excess(high) > 0:
         if high >= most:
             return high

@@ -20,7 +20,6 @@ from mintorus.certificates.classes import (
     WStarBall,
     read_classes,
 )
-from mintorus.certificates.evidence import Evidence
 from mintorus.errors import InputError
 from mintorus.linalg.operators import Operator, Picked, Stacked
 from mintorus.modelling.affine import read_affine
@@ -28,6 +27,7 @@ from mintorus.modelling.expressions import sup
 from mintorus.modelling.variable import TrigVariable
 from mintorus.results.fit import Fit
 from mintorus.torus.functionals import Derivatives
+from mintorus.torus.noise import error_bounds
 from mintorus.torus.samples import Samples
 
 Class = ModelClass | Mapping[str, Any]  # a class, or its plain form: {"sobolev": [3, 50]}
@@ -50,7 +50,7 @@ class Assumed:
     def of(
         cls, samples: Samples, model_class: Class | None, noise: Any, derivative_noise: Any
     ) -> Assumed:
-        Evidence(samples, 0 if noise is None else noise, derivative_noise)  # which checks both
+        error_bounds(samples, noise, derivative_noise)  # which checks both
         stated = zip(NOISES, (noise, derivative_noise), strict=True)
         noises = {name: float(value) for name, value in stated if value is not None}
         exact = not any([*noises.values(), *(each.noise for each in samples.observations)])

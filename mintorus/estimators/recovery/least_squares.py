@@ -12,16 +12,15 @@ from mintorus.certificates.evidence import Evidence
 from mintorus.certificates.report import rounded_up
 from mintorus.certificates.stability import Stability, data_errors
 from mintorus.errors import InputError
-from mintorus.estimators.degree import unknown
-from mintorus.estimators.interpolation import least_norm
+from mintorus.estimators.degree import make_variable
+from mintorus.estimators.interpolation import merged_rows, within_noise
 from mintorus.estimators.recovery.assumed import Assumed, Class, noted
 from mintorus.estimators.recovery.misfit import MOST_REPRESENTERS, Misfit
 from mintorus.estimators.recovery.optimal import fine_degree
 from mintorus.estimators.recovery.spaces import stable_degree, unseen
-from mintorus.estimators.wstar import Solve
+from mintorus.estimators.statement import Solve, Statement
 from mintorus.modelling.variable import TrigVariable
 from mintorus.results.fit import Fit
-from mintorus.runtime.arrays import Floats
 from mintorus.runtime.checks import switch
 from mintorus.torus.frequencies import Degree, Space, Symmetry
 from mintorus.torus.polynomial import TrigPolynomial
@@ -41,7 +40,7 @@ def least_squares(
     noise: float | None = None,
     derivative_noise: float | None = None,
     solve: Solve,
-) -> cp.Problem:
+) -> Statement:
     """Minimise sum_j (w_j - l_j(S))^2. `improved` goes on from the minimiser to w + P_W-perp S."""
     assumed = Assumed.of(samples, model_class, noise, derivative_noise)
     improved = switch(improved, "improved")
@@ -51,54 +50,52 @@ def least_squares(
     if degree is None and frequencies is None:
         degree = stable_degree(samples, symmetry)
         notes.append(f"Degree {degree} was chosen as one that the data determine well.")
-    S = unknown(samples, degree, frequencies, symmetry)
-    chosen = {"improved": improved, "orthonormal": misfit.orthonormal}
-    S.record(chosen | {"error_order": misfit.error_order} | assumed.settings, notes)
-    missed = unseen(samples, S.space)
-    problem = cp.Problem(cp.Minimize(_squares(S, misfit, missed)))
-    finish = partial(_finish, assumed, misfit, not len(missed))
-    if not improved:
-        S.record(finish=partial(finish, None))
-        return problem
+    S, choices = make_variable(samples, degree, frequencies, symmetry)
 
-    # w + P_W-perp S is the function nearest to S that meets the data.
-    first = solve(problem).polynomial
-    T = _around(S, misfit.error_order, direct=assumed.exact)
-    T.record(finish=partial(finish, first))
-    centre = (first + TrigPolynomial(samples.domain, T.space, np.zeros(T.space.size))).amplitudes
-    variances = misfit.span.unit_ball.variances(T.space)
-    distance = T.weighted_norm(variances, T.space.coefficients(centre))
-    return least_norm(T, distance, **assumed.noises)
-
-
-def _squares(S: TrigVariable, misfit: Misfit, missed: Floats) -> cp.Expression:
-    """The objective, with a term that picks the least minimiser if there are many."""
     squares = cp.sum_squares(misfit(S))
-    if not len(missed):
-        return squares
-    note = (
-        f"The data cannot tell {len(missed):,} of the space's {S.space.size:,} dimensions from "
-        "zero. Of all the least-squares fits, this has the smallest coefficients."
+    if len(missed := unseen(samples, S.space)):  # of the many minimisers, take the least
+        squares += cp.sum_squares(S.linear(misfit.gain * missed))
+        notes.append(
+            f"The data cannot tell {len(missed):,} of the space's {S.space.size:,} dimensions from "
+            "zero. Of all the least-squares fits, this has the smallest coefficients."
+        )
+    problem = cp.Problem(cp.Minimize(squares))
+
+    choices = choices.with_notes(*notes).with_settings(
+        improved=improved,
+        orthonormal=misfit.orthonormal,
+        error_order=misfit.error_order,
+        **assumed.settings,
     )
-    S.record(notes=[note])
-    return squares + cp.sum_squares(S.linear(misfit.gain * missed))
+    assess = partial(_assess, assumed, misfit, not len(missed))
+    if not improved:
+        return Statement(problem, choices, partial(assess, None))
+    first = solve(Statement(problem)).polynomial
+    choices = choices.with_settings(degree=S.degree).with_notes(
+        f"The least-squares fit with {S.space.size:,} coefficients was moved to meet the data. The "
+        "objective is the distance moved.",
+        *merged_rows(samples),
+    )
+    return Statement(_nearest_interpolant(first, misfit, assumed), choices, partial(assess, first))
 
 
-def _around(S: TrigVariable, order: float, direct: bool) -> TrigVariable:
-    """An unknown with the record of S, in a space that holds S and most of each representer."""
-    samples = S.samples
-    ball = Space.of(samples.domain, fine_degree(samples, order, direct), symmetry=S.space.symmetry)
+def _nearest_interpolant(S: TrigPolynomial, misfit: Misfit, assumed: Assumed) -> cp.Problem:
+    """w + P_W-perp S: the function nearest to S that meets the data.
+
+    Its space holds S, and most of each representer.
+    """
+    samples = misfit.samples
+    degree = fine_degree(samples, misfit.error_order, assumed.exact)
+    ball = Space.of(samples.domain, degree, symmetry=S.space.symmetry)
     both = Space(np.vstack([ball.modes, S.space.modes]), ball.even, ball.symmetry)
     T = TrigVariable(samples, space=ball if both.size == ball.size else both)
-    note = (
-        f"The least-squares fit with {S.space.size:,} coefficients was moved to meet the data. The "
-        "objective is the distance moved."
-    )
-    T.record(S.origin.settings | {"degree": np.asarray(S.degree).tolist()}, [*S.origin.notes, note])
-    return T
+    centre = (S + TrigPolynomial(samples.domain, T.space, np.zeros(T.space.size))).amplitudes
+    variances = misfit.span.unit_ball.variances(T.space)
+    distance = T.weighted_norm(variances, T.space.coefficients(centre))
+    return cp.Problem(cp.Minimize(distance), within_noise(T, **assumed.noises))
 
 
-def _finish(
+def _assess(
     assumed: Assumed, misfit: Misfit, determined: bool, first: TrigPolynomial | None, fit: Fit
 ) -> Fit:
     """Add mu, and the bound for the class. `first` is the fit that was improved, if it was."""

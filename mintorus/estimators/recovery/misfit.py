@@ -16,6 +16,7 @@ from mintorus.runtime.checks import positive, switch
 from mintorus.runtime.limits import require_within
 from mintorus.torus.frequencies import Space
 from mintorus.torus.functionals import Derivatives
+from mintorus.torus.noise import standard_deviations
 from mintorus.torus.samples import Samples
 from mintorus.torus.stacked import measurements
 
@@ -90,9 +91,10 @@ def _deviations(samples: Samples) -> Floats:
                 "weighed against each other. Give both one, or neither."
             )
         return units(samples)
-    others = [np.zeros(len(e)) if e.sigma is None else e.sigma for e in samples.observations]
-    stated = np.concatenate([samples.sigma, *others])
-    return np.where(stated > 0, stated, np.sqrt(np.mean(samples.sigma**2)) * units(samples))
+    counts = [len(samples), *map(len, samples.observations)]
+    batches = zip(standard_deviations(samples), counts, strict=True)
+    stated = np.concatenate([np.zeros(n) if sigma is None else sigma for sigma, n in batches])
+    return np.where(stated > 0, stated, np.median(samples.sigma) * units(samples))
 
 
 def _error_order(samples: Samples, given: float | None, model_class: ModelClass | None) -> float:

@@ -7,9 +7,10 @@ from typing import Any
 import cvxpy as cp
 
 from mintorus.certificates.classes import ModelClass, SobolevBall
-from mintorus.estimators.degree import default_degree, unknown
-from mintorus.estimators.interpolation import least_norm
+from mintorus.estimators.degree import default_degree, make_variable
+from mintorus.estimators.interpolation import merged_rows, within_noise
 from mintorus.estimators.recovery.assumed import Assumed, Class, class_norm, critical_order, noted
+from mintorus.estimators.statement import Choices, Statement
 from mintorus.modelling.variable import TrigVariable
 from mintorus.results.fit import Fit
 from mintorus.torus.frequencies import Degree, Symmetry, degree_for
@@ -33,16 +34,19 @@ def optimal(
     degree: Degree | None = None,
     frequencies: Any = None,
     symmetry: Symmetry = None,
-) -> cp.Problem:
+) -> Statement:
     """Minimise the Sobolev norm of `order`, or else that of `model_class`, within `noise`."""
     assumed = Assumed.of(samples, model_class, noise, derivative_noise)
     shape = assumed.shape(samples, order)
-    T = roomy_unknown(samples, shape, degree, frequencies, symmetry, direct=assumed.exact)
-    T.record(assumed.settings, finish=partial(_finish, assumed))
-    return least_norm(T, class_norm(T, shape), **assumed.noises)
+    T, choices = class_variable(samples, shape, degree, frequencies, symmetry, direct=assumed.exact)
+
+    problem = cp.Problem(cp.Minimize(class_norm(T, shape)), within_noise(T, **assumed.noises))
+
+    choices = choices.with_settings(**assumed.settings).with_notes(*merged_rows(samples))
+    return Statement(problem, choices, partial(_assess, assumed))
 
 
-def roomy_unknown(
+def class_variable(
     samples: Samples,
     shape: ModelClass,
     degree: Degree | None,
@@ -50,17 +54,16 @@ def roomy_unknown(
     symmetry: Symmetry,
     direct: bool,
     interpolating: bool = True,
-) -> TrigVariable:
-    """The unknown, by default in a space that stands in for all functions with the class's norm."""
+) -> tuple[TrigVariable, Choices]:
+    """The variable, by default in a space that stands in for all functions of finite norm."""
     if not isinstance(shape, SobolevBall):
-        return unknown(samples, degree, frequencies, symmetry, interpolating=interpolating)
+        return make_variable(samples, degree, frequencies, symmetry, interpolating=interpolating)
     notes = []
     if degree is None and frequencies is None:
         degree = fine_degree(samples, shape.order, direct, interpolating)
         notes.append(f"Degree {degree} was chosen from the samples' spacing and the order.")
-    T = unknown(samples, degree, frequencies, symmetry)
-    T.record({"order": shape.order}, notes)
-    return T
+    T, choices = make_variable(samples, degree, frequencies, symmetry)
+    return T, choices.with_settings(order=shape.order).with_notes(*notes)
 
 
 def fine_degree(samples: Samples, order: float, direct: bool, interpolating: bool = True) -> int:
@@ -73,7 +76,7 @@ def fine_degree(samples: Samples, order: float, direct: bool, interpolating: boo
     return math.ceil(max(base, min(wanted, degree_for(budget, q, len(samples.domain.even)))))
 
 
-def _finish(assumed: Assumed, fit: Fit) -> Fit:
+def _assess(assumed: Assumed, fit: Fit) -> Fit:
     if assumed.model_class is None:
         return fit
     fit = assumed.certified(fit)

@@ -20,7 +20,8 @@ from mintorus.estimators.recovery.assumed import (
     smoothness,
 )
 from mintorus.estimators.recovery.misfit import Misfit
-from mintorus.estimators.recovery.optimal import roomy_unknown
+from mintorus.estimators.recovery.optimal import class_variable
+from mintorus.estimators.statement import Statement
 from mintorus.modelling.variable import TrigVariable
 from mintorus.results.fit import Fit
 from mintorus.runtime.checks import positive, switch
@@ -45,7 +46,7 @@ def penalized(
     symmetry: Symmetry = None,
     orthonormal: bool = False,
     error_order: float | None = None,
-) -> cp.Problem:
+) -> Statement:
     """Minimise ||w - l(T)|| + `weight` ||T||_Y. `squared` squares the first term alone.
 
     Y is the Sobolev norm of `order`, or else that of `model_class`. The weight is the problem's one
@@ -60,15 +61,23 @@ def penalized(
     shape = assumed.shape(samples, order)
     misfit = Misfit(samples, orthonormal, error_order, shape)
     few = len(misfit.weights) <= MOST_INTERPOLATED
-    T = roomy_unknown(samples, shape, degree, frequencies, symmetry, direct=True, interpolating=few)
+    T, choices = class_variable(
+        samples, shape, degree, frequencies, symmetry, direct=True, interpolating=few
+    )
     if weight is None:
         weight = _balanced_weight(T, shape, assumed, misfit, squared)
     lam = cp.Parameter(nonneg=True, name="weight", value=positive(weight, "weight"))
-    chosen = {"squared": squared, "orthonormal": misfit.orthonormal}
-    T.record(chosen | assumed.settings, finish=partial(_finish, assumed, shape, misfit, lam))
-    T.record({"error_order": misfit.error_order} if orthonormal else {})
+
     distance = cp.sum_squares(misfit(T)) if squared else cp.pnorm(misfit(T), 2)
-    return cp.Problem(cp.Minimize(distance + lam * class_norm(T, shape)))
+    problem = cp.Problem(cp.Minimize(distance + lam * class_norm(T, shape)))
+
+    choices = choices.with_settings(
+        squared=squared,
+        orthonormal=misfit.orthonormal,
+        error_order=misfit.error_order if orthonormal else None,
+        **assumed.settings,
+    )
+    return Statement(problem, choices, partial(_assess, assumed, shape, misfit, lam))
 
 
 def _balanced_weight(
@@ -93,7 +102,7 @@ def _balanced_weight(
     return float(expected ** (1 + squared) / size)
 
 
-def _finish(
+def _assess(
     assumed: Assumed, shape: ModelClass, misfit: Misfit, weight: cp.Parameter, fit: Fit
 ) -> Fit:
     model, settings = fit.polynomial, {**fit.settings, "weight": float(weight.value)}

@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-import cvxpy as cp
 import numpy as np
 
 from mintorus.errors import AssumptionError, InputError, MintorusError
+from mintorus.estimators.kernel.conditioning import stable_system
 from mintorus.estimators.kernel.interpolants import kernel_fourier
-from mintorus.estimators.kernel.soundness import stable_system
-from mintorus.networks.deep.estimator import Arguments, Degrees, record
+from mintorus.estimators.statement import Solve
+from mintorus.networks.deep.estimator import Arguments, Degrees, network_fit
 from mintorus.networks.deep.graph import Argument, Graph
 from mintorus.networks.deep.model import DeepNetwork
 from mintorus.networks.deep.training import read_degrees
-from mintorus.results.fit import Fit, Status
+from mintorus.results.fit import Fit
+from mintorus.results.result import Status
 from mintorus.runtime import progress
 from mintorus.runtime.arrays import EPS, TAU, Floats
 from mintorus.runtime.checks import positive
@@ -37,7 +38,7 @@ def deep_fourier(
     known: Mapping[str, Any],
     degree: Degrees | None = None,
     node_w_star: float | Mapping[str, float] | None = None,
-    solve: Callable[[cp.Problem], Fit],
+    solve: Solve,
 ) -> Fit:
     """Each node is Theorem 3.1's T# for its function in `known`, on the points that it sees.
 
@@ -65,11 +66,11 @@ def deep_fourier(
             errors[name] = _distance(f, fits[name].polynomial, norms[name])
         except MintorusError as error:
             raise type(error)(f"Node {name!r}: {error}") from error
-    network = DeepNetwork(samples.domain, dag, {name: fit.model for name, fit in fits.items()})
+    network = DeepNetwork(samples.domain, dag, {name: fit.polynomial for name, fit in fits.items()})
     status: Status = next((fit.status for fit in fits.values() if fit.failed), "constructed")
     settings = {"degree": degrees, "node_w_star": node_w_star}
-    fit = record(network, samples, "deep-fourier", status, settings, degrees)
-    return _with_bound(replace(fit, solver=fits[dag.sink].solver), errors)
+    fit = network_fit(network, samples, "deep-fourier", status, settings, degrees)
+    return _with_bound(replace(fit, solver=fits[dag.sink].solver), network, errors)
 
 
 def _periodic_values(f: Known, angles: Floats, children: list[str]) -> Floats:
@@ -109,10 +110,10 @@ def _distance(f: Known, T: TrigPolynomial, norm: float | None) -> tuple[float, b
     return float(largest + norm * halves.max() + T.slope_bounds() @ halves + rounding), True
 
 
-def _with_bound(fit: Fit, errors: Mapping[str, tuple[float, bool]]) -> Fit:
+def _with_bound(fit: Fit, network: DeepNetwork, errors: Mapping[str, tuple[float, bool]]) -> Fit:
     """`fit`, with the nodes' errors and what they come to at the sink: (4.6) in numbers."""
-    total = fit.model.propagate({name: error for name, (error, _) in errors.items()})
-    total += fit.model.rounding
+    total = network.propagate({name: error for name, (error, _) in errors.items()})
+    total += network.rounding
     if all(proven for _, proven in errors.values()):
         key, note = "error_bound", f"The known composition is within {total:.3g} of it everywhere."
     else:

@@ -12,7 +12,9 @@ import numpy as np
 from mintorus.networks.deep.graph import Argument
 from mintorus.networks.deep.model import DeepNetwork
 from mintorus.networks.deep.training import POOR, Training
-from mintorus.results.fit import Fit, Status
+from mintorus.results.fit import Fit
+from mintorus.results.result import Status
+from mintorus.runtime.plain import plain
 from mintorus.runtime.threads import blas_threads
 from mintorus.torus.samples import Samples
 
@@ -35,11 +37,11 @@ def deep(
         nodes = training.search(rounds)
         network = training.network(training.with_held_out(nodes))
     settings = {"degree": degree, "rounds": rounds, "held_out": held_out, "seed": seed}
-    fit = record(network, samples, "deep", "local", settings, training.degrees)
+    fit = network_fit(network, samples, "deep", "local", settings, training.degrees)
     return with_search(fit, training, training.network(nodes))
 
 
-def record(
+def network_fit(
     network: DeepNetwork,
     samples: Samples,
     estimator: str,
@@ -62,12 +64,12 @@ def record(
     taken = {argument for arguments in network.graph.values() for argument in arguments}
     if unused := [name for j, name in enumerate(samples.domain.names) if j not in taken]:
         notes.append(f"No node takes {', '.join(unused)}, so the fit does not vary with that.")
-    given = {name: _plain(value) for name, value in settings.items() if value is not None}
+    given = {name: plain(value) for name, value in settings.items() if value is not None}
     fit = Fit(
         network,
         samples,
         estimator,
-        status,
+        status=status,
         settings={"graph": network.graph.to_dict(), **given},
         findings={"nodes": nodes},
         notes=tuple(notes),
@@ -104,9 +106,3 @@ def with_search(fit: Fit, training: Training, unseeing: DeepNetwork) -> Fit:
         "rounds": training.rounds,
     }
     return replace(fit, findings={**findings, **fit.findings}, notes=(*fit.notes, *notes))
-
-
-def _plain(setting: Any) -> Any:
-    if isinstance(setting, Mapping):
-        return {name: _plain(value) for name, value in setting.items()}
-    return np.asarray(setting).tolist()

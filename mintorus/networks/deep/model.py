@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from mintorus.runtime.disk import FilePath
     from mintorus.torus.samples import Samples
 
+SPANNING_POINTS = 2000  # random ones, which find the nodes' ranges in a picture without samples
+
 
 @dataclass(frozen=True, eq=False, init=False)
 class DeepNetwork:
@@ -157,9 +159,13 @@ class DeepNetwork:
 
     def plot(self, path: FilePath | None = None, samples: Samples | None = None) -> Figure:
         """Draw the graph and each node, with `samples` as the nodes see them."""
-        from mintorus.plots.network import plot_network
+        from mintorus.networks.deep.picture import plot_network
 
-        return plot_network(self, path, samples)
+        anywhere = np.random.default_rng(0).uniform(0, TAU, (SPANNING_POINTS, self.domain.q))
+        angles = anywhere if samples is None else self.domain.angles(samples.x)
+        values = self.trace(angles)[1]
+        values.update(enumerate(self.domain.from_angles(angles).T))
+        return plot_network(self.graph, self.domain, self.nodes, values, samples is not None, path)
 
     def to_dict(self) -> dict[str, Any]:
         nodes = {name: node.to_dict() for name, node in self.nodes.items()}

@@ -11,7 +11,7 @@ import numpy as np
 
 from mintorus.errors import SolverError
 from mintorus.networks.deep.descent import Node, Nodes, State, Table
-from mintorus.networks.deep.estimator import Arguments, Degrees, record, with_search
+from mintorus.networks.deep.estimator import Arguments, Degrees, network_fit, with_search
 from mintorus.networks.deep.training import Training
 from mintorus.results.fit import Fit
 from mintorus.runtime import progress
@@ -55,7 +55,7 @@ def deep_regularized(
 
     def described(nodes: Nodes, unseeing: Nodes) -> Fit:
         network, name = training.network(nodes), "deep-regularized"
-        found = record(network, samples, name, "local", settings, training.degrees, weight)
+        found = network_fit(network, samples, name, "local", settings, training.degrees, weight)
         return with_search(found, training, training.network(unseeing))
 
     first, fit = described(start, start), described(nodes, unseeing)

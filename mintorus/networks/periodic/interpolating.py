@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from mintorus.errors import InputError
+from mintorus.estimators.kernel.conditioning import system_at
 from mintorus.estimators.kernel.interpolants import kernel, kernel_fourier
-from mintorus.estimators.kernel.soundness import system_at
-from mintorus.estimators.wstar import Solve
+from mintorus.estimators.statement import Solve
 from mintorus.networks.periodic.activations import read_activation
 from mintorus.networks.periodic.convert import DEFAULT_TOL, as_fit, smallest_network
 from mintorus.networks.periodic.network import PeriodicNetwork

@@ -115,7 +115,7 @@ def test_nodes_must_match_the_graph():
 def test_a_model_file_predicts_without_cvxpy(tmp_path):
     network, x = random_network(2), points(5)
     samples = mt.Samples(x, network(x), domain=DOMAIN)
-    mt.Fit(network, samples, "deep", "local").save(tmp_path / "model.json")
+    mt.Fit(network, samples, "deep", status="local").save(tmp_path / "model.json")
     script = (
         "import sys, mintorus as mt; fit = mt.load(sys.argv[1]); "
         "print(fit([10, 3, 0.5]), 'cvxpy' in sys.modules)"

@@ -3,55 +3,51 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from mintorus.networks.deep.graph import Argument
-from mintorus.networks.deep.model import DeepNetwork
+from mintorus.networks.deep.graph import Argument, Graph
 from mintorus.plots import style
 from mintorus.plots.curves import dots
 from mintorus.runtime.arrays import TAU, Floats
 from mintorus.runtime.disk import FilePath
 from mintorus.torus.calculus.grids import mesh
-from mintorus.torus.samples import Samples
+from mintorus.torus.domain import Domain
+from mintorus.torus.polynomial import TrigPolynomial
 
-MOST_ACROSS, TILE, LEVEL = (
-    4,
-    2.3,
-    0.62,
-)  # tiles in a row; inches for a tile and a level of the graph
+MOST_ACROSS = 4  # tiles in a row
+TILE, LEVEL = 2.3, 0.62  # inches, for a tile and for a level of the graph
 CURVE_NODES, MAP_NODES, MOST_DOTS = 300, 80, 600
-SPANNING_POINTS = 2000  # random ones, which find the nodes' ranges when there are no samples
 
 
 def plot_network(
-    network: DeepNetwork, path: FilePath | None = None, samples: Samples | None = None
+    graph: Graph,
+    domain: Domain,
+    nodes: Mapping[str, TrigPolynomial],
+    values: Mapping[Argument, Floats],
+    dotted: bool,
+    path: FilePath | None,
 ) -> Figure:
-    """Draw the graph, and under it each node over the values that its arguments take.
+    """Draw the graph, and under it each node over the `values` that its arguments take.
 
-    Dots are the `samples` as the node sees them. A node's arguments after the first two are held
-    at their medians.
+    A node's arguments after the first two are held at their medians.
     """
     if path is not None:
         style.file_format(path)
-    graph = network.graph
     down = math.ceil(len(graph) / MOST_ACROSS)
     across = math.ceil(len(graph) / down)
     heights = [LEVEL * (graph.levels[graph.sink] + 2), 0.9 * TILE * down]
-    figure = style.Picture(max(1.15 * TILE * across, 0.7 * network.domain.q, 5), sum(heights))
+    figure = style.Picture(max(1.15 * TILE * across, 0.7 * domain.q, 5), sum(heights))
     top, bottom = figure.subfigures(2, squeeze=False, height_ratios=heights)[:, 0]
-    _draw_graph(top.subplots(), network)
-    anywhere = np.random.default_rng(0).uniform(0, TAU, (SPANNING_POINTS, network.domain.q))
-    angles = anywhere if samples is None else network.domain.angles(samples.x)
-    values = network.trace(angles)[1]
-    values.update(enumerate(network.domain.from_angles(angles).T))
+    _draw_graph(top.subplots(), graph, domain)
     tiles = bottom.subplots(down, across, squeeze=False).ravel()
     for axes, name in zip(tiles, graph, strict=False):
         seen = np.column_stack([values[argument] for argument in graph[name]])
-        _draw_node(axes, network, name, seen, dotted=samples is not None)
+        _draw_node(axes, graph, name, nodes[name], seen, dotted)
     for axes in tiles[len(graph) :]:
         axes.remove()
     if path is not None:
@@ -59,9 +55,8 @@ def plot_network(
     return figure
 
 
-def _places(network: DeepNetwork) -> dict[Argument, tuple[float, float]]:
+def _places(graph: Graph, q: int) -> dict[Argument, tuple[float, float]]:
     """Inputs along the bottom, and each node at its level, as near its arguments as room allows."""
-    graph, q = network.graph, network.domain.q
     places: dict[Argument, tuple[float, float]] = {j: ((j + 0.5) / q, -1) for j in range(q)}
     for level in range(graph.levels[graph.sink] + 1):
         names = [name for name in graph if graph.levels[name] == level]
@@ -71,14 +66,14 @@ def _places(network: DeepNetwork) -> dict[Argument, tuple[float, float]]:
     return places
 
 
-def _draw_graph(axes: Axes, network: DeepNetwork) -> None:
-    graph, places, marks = network.graph, _places(network), {}
+def _draw_graph(axes: Axes, graph: Graph, domain: Domain) -> None:
+    places, marks = _places(graph, domain.q), {}
     for key, place in places.items():
         is_node = isinstance(key, str)
         fill = style.INK if key == graph.sink else style.FIT if is_node else style.FAINT
         marks[key] = axes.text(*place, "", ha="center", va="center", size=style.FONT_SIZE, zorder=4)
         marks[key].set(
-            **style.literal(key if isinstance(key, str) else network.domain.names[key], 14),
+            **style.literal(key if isinstance(key, str) else domain.names[key], 14),
             color="white" if is_node else style.INK,
             bbox={"boxstyle": "round,pad=0.4", "facecolor": fill, "linewidth": 0},
         )
@@ -98,13 +93,14 @@ def _draw_graph(axes: Axes, network: DeepNetwork) -> None:
     axes.set_axis_off()
 
 
-def _draw_node(axes: Axes, network: DeepNetwork, name: str, seen: Floats, dotted: bool) -> None:
-    node = network.nodes[name]
+def _draw_node(
+    axes: Axes, graph: Graph, name: str, node: TrigPolynomial, seen: Floats, dotted: bool
+) -> None:
     names, count = node.domain.names, CURVE_NODES if node.domain.q == 1 else MAP_NODES
     ranges = []
     for entry, column in list(zip(node.domain.inputs, seen.T, strict=True))[:2]:
         low, high = entry.interval or (0, TAU * entry.per_radian)
-        if entry.name in network.graph:
+        if entry.name in graph:
             margin = 0.03 * (np.ptp(column) or 1)
             low, high = column.min() - margin, column.max() + margin
         ranges.append(np.linspace(low, high, count))

@@ -1,0 +1,50 @@
+"""What a solve found out, whatever the problem."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Status = Literal["optimal", "feasible", "inaccurate", "stopped", "constructed", "local"]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Result:
+    """The verified outcome of a solve.
+
+    Attributes
+    ----------
+    status : str
+        ``"optimal"``: the constraints hold, and a proven bound closes the gap to the tolerance.
+        ``"feasible"``: the constraints hold, and no such proof was found.
+        ``"inaccurate"``: the tolerance was missed.
+        ``"stopped"``: the solver reached a limit of time or iterations.
+        ``"constructed"``: given by a formula, with nothing minimised.
+        ``"local"``: the best that a search of a problem that is not convex found.
+    objective : float or None
+        The objective's value, recomputed from the answer.
+    lower_bound : float or None
+        Proven: no feasible point has a better objective.
+    grid_violation : float or None
+        A bound on how far inequalities that were stated on a grid are broken between its nodes.
+    solver, solver_reason : str or None
+        The solver that ran, and why.
+    notes : tuple of str
+        Remarks for the user.
+    """
+
+    status: Status
+    objective: float | None = None
+    lower_bound: float | None = None
+    grid_violation: float | None = None
+    solver: str | None = None
+    solver_reason: str | None = None
+    notes: tuple[str, ...] = ()
+
+    @property
+    def optimal(self) -> bool:
+        """Whether the answer is proved to be within the tolerance of the best."""
+        return self.status == "optimal"
+
+    @property
+    def failed(self) -> bool:
+        """Whether the solver missed its tolerance or stopped at a limit."""
+        return self.status in ("inaccurate", "stopped")
