@@ -2,104 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mintorus.errors import InputError
-from mintorus.runtime.arrays import EPS, TAU, Complexes, Floats, Ints, as_floats, frozen
+from mintorus.runtime.arrays import Floats, as_floats
 from mintorus.runtime.checks import whole
-from mintorus.torus.calculus import algebra, grids, landmarks, lookup, roots, sections, series
+from mintorus.torus.calculus import algebra, landmarks, lookup, roots, sections, series
+from mintorus.torus.calculus.c_source import Interpolation
+from mintorus.torus.calculus.grids import Size
 from mintorus.torus.domain import Domain
+from mintorus.torus.expansion import Expansion
 from mintorus.torus.extrema import Enclosure, sup_norm
-from mintorus.torus.frequencies import Space, canonical, read_frequencies, unique_modes
-from mintorus.torus.summation import PointSum, Waves
+from mintorus.torus.frequencies import read_frequencies
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-@dataclass(frozen=True, eq=False)
-class TrigPolynomial:
+@dataclass(frozen=True, eq=False, repr=False)
+class TrigPolynomial(Expansion):
     """The function on `domain` with these real `coefficients` in the basis of `space`."""
 
     kind: ClassVar[str] = "polynomial"
     __array_ufunc__: ClassVar[None] = None  # so that a NumPy number times a polynomial is one too
-
-    domain: Domain
-    space: Space
-    coefficients: Floats
-
-    def __post_init__(self) -> None:
-        values = as_floats(self.coefficients, "The coefficients")
-        if values.shape != (self.space.size,) or not np.isfinite(values).all():
-            raise InputError(f"This polynomial needs {self.space.size} finite coefficients.")
-        object.__setattr__(self, "coefficients", frozen(values))
-
-    @classmethod
-    def from_amplitudes(cls, domain: Domain, modes: Ints, amplitudes: Complexes) -> TrigPolynomial:
-        """Re sum a_k psi_k, for modes of any sign and order. Repeated ones add up."""
-        kept, sign = canonical(modes, domain.even)
-        distinct, place = unique_modes(kept)
-        sums = np.bincount(place, amplitudes.real) + 1j * np.bincount(place, sign * amplitudes.imag)
-        space = Space(distinct, domain.even)
-        return cls(domain, space, space.coefficients(sums))
-
-    def __repr__(self) -> str:
-        inputs = ", ".join(self.domain.names)
-        return f"<TrigPolynomial in {inputs}: {self.space.size} coefficients>"
-
-    @cached_property
-    def amplitudes(self) -> Complexes:
-        """One complex number for each of `space.modes`: cosine - i * sine coefficient."""
-        return frozen(self.space.amplitudes(self.coefficients))
-
-    # Values
-
-    @cached_property
-    def waves(self) -> Waves:
-        return Waves(self.space, self.coefficients)
-
-    @cached_property
-    def _point_sum(self) -> PointSum:
-        return PointSum(self.domain, self.waves)
-
-    def __call__(self, x: Any) -> Floats:
-        """Values at `x`, whose last axis runs over the inputs, or a table with their columns."""
-        value = self._point_sum(x)
-        if value is not None:
-            return value
-        angles, shape = self.domain.locate(x)
-        return self.at_angles(angles).reshape(shape)[()]
-
-    def at_angles(self, angles: Floats, orders: tuple[int, ...] | None = None) -> Floats:
-        """Values at `angles` (M, q), or the derivative of `orders` in the angles."""
-        waves = Waves(self.space, self.coefficients, orders) if orders else self.waves
-        values = waves(angles)
-        values += waves.constant
-        return values
-
-    def grid(self, size: int | Sequence[int]) -> list[Floats]:
-        """For each input, `size` equally spaced values: from 0, or across an interval."""
-        return grids.grid_axes(self.domain, size)
-
-    def on_grid(self, size: int | Sequence[int]) -> Floats:
-        """The values on `grid(size)`, with one axis for each input."""
-        return grids.on_grid(self, size)
-
-    @cached_property
-    def rounding(self) -> float:
-        """A bound on the error of one computed value, whichever way it is evaluated."""
-        k, sizes = np.abs(self.space.modes), self.waves.sizes
-        # An angle is off by a few ulps. On an interval that happens to cos(theta), and Markov's
-        # inequality puts the slope there at k^2.
-        slopes = k.sum(axis=1) + (k[:, list(self.space.even)] ** 2).sum(axis=1)
-        conversion = 2 * EPS * TAU * (sizes @ slopes)
-        return float(self.waves.error + conversion + EPS * abs(self.waves.constant))
 
     # Arithmetic
 
@@ -127,9 +59,6 @@ class TrigPolynomial:
         return self._with(algebra.product(self, other))
 
     __radd__, __rmul__ = __add__, __mul__
-
-    def __neg__(self) -> TrigPolynomial:
-        return self * -1
 
     def __sub__(self, other: TrigPolynomial | float) -> TrigPolynomial:
         return self + other * -1.0
@@ -163,22 +92,15 @@ class TrigPolynomial:
     def slope_bounds(self) -> Floats:
         return np.array([enclosure.upper for enclosure in self._slopes])
 
-    def derivative(self, axis: int | str = 0, order: int = 1) -> TrigPolynomial:
-        """The partial derivative with respect to the user's x, taken `order` times."""
-        j, result = self.domain.axis(axis), self
-        for _ in range(whole(order, "order", 0)):
-            result = self._with(algebra.derivative(result, j))
-        return result
-
     @cached_property
     def _partials(self) -> tuple[TrigPolynomial, ...]:
         return tuple(map(self.derivative, range(self.domain.q)))
 
-    def gradient(self, x: Any) -> Floats:
+    def gradient(self, x: ArrayLike) -> Floats:
         """The q first derivatives at each of `x`, along a last axis."""
         return np.stack([partial(x) for partial in self._partials], axis=-1)
 
-    def hessian(self, x: Any) -> Floats:
+    def hessian(self, x: ArrayLike) -> Floats:
         """The q by q second derivatives at each of `x`, along two last axes."""
         q = self.domain.q
         upper = {(i, j): self._partials[i]._partials[j](x) for i in range(q) for j in range(i, q)}
@@ -192,7 +114,13 @@ class TrigPolynomial:
         entry = self.domain.inputs[self.domain.axis(axis)]
         return self.integral(axis=axis) / (entry.period or 2 * entry.per_radian)
 
-    def integral(self, low: Any = None, high: Any = None, *, axis: int | str | None = None) -> Any:
+    def integral(
+        self,
+        low: ArrayLike | None = None,
+        high: ArrayLike | None = None,
+        *,
+        axis: int | str | None = None,
+    ) -> Any:
         """The integral over the domain, or over the box from `low` to `high`.
 
         With `axis` it runs over that input alone, and is a polynomial in the others.
@@ -241,9 +169,9 @@ class TrigPolynomial:
 
     def lookup_table(
         self,
-        size: int | Sequence[int],
+        size: Size,
         dtype: str = "float64",
-        interpolation: lookup.Interpolation = "linear",
+        interpolation: Interpolation = "linear",
     ) -> lookup.LookupTable:
         """The values on `grid(size)`, with a bound on the error of reading between them."""
         return lookup.lookup_table(self, size, dtype, interpolation)

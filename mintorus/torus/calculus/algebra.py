@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,12 +10,10 @@ from mintorus.errors import InputError
 from mintorus.runtime.arrays import Complexes, Ints
 from mintorus.runtime.limits import MAX_COEFFICIENTS, MAX_DEGREE, MAX_GRID_POINTS, require_within
 from mintorus.torus.domain import Domain
-from mintorus.torus.frequencies import Space, unique_modes
+from mintorus.torus.expansion import Expansion
+from mintorus.torus.frequencies import Space
 from mintorus.torus.summation import exponentials
 from mintorus.torus.transforms import box_shape
-
-if TYPE_CHECKING:
-    from mintorus.torus.polynomial import TrigPolynomial
 
 Terms = tuple[Ints, Complexes]
 
@@ -61,25 +58,7 @@ def total(*summands: Terms) -> Terms:
     return np.vstack(modes), np.concatenate(amplitudes)
 
 
-def derivative(polynomial: TrigPolynomial, axis: int) -> Terms:
-    """In the user's x. `Space.derivative` is a matrix, of degree^2 entries on an interval."""
-    modes, entry = polynomial.space.modes, polynomial.domain.inputs[axis]
-    k, amplitudes = modes[:, axis], polynomial.amplitudes / entry.per_radian
-    if entry.period:
-        return modes, 1j * k * amplitudes
-    # The modes that agree in the other inputs are one Chebyshev series.
-    others, place = unique_modes(np.where(np.arange(modes.shape[1]) == axis, 0, modes))
-    require_within(len(others) * k.max(), MAX_GRID_POINTS, "terms", "Lower the degree.")
-    series = np.zeros((k.max() + 1, len(others)), complex)
-    series[k, place] = amplitudes
-    slopes = np.asarray(np.polynomial.chebyshev.chebder(series), complex)
-    degree, place = np.nonzero((slopes != 0) | (np.arange(len(slopes)) == 0)[:, None])
-    modes = others[place]
-    modes[:, axis] = degree
-    return modes, slopes[degree, place]
-
-
-def product(first: TrigPolynomial, second: TrigPolynomial) -> Terms:
+def product(first: Expansion, second: Expansion) -> Terms:
     """(a + f)(b + g) = a (b + g) + b f + f g, with the constants a and b kept out of the FFT."""
     f, g = first.waves, second.waves
     return total(
@@ -89,7 +68,7 @@ def product(first: TrigPolynomial, second: TrigPolynomial) -> Terms:
     )
 
 
-def _two_sided(polynomial: TrigPolynomial) -> Terms:
+def _two_sided(polynomial: Expansion) -> Terms:
     """Plain exponentials whose sum is real as it stands.
 
     A real factor can go inside the other's Re. The other's cosines of interval inputs may stay

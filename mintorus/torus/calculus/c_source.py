@@ -2,24 +2,42 @@
 
 from __future__ import annotations
 
+import math
 import re
 import textwrap
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from mintorus.errors import InputError
 from mintorus.runtime.limits import require_within
-from mintorus.torus.domain import Input
+from mintorus.torus.domain import Domain, Input
 
-if TYPE_CHECKING:
-    from mintorus.torus.calculus.lookup import LookupTable
-
+Interpolation = Literal["linear", "nearest"]
 MOST_ENTRIES = 20_000_000
 MOST_INPUTS = 10  # the function has a term for each of the 2^q corners
 
 
-def c_source(table: LookupTable, name: str) -> str:
+@dataclass(frozen=True, eq=False)
+class StoredTable:
+    """What a lookup table holds. `LookupTable` adds the ways to read it."""
+
+    domain: Domain
+    entries: np.ndarray
+    offset: float
+    scale: float
+    interpolation: Interpolation
+    interpolation_error: float
+    rounding_error: float
+
+    @property
+    def worst_case(self) -> float:
+        """A bound on |table(x) - polynomial(x)| for every x."""
+        return math.nextafter(self.interpolation_error + self.rounding_error, math.inf)
+
+
+def c_source(table: StoredTable, name: str) -> str:
     """The array is `name`_entries, so that no name can be one of C's own."""
     if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name):
         raise InputError(
@@ -106,7 +124,7 @@ def _locate(j: int, entry: Input, count: int) -> list[str]:
     ]
 
 
-def _blend(array: str, table: LookupTable, j: int = 0) -> str:
+def _blend(array: str, table: StoredTable, j: int = 0) -> str:
     """The expression that interpolates `array` along input `j` and those after it."""
     if j == table.domain.q:
         return f"(double){array}"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -13,15 +13,13 @@ from mintorus.runtime.arrays import Floats
 from mintorus.runtime.checks import whole
 from mintorus.runtime.limits import MAX_GRID_POINTS, require_within
 from mintorus.torus.domain import Domain
-from mintorus.torus.transforms import Grid
 
-if TYPE_CHECKING:
-    from mintorus.torus.polynomial import TrigPolynomial
+Size = int | Sequence[int]
 
 
-def grid_axes(domain: Domain, size: Any) -> list[Floats]:
+def grid_axes(domain: Domain, size: Size) -> list[Floats]:
     """Each input's nodes: from 0 to just short of the period, or from end to end of an interval."""
-    counts = list(size) if np.ndim(size) else [size]
+    counts: list[Any] = list(size) if np.ndim(size) else [size]  # type: ignore[arg-type]
     if len(counts) not in (1, domain.q):
         raise InputError(
             f"`size` has {len(counts)} entries for {domain.q} inputs. Give one, or one for each."
@@ -42,14 +40,3 @@ def grid_axes(domain: Domain, size: Any) -> list[Floats]:
 def mesh(axes: Sequence[Floats]) -> Floats:
     """Every combination of the axes' values, with the inputs along a last axis."""
     return np.stack(np.meshgrid(*axes, indexing="ij", copy=False), axis=-1)
-
-
-def on_grid(polynomial: TrigPolynomial, size: Any) -> Floats:
-    domain, waves = polynomial.domain, polynomial.waves
-    axes = grid_axes(domain, size)
-    shape = [len(axis) for axis in axes]
-    if not domain.even:
-        return waves.on_grid(Grid(shape)) + waves.constant
-    # Equal steps along an interval are unequal in its angle, so no FFT applies.
-    angles = mesh([entry.angles(axis) for entry, axis in zip(domain.inputs, axes, strict=True)])
-    return polynomial.at_angles(angles.reshape(-1, domain.q)).reshape(shape)

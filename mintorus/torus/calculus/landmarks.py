@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mintorus.runtime.arrays import Floats
 from mintorus.torus.calculus.newton import PROBE, Landscape
 from mintorus.torus.calculus.roots import tidy, turning_points
+from mintorus.torus.expansion import Expansion
 from mintorus.torus.extrema import maximum
-
-if TYPE_CHECKING:
-    from mintorus.torus.polynomial import TrigPolynomial
 
 EFFORT = 8  # a user who asks for the minimum will wait longer than a fit waits for its norms
 
@@ -51,7 +49,7 @@ class Barrier(NamedTuple):
         return self.top.value - self.end.value
 
 
-def global_minimum(polynomial: TrigPolynomial) -> GlobalExtremum:
+def global_minimum(polynomial: Expansion) -> GlobalExtremum:
     peak = maximum(polynomial.space, -polynomial.coefficients, rtol=0, effort=EFFORT)
     angles = peak.angles[None]
     if polynomial.waves.sizes.any():
@@ -62,12 +60,12 @@ def global_minimum(polynomial: TrigPolynomial) -> GlobalExtremum:
     return GlobalExtremum(x, min(max(value, lower), upper), lower, upper)
 
 
-def global_maximum(polynomial: TrigPolynomial) -> GlobalExtremum:
+def global_maximum(polynomial: Expansion) -> GlobalExtremum:
     x, value, lower, upper = global_minimum(-polynomial)
     return GlobalExtremum(x, 0 - value, 0 - upper, 0 - lower)
 
 
-def local_minima(polynomial: TrigPolynomial) -> list[Extremum]:
+def local_minima(polynomial: Expansion) -> list[Extremum]:
     if not polynomial.waves.sizes.any():
         return []
     if polynomial.domain.q == 1:
@@ -81,18 +79,18 @@ def local_minima(polynomial: TrigPolynomial) -> list[Extremum]:
     return sorted(_extrema(polynomial, angles), key=lambda minimum: minimum.value)
 
 
-def local_maxima(polynomial: TrigPolynomial) -> list[Extremum]:
+def local_maxima(polynomial: Expansion) -> list[Extremum]:
     return [Extremum(x, 0 - value) for x, value in local_minima(-polynomial)]
 
 
-def barriers(polynomial: TrigPolynomial) -> list[Barrier]:
+def barriers(polynomial: Expansion) -> list[Barrier]:
     if not polynomial.waves.sizes.any():
         return []
     found = _hills(polynomial) if polynomial.domain.q == 1 else _passes(polynomial)
     return sorted(found, key=lambda barrier: barrier.top.value)
 
 
-def _hills(polynomial: TrigPolynomial) -> list[Barrier]:
+def _hills(polynomial: Expansion) -> list[Barrier]:
     """Each maximum between two minima, from left to right."""
     turns = _extrema(polynomial, turning_points(polynomial.waves)[0][:, None])
     if polynomial.domain.even:
@@ -101,7 +99,7 @@ def _hills(polynomial: TrigPolynomial) -> list[Barrier]:
     return [barrier for barrier in triples if barrier.forward > 0]
 
 
-def _passes(polynomial: TrigPolynomial) -> list[Barrier]:
+def _passes(polynomial: Expansion) -> list[Barrier]:
     """Each saddle with the minima on its two sides, the lower one first."""
     landscape, even = Landscape(polynomial.waves), list(polynomial.domain.even)
     tops, falls = landscape.passes(landscape.starts(1))
@@ -119,7 +117,7 @@ def _passes(polynomial: TrigPolynomial) -> list[Barrier]:
     ]
 
 
-def _extrema(polynomial: TrigPolynomial, angles: Floats) -> list[Extremum]:
+def _extrema(polynomial: Expansion, angles: Floats) -> list[Extremum]:
     angles = tidy(angles)
     points = polynomial.domain.from_angles(angles)
     places = points[:, 0].tolist() if polynomial.domain.q == 1 else list(points)

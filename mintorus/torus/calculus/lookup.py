@@ -2,43 +2,26 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any
 
 import numpy as np
 
 from mintorus.errors import InputError
 from mintorus.runtime.arrays import EPS, Floats, frozen
-from mintorus.torus.calculus.c_source import c_source
+from mintorus.torus.calculus.c_source import Interpolation, StoredTable, c_source
 from mintorus.torus.calculus.grids import grid_axes, mesh
-from mintorus.torus.domain import Domain, Input
+from mintorus.torus.domain import Input
+from mintorus.torus.expansion import Expansion
 from mintorus.torus.extrema import sup_norm
 
-if TYPE_CHECKING:
-    from mintorus.torus.polynomial import TrigPolynomial
-
-Interpolation = Literal["linear", "nearest"]
 ENTRY_TYPES = ("float64", "float32", "int32", "int16", "int8", "uint32", "uint16", "uint8")
 MEASURED_NODES = 2**18
 
 
 @dataclass(frozen=True, eq=False)
-class LookupTable:
+class LookupTable(StoredTable):
     """`entries` on an equally spaced grid. Each stands for the value `offset + scale * entry`."""
-
-    domain: Domain
-    entries: np.ndarray
-    offset: float
-    scale: float
-    interpolation: Interpolation
-    interpolation_error: float
-    rounding_error: float
-
-    @property
-    def worst_case(self) -> float:
-        """A bound on |table(x) - polynomial(x)| for every x."""
-        return math.nextafter(self.interpolation_error + self.rounding_error, math.inf)
 
     @property
     def axes(self) -> list[Floats]:
@@ -77,7 +60,7 @@ class LookupTable:
 
 
 def lookup_table(
-    polynomial: TrigPolynomial, size: Any, dtype: str, interpolation: Interpolation
+    polynomial: Expansion, size: Any, dtype: str, interpolation: Interpolation
 ) -> LookupTable:
     if not isinstance(dtype, str) or dtype not in ENTRY_TYPES:
         raise InputError(f"`dtype` must be one of {', '.join(ENTRY_TYPES)}; not {dtype!r}.")
@@ -103,7 +86,7 @@ def lookup_table(
     return LookupTable(domain, frozen(entries), offset, scale, interpolation, between, rounding)
 
 
-def _linear_error(polynomial: TrigPolynomial, values: Floats, steps: Floats) -> float:
+def _linear_error(polynomial: Expansion, values: Floats, steps: Floats) -> float:
     """The error measured on a finer grid, plus the most that it can grow between those nodes.
 
     In a fine cell the table is linear in each input, so the error bends as the polynomial does,
@@ -144,7 +127,7 @@ def _step(entry: Input, count: int) -> tuple[float, float]:
     return entry.period / count, 16 * EPS * entry.period
 
 
-def _largest(polynomial: TrigPolynomial, axis: int, order: int) -> float:
+def _largest(polynomial: Expansion, axis: int, order: int) -> float:
     """A bound on the size of a derivative in the user's x."""
     derivative = polynomial.derivative(axis, order)
     k = polynomial.space.modes[:, axis].astype(float)

@@ -7,17 +7,13 @@ cells where the function may vanish at all. The recursion rarely goes three deep
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from mintorus.errors import InputError
 from mintorus.runtime.arrays import EPS, TAU, Floats, Ints, as_floats
+from mintorus.torus.expansion import Expansion
 from mintorus.torus.extrema import search_grid
 from mintorus.torus.summation import Waves
-
-if TYPE_CHECKING:
-    from mintorus.torus.polynomial import TrigPolynomial
 
 OVERSAMPLING = 16
 # Taylor's term of this order across a cell, (2 pi / 16)^12 / 12!, is below the rounding.
@@ -99,7 +95,7 @@ def tidy(angles: Floats) -> Floats:
     return np.where(np.minimum(reduced, TAU - reduced) < NEARLY_ZERO, 0.0, reduced)
 
 
-def roots(polynomial: TrigPolynomial, level: float) -> Floats:
+def roots(polynomial: Expansion, level: float) -> Floats:
     domain, waves = polynomial.domain, polynomial.waves
     if domain.q != 1:
         raise InputError(

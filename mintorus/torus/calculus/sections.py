@@ -6,16 +6,14 @@ Either is a number for each frequency of that input, which multiplies the amplit
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from mintorus.errors import InputError
 from mintorus.runtime.arrays import Complexes, Floats, Ints
 from mintorus.torus.domain import Domain, Input, regular
-
-if TYPE_CHECKING:
-    from mintorus.torus.polynomial import TrigPolynomial
+from mintorus.torus.expansion import Expansion
 
 
 def fixed_inputs(domain: Domain, values: Mapping[Any, Any]) -> dict[int, float]:
@@ -29,7 +27,7 @@ def fixed_inputs(domain: Domain, values: Mapping[Any, Any]) -> dict[int, float]:
     return fixed
 
 
-def fix(polynomial: TrigPolynomial, values: Mapping[Any, Any]) -> TrigPolynomial | float:
+def fix(polynomial: Expansion, values: Mapping[Any, Any]) -> Expansion | float:
     factors = {}
     for j, value in fixed_inputs(polynomial.domain, values).items():
         entry = polynomial.domain.inputs[j]
@@ -39,8 +37,8 @@ def fix(polynomial: TrigPolynomial, values: Mapping[Any, Any]) -> TrigPolynomial
 
 
 def integral(
-    polynomial: TrigPolynomial, low: Any, high: Any, axis: int | str | None
-) -> TrigPolynomial | float:
+    polynomial: Expansion, low: Any, high: Any, axis: int | str | None
+) -> Expansion | float:
     domain = polynomial.domain
     axes = range(domain.q) if axis is None else [domain.axis(axis)]
     if (low is None) != (high is None):
@@ -88,7 +86,7 @@ def _integrals(entry: Input, k: Ints, low: Any, high: Any) -> Complexes | Floats
     return np.where(k == 0, stop - start, waves)
 
 
-def _contract(polynomial: TrigPolynomial, factors: Mapping[int, Any]) -> TrigPolynomial | float:
+def _contract(polynomial: Expansion, factors: Mapping[int, Any]) -> Expansion | float:
     amplitudes = polynomial.amplitudes * np.prod(list(factors.values()), axis=0)
     kept = [j for j in range(polynomial.domain.q) if j not in factors]
     if not kept:

@@ -7,16 +7,15 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from mintorus.errors import InputError
+from mintorus.torus.expansion import Expansion
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from mintorus.torus.polynomial import TrigPolynomial
-
 Form = Literal["cosine-sine", "amplitude-phase"]
 
 
-def coefficient_table(polynomial: TrigPolynomial, form: Form) -> pd.DataFrame:
+def coefficient_table(polynomial: Expansion, form: Form) -> pd.DataFrame:
     import pandas as pd
 
     modes = polynomial.space.modes
