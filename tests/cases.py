@@ -1,20 +1,17 @@
 """Data and independent answers that several test files share."""
 
-from pathlib import Path
-
 import cvxpy as cp
 import numpy as np
 
 import mintorus as mt
 from tests.benchmarks.common import scattered
 
-__all__ = ["GENERAL", "REFERENCE_DATA", "SOLVERS", "abs_cos", "scattered"]
+__all__ = ["GENERAL", "SOLVERS", "abs_cos", "scattered"]
 
 GENERAL = [
     name for name in ("ecos", "scs", "clarabel", "highs") if name.upper() in cp.installed_solvers()
 ]
 SOLVERS = ["torus", *GENERAL]
-REFERENCE_DATA = Path(__file__).parents[2] / "shared" / "data" / "clean"
 
 
 def abs_cos(example):

@@ -164,14 +164,15 @@ class Iterative(Dual):
     def well_conditioned(self) -> bool:
         """Whether a few steps gain a digit on a random right-hand side."""
         rhs = np.random.default_rng(0).normal(size=len(self.noise))
-        return not cg(self._product, rhs, rtol=0.1, maxiter=self._most_steps // 6)[1]
+        return not cg(self.product, rhs, rtol=0.1, maxiter=self._most_steps // 6)[1]
 
     @property
     def _most_steps(self) -> int:
         return min(max(CG_STEPS, len(self.noise) // ROWS_PER_STEP), MOST_CG_STEPS)
 
     @cached_property
-    def _product(self) -> LinearOperator:
+    def product(self) -> LinearOperator:
+        """K, to about eight digits."""
         rough, variances, noise = self.operator.roughly(), definite(self.prior), self.noise
         return LinearOperator(
             (len(noise), len(noise)),
@@ -183,9 +184,7 @@ class Iterative(Dual):
         if rhs.ndim == 2:
             return np.column_stack([self._inverse(column) for column in rhs.T])
         # `tol` is for each row, and this is a 2-norm over hundreds of them.
-        z, failed = cg(
-            self._product, rhs, rtol=CG_TOL, atol=5 * self._tol, maxiter=self._most_steps
-        )
+        z, failed = cg(self.product, rhs, rtol=CG_TOL, atol=5 * self._tol, maxiter=self._most_steps)
         if failed:
             raise RouteError("Conjugate gradients did not converge.")
         return z

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mintorus.certificates.certificate import Certificate
 from mintorus.certificates.classes import SlopeBound, WStarBall
@@ -25,7 +25,7 @@ class ReluNetwork:
     These are the `coefs_` and `intercepts_` of scikit-learn's MLPRegressor.
     """
 
-    def __init__(self, weights: Sequence[Any], biases: Sequence[Any]) -> None:
+    def __init__(self, weights: Sequence[ArrayLike], biases: Sequence[ArrayLike]) -> None:
         self.weights = tuple(frozen(as_floats(A, "The weights")) for A in weights)
         self.biases = tuple(frozen(as_floats(b, "The biases")) for b in biases)
         if len(self.weights) < 2 or len(self.weights) != len(self.biases):
@@ -62,7 +62,7 @@ class ReluNetwork:
         """With d inputs and full layers, (d + 1) W + (L - 1) W (W + 1) + W + 1."""
         return sum(array.size for array in self.weights + self.biases)
 
-    def __call__(self, x: Any) -> Floats:
+    def __call__(self, x: ArrayLike) -> Floats:
         """Values at `x`, whose last axis runs over the inputs and may be left out for one."""
         points, shape = self._domain.points(x)
         pieces = np.array_split(points, len(points) * self.width // CHUNK_ENTRIES + 1)
@@ -92,8 +92,8 @@ class ReluNetwork:
         """
         if whole(depth, "depth") > DEEPEST_SAWTOOTH:
             raise InputError(f"Doubles cannot resolve the teeth beyond `depth={DEEPEST_SAWTOOTH}`.")
-        hat = cls._broken_line([0, 0.5], [2, -4])
-        network = cls._broken_line([0, 0.25, 0.5, 0.75], [4, -8, 8, -8])
+        hat = cls._piecewise_linear([0, 0.5], [2, -4])
+        network = cls._piecewise_linear([0, 0.25, 0.5, 0.75], [4, -8, 8, -8])
         for _ in range(depth - 1):
             network = hat.after(network)
         return network
@@ -114,22 +114,24 @@ class ReluNetwork:
         level = float(certificate.centre(start))
         nodes = np.unique(nodes)
         if not slope or len(nodes) == 1:
-            return cls._broken_line([start], [0], level)
+            return cls._piecewise_linear([start], [0], level)
         lower, upper = certificate.band(nodes)
         middles = nodes[:-1] + np.diff(nodes) / 2
         troughs = middles - np.diff(lower) / (2 * slope)
         peaks = middles + np.diff(upper) / (2 * slope)
         knots = np.maximum(np.column_stack([troughs, peaks]).ravel(), start)
-        return cls._broken_line(knots, np.tile([slope, -slope], len(middles)), level)
+        return cls._piecewise_linear(knots, np.tile([slope, -slope], len(middles)), level)
 
     @classmethod
-    def _broken_line(cls, knots: Any, bends: Any, level: float = 0) -> ReluNetwork:
-        """level + sum bend * ReLU(x - knot)."""
-        weights = [np.ones((1, len(knots))), np.reshape(bends, (-1, 1))]
+    def _piecewise_linear(
+        cls, knots: ArrayLike, slope_changes: ArrayLike, level: float = 0
+    ) -> ReluNetwork:
+        """level + sum slope_change * ReLU(x - knot)."""
+        weights = [np.ones((1, np.size(knots))), np.reshape(slope_changes, (-1, 1))]
         return cls(weights, [np.negative(knots), [level]])
 
 
-def _slope(certificate: Any) -> float:
+def _slope(certificate: object) -> float:
     """The certificate's bound on |df/dx|, if that is all that it assumes."""
     if not isinstance(certificate, Certificate):
         raise InputError("Give a certificate, such as fit.certify(slope=0.3, noise=0.01).")

@@ -21,8 +21,9 @@ CHUNK_ENTRIES = 2**17  # rows of a design matrix are made in pieces that stay in
 PAIRS_AT_ONCE = 2**21
 KEPT_ENTRIES = 2**25  # the largest design matrix that is kept between products
 
-# finufft's tolerance is a target, not a bound: its worst error on one mode is a few times that.
-NUFFT_SAFETY = 30
+# finufft's tolerance is a target, not a bound. The worst error measured on one mode, in 1 to 3
+# inputs, is 7 times that with finufft 2.6, and 20 times with 2.3.
+NUFFT_SAFETY = 100
 
 
 def design_matrix(space: Space, angles: Floats, orders: Sequence[int] | None = None) -> Floats:

@@ -10,7 +10,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass, fields, replace
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -20,11 +20,9 @@ from mintorus.runtime.arrays import TAU, Floats, Ints, as_floats, frozen
 from mintorus.runtime.checks import positive
 from mintorus.torus.domain import Domain
 from mintorus.torus.evaluation import Evaluation
+from mintorus.torus.expansion import Expansion
 from mintorus.torus.frequencies import Space, canonical, read_frequencies
 from mintorus.torus.transforms import Points
-
-if TYPE_CHECKING:
-    from mintorus.torus.polynomial import TrigPolynomial
 
 NARROWEST_BOX = 1e-8  # radians; the sides of a narrower box are one point
 
@@ -63,7 +61,7 @@ class LinearFunctional(ABC):
     def rows(self, domain: Domain, space: Space) -> Floats:
         return self.operator(domain, space).rows()
 
-    def __call__(self, polynomial: TrigPolynomial) -> Floats:
+    def __call__(self, polynomial: Expansion) -> Floats:
         values = self.operator(polynomial.domain, polynomial.space).forward(polynomial.coefficients)
         return values.reshape(self.shape(polynomial.domain))[()]
 

@@ -50,10 +50,22 @@ class PointSet:
 
     @cached_property
     def labels(self) -> Ints:
-        """For each row, the number of its point, from 0. Rows that are one point share it."""
-        pairs = self._tree.query_pairs(SAME_POINT, p=np.inf, output_type="ndarray")
-        links = coo_array((np.ones(len(pairs)), pairs.T), shape=(self._tree.n,) * 2)
-        return connected_components(links, directed=False)[1][self._copies[1]]
+        """For each row, the number of its point, from 0. Rows that are one point share it.
+
+        Near copies of a point make quadratically many pairs. So the rows in each cell of side
+        SAME_POINT are joined first, and then the cells whose rows' bounding boxes are that close.
+        """
+        cells = (self.angles / SAME_POINT).astype(int)
+        order = np.lexsort(cells.T)
+        cell = group_rows(cells, order)[1]
+        starts = np.flatnonzero(np.diff(cell[order], prepend=-1))
+        low, high = (end.reduceat(self.angles[order], starts) for end in (np.minimum, np.maximum))
+        centres, radii = (low + high) / 2, (high - low) / 2
+        tree = KDTree(centres, boxsize=TAU, balanced_tree=False)
+        i, j = tree.query_pairs(2 * SAME_POINT, p=np.inf, output_type="ndarray").T
+        close = (offsets(centres[i], centres[j]) - radii[i] - radii[j] <= SAME_POINT).all(axis=1)
+        links = coo_array((close[close], (i[close], j[close])), shape=(tree.n,) * 2)
+        return connected_components(links, directed=False)[1][cell]
 
     @cached_property
     def distinct(self) -> Ints:
@@ -67,9 +79,7 @@ class PointSet:
 
     def reach(self, neighbours: int) -> Floats:
         """How far from each distinct point that many others lie; 2 pi if there are fewer."""
-        tree = self._tree
-        if len(self.distinct) < tree.n:
-            tree = KDTree(self.angles[self.distinct], boxsize=TAU, balanced_tree=False)
+        tree = KDTree(self.angles[self.distinct], boxsize=TAU, balanced_tree=False)
         return np.minimum(tree.query(tree.data, k=[neighbours + 1], p=np.inf)[0].ravel(), TAU)
 
     @property

@@ -3,27 +3,27 @@
 from __future__ import annotations
 
 import math
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import cho_solve, eigvalsh, eigvalsh_tridiagonal
+from scipy.linalg import eigvalsh
 from scipy.linalg.lapack import dpocon, dpotrf
 
+from mintorus.linalg.cholesky import Factor
+from mintorus.linalg.dual import Iterative
+from mintorus.linalg.lanczos import Lanczos
+from mintorus.linalg.regularized import RouteError
 from mintorus.runtime.arrays import EPS, Floats
 from mintorus.runtime.limits import require_within
 from mintorus.runtime.threads import blas_threads
-from mintorus.torus.evaluation import Evaluation
 from mintorus.torus.kernels import Kernel
 from mintorus.torus.polynomial import TrigPolynomial
 
 WELL_CONDITIONED = 100
 ITERATE_FROM_POINTS = 300
 MOST_DENSE_POINTS = 10_000
-CG_STEPS = 100  # enough for a condition number of about 250
-# A random right-hand side has a share of about M^(-1/2) in every eigenvector, so conjugate
-# gradients cannot reach this residual without finding the smallest eigenvalue.
-CG_TOL = 1e-5
-STALLED = 0.1  # a residual that is still this large after a quarter of the steps will not get there
+INTERPOLANT_TOL = 2e-6  # in each value, of the 2-norm of them all
 
 
 class KernelSystem:
@@ -42,7 +42,7 @@ class KernelSystem:
             values = eigvalsh(self.matrix)
         elif (values := self._ritz_values) is None:
             greatest = np.linalg.norm(self.matrix, 1)
-            share = 0 if self._factor is None else dpocon(self._factor, greatest)[0]
+            share = 0 if self._factor is None else dpocon(self._factor.lower, greatest, "L")[0]
             values = np.array([share * greatest, greatest])
         return values[0], values[-1]
 
@@ -60,11 +60,13 @@ class KernelSystem:
 
     def interpolant(self, values: Floats) -> TrigPolynomial:
         """L_N of `values` to a few digits, if `condition` is finite. Repeat it for more."""
-        if self._ritz_values is None:
-            return self.kernel.translates(self.at, cho_solve((self._factor, False), values))
-        solve = _ConjugateGradients(self._rough, self.kernel.variances, values)
-        solve.run()
-        return self.kernel.translates(self.at, solve.weights)
+        if self._ritz_values is not None:
+            size = float(np.linalg.norm(values)) or 1.0
+            with suppress(RouteError):
+                weights = self._iterative.solve(values / size).multipliers
+                return self.kernel.translates(self.at, size * weights)
+        assert self._factor is not None
+        return self.kernel.translates(self.at, self._factor.solve(values))
 
     @cached_property
     def matrix(self) -> Floats:
@@ -77,10 +79,11 @@ class KernelSystem:
         return self.at.kernel(self.kernel.variances)
 
     @cached_property
-    def _factor(self) -> Floats | None:
+    def _factor(self) -> Factor | None:
+        """With no shift, which would hide the least eigenvalue."""
         with blas_threads(len(self.angles)):
-            upper, failed = dpotrf(self.matrix)
-        return None if failed else upper
+            lower, failed = dpotrf(self.matrix, lower=True)
+        return None if failed else Factor(lower)
 
     @cached_property
     def _ritz_values(self) -> Floats | None:
@@ -90,48 +93,10 @@ class KernelSystem:
         return self._probe.ritz_values
 
     @cached_property
-    def _probe(self) -> _ConjugateGradients:
-        values = np.random.default_rng(0).normal(size=len(self.angles))
-        return _ConjugateGradients(self._rough, self.kernel.variances, values)
+    def _probe(self) -> Lanczos:
+        return Lanczos(self._iterative.product)
 
     @cached_property
-    def _rough(self) -> Evaluation:
-        return self.at.roughly() if self.at.fast else self.at
-
-
-class _ConjugateGradients:
-    """A solve of A diag(`variances`) A' weights = `values` that can be paused."""
-
-    def __init__(self, at: Evaluation, variances: Floats, values: Floats) -> None:
-        self.at, self.variances = at, variances
-        self.weights = np.zeros_like(values)
-        self._residual, self._direction = values.copy(), values.copy()
-        self._goal = CG_TOL**2 * (values @ values)
-        self._steps: list[float] = []
-        self._ratios: list[float] = []  # each step's fall in |residual|^2
-
-    def run(self, worst_condition: float | None = None) -> bool:
-        """Whether it converges. It pauses once it finds the condition number to be worse."""
-        while (square := self._residual @ self._residual) > self._goal:
-            taken = len(self._steps)
-            stalled = taken == CG_STEPS // 4 and np.cumprod(self._ratios).min() > STALLED**2
-            if stalled or taken == CG_STEPS:
-                return False
-            if worst_condition and taken:
-                least, greatest = self.ritz_values[[0, -1]]
-                if greatest > worst_condition * least:
-                    return False
-            image = self.at.forward(self.variances * self.at.adjoint(self._direction))
-            self._steps.append(step := float(square / (self._direction @ image)))
-            self.weights += step * self._direction
-            self._residual -= step * image
-            self._ratios.append(ratio := float(self._residual @ self._residual / square))
-            self._direction = self._residual + ratio * self._direction
-        return True
-
-    @property
-    def ritz_values(self) -> Floats:
-        """They lie within the spectrum, and spread towards its ends with each step."""
-        steps, ratios = np.array(self._steps), np.array(self._ratios)
-        diagonal = 1 / steps + np.r_[0, (ratios / steps)[:-1]]
-        return eigvalsh_tridiagonal(diagonal, (np.sqrt(ratios) / steps)[:-1])
+    def _iterative(self) -> Iterative:
+        exact = np.zeros(len(self.angles))
+        return Iterative(self.at, self.kernel.variances, exact, steps=1, tol=INTERPOLANT_TOL)

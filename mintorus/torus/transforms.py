@@ -146,8 +146,8 @@ class Points:
 
             shape = box_shape(extent)
             large = self.size + math.prod(shape) >= SMALLEST_THREADED_NUFFT
-            # With many points, finufft's own choice (0) is a finer grid and a narrower kernel.
-            upsampling = 0.0 if kind == 2 and self.size >= SMALLEST_THREADED_NUFFT else 2.0
+            # Left to choose, finufft may take a coarser grid, on which it errs four times as much.
+            upsampling = 2.0
             if self.rough:  # whichever costs less: the wider kernel, or the larger FFT
                 wider = self.size * (13 ** len(shape) - 9 ** len(shape))
                 larger = NODE_COST * math.prod(shape) * (2 ** len(shape) - 1.25 ** len(shape))

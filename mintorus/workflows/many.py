@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 from joblib import Parallel, delayed, effective_n_jobs
+from joblib.parallel import LokyBackend, get_active_backend
 
 from mintorus.errors import InputError, MintorusError, MintorusWarning, SolverError
 from mintorus.factory.fitting import Assumptions, Job
@@ -75,7 +76,8 @@ def fit_many(
     batches = _batches(labelled, effective_n_jobs(jobs))
     found: dict[Hashable, Outcome] = {}
     tasks = (delayed(_fit_batch)(batch, new_job) for batch in batches)
-    for outcomes in Parallel(jobs, return_as="generator_unordered")(tasks):
+    streaming = get_active_backend()[0].supports_return_generator  # multiprocessing does not
+    for outcomes in Parallel(jobs, return_as="generator_unordered" if streaming else "list")(tasks):
         found.update(outcomes)
         progress.report("fitting groups", len(found), len(labelled))
     if failed := [label for label in labelled if getattr(found[label], "failed", True)]:
@@ -86,8 +88,6 @@ def fit_many(
 
 
 def _backend_is_chosen() -> bool:
-    from joblib.parallel import LokyBackend, get_active_backend
-
     backend, jobs = get_active_backend()
     return not isinstance(backend, LokyBackend) or jobs not in (None, 1)
 

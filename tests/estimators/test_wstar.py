@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -5,7 +7,7 @@ from hypothesis import strategies as st
 
 import mintorus as mt
 from tests.benchmarks import textbook
-from tests.cases import REFERENCE_DATA, SOLVERS, abs_cos, scattered
+from tests.cases import SOLVERS, abs_cos, scattered
 
 
 @pytest.mark.parametrize(
@@ -17,19 +19,11 @@ def test_reference_optima_of_the_papers_examples(example, degree, optimum):
     assert fit.objective == pytest.approx(optimum, rel=5e-6)
 
 
-@pytest.mark.skipif(not REFERENCE_DATA.exists(), reason="the reference scans are not distributed")
-@pytest.mark.parametrize(
-    ("name", "period", "estimator", "degree", "optimum"),
-    [
-        ("h2o2_torsion", "2pi", "regularized", 32, 0.207210),
-        ("h2o2_torsion", "2pi", "min-wstar", 32, 6.63072),
-        ("propanol_torsion_2d", [360, 360], "regularized", 8, 1.483041),
-        ("propanol_torsion_2d", [360, 360], "regularized", 12, 0.959018),
-        ("propanol_torsion_2d", [360, 360], "regularized", 16, 0.714240),
-    ],
-)
-def test_reference_optima_of_real_scans(name, period, estimator, degree, optimum):
-    fit = mt.fit(mt.read_samples(REFERENCE_DATA / f"{name}.csv", period), estimator, degree=degree)
+@pytest.mark.parametrize(("name", "q", "degree"), [("butane", 1, 16), ("pentane", 2, 4)])
+def test_bundled_scans_reach_the_textbook_optimum(name, q, degree):
+    data = mt.read_samples(Path(__file__).parents[2] / "instances" / f"{name}.csv", [360] * q)
+    optimum = textbook.regularized(data.angles, data.y, degree).solve(solver="HIGHS")
+    fit = mt.fit(data, "regularized", degree=degree)
     assert fit.optimal
     assert fit.objective == pytest.approx(optimum, rel=2e-6)
 

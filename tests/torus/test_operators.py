@@ -7,9 +7,9 @@ import pytest
 
 from mintorus.linalg.operators import Dense, Diagonal, Mapped, Picked
 from mintorus.torus.domain import Domain
-from mintorus.torus.evaluation import Evaluation, design_matrix
+from mintorus.torus.evaluation import NUFFT_SAFETY, Evaluation, design_matrix
 from mintorus.torus.frequencies import Space
-from mintorus.torus.transforms import Grid, Points
+from mintorus.torus.transforms import Grid, Points, box_shape, nufft_tolerance
 
 CASES = [  # periods, degree, symmetry, orders
     ([1], 9, None, (0,)),
@@ -114,3 +114,12 @@ def test_kernel_by_transform_matches_the_product_of_rows(periods, degree, symmet
     rows = operator.rows()
     monkeypatch.setattr(operator, "_nufft_time", lambda *_: 0)
     np.testing.assert_allclose(operator.kernel(variances), rows * variances @ rows.T, atol=1e-7)
+
+
+def test_a_large_transform_keeps_a_margin_below_the_error_that_proofs_allow():
+    extent = (59, 59, 59)
+    angles = np.random.default_rng(0).uniform(0, 2 * np.pi, (200_000, 3))
+    box = np.zeros(box_shape(extent), complex)
+    box[-1, -1, -1] = 1
+    error = np.abs(Points(angles).synthesize(box) - np.cos(angles @ extent)).max()
+    assert error < NUFFT_SAFETY * nufft_tolerance(extent) / 5

@@ -1,6 +1,9 @@
+import warnings
+
 import joblib
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import mintorus as mt
 from mintorus.torus.evaluation import Evaluation
@@ -44,6 +47,16 @@ def test_groups_with_the_same_points_share_the_work(monkeypatch):
     monkeypatch.setattr(Evaluation, "_kernel", lambda *a: calls.append(1) or kernel(*a))
     assert_each_is_its_own(mt.fit_many(scans(24), "exact", jobs=1))
     assert len(calls) == many.BATCHES_PER_WORKER
+
+
+@pytest.mark.parametrize("backend", ["threading", "multiprocessing"])
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_other_backends_leave_the_process_as_it_was(backend):
+    mt.fit_many(scans(1), "exact")  # its imports may add libraries and filters
+    with threadpool_limits(2, "blas"), joblib.parallel_config(backend, n_jobs=2):
+        before = threadpool_info(), list(warnings.filters)
+        assert_each_is_its_own(mt.fit_many(scans(16), "exact"))
+        assert (threadpool_info(), warnings.filters) == before
 
 
 def test_a_dask_cluster_runs_them():

@@ -13,17 +13,17 @@ from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dpotrs
 
+from mintorus.linalg.cholesky import Cholesky, plus_diagonal
 from mintorus.networks.deep.graph import Argument, Graph
-from mintorus.runtime.arrays import EPS, Floats
+from mintorus.runtime.arrays import Floats
 from mintorus.torus.evaluation import design_matrix
 from mintorus.torus.frequencies import Space
 
 FIRST_DAMPING = 1e-2
-REFUSALS = 8  # steps refused in a row, each with five times the damping, before giving up
+MOST_REJECTIONS = 8  # steps rejected in a row, each with five times the damping, before giving up
 LEAST_GAIN = 0.003  # two steps in a row that save a smaller share of the objective end a run
-FORESIGHT = 25  # a run ends if this many more steps like its last would not catch its rival
+LOOKAHEAD = 25  # a run ends if this many more steps like its last would not beat the incumbent
 
 
 @dataclass(frozen=True)
@@ -74,20 +74,13 @@ def waves(space: Space, angles: Floats) -> Floats:
     return np.cos(phases, out=phases)
 
 
-def solve(gram: Floats, diagonal: Floats, right: Floats) -> Floats:
-    return dpotrs(factor(gram, diagonal), right, lower=True)[0]
+def ridge(gram: Floats, diagonal: Floats | float) -> Cholesky:
+    """The factor of a Gram matrix plus a diagonal, raised above the Gram matrix's rounding.
 
-
-def factor(gram: Floats, diagonal: Floats | float) -> Floats:
-    """The lower Cholesky factor of a Gram matrix plus a diagonal, raised above its rounding."""
-    lift = 4 * np.finfo(gram.dtype).eps * gram.diagonal().astype(float)
-    while True:
-        matrix = gram.astype(float)
-        matrix.flat[:: len(matrix) + 1] += diagonal + lift
-        lower, failed = dpotrf(matrix.T, lower=True, overwrite_a=True)
-        if not failed:
-            return lower
-        lift = 10 * lift + EPS
+    Forming that matrix is most of the work, so callers do it once, in the data's precision.
+    """
+    rounding = 4 * np.finfo(gram.dtype).eps * gram.diagonal().astype(float)
+    return Cholesky(lambda: plus_diagonal(gram, diagonal + rounding), shift=0)
 
 
 class State:
@@ -112,7 +105,9 @@ class State:
         table, precision = self.table, noise / sink.variances
         rows = basis * table.weights
         residuals = table.weights * table.y - sink.coefficients.astype(table.dtype) @ rows
-        step = solve(rows @ rows.T, precision, rows @ residuals - precision * sink.coefficients)
+        step = ridge(rows @ rows.T, precision).solve(
+            rows @ residuals - precision * sink.coefficients
+        )
         return replace(sink, coefficients=sink.coefficients + step)
 
     @property
@@ -157,37 +152,37 @@ class State:
 
 
 class Descent:
-    """Damped Gauss-Newton steps on a table. `caution` multiplies the penalty."""
+    """Damped Gauss-Newton steps on a table. `penalty_weight` multiplies the penalty."""
 
-    def __init__(self, table: Table, caution: float = 1.0) -> None:
-        self.table, self.caution = table, caution
+    def __init__(self, table: Table, penalty_weight: float = 1.0) -> None:
+        self.table, self.penalty_weight = table, penalty_weight
         self.damping = FIRST_DAMPING
 
-    def run(self, nodes: Nodes, steps: int, rival: float = math.inf) -> State:
-        """Step until little is gained, or until the score `rival` is out of reach."""
+    def run(self, nodes: Nodes, steps: int, incumbent: float = math.inf) -> State:
+        """Step until little is gained, or until the score `incumbent` is out of reach."""
         self.damping = min(3 * self.damping, FIRST_DAMPING)
-        noise = self.caution * min(State(self.table, nodes).mean_square, 1.0)
+        noise = self.penalty_weight * min(State(self.table, nodes).mean_square, 1.0)
         state, slow = State(self.table, nodes, noise), 0
         for step in range(steps):
             state, gain = self._step(state)
             slow = slow + 1 if gain < LEAST_GAIN else 0
-            if not gain or slow == 2 or (step > 2 and state.score - FORESIGHT * gain > rival):
+            if not gain or slow == 2 or (step > 2 and state.score - LOOKAHEAD * gain > incumbent):
                 break
         return state
 
     def _step(self, state: State) -> tuple[State, float]:
         """The next state, and the share of the objective that it saves."""
-        noise = self.caution * state.mean_square
+        noise = self.penalty_weight * state.mean_square
         objective = state.misfit + noise * state.penalty
         jacobian, precision = state.jacobian(), noise / state.variances
         gram = jacobian @ jacobian.T
-        downhill = jacobian @ state.residuals - precision * state.coefficients
-        # Damping high frequencies more keeps a poor start from growing wrinkles.
+        descent = jacobian @ state.residuals - precision * state.coefficients
+        # High frequencies are damped more, so that a poor start does not fit them first.
         roughness = np.concatenate([roughness_of(node.space) for node in state.nodes.values()])
-        for _ in range(REFUSALS):
-            step = solve(gram, precision + self.damping * state.misfit * roughness, downhill)
-            # The output is linear in the sink, and refitting that follows the curved valleys in
-            # which a child is distorted and its parent undoes the distortion.
+        for _ in range(MOST_REJECTIONS):
+            step = ridge(gram, precision + self.damping * state.misfit * roughness).solve(descent)
+            # Variable projection: the output is linear in the sink, so that is refitted exactly.
+            # This follows the curved valleys in which a parent undoes a distortion of its child.
             trial = state.moved(step, noise)
             if (saved := objective - trial.misfit - noise * trial.penalty) > 0:
                 self.damping /= 3

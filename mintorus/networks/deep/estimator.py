@@ -78,9 +78,9 @@ def network_fit(
     return replace(fit, objective=fit.training_error + weight * penalty)
 
 
-def with_search(fit: Fit, training: Training, unseeing: DeepNetwork) -> Fit:
-    """`fit`, with the errors of the network `unseeing`, from before it saw the held-out samples."""
-    errors = training.held_out_errors(unseeing) / training.spread
+def with_search(fit: Fit, training: Training, before_refit: DeepNetwork) -> Fit:
+    """`fit`, with the errors of `before_refit`, which has not seen the held-out samples."""
+    errors = training.held_out_errors(before_refit) / training.spread
     share = float(np.sqrt(np.mean(errors**2)))
     rms, largest = share * training.spread, float(np.abs(errors).max()) * training.spread
     notes = [

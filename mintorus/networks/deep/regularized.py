@@ -27,7 +27,7 @@ from mintorus.torus.transforms import Grid
 
 MAX_ENTRIES = 5_000_000  # of the dense matrices in one step's linear program
 FIRST_RADIUS = 0.02  # of the trust region, in radians and in standard deviations of y
-SETTLED = 1e-4  # a step that promises a smaller share of the objective ends the descent
+CONVERGED = 1e-4  # a step that predicts a smaller share of the objective ends the descent
 
 
 def deep_regularized(
@@ -47,18 +47,18 @@ def deep_regularized(
     steps = whole(steps, "steps")
     with blas_threads():
         start = functional.embedded(training.search(rounds))
-        unseeing = functional.descend(training.table(training.used), start, steps)
+        before_refit = functional.descend(training.table(training.used), start, steps)
         everything = training.table(np.arange(len(samples)))
-        nodes = functional.descend(everything, unseeing, math.ceil(steps / 4))
+        nodes = functional.descend(everything, before_refit, math.ceil(steps / 4))
     settings = {"degree": degree, "weight": weight, "steps": steps, "rounds": rounds}
     settings |= {"held_out": held_out, "seed": seed}
 
-    def described(nodes: Nodes, unseeing: Nodes) -> Fit:
+    def described(nodes: Nodes, before_refit: Nodes) -> Fit:
         network, name = training.network(nodes), "deep-regularized"
         found = network_fit(network, samples, name, "local", settings, training.degrees, weight)
-        return with_search(found, training, training.network(unseeing))
+        return with_search(found, training, training.network(before_refit))
 
-    first, fit = described(start, start), described(nodes, unseeing)
+    first, fit = described(start, start), described(nodes, before_refit)
     findings = {
         "first_objective": first.objective,
         "first_held_out_rms": first.findings["held_out_rms"],
@@ -116,13 +116,13 @@ class Functional:
         return float(sum(weight * np.abs(vector).max() for weight, vector in terms))
 
     def convex_step(self, state: State, radius: float) -> tuple[Floats, float]:
-        """The best step of at most `radius` in each coefficient, and the value it promises."""
+        """The best step of at most `radius` in each coefficient, and the value it predicts."""
         step = cp.Variable(len(state.coefficients), bounds=[-radius, radius])
         weights, vectors = zip(*self.terms(state, step), strict=True)
         sups = cp.Variable(len(vectors))
         bounded = [sign * vector <= sups[i] for i, vector in enumerate(vectors) for sign in (1, -1)]
-        promised = _solved(cp.Problem(cp.Minimize(np.array(weights) @ sups), bounded))
-        return step.value, promised
+        predicted = _solved(cp.Problem(cp.Minimize(np.array(weights) @ sups), bounded))
+        return step.value, predicted
 
     def descend(self, table: Table, nodes: Nodes, steps: int) -> Nodes:
         """Take convex steps in a trust region, and keep those that lower the true R_{N,G}."""
@@ -130,15 +130,15 @@ class Functional:
         value = self.value(state)
         for done in range(steps):
             progress.report("convex steps", done, steps)
-            step, promised = self.convex_step(state, radius)
-            if value - promised <= SETTLED * value:
+            step, predicted = self.convex_step(state, radius)
+            if value - predicted <= CONVERGED * value:
                 break
             trial = state.moved(step)
             reached = self.value(trial)
-            kept_share = (value - reached) / (value - promised)
+            gain_ratio = (value - reached) / (value - predicted)
             if reached < value:
                 state, value = trial, reached
-            radius *= 2 if kept_share > 0.75 else 1 if kept_share > 0.25 else 0.25
+            radius *= 2 if gain_ratio > 0.75 else 1 if gain_ratio > 0.25 else 0.25
         return state.nodes
 
 

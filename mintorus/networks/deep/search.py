@@ -16,30 +16,21 @@ from dataclasses import replace
 from itertools import cycle
 
 import numpy as np
-from scipy.linalg import eigh, solve_triangular
+from scipy.linalg import eigh
 
-from mintorus.networks.deep.descent import (
-    Descent,
-    Node,
-    Nodes,
-    State,
-    Table,
-    factor,
-    roughness_of,
-    solve,
-)
+from mintorus.networks.deep.descent import Descent, Node, Nodes, State, Table, ridge, roughness_of
 from mintorus.runtime import progress
 from mintorus.runtime.arrays import TAU, Floats
 from mintorus.torus.evaluation import design_matrix
 from mintorus.torus.frequencies import Space
 
-CAUTION = 12.0  # a penalty above the evidence's leaves fewer wrong minima
+PENALTY_WEIGHT = 12.0  # more than the prior's own penalty, which leaves fewer wrong minima
 STEPS = 30  # in one descent
-PROGRESS = 0.03  # a smaller fall in the score is the same minimum again
-FOUND = 1e-4  # no wrong minimum of low degree leaves so small a share of the variance
-FREE = 100.0  # the prior variance of a constant
+LEAST_PROGRESS = 0.03  # a smaller fall in the score is the same minimum again
+SOLVED = 1e-4  # no wrong minimum of low degree leaves so small a share of the variance
+CONSTANT_VARIANCE = 100.0  # the prior variance of a constant
 MOVES = {"unfold": 0.3, "mix": 0.5, "redraw": 0.2}  # how often each is made
-KEEPING = 0.6  # how often the nodes above a move are fitted to their old values, not drawn anew
+REFIT_CHANCE = 0.6  # that the nodes above a move are fitted to their old values, not redrawn
 DIRECTIONS = 3  # leading singular vectors from which a move draws
 
 
@@ -53,21 +44,23 @@ class Search:
         self, table: Table, spaces: Mapping[str, Space], spread: float, rng: np.random.Generator
     ) -> None:
         self.table, self.graph, self.spread, self.rng = table, table.graph, spread, rng
-        self.blank = {name: _blank(spaces[name]) for name in self.graph}
+        self.zero_nodes = {name: _zero_node(spaces[name]) for name in self.graph}
 
     def run(self, start: Mapping[str, Floats], patience: int) -> State:
-        """Start with the nodes near the values `start`, or afresh where it has none.
+        """Start with the nodes near the values `start`, or at random where it has none.
 
         It ends once each hidden node has been moved `patience` times in a row without progress.
         """
-        best = Descent(self.table, CAUTION).run(self._build({}, start), STEPS)
+        best = Descent(self.table, PENALTY_WEIGHT).run(self._build({}, start), STEPS)
         hidden, idle = list(self.graph)[:-1], 0
         for name in cycle(hidden):
-            if idle >= patience * len(hidden) or best.mean_square < FOUND:
+            if idle >= patience * len(hidden) or best.mean_square < SOLVED:
                 break
             progress.report(f"moving nodes: {best.mean_square:.2%} of the variance is unexplained")
-            state = Descent(self.table, CAUTION).run(self._move(best, name), STEPS, best.score)
-            idle = 0 if state.score < best.score - PROGRESS else idle + 1
+            state = Descent(self.table, PENALTY_WEIGHT).run(
+                self._move(best, name), STEPS, best.score
+            )
+            idle = 0 if state.score < best.score - LEAST_PROGRESS else idle + 1
             best = min(best, state, key=lambda each: each.score)
         return best
 
@@ -83,7 +76,7 @@ class Search:
             values = self._explaining(state, name, self.table.y)
         above = self.graph.ancestors(name)
         again = [a for a in self._beside(name) if isinstance(a, str)]
-        if self.rng.random() < KEEPING:
+        if self.rng.random() < REFIT_CHANCE:
             again += above
         targets = {node: state.values[node] for node in again} | {
             name: self.spread * _standard(values)
@@ -126,25 +119,25 @@ class Search:
             angles = 0.7 * _standard(values) if isinstance(argument, str) else values
             features += [wave(k * angles) for k in (1, 2) for wave in (np.cos, np.sin)]
         others = np.array(features)
-        others = solve_triangular(factor(others @ others.T, 1e-3 * rows), others, lower=True)
+        others = ridge(others @ others.T, 1e-3 * rows).half_solve(others)
         others = others.astype(signal.dtype)
         signal = signal - (others @ signal) @ others
         basis = state.bases[name]
-        lower = factor(basis @ basis.T, 0.02 * rows / state.nodes[name].variances)
-        products = solve_triangular(lower, basis @ (others * signal).T, lower=True)
+        factor = ridge(basis @ basis.T, 0.02 * rows / state.nodes[name].variances)
+        products = factor.half_solve(basis @ (others * signal).T)
         vectors, sizes, _ = np.linalg.svd(products, full_matrices=False)
         drawn = (sizes * self.rng.normal(size=len(sizes)))[:DIRECTIONS]
-        coefficients = solve_triangular(lower.T, vectors[:, :DIRECTIONS] @ drawn)
+        coefficients = factor.half_solve(vectors[:, :DIRECTIONS], transposed=True) @ drawn
         return coefficients.astype(basis.dtype) @ basis
 
     def _build(self, kept: Nodes, targets: Mapping[str, Floats]) -> Nodes:
         """The nodes `kept`, and new ones fitted to `targets` or to a guess. The sink is zero."""
-        values, nodes = self.table.inputs(), self.blank | kept
+        values, nodes = self.table.inputs(), self.zero_nodes | kept
         for name, node in list(nodes.items())[:-1]:
             basis = self.table.basis(name, node.space, values)
             if name not in kept:
-                target, ridge = (targets[name], 0.01) if name in targets else (self._guess(), 10)
-                coefficients = solve(basis @ basis.T, ridge / node.variances, basis @ target)
+                target, noise = (targets[name], 0.01) if name in targets else (self._guess(), 10)
+                coefficients = ridge(basis @ basis.T, noise / node.variances).solve(basis @ target)
                 if not any(name in self.graph[parent] for parent in kept):
                     fitted = coefficients.astype(basis.dtype) @ basis
                     coefficients[-1] -= fitted.mean()
@@ -160,10 +153,10 @@ class Search:
         return np.cos(1.5 * self.rng.normal() * self.table.y + self.rng.uniform(0, TAU))
 
 
-def _blank(space: Space) -> Node:
+def _zero_node(space: Space) -> Node:
     """Zero, with the prior of a Sobolev norm of order two."""
     variances = 4 / roughness_of(space) ** 2
-    variances[-1] = FREE
+    variances[-1] = CONSTANT_VARIANCE
     return Node(space, np.zeros(space.size), variances)
 
 

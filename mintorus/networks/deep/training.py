@@ -12,7 +12,7 @@ import numpy as np
 from mintorus.errors import InputError
 from mintorus.networks.deep.descent import Descent, Nodes, State, Table
 from mintorus.networks.deep.graph import Argument, Graph
-from mintorus.networks.deep.growth import Ceiling, refine
+from mintorus.networks.deep.growth import ModeLimit, refine
 from mintorus.networks.deep.holdout import split
 from mintorus.networks.deep.model import DeepNetwork
 from mintorus.networks.deep.search import Search
@@ -35,7 +35,7 @@ WORTHWHILE = 0.8  # a round gains if it shrinks the held-out error to this share
 AGREEING, AGREEMENT = 5, 1.03  # so many rounds within this factor of the best: the rest is noise
 
 
-class Screen(NamedTuple):
+class SearchSettings(NamedTuple):
     """How one round searches."""
 
     source_degree: float
@@ -46,13 +46,13 @@ class Screen(NamedTuple):
 
 
 # The first is cheap, and usually enough. Later ones suit parents that oscillate more.
-SCREENS = [
-    Screen(4, 3, 0.4, largest_source=140, patience=5),
-    Screen(4, 4, 0.5),
-    Screen(7, 3, 0.6),
-    Screen(4, 4, 0.9),
-    Screen(4, 3, 1.2),
-    Screen(5, 5, 0.7),
+SCHEDULE = [
+    SearchSettings(4, 3, 0.4, largest_source=140, patience=5),
+    SearchSettings(4, 4, 0.5),
+    SearchSettings(7, 3, 0.6),
+    SearchSettings(4, 4, 0.9),
+    SearchSettings(4, 3, 1.2),
+    SearchSettings(5, 5, 0.7),
 ]
 
 
@@ -81,14 +81,16 @@ class Training:
         self.rounds = 0
 
     @cached_property
-    def ceilings(self) -> dict[str, Ceiling]:
+    def limits(self) -> dict[str, ModeLimit]:
         """On a grid, frequencies above half the number of nodes are aliases of lower ones."""
         extents: dict[Argument, float] = {}
         for j, column in enumerate(self.samples.angles.T):
             levels = len(PointSet(column[:, None]).distinct)
             extents[j] = max(levels - 1 if j in self.samples.domain.even else levels // 2, 1)
         return {
-            name: Ceiling(self.degrees[name], np.array([extents.get(a, math.inf) for a in listed]))
+            name: ModeLimit(
+                self.degrees[name], np.array([extents.get(a, math.inf) for a in listed])
+            )
             for name, listed in self.graph.items()
         }
 
@@ -109,36 +111,36 @@ class Training:
         table, held = self.table(self.used[:GROWTH_ROWS]), self.table(self.held)
         errors: list[float] = []
         start: State | None = None
-        for number, screen in zip(range(whole(rounds, "rounds")), cycle(SCREENS)):
+        for number, settings in zip(range(whole(rounds, "rounds")), cycle(SCHEDULE)):
             progress.report("searching for a network", number, rounds)
-            state, estimate = refine(table, self._screened(screen, start).nodes, self.ceilings)
+            state, estimate = refine(table, self._searched(settings, start).nodes, self.limits)
             errors.append(math.sqrt(State(held, state.nodes).mean_square))
             if errors[-1] == min(errors):
                 best, solved = state, estimate < SOLVED and errors[-1] < POOR
-            if solved or _settled(errors):
+            if solved or _converged(errors):
                 break
-            afresh = start is not None and min(errors) > POOR and not _gained(errors, 1)
-            start = None if afresh else best
+            restart = start is not None and min(errors) > POOR and not _gained(errors, 1)
+            start = None if restart else best
         self.rounds = len(errors)
         if len(self.used) > GROWTH_ROWS:
-            best = refine(self.table(self.used), best.nodes, self.ceilings, stages=3)[0]
+            best = refine(self.table(self.used), best.nodes, self.limits, stages=3)[0]
         return best.nodes
 
-    def _screened(self, screen: Screen, start: State | None) -> State:
-        spaces = {name: self._screening_space(name, screen) for name in self.graph}
+    def _searched(self, settings: SearchSettings, start: State | None) -> State:
+        spaces = {name: self._search_space(name, settings) for name in self.graph}
         size = sum(space.size for space in spaces.values())
         rows = self.used[: min(SEARCH_ROWS_PER_COEFFICIENT * size, GROWTH_ROWS)]
         values = {n: start.values[n][: len(rows)].astype(np.float32) for n in self.graph if start}
-        search = Search(self.table(rows, np.float32), spaces, screen.spread, self.rng)
-        return search.run(values, screen.patience)
+        search = Search(self.table(rows, np.float32), spaces, settings.spread, self.rng)
+        return search.run(values, settings.patience)
 
-    def _screening_space(self, name: str, screen: Screen) -> Space:
+    def _search_space(self, name: str, settings: SearchSettings) -> Space:
         """The largest ball of frequencies within the degree and the size for such a node."""
-        degree, size = screen.source_degree, screen.largest_source
+        degree, size = settings.source_degree, settings.largest_source
         if self.graph.children(name):
             # Frequencies multiply along a path, so a deep graph reaches them with lower nodes.
             lowered = 0.9 if self.graph.levels[self.graph.sink] > 2 else 0
-            degree, size = screen.parent_degree - lowered, LARGEST_PARENT
+            degree, size = settings.parent_degree - lowered, LARGEST_PARENT
         domain = self.graph.domain_of(name, self.samples.domain)
         space = Space.of(domain, math.sqrt(1.5))
         for square in count(2):
@@ -148,7 +150,7 @@ class Training:
             if wider.size > min(size, len(self.used) / len(self.graph)):
                 break
             space = wider
-        return Space(space.modes[self.ceilings[name].admits(space.modes)], space.even)
+        return Space(space.modes[self.limits[name].admits(space.modes)], space.even)
 
     def with_held_out(self, nodes: Nodes) -> Nodes:
         """The same network, fitted to all the samples."""
@@ -173,7 +175,7 @@ def _gained(errors: list[float], rounds: int) -> bool:
     return min(errors[-rounds:]) < WORTHWHILE * min(errors[:-rounds], default=math.inf)
 
 
-def _settled(errors: list[float]) -> bool:
+def _converged(errors: list[float]) -> bool:
     """Whether a good network has stopped improving, or what a poor one leaves looks like noise."""
     if min(errors) <= POOR:
         return not _gained(errors, 2)

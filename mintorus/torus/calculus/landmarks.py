@@ -8,7 +8,7 @@ import numpy as np
 
 from mintorus.runtime.arrays import Floats
 from mintorus.torus.calculus.newton import PROBE, Landscape
-from mintorus.torus.calculus.roots import tidy, turning_points
+from mintorus.torus.calculus.roots import snap_angles, turning_points
 from mintorus.torus.expansion import Expansion
 from mintorus.torus.extrema import maximum
 
@@ -74,8 +74,8 @@ def local_minima(polynomial: Expansion) -> list[Extremum]:
         angles = angles[start : None if polynomial.domain.even else -1 : 2, None]
     else:
         landscape = Landscape(polynomial.waves)
-        angles, settled = landscape.descend(landscape.starts(0))
-        angles = angles[settled][landscape.distinct(angles[settled])]
+        angles, converged = landscape.descend(landscape.starts(0))
+        angles = angles[converged][landscape.distinct(angles[converged])]
     return sorted(_extrema(polynomial, angles), key=lambda minimum: minimum.value)
 
 
@@ -86,11 +86,11 @@ def local_maxima(polynomial: Expansion) -> list[Extremum]:
 def barriers(polynomial: Expansion) -> list[Barrier]:
     if not polynomial.waves.sizes.any():
         return []
-    found = _hills(polynomial) if polynomial.domain.q == 1 else _passes(polynomial)
+    found = _peak_barriers(polynomial) if polynomial.domain.q == 1 else _saddle_barriers(polynomial)
     return sorted(found, key=lambda barrier: barrier.top.value)
 
 
-def _hills(polynomial: Expansion) -> list[Barrier]:
+def _peak_barriers(polynomial: Expansion) -> list[Barrier]:
     """Each maximum between two minima, from left to right."""
     turns = _extrema(polynomial, turning_points(polynomial.waves)[0][:, None])
     if polynomial.domain.even:
@@ -99,26 +99,26 @@ def _hills(polynomial: Expansion) -> list[Barrier]:
     return [barrier for barrier in triples if barrier.forward > 0]
 
 
-def _passes(polynomial: Expansion) -> list[Barrier]:
+def _saddle_barriers(polynomial: Expansion) -> list[Barrier]:
     """Each saddle with the minima on its two sides, the lower one first."""
     landscape, even = Landscape(polynomial.waves), list(polynomial.domain.even)
-    tops, falls = landscape.passes(landscape.starts(1))
+    saddles, unstable = landscape.saddles(landscape.starts(1))
     # A saddle that falls across an interval's end only joins a minimum to its mirror image.
-    at_end = np.abs(np.sin(tops[:, even])) < PROBE * landscape.reach
-    real = np.flatnonzero(~(at_end & (np.abs(falls[:, even]) > 0.5)).any(axis=1))
-    real = real[landscape.distinct(tops[real])]
-    tops, steps = tops[real], PROBE * landscape.reach * falls[real]
-    ends, settled = landscape.descend(np.concatenate([tops - steps, tops + steps]))
-    complete = settled.reshape(2, -1).all(axis=0)
+    at_end = np.abs(np.sin(saddles[:, even])) < PROBE * landscape.length_scale
+    real = np.flatnonzero(~(at_end & (np.abs(unstable[:, even]) > 0.5)).any(axis=1))
+    real = real[landscape.distinct(saddles[real])]
+    saddles, steps = saddles[real], PROBE * landscape.length_scale * unstable[real]
+    ends, converged = landscape.descend(np.concatenate([saddles - steps, saddles + steps]))
+    complete = converged.reshape(2, -1).all(axis=0)
     one, other = (_extrema(polynomial, side[complete]) for side in np.split(ends, 2))
     return [
         Barrier(a, top, b) if a.value <= b.value else Barrier(b, top, a)
-        for a, top, b in zip(one, _extrema(polynomial, tops[complete]), other, strict=True)
+        for a, top, b in zip(one, _extrema(polynomial, saddles[complete]), other, strict=True)
     ]
 
 
 def _extrema(polynomial: Expansion, angles: Floats) -> list[Extremum]:
-    angles = tidy(angles)
+    angles = snap_angles(angles)
     points = polynomial.domain.from_angles(angles)
     places = points[:, 0].tolist() if polynomial.domain.q == 1 else list(points)
     return list(map(Extremum, places, polynomial.at_angles(angles).tolist()))

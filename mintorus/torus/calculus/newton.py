@@ -1,4 +1,4 @@
-"""Several inputs: Newton's method from many starts at once, to minima and to passes.
+"""Several inputs: Newton's method from many starts at once, to minima and to saddles.
 
 It works in the angles, where there is no boundary: an interval's ends are mirrors.
 """
@@ -9,6 +9,7 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
+from mintorus.errors import MintorusWarning
 from mintorus.runtime import progress
 from mintorus.runtime.arrays import TAU, Floats
 from mintorus.runtime.limits import require_within
@@ -20,7 +21,7 @@ OVERSAMPLING, LEAST_OVERSAMPLING = 16, 4  # nodes to the shortest wave
 MOST_STARTS = 1_000_000
 DESCENT_STEPS, PASS_STEPS = 300, 60
 LONGEST_STEP = 0.25  # radians
-PROBE = 0.01  # of the shortest wave's radian: far enough for a quartic to rise above rounding
+PROBE = 0.01  # of the length scale: far enough for a quartic to rise above rounding
 
 
 class Landscape:
@@ -30,20 +31,22 @@ class Landscape:
         self.waves, self.q = waves, waves.space.q
         self.slopes = [waves.derivative(j) for j in range(self.q)]
         pairs = combinations_with_replacement(range(self.q), 2)
-        self.bends = {pair: waves.derivative(*pair) for pair in pairs}
-        self.level_slope = sum(slope.error for slope in self.slopes)
-        self.level_bend = 2 * sum(bend.error for bend in self.bends.values())
-        self.reach = 1 / max(waves.space.extent)  # no wave turns by more than a radian within it
+        self.second_derivatives = {pair: waves.derivative(*pair) for pair in pairs}
+        self.gradient_error = sum(slope.error for slope in self.slopes)
+        self.hessian_error = 2 * sum(
+            curvature.error for curvature in self.second_derivatives.values()
+        )
+        self.length_scale = 1 / max(waves.space.extent)  # a radian of the shortest wave
 
-    def local(self, angles: Floats) -> tuple[Floats, Floats, Floats]:
+    def eigensystem(self, angles: Floats) -> tuple[Floats, Floats, Floats]:
         """The Hessian's rising eigenvalues and its eigenvectors, and the slope along each."""
         points = Points(angles % TAU)
         hessian = np.empty((len(angles), self.q, self.q))
-        for (i, j), bend in self.bends.items():
-            hessian[:, i, j] = hessian[:, j, i] = bend(points)
-        bends, directions = np.linalg.eigh(hessian)
+        for (i, j), curvature in self.second_derivatives.items():
+            hessian[:, i, j] = hessian[:, j, i] = curvature(points)
+        curvatures, directions = np.linalg.eigh(hessian)
         gradient = np.column_stack([slope(points) for slope in self.slopes])
-        return bends, directions, np.einsum("mj,mji->mi", gradient, directions)
+        return curvatures, directions, np.einsum("mj,mji->mi", gradient, directions)
 
     def starts(self, index: int) -> Floats:
         """Grid nodes near the points where the gradient vanishes and `index` directions fall."""
@@ -53,71 +56,72 @@ class Landscape:
             warnings.warn(
                 "This polynomial has more detail than the search grid can follow, so the lists of "
                 "local extrema and barriers may be far from complete. Search a slice instead.",
+                MintorusWarning,
                 stacklevel=2,
             )
         scale = self.waves.sizes.sum()
-        flattest = _dips(
+        flattest = _grid_minima(
             reduce(np.add, ((each.on_grid(grid) / scale) ** 2 for each in self.slopes))
         )
-        lowest = _dips(self.waves.on_grid(grid))
-        if index == 0 and self.q > 3:  # where flat nodes are legion, and few are near a minimum
+        lowest = _grid_minima(self.waves.on_grid(grid))
+        if index == 0 and self.q > 3:  # where many nodes are flat, and few are near a minimum
             flattest = lowest
         nodes = np.flatnonzero(flattest | lowest)
         require_within(len(nodes), MOST_STARTS, "starting points", "Search a slice instead.")
         angles = grid.angles_at(nodes)
-        falling = (self.local(angles)[0] < -self.level_bend).sum(axis=1)
+        falling = (self.eigensystem(angles)[0] < -self.hessian_error).sum(axis=1)
         return angles[(np.abs(falling - index) <= 1) | lowest.ravel()[nodes]]
 
     def descend(self, angles: Floats) -> tuple[Floats, np.ndarray]:
-        """Where going downhill from each of `angles` ends, and whether that is a minimum."""
+        """Where a trust-region descent from each of `angles` ends, and whether at a minimum."""
         angles = angles.copy()
         values = self.waves(angles % TAU)
-        radius = np.full(len(angles), min(self.reach / 2, LONGEST_STEP))
+        radius = np.full(len(angles), min(self.length_scale / 2, LONGEST_STEP))
         moving = np.arange(len(angles))
         for _ in range(DESCENT_STEPS):
             if not len(moving):
                 break
             progress.report("Descending", len(angles) - len(moving), len(angles))
-            bends, directions, slopes = self.local(angles[moving])
-            level = np.abs(slopes).max(axis=1) <= self.level_slope
-            lengths = self._step(bends, slopes, radius[moving])
+            curvatures, directions, slopes = self.eigensystem(angles[moving])
+            level = np.abs(slopes).max(axis=1) <= self.gradient_error
+            lengths = self._step(curvatures, slopes, radius[moving])
             trial = angles[moving] + np.einsum("mji,mi->mj", directions, lengths)
             trial[level] = self._lowest_probe(angles[moving[level]], directions[level])
             gain = values[moving] - self.waves(trial % TAU)
             noise = 2 * self.waves.error
-            expected = -(lengths * (slopes + bends * lengths / 2)).sum(axis=1)
-            misjudged = np.abs(gain - expected) > expected / 4 + noise
-            radius[moving] = np.minimum(radius[moving] * np.where(misjudged, 0.4, 2), LONGEST_STEP)
+            expected = -(lengths * (slopes + curvatures * lengths / 2)).sum(axis=1)
+            poor_model = np.abs(gain - expected) > expected / 4 + noise
+            radius[moving] = np.minimum(radius[moving] * np.where(poor_model, 0.4, 2), LONGEST_STEP)
             taken = gain > np.where(level, noise, -noise)
             angles[moving[taken]] = trial[taken]
             values[moving[taken]] -= gain[taken]
             moving = moving[taken | ~level]
         return angles, ~np.isin(np.arange(len(angles)), moving)
 
-    def passes(self, angles: Floats) -> tuple[Floats, Floats]:
+    def saddles(self, angles: Floats) -> tuple[Floats, Floats]:
         """The saddles near `angles` that fall in one direction only, and that direction."""
-        found, falls = [], []
+        found, unstable = [], []
         for _ in range(PASS_STEPS):
-            bends, directions, slopes = self.local(angles)
-            level = np.abs(slopes).max(axis=1) <= self.level_slope
-            saddle = level & ((bends < -self.level_bend).sum(axis=1) == 1)
+            curvatures, directions, slopes = self.eigensystem(angles)
+            level = np.abs(slopes).max(axis=1) <= self.gradient_error
+            saddle = level & ((curvatures < -self.hessian_error).sum(axis=1) == 1)
             found.append(angles[saddle])
-            falls.append(directions[saddle, :, 0])
-            lengths = self._step(bends, slopes, min(self.reach, LONGEST_STEP))
+            unstable.append(directions[saddle, :, 0])
+            lengths = self._step(curvatures, slopes, min(self.length_scale, LONGEST_STEP))
             lengths[:, 0] *= -1  # uphill along the softest direction
             angles = (angles + np.einsum("mji,mi->mj", directions, lengths))[~level]
             if not len(angles):
                 break
-        return np.concatenate(found), np.concatenate(falls)
+        return np.concatenate(found), np.concatenate(unstable)
 
-    def _step(self, bends: Floats, slopes: Floats, radius: Floats | float) -> Floats:
-        """Steepest descent of length `radius` on a slope, and Newton's step near level ground."""
-        damping = (np.abs(slopes).sum(axis=1) + self.level_slope) / radius
-        return -slopes / (np.abs(bends) + damping[:, None])
+    def _step(self, curvatures: Floats, slopes: Floats, radius: Floats | float) -> Floats:
+        """A damped Newton step: on a steep slope, steepest descent of length `radius`."""
+        damping = (np.abs(slopes).sum(axis=1) + self.gradient_error) / radius
+        return -slopes / (np.abs(curvatures) + damping[:, None])
 
     def _lowest_probe(self, angles: Floats, directions: Floats) -> Floats:
-        """The lowest point a short way along the eigenvectors: the way off a saddle or a ledge."""
-        steps = PROBE * self.reach * directions.transpose(0, 2, 1)
+        """The lowest point a short way along the eigenvectors: it escapes from a saddle."""
+        steps = PROBE * self.length_scale * directions.transpose(0, 2, 1)
         probes = angles[:, None] + np.concatenate([steps, -steps], axis=1)
         values = self.waves(probes.reshape(-1, self.q) % TAU).reshape(-1, 2 * self.q)
         return probes[np.arange(len(angles)), values.argmin(axis=1)]
@@ -133,12 +137,14 @@ class Landscape:
         angles = wrap(angles)
         even = list(self.waves.space.even)
         angles[:, even] = np.pi - np.abs(np.pi - angles[:, even])
-        near, noise = PROBE * self.reach, 4 * self.waves.error
+        near, noise = PROBE * self.length_scale, 4 * self.waves.error
         rows = np.unique(np.rint(2 * angles / near), axis=0, return_index=True)[1]
         angles, values = angles[rows], self.waves(angles[rows])
-        # Where the Hessian is singular, searches stop scattered over ground that is level.
-        flat = np.abs(self.local(angles)[0]).min(axis=1) * near**2 <= noise
-        pairs = KDTree(angles, boxsize=TAU).query_pairs(self.reach, p=np.inf, output_type="ndarray")
+        # Where the Hessian is singular, searches stop anywhere in a flat region.
+        flat = np.abs(self.eigensystem(angles)[0]).min(axis=1) * near**2 <= noise
+        pairs = KDTree(angles, boxsize=TAU).query_pairs(
+            self.length_scale, p=np.inf, output_type="ndarray"
+        )
         first, second = pairs.T
         joined = (offsets(angles[first], angles[second]).max(axis=1) <= near) | (
             flat[first] & flat[second] & (np.abs(values[first] - values[second]) <= noise)
@@ -147,7 +153,7 @@ class Landscape:
         return rows[np.unique(connected_components(links, directed=False)[1], return_index=True)[1]]
 
 
-def _dips(values: Floats) -> np.ndarray:
+def _grid_minima(values: Floats) -> np.ndarray:
     """The nodes of a periodic grid that are no higher than their neighbours along any axis."""
     lowest = np.ones(values.shape, bool)
     for axis in range(values.ndim):

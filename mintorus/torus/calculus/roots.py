@@ -34,11 +34,13 @@ def turning_points(waves: Waves) -> tuple[Floats, Floats]:
     start, stop = (0.0, np.pi) if waves.space.even else (SEAM, SEAM + TAU)
 
     def sign_changes(function: Waves, left: Floats, right: Floats, depth: int) -> Floats:
-        bend = np.abs(function.derivative(0, 0).on_grid(grid)).max() / np.cos(np.pi / OVERSAMPLING)
+        curvature = np.abs(function.derivative(0, 0).on_grid(grid)).max() / np.cos(
+            np.pi / OVERSAMPLING
+        )
         at_left, at_right = function(np.r_[left, right][:, None]).reshape(2, -1)
         clearance = np.minimum(at_left * np.sign(at_right), at_right * np.sign(at_left))
-        # A function stays within bend * width^2 / 8 of its chord.
-        suspect = clearance <= bend * (right - left) ** 2 / 8 + function.error
+        # A function stays within curvature * width^2 / 8 of its chord.
+        suspect = clearance <= curvature * (right - left) ** 2 / 8 + function.error
         left, right = left[suspect], right[suspect]
         if not suspect.any():
             return left
@@ -89,7 +91,7 @@ def _solve(waves: Waves, level: float, left: Floats, right: Floats) -> Floats:
     return np.where(found.success, found.x, nearer)
 
 
-def tidy(angles: Floats) -> Floats:
+def snap_angles(angles: Floats) -> Floats:
     """Angles in [0, 2 pi), with 0 where rounding alone would give 1e-17 or 6.283."""
     reduced = angles % TAU
     return np.where(np.minimum(reduced, TAU - reduced) < NEARLY_ZERO, 0.0, reduced)
@@ -114,4 +116,4 @@ def roots(polynomial: Expansion, level: float) -> Floats:
     if not domain.even:
         touching[-1:] = False  # the first point again
     found = np.r_[angles[touching], _solve(waves, target, angles[crossings], angles[crossings + 1])]
-    return np.sort(domain.inputs[0].from_angles(tidy(found)))
+    return np.sort(domain.inputs[0].from_angles(snap_angles(found)))
