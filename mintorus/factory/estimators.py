@@ -52,6 +52,7 @@ class Estimator:
 
     def build(self, samples: Samples, solve: Callable[..., Any], options: Mapping[str, Any]) -> Any:
         given = {name: value for name, value in options.items() if value is not None}
+        samples.require_plain(f"The estimator {self.name}")
         if samples.observations and not self.takes_observations:
             able = ", ".join(each.name for each in ESTIMATORS.values() if each.takes_observations)
             raise InputError(

@@ -22,7 +22,7 @@ def describe_samples(samples: Samples) -> dict[str, Any]:
             {"kind": each.functional.kind, "count": len(each)} for each in samples.observations
         ],
         "value": samples.y_name,
-        "inputs": list(map(_coverage, samples.domain.inputs, samples.x.T)),
+        "inputs": list(map(_coverage, samples.domain.inputs, samples.domain.per_input(samples.x))),
     }
 
 

@@ -3,6 +3,7 @@
 from mintorus.errors import LimitError
 
 MAX_INPUTS = 32
+MAX_SIDE_TERMS = 1000
 MAX_ROWS = 20_000_000
 MAX_DEGREE = 100_000
 MAX_COEFFICIENTS = 2_000_000

@@ -6,7 +6,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, datetime, timedelta
 from functools import cached_property
 from typing import Any
 
@@ -16,15 +16,17 @@ from mintorus.errors import InputError
 from mintorus.runtime.arrays import EPS, TAU, Floats, as_floats, remainder
 from mintorus.runtime.checks import is_list, positive
 from mintorus.runtime.limits import MAX_INPUTS, require_within
+from mintorus.torus.dates import CALENDAR, SECONDS, as_array, as_dates, convert, count
 
-SECONDS = {"ms": 1e-3, "s": 1.0, "min": 60.0, "h": 3600.0, "d": 86400.0, "w": 604800.0}
+ISO_DATE = r"\d{4}-\d\d-\d\d"
 
 
 @dataclass(frozen=True)
 class Input:
     """One input. It has either a period, or an interval on which x = centre + half * cos(theta).
 
-    With a `time_unit`, dates are accepted too, and count that unit from 1970-01-01.
+    With a `time_unit`, dates are accepted too, and count that unit from 1970-01-01. The units
+    "mo" and "y" follow the calendar, and an interval of dates counts days.
     """
 
     name: str
@@ -41,12 +43,13 @@ class Input:
                 "(low, high) if it does not wrap. Neither is ever guessed."
             )
         if isinstance(period, str) and ":" in period:
-            period, interval = None, period.split(":")
+            dated = re.match(ISO_DATE, period.strip())  # times of day have colons of their own
+            period, interval = None, re.split(rf":\s*(?={ISO_DATE})" if dated else ":", period)
         if period is None:
-            ends = as_floats(interval, f"The interval of {name!r}")
+            ends, unit = _read_interval(interval, name)
             if ends.shape != (2,) or not (np.isfinite(ends).all() and ends[0] < ends[1]):
                 raise InputError(f"The interval of {name!r} must be low, high; not {interval}.")
-            return cls(name, interval=(float(ends[0]), float(ends[1])))
+            return cls(name, interval=(float(ends[0]), float(ends[1])), time_unit=unit)
         length, unit = _read_period(period)
         return cls(name, period=positive(length, "period"), time_unit=unit)
 
@@ -60,21 +63,28 @@ class Input:
 
     def numbers(self, column: Any) -> Floats:
         """A column of numbers, dates or durations, as numbers in this input's unit."""
-        if getattr(getattr(column, "dtype", None), "tz", None) is not None:
-            column = column.to_numpy("datetime64[ns]")
-        values = np.asanyarray(column)
-        if values.dtype == object and all(isinstance(each, date) for each in values.flat):
-            values = np.array([_in_utc(each) for each in values.flat], "M8[us]").reshape(
-                values.shape
-            )
+        values = as_array(column)
         if values.dtype.kind not in "mM":
             return as_floats(values, f"Input {self.name!r}")
         if self.time_unit is None:
-            raise InputError(
-                f"Input {self.name!r} holds times, so its period needs a unit, as in `period=1d`."
-            )
-        elapsed = values - np.datetime64(0, "s") if values.dtype.kind == "M" else values
-        return elapsed / np.timedelta64(round(1000 * SECONDS[self.time_unit]), "ms")
+            remedy = "its period needs a unit, as in `period=1d`"
+            if self.interval:
+                remedy = "the ends of its interval must be dates too"
+            raise InputError(f"Input {self.name!r} holds times, so {remedy}.")
+        return count(values, self.time_unit)
+
+    def show(self, x: float) -> str:
+        """A value of an interval input, as messages give it."""
+        if self.time_unit is None:
+            return f"{x:.12g}"
+        return str(as_dates(np.array([x]), self.time_unit)[0])[:19].removesuffix("T00:00:00")
+
+    @property
+    def ends(self) -> str:
+        """The interval, as messages give it."""
+        if self.interval and self.time_unit:
+            return " to ".join(map(self.show, self.interval))
+        return str(self.interval)
 
     def outside(self, x: Floats) -> np.ndarray:
         """Which of `x` miss the interval by more than rounding."""
@@ -102,10 +112,17 @@ class Input:
         return angles * self.per_radian
 
 
-def _in_utc(moment: date) -> date:
-    if isinstance(moment, datetime) and moment.tzinfo:
-        return moment.astimezone(UTC).replace(tzinfo=None)
-    return moment
+def _read_interval(interval: Any, name: str) -> tuple[Floats, str | None]:
+    """The ends as numbers, and their unit if they are dates."""
+    ends = as_array(interval if is_list(interval) else [interval])
+    if ends.dtype.kind == "U" and all(re.match(ISO_DATE, end.strip()) for end in ends.flat):
+        try:
+            ends = as_array([datetime.fromisoformat(end.strip()) for end in ends.flat])
+        except ValueError as error:
+            raise InputError(f"The interval of {name!r} has a wrong date: {error}.") from None
+    if ends.dtype.kind in "mM":
+        return count(ends, "d"), "d"
+    return as_floats(interval, f"The interval of {name!r}"), None
 
 
 def _read_period(period: Any) -> tuple[Any, str | None]:
@@ -130,7 +147,11 @@ def _read_period(period: Any) -> tuple[Any, str | None]:
 
 @dataclass(frozen=True)
 class Domain:
-    """A product of circles and intervals."""
+    """A product of circles and intervals, with one of `inputs` for each angle.
+
+    Inputs of one name read the same column of x. The domain is then *wound*: as that column
+    advances, it traces a line that winds round their torus.
+    """
 
     inputs: tuple[Input, ...]
 
@@ -138,30 +159,82 @@ class Domain:
     def of(
         cls, q: int, period: Any = None, interval: Any = None, names: Sequence[str] | None = None
     ) -> Domain:
-        """The domain of `q` inputs. A single period serves each input that has no interval."""
+        """The domain of `q` columns. A single period serves each column that has no interval.
+
+        A list in place of a column's period gives it several.
+        """
         require_within(q, MAX_INPUTS, "inputs", "Check that each row is one sample.")
         if q == 0:
             raise InputError("There are no inputs: x has no columns.")
         if names is None:
             names = ["x"] if q == 1 else [f"x{j + 1}" for j in range(q)]
-        if is_list(interval) and all(np.isscalar(end) for end in interval):
+        if is_list(interval) and all(np.isscalar(e) or isinstance(e, date) for e in interval):
             interval = [interval] * q
         intervals = _each(interval, q, "interval")
+        if q == 1 and is_list(period) and len(period) > 1:
+            period = [period]
         periods = _each(period, q, "period")
         if not is_list(period) and any(ends is None for ends in intervals):
             periods = [period if ends is None else None for ends in intervals]
         labels = [str(name) for name in _each(names, q, "names")]
         if len(set(labels)) < q:
             raise InputError(f"The inputs need different names, not {labels}.")
-        return cls(tuple(map(Input.of, labels, periods, intervals)))
+        inputs = [each for column in map(_inputs, labels, periods, intervals) for each in column]
+        require_within(len(inputs), MAX_INPUTS, "periods", "Their combinations need no listing.")
+        return cls(tuple(inputs))
 
     @property
     def q(self) -> int:
+        """The number of angles."""
         return len(self.inputs)
 
     @property
     def names(self) -> tuple[str, ...]:
-        return tuple(entry.name for entry in self.inputs)
+        """The names of the columns of x."""
+        return tuple(entry.name for entry in self.columns)
+
+    @cached_property
+    def columns(self) -> tuple[Input, ...]:
+        """For each column, the input whose unit it counts: its first, calendar periods last."""
+        return tuple(
+            min((e for e in self.inputs if e.name == name), key=lambda e: e.time_unit in CALENDAR)
+            for name in dict.fromkeys(entry.name for entry in self.inputs)
+        )
+
+    @cached_property
+    def sources(self) -> tuple[int, ...]:
+        """For each input, the column that it reads."""
+        return tuple(self.names.index(entry.name) for entry in self.inputs)
+
+    @property
+    def wound(self) -> bool:
+        """Whether some column has several periods."""
+        return len(self.columns) < self.q
+
+    @cached_property
+    def rates(self) -> Floats:
+        """The periods of each input that pass in one unit of its column; 0 for an interval."""
+        rates = np.array([1 / (entry.period or np.inf) for entry in self.inputs])
+        for j, entry in enumerate(self.inputs):
+            if (unit := self.columns[self.sources[j]].time_unit) and entry.time_unit:
+                rates[j] *= SECONDS[unit] / SECONDS[entry.time_unit]
+        return rates
+
+    def require_unwound(self, what: str = "This") -> None:
+        """Refuse what would treat a column's several angles as inputs that move one at a time."""
+        if self.wound:
+            name = self.names[int(np.bincount(self.sources).argmax())]
+            raise InputError(
+                f"{what} needs one period for each input, and {name!r} has several. Evaluate the "
+                f"fit at the values of {name} that matter, or fit with one period."
+            )
+
+    def per_input(self, points: Floats) -> list[Floats]:
+        """The columns of `points` as each input reads them, in its own unit."""
+        return [
+            convert(points[:, j], self.columns[j].time_unit, entry.time_unit)
+            for entry, j in zip(self.inputs, self.sources, strict=True)
+        ]
 
     @cached_property
     def even(self) -> tuple[int, ...]:
@@ -170,42 +243,50 @@ class Domain:
 
     @property
     def per_radian(self) -> Floats:
+        self.require_unwound()
         return np.array([entry.per_radian for entry in self.inputs])
 
     def axis(self, which: int | str) -> int:
         """The position of an input given by name or by number."""
+        self.require_unwound()
+        return self.column(which)
+
+    def column(self, which: int | str) -> int:
+        """The position of a column of x given by name or by number."""
+        last = len(self.columns) - 1
         if isinstance(which, str) and which in self.names:
             return self.names.index(which)
-        if isinstance(which, int | np.integer) and 0 <= which < self.q:
+        if isinstance(which, int | np.integer) and 0 <= which <= last:
             return int(which)
         raise InputError(
-            f"There is no input {which!r}. Use one of {list(self.names)}, or 0 to {self.q - 1}."
+            f"There is no input {which!r}. Use one of {list(self.names)}, or 0 to {last}."
         )
 
     def points(self, x: Any) -> tuple[Floats, tuple[int, ...]]:
-        """`x` as an (M, q) array, and the shape that values at those points should have.
+        """`x` with a row for each point, and the shape that values at those points should have.
 
         A table's columns are matched by name. An array's last axis runs over the inputs, and may
         be left out when there is one input.
         """
+        q = len(self.columns)
         if hasattr(x, "columns"):
             columns = self._columns(x)
         elif hasattr(x, "keys") and set(self.names) <= set(x.keys()):  # a table's row, or a dict
             columns = list(np.broadcast_arrays(*(regular(x[name]) for name in self.names)))
-        elif self.q == 1 and hasattr(x, "to_numpy"):
+        elif q == 1 and hasattr(x, "to_numpy"):
             columns = [x]
         else:
             array = regular(x)
-            if self.q == 1 and (array.ndim < 2 or array.shape[-1] != 1):
+            if q == 1 and (array.ndim < 2 or array.shape[-1] != 1):
                 array = array[..., None]
-            if array.shape[-1:] != (self.q,):
+            if array.shape[-1:] != (q,):
                 raise InputError(
-                    f"Each point needs {self.q} coordinates ({', '.join(self.names)}), but x has "
+                    f"Each point needs {q} coordinates ({', '.join(self.names)}), but x has "
                     f"shape {array.shape}. Give one row for each point."
                 )
-            columns = [array[..., j] for j in range(self.q)]
+            columns = [array[..., j] for j in range(q)]
         numbers = [
-            entry.numbers(column) for entry, column in zip(self.inputs, columns, strict=True)
+            entry.numbers(column) for entry, column in zip(self.columns, columns, strict=True)
         ]
         return np.array([column.ravel() for column in numbers]).T, numbers[0].shape
 
@@ -213,8 +294,9 @@ class Domain:
         by_name = {str(label): label for label in table.columns}
         if all(name in by_name for name in self.names):
             return [table[by_name[name]] for name in self.names]
-        unnamed = self.names == Domain.of(self.q, period=1).names
-        if unnamed and len(by_name) == self.q and not set(by_name) & set(self.names):
+        q = len(self.columns)
+        unnamed = self.names == Domain.of(q, period=1).names
+        if unnamed and len(by_name) == q and not set(by_name) & set(self.names):
             return [table[label] for label in table.columns]
         raise InputError(f"The table needs the columns {list(self.names)}; it has {list(by_name)}.")
 
@@ -224,21 +306,35 @@ class Domain:
         if not np.isfinite(points).all():
             row = np.flatnonzero(~np.isfinite(points).all(axis=1))[0]
             raise InputError(f"Point {row} is {points[row].tolist()}; points must be finite.")
+        columns = self.per_input(points)
         for j in self.even:
             entry = self.inputs[j]
-            if (beyond := entry.outside(points[:, j])).any():
+            if (beyond := entry.outside(columns[j])).any():
                 raise InputError(
-                    f"{entry.name} = {points[beyond, j][0]:.12g} is outside its interval "
-                    f"{entry.interval}, where the model is not defined."
+                    f"{entry.name} = {entry.show(columns[j][beyond][0])} is outside its interval "
+                    f"{entry.ends}, where the model is not defined."
                 )
-        angles = [entry.angles(points[:, j]) for j, entry in enumerate(self.inputs)]
+        angles = list(map(Input.angles, self.inputs, columns))
         return (np.array(angles) if self.q > 1 else angles[0][None]).T, shape
 
     def angles(self, x: Any) -> Floats:
         return self.locate(x)[0]
 
     def from_angles(self, angles: Floats) -> Floats:
+        self.require_unwound()
         return np.stack([e.from_angles(angles[..., j]) for j, e in enumerate(self.inputs)], axis=-1)
+
+
+def _inputs(name: str, period: Any, interval: Any) -> list[Input]:
+    """The inputs that read one column."""
+    if not is_list(period) or not len(period):
+        return [Input.of(name, None if is_list(period) else period, interval)]
+    inputs = [Input.of(name, each, interval) for each in period]
+    if len({entry.time_unit is None for entry in inputs}) > 1:
+        raise InputError(f"Give every period of {name!r} a unit, or none of them: {list(period)}.")
+    if len({entry.per_radian * SECONDS[entry.time_unit or "s"] for entry in inputs}) < len(inputs):
+        raise InputError(f"The periods of {name!r} must differ: {list(period)}.")
+    return inputs
 
 
 def regular(x: Any) -> np.ndarray:

@@ -10,10 +10,13 @@ import numpy as np
 
 from mintorus.errors import InputError
 from mintorus.runtime.arrays import Floats, Ints, as_floats, frozen
+from mintorus.runtime.checks import positive
 from mintorus.runtime.limits import MAX_ROWS, require_within
 from mintorus.runtime.reuse import reuse
-from mintorus.torus.domain import Domain, regular
+from mintorus.torus.dates import as_array
+from mintorus.torus.domain import Domain, Input, regular
 from mintorus.torus.functionals import Observations
+from mintorus.torus.side import SideTerms
 
 if TYPE_CHECKING:
     from mintorus.torus.geometry import PointSet
@@ -22,11 +25,46 @@ ROWS_NAMED = 6
 
 
 class Samples:
-    """Points `x`, (M,) or (M, q), in the user's units, and the values `y` there.
+    """Values of an unknown function at scattered points.
 
-    Each input has a `period`, or an `interval` if it does not wrap. `sigma` is the standard
-    deviation of the values. `rows` and `source` say where the samples stood, for messages.
-    `observations` are further linear measurements of the function, such as derivatives.
+    Parameters
+    ----------
+    x : array_like or DataFrame of shape (M,) or (M, q)
+        The points, in the user's units. A column may hold dates or durations.
+    y : array_like of shape (M,)
+        The values there.
+    period : float, str or list, optional
+        One for all the columns, or one for each: 360, "2pi", "12.42h", or the calendar's "1mo" and
+        "1y". A list for one column gives it several periods, as ``[24, 168, 8766]``.
+    interval : (low, high) or list, optional
+        In place of a period, for a column that does not wrap. The ends may be dates.
+    sigma : float or array_like, optional
+        The standard deviation of the values, in the units of y.
+    covariates : DataFrame, dict or array_like, optional
+        Columns of numbers on which y depends linearly.
+    offsets : array_like of shape (M,), optional
+        A label for each row, such as a band or an instrument. Each label has its own offset.
+    value_period : float, optional
+        The period of y, if it wraps too: 360 for a direction, or an encoder's counts in a turn.
+    observations : Observations or list of them, optional
+        Further linear measurements of the function, such as derivatives.
+    names : list of str, optional
+        The names of the columns of x. By default a table's own.
+    y_name : str, optional
+        The name of y.
+    rows, source : optional
+        The number of each row and the name of their file, for messages.
+    domain : Domain, optional
+        Another's ``samples.domain``, in place of `period`, `interval` and `names`.
+
+    Examples
+    --------
+    >>> import mintorus as mt
+    >>> mt.Samples([0, 90, 200], [1, 3, 2], period=360)
+    <Samples: 3 values of y(x)>
+    >>> hourly = mt.Samples([0, 1, 2], [5, 7, 6], period=[24, 168], offsets=["a", "b", "a"])
+    >>> hourly.x.shape, hourly.angles.shape
+    ((3, 1), (3, 2))
     """
 
     def __init__(
@@ -37,6 +75,9 @@ class Samples:
         interval: Any = None,
         *,
         sigma: Any = None,
+        covariates: Any = None,
+        offsets: Any = None,
+        value_period: float | str | None = None,
         observations: Observations | Iterable[Observations] = (),
         names: Sequence[str] | None = None,
         y_name: str | None = None,
@@ -53,7 +94,11 @@ class Samples:
         self.y = frozen(_column(y, shape[0], "y"))
         q = shape[1] if len(shape) == 2 else 1
         self.domain = domain or Domain.of(q, period, interval, names or _labels(x))
+        if domain is None:
+            _require_unit(self.domain, x)
         self.x = frozen(self.domain.points(x)[0])
+        self.side = SideTerms.of(len(self), covariates, offsets)
+        self.value_period = None if value_period is None else _value_period(value_period)
         self.y_name = y_name or (_labels(y) or ["y"])[0]
         self.rows: Ints = np.arange(len(self)) if rows is None else np.asarray(rows, dtype=int)
         self.source = source
@@ -74,15 +119,15 @@ class Samples:
         for observed in self.observations:
             if not isinstance(observed, Observations):
                 raise InputError(f"`observations` must be mt.Observations, not {observed!r}.")
+            self.domain.require_unwound("`observations`")
             observed.check(self.domain)
         if self.rows.shape != self.y.shape:
             raise InputError(f"`rows` has {self.rows.size} entries for {len(self)} samples.")
-        for name, column in zip(
-            (*self.domain.names, self.y_name), (*self.x.T, self.y), strict=True
-        ):
+        names = (*self.domain.names, self.y_name, *self.side.names)
+        for name, column in zip(names, (*self.x.T, self.y, *self.side.covariates.T), strict=True):
             refuse(~np.isfinite(column), f"{name} is NaN or infinite. Correct or remove such rows")
-        for entry, column in zip(self.domain.inputs, self.x.T, strict=True):
-            fault = f"{entry.name} is outside its interval {entry.interval}. Widen the interval"
+        for entry, column in zip(self.domain.inputs, self.domain.per_input(self.x), strict=True):
+            fault = f"{entry.name} is outside its interval {entry.ends}. Widen the interval"
             refuse(entry.outside(column), fault)
         if self.sigma is not None:
             refuse(~(np.isfinite(self.sigma) & (self.sigma > 0)), "sigma must be a positive number")
@@ -105,6 +150,27 @@ class Samples:
     def interval(self) -> list[tuple[float, float] | None]:
         return [entry.interval for entry in self.domain.inputs]
 
+    @property
+    def covariates(self) -> Floats | None:
+        """One column for each of ``side.names``."""
+        return self.side.covariates if self.side.names else None
+
+    @property
+    def offsets(self) -> np.ndarray | None:
+        """Each row's label, as text."""
+        return self.side.offsets
+
+    def require_plain(self, what: str) -> None:
+        """Refuse, on behalf of `what`, samples that are more than a function on the torus."""
+        self.domain.require_unwound(what)
+        given = {
+            "covariates": self.side.names,
+            "offsets": self.side.labels,
+            "value_period": self.value_period,
+        }
+        for name in filter(given.get, given):
+            raise InputError(f"{what} cannot account for `{name}`, and would ignore it.")
+
     @cached_property
     def points(self) -> PointSet:
         """The geometry of the points: separation, nearest sample, rows that are one point."""
@@ -124,16 +190,19 @@ class Samples:
 
     def take(self, index: Any, y: Floats | None = None) -> Samples:
         """The rows at `index`, with the values `y` if given."""
-        return Samples(
+        taken = Samples(
             self.x[index],
             self.y[index] if y is None else y,
             sigma=None if self.sigma is None else self.sigma[index],
+            value_period=self.value_period,
             observations=self.observations,
             y_name=self.y_name,
             rows=self.rows[index],
             source=self.source,
             domain=self.domain,
         )
+        taken.side = self.side.take(index)
+        return taken
 
     def name_rows(self, index: Any) -> str:
         """The rows at `index` as a message names them: "scan.csv, rows 14 and 51"."""
@@ -152,6 +221,25 @@ def _column(values: Any, count: int, name: str) -> Floats:
             f"x has {count} rows but {name} has shape {column.shape}. Give one for each row."
         )
     return column.ravel()
+
+
+def _require_unit(domain: Domain, x: Any) -> None:
+    """Refuse plain numbers whose periods come in different units, since they might count either."""
+    for j, name in enumerate(domain.names):
+        units = {entry.time_unit or "" for entry in domain.inputs if entry.name == name}
+        if len(units) > 1:
+            column = x[x.columns[j]] if hasattr(x, "columns") else x
+            if as_array(column).dtype.kind in "fiu":
+                raise InputError(
+                    f"{name!r} holds plain numbers, and its periods are in "
+                    f"{' and '.join(sorted(units))}. Give them all in the unit of those numbers."
+                )
+
+
+def _value_period(period: float | str) -> float:
+    if not isinstance(period, str):
+        return positive(period, "value_period")
+    return positive(Input.of("value_period", period).period, "value_period")
 
 
 def _labels(table: Any) -> list[str] | None:

@@ -151,7 +151,7 @@ class PointSum:
 
     def __init__(self, domain: Domain, waves: Waves) -> None:
         space = waves.space
-        self.usable = len(space.modes) << len(space.even) <= MOST_POINT_TERMS
+        self.usable = len(space.modes) << len(space.even) <= MOST_POINT_TERMS and not domain.wound
         if not self.usable:
             return
         # With intervals alone the amplitudes are real, and the real part supplies one cosine.

@@ -22,7 +22,7 @@ from mintorus.torus.geometry import PointSet, offsets
         ({"x": [1], "y": [1], "period": None}, "Neither is ever guessed"),
         ({"x": [1], "y": [1], "period": -1}, "positive"),
         ({"x": [1], "y": [1], "period": "soon"}, "Cannot read the period"),
-        ({"x": [1], "y": [1], "period": [1, 2]}, "2 entries for 1 inputs"),
+        ({"x": [[1, 1]], "y": [1], "period": [1, 2, 3]}, "3 entries for 2 inputs"),
         ({"x": [1], "y": [1], "interval": (0, 2)}, "either a period"),
         ({"x": [3], "y": [1], "period": None, "interval": (0, 2)}, "outside its interval"),
         ({"x": [1], "y": [1], "sigma": 0}, "sigma must be"),
