@@ -19,10 +19,22 @@ DEEPEST_SAWTOOTH = 50  # finer teeth fall between neighbouring doubles
 
 
 class ReluNetwork:
-    """x -> ReLU(x A + b) for each hidden layer, and then one affine output.
+    """A fully connected network: x -> ReLU(x A + b) for each hidden layer, then one affine output.
 
-    `weights` holds each layer's A, with a row for each value that enters it, and `biases` each b.
-    These are the `coefs_` and `intercepts_` of scikit-learn's MLPRegressor.
+    Parameters
+    ----------
+    weights : sequence of array_like
+        Each layer's A, with a row for each value that enters it, like the `coefs_` of
+        scikit-learn's MLPRegressor.
+    biases : sequence of array_like
+        Each layer's b, like its `intercepts_`.
+
+    Examples
+    --------
+    >>> import mintorus as mt
+    >>> absolute = mt.ReluNetwork([[[1, -1]], [[1], [1]]], [[0, 0], [0]])
+    >>> absolute([-2, 3])
+    array([2., 3.])
     """
 
     def __init__(self, weights: Sequence[ArrayLike], biases: Sequence[ArrayLike]) -> None:
@@ -63,7 +75,17 @@ class ReluNetwork:
         return sum(array.size for array in self.weights + self.biases)
 
     def __call__(self, x: ArrayLike) -> Floats:
-        """Values at `x`, whose last axis runs over the inputs and may be left out for one."""
+        """The values at some points.
+
+        Parameters
+        ----------
+        x : array_like
+            Its last axis runs over the inputs, and may be left out for one.
+
+        Returns
+        -------
+        ndarray or float
+        """
         points, shape = self._domain.points(x)
         pieces = np.array_split(points, len(points) * self.width // CHUNK_ENTRIES + 1)
         return np.concatenate([self._forward(piece) for piece in pieces]).reshape(shape)[()]
@@ -74,7 +96,18 @@ class ReluNetwork:
         return values @ self.weights[-1][:, 0] + self.biases[-1]
 
     def after(self, inner: ReluNetwork) -> ReluNetwork:
-        """x -> self(inner(x)). The depths add, since two affine maps in a row are one."""
+        """The composition x -> self(inner(x)).
+
+        Parameters
+        ----------
+        inner : ReluNetwork
+            Its output is this network's one input.
+
+        Returns
+        -------
+        ReluNetwork
+            The depths add, since two affine maps in a row are one.
+        """
         A, b = self.weights[0], self.biases[0]
         if len(A) != 1:
             raise InputError(f"A network has one output, and this one takes {len(A)} inputs.")
@@ -89,6 +122,15 @@ class ReluNetwork:
 
         Each hat after the first doubles the teeth, so n hats make 2^(n-1). A first layer of two
         teeth, which takes four units, makes 2^n.
+
+        Parameters
+        ----------
+        depth : int
+            The number of hidden layers, from 1 to 50.
+
+        Returns
+        -------
+        ReluNetwork
         """
         if whole(depth, "depth") > DEEPEST_SAWTOOTH:
             raise InputError(f"Doubles cannot resolve the teeth beyond `depth={DEEPEST_SAWTOOTH}`.")
@@ -103,7 +145,17 @@ class ReluNetwork:
         """The centre of a slope band in one input, exactly: on [0, period], or on the interval.
 
         Between neighbouring samples the upper edge has one peak and the lower edge one trough. The
-        centre is level but for a bend at each, so the network has two units for each gap.
+        centre's slope changes only at those, so the network has two units for each gap.
+
+        Parameters
+        ----------
+        certificate : Certificate
+            One that assumes a bound on the slope alone, such as `fit.certify(slope=0.3, noise=0)`.
+
+        Returns
+        -------
+        ReluNetwork
+            With one hidden layer.
         """
         slope, entry = _slope(certificate), certificate.domain.inputs[0]
         nodes = certificate.samples.x[:, 0]

@@ -34,7 +34,21 @@ class Expansion:
 
     @classmethod
     def from_amplitudes(cls, domain: Domain, modes: Ints, amplitudes: Complexes) -> Self:
-        """Re sum a_k psi_k, for modes of any sign and order. Repeated ones add up."""
+        """The polynomial Re sum a_k exp(i k.theta), with theta = 2 pi x / period.
+
+        Parameters
+        ----------
+        domain : Domain
+            The inputs. An interval input contributes the factor cos(k_j theta_j).
+        modes : ndarray of int, shape (terms, q)
+            The frequencies k, of any sign and in any order. Repeated ones add up.
+        amplitudes : ndarray of complex, shape (terms,)
+            Each a_k: the cosine coefficient - i * the sine coefficient.
+
+        Returns
+        -------
+        TrigPolynomial
+        """
         kept, sign = canonical(modes, domain.even)
         distinct, place = unique_modes(kept)
         sums = np.bincount(place, amplitudes.real) + 1j * np.bincount(place, sign * amplitudes.imag)
@@ -52,6 +66,7 @@ class Expansion:
 
     @cached_property
     def waves(self) -> Waves:
+        """The polynomial less its constant, in the form that is summed at many points."""
         return Waves(self.space, self.coefficients)
 
     @cached_property
@@ -59,7 +74,19 @@ class Expansion:
         return PointSum(self.domain, self.waves)
 
     def __call__(self, x: ArrayLike) -> Floats:
-        """Values at `x`, whose last axis runs over the inputs, or a table with their columns."""
+        """The values at some points.
+
+        Parameters
+        ----------
+        x : array_like or DataFrame
+            Points in the user's units. The last axis runs over the inputs, and may be left out for
+            one input. A table's columns are matched by name.
+
+        Returns
+        -------
+        ndarray or float
+            One value for each point, in the units of y.
+        """
         value = self._point_sum(x)
         if value is not None:
             return value
@@ -67,18 +94,52 @@ class Expansion:
         return self.at_angles(angles).reshape(shape)[()]
 
     def at_angles(self, angles: Floats, orders: tuple[int, ...] | None = None) -> Floats:
-        """Values at `angles` (M, q), or the derivative of `orders` in the angles."""
+        """The values, or a derivative in the angles, at points given as angles.
+
+        Parameters
+        ----------
+        angles : ndarray of shape (M, q)
+            In radians, as `domain.angles` gives them.
+        orders : tuple of int, optional
+            How often to differentiate in each angle. By default not at all.
+
+        Returns
+        -------
+        ndarray of shape (M,)
+        """
         waves = Waves(self.space, self.coefficients, orders) if orders else self.waves
         values = waves(angles)
         values += waves.constant
         return values
 
     def grid(self, size: Size) -> list[Floats]:
-        """For each input, `size` equally spaced values: from 0, or across an interval."""
+        """The nodes of an equally spaced grid.
+
+        Parameters
+        ----------
+        size : int or sequence of int
+            The number of nodes, for every input or for each.
+
+        Returns
+        -------
+        list of ndarray
+            For each input, from 0 to just short of its period, or from end to end of its interval.
+        """
         return grid_axes(self.domain, size)
 
     def on_grid(self, size: Size) -> Floats:
-        """The values on `grid(size)`, with one axis for each input."""
+        """The values on `grid(size)`, by an FFT if every input is periodic.
+
+        Parameters
+        ----------
+        size : int or sequence of int
+            The number of nodes, for every input or for each.
+
+        Returns
+        -------
+        ndarray
+            With one axis for each input.
+        """
         axes = self.grid(size)
         shape = [len(axis) for axis in axes]
         if not self.domain.even:
@@ -101,7 +162,19 @@ class Expansion:
         return replace(self, coefficients=-self.coefficients)
 
     def derivative(self, axis: int | str = 0, order: int = 1) -> Self:
-        """The partial derivative with respect to the user's x, taken `order` times."""
+        """A partial derivative, in units of y per unit of that input.
+
+        Parameters
+        ----------
+        axis : int or str, default 0
+            The input, by position or by name.
+        order : int, default 1
+            How often to differentiate.
+
+        Returns
+        -------
+        TrigPolynomial
+        """
         j, result = self.domain.axis(axis), self
         for _ in range(whole(order, "order", 0)):
             result = self.from_amplitudes(self.domain, *_derivative(result, j))

@@ -13,6 +13,7 @@ from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mintorus.errors import InputError
 from mintorus.linalg.operators import Dense, Mapped, Operator
@@ -29,6 +30,8 @@ NARROWEST_BOX = 1e-8  # radians; the sides of a narrower box are one point
 
 @dataclass(frozen=True, eq=False)
 class LinearFunctional(ABC):
+    """A batch of linear measurements. Call it on a polynomial, or give it to `Observations`."""
+
     kind: ClassVar[str]
     order: ClassVar[int] = 0  # how many derivatives of f it takes
 
@@ -49,6 +52,7 @@ class LinearFunctional(ABC):
         """The constructor's arguments as plain JSON."""
 
     def count(self, domain: Domain) -> int:
+        """The number of functionals in the batch."""
         return math.prod(self.shape(domain))
 
     def parts(self, domain: Domain, size: int) -> Iterator[LinearFunctional]:
@@ -59,16 +63,29 @@ class LinearFunctional(ABC):
             yield replace(self, **arguments | {k: v[first : first + size] for k, v in each.items()})
 
     def rows(self, domain: Domain, space: Space) -> Floats:
+        """`operator` as a dense matrix."""
         return self.operator(domain, space).rows()
 
     def __call__(self, polynomial: Expansion) -> Floats:
+        """Measure a polynomial.
+
+        Parameters
+        ----------
+        polynomial : TrigPolynomial
+            Such as `fit.polynomial`.
+
+        Returns
+        -------
+        ndarray or float
+            One number for each functional in the batch.
+        """
         values = self.operator(polynomial.domain, polynomial.space).forward(polynomial.coefficients)
         return values.reshape(self.shape(polynomial.domain))[()]
 
 
 @dataclass(frozen=True, eq=False)
 class _AtPoints(LinearFunctional):
-    x: Any
+    x: ArrayLike
 
     def shape(self, domain: Domain) -> tuple[int, ...]:
         return domain.locate(self.x)[1]
@@ -79,7 +96,13 @@ class _AtPoints(LinearFunctional):
 
 @dataclass(frozen=True, eq=False)
 class Values(_AtPoints):
-    """f at the points `x`."""
+    """The functionals f(x).
+
+    Parameters
+    ----------
+    x : array_like or DataFrame
+        The points, in the user's units.
+    """
 
     kind: ClassVar[str] = "values"
 
@@ -89,7 +112,15 @@ class Values(_AtPoints):
 
 @dataclass(frozen=True, eq=False)
 class Derivatives(_AtPoints):
-    """df/dx_j at the points `x`, for the input `axis`, given by name or number."""
+    """The functionals df/dx_j, in units of y per unit of that input.
+
+    Parameters
+    ----------
+    x : array_like or DataFrame
+        The points, in the user's units.
+    axis : int or str, default 0
+        The input, by position or by name.
+    """
 
     kind: ClassVar[str] = "derivatives"
     order: ClassVar[int] = 1
@@ -107,10 +138,27 @@ class Derivatives(_AtPoints):
 
 @dataclass(frozen=True, eq=False)
 class Differences(_AtPoints):
-    """f(x) - f(reference), such as a barrier's height. One reference may serve every point."""
+    """The functionals f(x) - f(reference), such as a barrier's height.
+
+    Parameters
+    ----------
+    x : array_like or DataFrame
+        The points, in the user's units.
+    reference : array_like or DataFrame
+        One point for all of `x`, or one for each.
+
+    Examples
+    --------
+    >>> import mintorus as mt
+    >>> T = mt.TrigPolynomial.from_dict(
+    ...     mt.Domain.of(1, period=360), {"frequencies": [0, 1], "cosine": [1, 2], "sine": [0, 0]}
+    ... )
+    >>> mt.Differences([0, 90], reference=180)(T).round(9)
+    array([4., 2.])
+    """
 
     kind: ClassVar[str] = "differences"
-    reference: Any
+    reference: ArrayLike
 
     def ends(self, domain: Domain) -> tuple[Floats, Floats]:
         """The angles of the points and of their references."""
@@ -148,7 +196,7 @@ class BoxAverages(LinearFunctional):
         return Dense(waves.view(float)[:, space.slot_index])
 
 
-def _chebyshev_means(k: Ints, start: Floats, end: Floats) -> Any:
+def _chebyshev_means(k: Ints, start: Floats, end: Floats) -> Floats:
     """The mean of cos(k theta) under the weight sin(theta), written so that little cancels."""
     middle, half = (start + end) / 2, (start - end) / TAU
     above, below = (np.sin(n * middle) * np.sinc(n * half) for n in (k + 1, k - 1))
@@ -157,11 +205,18 @@ def _chebyshev_means(k: Ints, start: Floats, end: Floats) -> Any:
 
 @dataclass(frozen=True, eq=False)
 class Averages(BoxAverages):
-    """The mean of f over each box from the corner `low` to the corner `high`."""
+    """The means of f over boxes, uniform in the user's x.
+
+    Parameters
+    ----------
+    low, high : array_like or DataFrame
+        Opposite corners of each box, in the user's units. To pass through the end of a period, go
+        on counting: from 350 to 370.
+    """
 
     kind: ClassVar[str] = "averages"
-    low: Any
-    high: Any
+    low: ArrayLike
+    high: ArrayLike
 
     def shape(self, domain: Domain) -> tuple[int, ...]:
         return domain.locate(self.low)[1]
@@ -200,16 +255,24 @@ class Mean(BoxAverages):
 
 @dataclass(frozen=True, eq=False)
 class FourierCoefficients(LinearFunctional):
-    """The a_k ("cosine") or b_k ("sine") in f = sum a_k cos(k.theta) + b_k sin(k.theta).
+    """The a_k or b_k in f = sum a_k cos(k.theta) + b_k sin(k.theta), in the units of y.
 
     The sum has one of k and -k. An interval input contributes the factor cos(k_j theta_j).
+
+    Parameters
+    ----------
+    frequencies : array_like of int, shape (terms,) or (terms, q)
+        The k, in cycles per period.
+    part : {"cosine", "sine"}, default "cosine"
+        Whether a_k or b_k.
     """
 
     kind: ClassVar[str] = "fourier"
-    frequencies: Any
+    frequencies: ArrayLike
     part: Literal["cosine", "sine"] = "cosine"
 
     def modes(self, domain: Domain) -> Ints:
+        """The frequencies, checked, with shape (terms, q)."""
         if self.part not in ("cosine", "sine"):
             raise InputError(f"`part` must be 'cosine' or 'sine', not {self.part!r}.")
         return read_frequencies(self.frequencies, domain.q)
@@ -234,19 +297,40 @@ KINDS: dict[str, Any] = {
 
 
 class Observations:
-    """The measured `values` of a batch of functionals, for `Samples(..., observations=[...])`.
+    """Measured values of a batch of functionals, for `Samples(..., observations=[...])`.
 
-    `noise` is a hard bound on each one's error and `sigma` its standard deviation, both in the
-    units of the values. Without them, those of the samples serve where the units are those of y.
+    Without `noise` or `sigma`, those of the samples serve where the units are those of y.
+
+    Parameters
+    ----------
+    functional : Values, Derivatives, Differences, Averages, Mean or FourierCoefficients
+        What was measured.
+    values : array_like
+        One for each functional in the batch.
+    noise : float, optional
+        A hard bound on each one's error, in the units of `values`.
+    sigma : float or array_like, optional
+        The standard deviation of each one's error, in the units of `values`.
+
+    Examples
+    --------
+    sin(3x) vanishes at these points, so only its slopes show it:
+
+    >>> import mintorus as mt
+    >>> x = np.radians([0, 120, 240])
+    >>> slopes = mt.Observations(mt.Derivatives(x), [3, 3, 3])
+    >>> data = mt.Samples(x, [0, 0, 0], period="2pi", observations=slopes)
+    >>> print(mt.fit(data, "exact", frequencies=[3])(np.pi / 6).round(6))
+    1.0
     """
 
     def __init__(
         self,
         functional: LinearFunctional,
-        values: Any,
+        values: ArrayLike,
         *,
         noise: float | None = None,
-        sigma: Any = None,
+        sigma: ArrayLike | None = None,
     ) -> None:
         if not isinstance(functional, LinearFunctional):
             raise InputError(f"{functional!r} is no functional, such as Derivatives(x).")
@@ -279,10 +363,12 @@ class Observations:
         self.functional.operator(domain, Space.of(domain, 1))  # which checks the other arguments
 
     def operator(self, domain: Domain, space: Space) -> Operator:
+        """The map from coefficients in `space` to the measured values."""
         self.check(domain)
         return self.functional.operator(domain, space)
 
     def to_dict(self, domain: Domain) -> dict[str, Any]:
+        """The functional, values and noise as plain JSON values."""
         return {
             "kind": self.functional.kind,
             "arguments": self.functional.arguments(domain),
@@ -293,6 +379,7 @@ class Observations:
 
     @classmethod
     def from_dict(cls, domain: Domain, record: Mapping[str, Any]) -> Observations:
+        """The inverse of `to_dict`."""
         if record["kind"] not in KINDS:
             raise InputError(f"{record['kind']!r} is no kind of observation: use {list(KINDS)}.")
         functional = KINDS[record["kind"]](**record["arguments"])

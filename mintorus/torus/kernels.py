@@ -7,13 +7,14 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mintorus.errors import InputError
 from mintorus.runtime.arrays import Floats, Ints
 from mintorus.torus.domain import Domain
 from mintorus.torus.evaluation import Evaluation
 from mintorus.torus.frequencies import Degree, Space
-from mintorus.torus.known import Known, domain_of
+from mintorus.torus.known import Function, Known, domain_of
 from mintorus.torus.polynomial import TrigPolynomial
 from mintorus.torus.transforms import Points
 
@@ -24,7 +25,7 @@ CUTOFFS: dict[str, Callable[[Floats], Floats]] = {
 }
 
 
-def h(t: Any, cutoff: str = "h") -> Floats:
+def h(t: ArrayLike, cutoff: str = "h") -> Floats:
     """A smooth even function that is 1 up to |t| = 1/2 and 0 from |t| = 1."""
     if not isinstance(cutoff, str) or cutoff not in CUTOFFS:
         raise InputError(f"There is no `cutoff={cutoff}`. Use one of: {', '.join(CUTOFFS)}.")
@@ -34,10 +35,25 @@ def h(t: Any, cutoff: str = "h") -> Floats:
 
 
 class Kernel:
-    """Phi_N(x) = sum h(|k| / N) exp(i k.x) on `domain`, for N = `degree`.
+    """The localised kernel Phi_N(x) = sum h(|k| / N) exp(i k.x) of the paper's (2.2).
 
     On an interval a point stands for its angle and for minus that angle, so the kernel between two
     points is the mean of Phi_N over those mirror images.
+
+    Parameters
+    ----------
+    domain : Domain
+        The inputs.
+    degree : float or sequence of float
+        N, in cycles per period: for all the inputs, or for each.
+    cutoff : {"h", "h2"}, default "h"
+        The smooth function that falls from 1 at |k| = N / 2 to 0 at |k| = N.
+
+    Examples
+    --------
+    >>> import mintorus as mt
+    >>> mt.Kernel(mt.Domain.of(1, period=360), degree=2).peak
+    3.0
     """
 
     def __init__(self, domain: Domain, degree: Degree, cutoff: str = "h") -> None:
@@ -47,6 +63,7 @@ class Kernel:
 
     @property
     def degree(self) -> Any:
+        """N: one number, or a tuple with one for each input."""
         return self.space.degree
 
     def taper(self, modes: Ints) -> Floats:
@@ -73,6 +90,7 @@ class Kernel:
         return TrigPolynomial(self.domain, self.space, self.variances * at.adjoint(weights))
 
     def at(self, angles: Floats) -> Evaluation:
+        """The operator that evaluates the kernel's space at `angles` (M, q), in radians."""
         return Evaluation(self.space, Points(angles))
 
     def diagonal(self, angles: Floats) -> Floats:
@@ -80,8 +98,19 @@ class Kernel:
         values = [self.polynomial.at_angles(angles * (1 - flips)) for flips in self.space.mirrors]
         return np.mean(values, axis=0)
 
-    def sigma(self, f: Any) -> TrigPolynomial:
-        """sigma_N(f), for anything that `Known` takes."""
+    def sigma(self, f: Function | Known) -> TrigPolynomial:
+        """sigma_N(f): the convolution of f with the kernel.
+
+        Parameters
+        ----------
+        f : callable, Fit, TrigPolynomial, dict, Samples or ndarray
+            A function of many points at once, in the user's units; coefficients as
+            `TrigPolynomial.to_dict` gives them; or values that fill an equally spaced grid.
+
+        Returns
+        -------
+        TrigPolynomial
+        """
         series = (f if isinstance(f, Known) else Known(f, self.domain)).series(self.space)
         modes = series.space.modes
         taper = self.taper(modes)
@@ -92,11 +121,37 @@ class Kernel:
 
 
 def sigma(
-    f: Any, degree: Degree, period: Any = None, interval: Any = None, *, cutoff: str = "h"
+    f: Function,
+    degree: Degree,
+    period: Any = None,
+    interval: Any = None,
+    *,
+    cutoff: str = "h",
 ) -> TrigPolynomial:
-    """sigma_N(f) for N = `degree`: f's Fourier series, with its terms faded out by the cutoff.
+    """sigma_N(f) of the paper's (2.3): f's Fourier series, with its terms faded out by the cutoff.
 
-    f is a function, a fit, a polynomial, coefficients, or values on a grid. One that does not carry
-    its inputs needs `period` or `interval`, with one entry for each input.
+    Parameters
+    ----------
+    f : callable, Fit, TrigPolynomial, dict, Samples or ndarray
+        A function of many points at once, in the user's units; coefficients as
+        `TrigPolynomial.to_dict` gives them; or values that fill an equally spaced grid.
+    degree : float or sequence of float
+        N, in cycles per period: for all the inputs, or for each.
+    period, interval : optional
+        As for `Samples`, with one entry for each input. Leave them out if f carries its inputs.
+    cutoff : {"h", "h2"}, default "h"
+        The smooth function that falls from 1 at |k| = N / 2 to 0 at |k| = N.
+
+    Returns
+    -------
+    TrigPolynomial
+
+    Examples
+    --------
+    Frequencies up to N / 2 are kept whole:
+
+    >>> import mintorus as mt
+    >>> print(mt.sigma(lambda x: np.cos(4 * x), 8, period="2pi")(0).round(9))
+    1.0
     """
     return Kernel(domain_of(f, period, interval), degree, cutoff).sigma(f)

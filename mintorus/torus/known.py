@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.fft import next_fast_len
 
 from mintorus.errors import InputError
@@ -23,6 +24,9 @@ from mintorus.torus.transforms import Grid
 # aliases at 1e-10 of the function's size.
 QUADRATURE_POINTS = 2**17
 ON_THE_GRID = 1e-5  # radians: angles printed to six digits still find their nodes
+
+# A formula, fit or model; coefficients; or values on a grid.
+Function = Callable[..., Any] | Mapping[str, ArrayLike] | Samples | ArrayLike
 
 
 class Known:

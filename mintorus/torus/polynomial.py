@@ -28,7 +28,35 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TrigPolynomial(Expansion):
-    """The function on `domain` with these real `coefficients` in the basis of `space`."""
+    """A real trigonometric polynomial: an immutable function, with calculus on it.
+
+    Most come from a fit, as `fit.polynomial`; `from_dict` makes one from its terms. Polynomials on
+    one domain can be added, subtracted, multiplied and raised to whole powers.
+
+    Parameters
+    ----------
+    domain : Domain
+        The inputs, with their periods or intervals.
+    space : Space
+        The frequencies.
+    coefficients : ndarray of shape (space.size,)
+        The cosine and sine coefficient of each frequency in turn, in the units of y.
+
+    Examples
+    --------
+    1 + 2 cos x, with x in degrees:
+
+    >>> import mintorus as mt
+    >>> T = mt.TrigPolynomial.from_dict(
+    ...     mt.Domain.of(1, period=360), {"frequencies": [0, 1], "cosine": [1, 2], "sine": [0, 0]}
+    ... )
+    >>> T([0, 90, 180]).round(9)
+    array([ 3.,  1., -1.])
+    >>> T.roots().round(9)
+    array([120., 240.])
+    >>> round(T.minimum().x, 6), round((T**2).mean(), 9)
+    (180.0, 3.0)
+    """
 
     kind: ClassVar[str] = "polynomial"
     __array_ufunc__: ClassVar[None] = None  # so that a NumPy number times a polynomial is one too
@@ -81,7 +109,13 @@ class TrigPolynomial(Expansion):
     # Derivatives and integrals
 
     def slope_enclosures(self) -> list[Enclosure]:
-        """For each input, bounds on sup |dT/dtheta_j|. The W* norm is their sum."""
+        """Rigorous bounds on the steepest slope in each angle. The W* norm is their sum.
+
+        Returns
+        -------
+        list of Enclosure
+            For each input, `lower` and `upper` round sup |dT/dtheta_j|, in units of y per radian.
+        """
         return list(self._slopes)
 
     @cached_property
@@ -90,6 +124,13 @@ class TrigPolynomial(Expansion):
         return tuple(sup_norm(self.space, self.coefficients, orders) for orders in units)
 
     def slope_bounds(self) -> Floats:
+        """The upper ends of `slope_enclosures`.
+
+        Returns
+        -------
+        ndarray of shape (q,)
+            In units of y per radian.
+        """
         return np.array([enclosure.upper for enclosure in self._slopes])
 
     @cached_property
@@ -97,18 +138,49 @@ class TrigPolynomial(Expansion):
         return tuple(map(self.derivative, range(self.domain.q)))
 
     def gradient(self, x: ArrayLike) -> Floats:
-        """The q first derivatives at each of `x`, along a last axis."""
+        """The first derivatives, in units of y per unit of each input.
+
+        Parameters
+        ----------
+        x : array_like or DataFrame
+            Points, as for calling the polynomial.
+
+        Returns
+        -------
+        ndarray of shape (..., q)
+        """
         return np.stack([partial(x) for partial in self._partials], axis=-1)
 
     def hessian(self, x: ArrayLike) -> Floats:
-        """The q by q second derivatives at each of `x`, along two last axes."""
+        """The second derivatives, in the user's units.
+
+        Parameters
+        ----------
+        x : array_like or DataFrame
+            Points, as for calling the polynomial.
+
+        Returns
+        -------
+        ndarray of shape (..., q, q)
+        """
         q = self.domain.q
         upper = {(i, j): self._partials[i]._partials[j](x) for i in range(q) for j in range(i, q)}
         entries = np.array([[upper[min(i, j), max(i, j)] for j in range(q)] for i in range(q)])
         return np.moveaxis(entries, (0, 1), (-2, -1))
 
     def mean(self, axis: int | str | None = None) -> Any:
-        """The mean over the domain; or over one input, as a polynomial in the others."""
+        """The mean over the domain, or over one input.
+
+        Parameters
+        ----------
+        axis : int or str, optional
+            The input to average over, by position or by name. By default all.
+
+        Returns
+        -------
+        float or TrigPolynomial
+            A polynomial in the other inputs, if any are left.
+        """
         if axis is None:
             return float(self.space.means() @ self.coefficients)
         entry = self.domain.inputs[self.domain.axis(axis)]
@@ -121,41 +193,106 @@ class TrigPolynomial(Expansion):
         *,
         axis: int | str | None = None,
     ) -> Any:
-        """The integral over the domain, or over the box from `low` to `high`.
+        """The integral over the domain or a box, in units of y times those of the inputs.
 
-        With `axis` it runs over that input alone, and is a polynomial in the others.
+        Parameters
+        ----------
+        low, high : float or array_like, optional
+            The box's corners, with one number for each input that is integrated. By default a whole
+            period, or the whole interval.
+        axis : int or str, optional
+            The one input to integrate over, by position or by name. By default all.
+
+        Returns
+        -------
+        float or TrigPolynomial
+            A polynomial in the other inputs, if any are left.
         """
         return sections.integral(self, low, high, axis)
 
-    def slice(self, fixed: Mapping[Any, Any] | None = None, /, **named: Any) -> Any:
-        """The polynomial in the other inputs when some are fixed: `slice(psi=60)`.
+    def slice(self, fixed: Mapping[Any, ArrayLike] | None = None, /, **named: ArrayLike) -> Any:
+        """The polynomial in the other inputs when some are fixed, as in `T.slice(psi=60)`.
 
-        A mapping takes any name, or positions. With every input fixed, the result is a number.
+        Parameters
+        ----------
+        fixed : dict, optional
+            Values by position, or by a name that is no Python identifier.
+        **named : float
+            Values by name, in the user's units.
+
+        Returns
+        -------
+        TrigPolynomial or float
+            A number, if every input is fixed.
         """
         return sections.fix(self, {**(fixed or {}), **named})
 
     # Roots and extrema
 
     def roots(self, level: float = 0.0) -> Floats:
-        """Every x where a polynomial in one input crosses or touches `level`, in rising order."""
+        """Every x where a polynomial in one input crosses or touches a level.
+
+        Parameters
+        ----------
+        level : float, default 0
+            In the units of y.
+
+        Returns
+        -------
+        ndarray
+            In rising order, within the first period or the interval.
+        """
         return roots.roots(self, level)
 
     def minimum(self) -> landmarks.GlobalExtremum:
-        """The global minimum: `x`, `value`, and a rigorous enclosure from `lower` to `upper`."""
+        """The global minimum, with a rigorous enclosure.
+
+        Returns
+        -------
+        GlobalExtremum
+            The best point `x` found and its `value`. The true minimum lies from `lower` to `upper`.
+        """
         return landmarks.global_minimum(self)
 
     def maximum(self) -> landmarks.GlobalExtremum:
+        """The global maximum, with a rigorous enclosure.
+
+        Returns
+        -------
+        GlobalExtremum
+            The best point `x` found and its `value`. The true maximum lies from `lower` to `upper`.
+        """
         return landmarks.global_maximum(self)
 
     def local_minima(self) -> list[landmarks.Extremum]:
-        """Lowest first. All of them for one input; for several, those that a search finds."""
+        """All the local minima for one input; for several, those that a search finds.
+
+        Returns
+        -------
+        list of Extremum
+            Each with its `x` and `value`, lowest first.
+        """
         return landmarks.local_minima(self)
 
     def local_maxima(self) -> list[landmarks.Extremum]:
+        """All the local maxima for one input; for several, those that a search finds.
+
+        Returns
+        -------
+        list of Extremum
+            Each with its `x` and `value`, highest first.
+        """
         return landmarks.local_maxima(self)
 
     def barriers(self) -> list[landmarks.Barrier]:
-        """The passes between minima, lowest first, with their `forward` and `backward` heights."""
+        """The maxima between neighbouring minima; for several inputs, the saddles between them.
+
+        Returns
+        -------
+        list of Barrier
+            Lowest first. Each has its `start`, `top` and `end`, and the heights `forward` and
+            `backward` in the units of y.
+        """
         return landmarks.barriers(self)
 
     # Tables and storage
@@ -163,7 +300,15 @@ class TrigPolynomial(Expansion):
     def coefficient_table(self, form: series.Form = "cosine-sine") -> pd.DataFrame:
         """One row for each frequency k, whose angle is t = 2 pi k x / period, zero at x = 0.
 
-        The term is cosine * cos(t) + sine * sin(t), or amplitude * cos(t - phase).
+        Parameters
+        ----------
+        form : {"cosine-sine", "amplitude-phase"}, default "cosine-sine"
+            The term is cosine * cos(t) + sine * sin(t), or amplitude * cos(t - phase). The phase is
+            given in radians and in degrees.
+
+        Returns
+        -------
+        DataFrame
         """
         return series.coefficient_table(self, form)
 
@@ -177,6 +322,13 @@ class TrigPolynomial(Expansion):
         return lookup.lookup_table(self, size, dtype, interpolation)
 
     def to_dict(self) -> dict[str, Any]:
+        """The terms as plain JSON values.
+
+        Returns
+        -------
+        dict
+            Lists of `frequencies`, and of their `cosine` and `sine` coefficients.
+        """
         return {
             "frequencies": self.space.modes.tolist(),
             "cosine": self.amplitudes.real.tolist(),
@@ -185,6 +337,19 @@ class TrigPolynomial(Expansion):
 
     @classmethod
     def from_dict(cls, domain: Domain, record: dict[str, Any]) -> TrigPolynomial:
+        """A polynomial from its terms.
+
+        Parameters
+        ----------
+        domain : Domain
+            The inputs.
+        record : dict
+            `frequencies` in cycles per period, and their `cosine` and `sine` coefficients.
+
+        Returns
+        -------
+        TrigPolynomial
+        """
         modes = read_frequencies(record["frequencies"], domain.q)
         cosine, sine = (as_floats(record[key], f"The {key} terms") for key in ("cosine", "sine"))
         if not cosine.shape == sine.shape == (len(modes),) or not np.isfinite([cosine, sine]).all():

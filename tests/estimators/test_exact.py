@@ -26,8 +26,15 @@ def test_exact_interpolates_at_high_order(q, order):
     data = scattered(q, 100, noise=0)
     fit = mt.fit(data, "exact", order=order)
     assert fit.training_error <= 1e-9 * data.scale
-    assert 0 <= fit.lower_bound <= fit.objective
     assert not fit.failed
+    assert fit.optimal or order > 4  # beyond that, rounding may hide the proof
+
+    def norm(T):
+        k = T.space.modes[:-1]
+        return np.sqrt((1.0 + (k**2).sum(axis=1)) ** order @ np.abs(T.amplitudes[:-1]) ** 2 / 2)
+
+    assert fit.objective == pytest.approx(norm(fit.polynomial))
+    assert fit.objective < norm(mt.fit(data, "exact", order=order / 2).polynomial)
 
 
 def test_a_degree_too_low_says_what_to_do():

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -13,8 +12,8 @@ from mintorus.errors import AssumptionError, InputError, MintorusError
 from mintorus.estimators.kernel.conditioning import stable_system
 from mintorus.estimators.kernel.interpolants import kernel_fourier
 from mintorus.estimators.statement import Solve
-from mintorus.networks.deep.estimator import Arguments, Degrees, network_fit
-from mintorus.networks.deep.graph import Argument, Graph
+from mintorus.networks.deep.estimator import Degrees, network_fit
+from mintorus.networks.deep.graph import Argument, Arguments, Graph
 from mintorus.networks.deep.model import DeepNetwork
 from mintorus.networks.deep.training import read_degrees
 from mintorus.results.fit import Fit
@@ -23,7 +22,7 @@ from mintorus.runtime import progress
 from mintorus.runtime.arrays import EPS, TAU, Floats
 from mintorus.runtime.checks import positive
 from mintorus.torus.extrema import sup_norm
-from mintorus.torus.known import Known, roomy_grid
+from mintorus.torus.known import Function, Known, roomy_grid
 from mintorus.torus.polynomial import TrigPolynomial
 from mintorus.torus.samples import Samples
 
@@ -35,7 +34,7 @@ def deep_fourier(
     samples: Samples,
     *,
     graph: Arguments,
-    known: Mapping[str, Any],
+    known: Mapping[str, Function],
     degree: Degrees | None = None,
     node_w_star: float | Mapping[str, float] | None = None,
     solve: Solve,
@@ -49,8 +48,9 @@ def deep_fourier(
         raise InputError("`known` must map the name of each node to its function.")
     degrees, norms = read_degrees(dag, degree), dag.each(node_w_star, "node_w_star")
     values = dict[Argument, Floats](enumerate(samples.angles.T))
+    functions: dict[str, Function] = dag.each(known, "known")
     fits, errors = {}, {}
-    for done, (name, function) in enumerate(dag.each(known, "known").items()):
+    for done, (name, function) in enumerate(functions.items()):
         progress.report("building nodes", done, len(dag))
         try:
             f = Known(function, dag.domain_of(name, samples.domain))

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from mintorus.networks.deep.graph import Argument
+from mintorus.networks.deep.graph import Arguments
 from mintorus.networks.deep.model import DeepNetwork
 from mintorus.networks.deep.training import POOR, Training
 from mintorus.results.fit import Fit
@@ -18,7 +18,6 @@ from mintorus.runtime.plain import plain
 from mintorus.runtime.threads import blas_threads
 from mintorus.torus.samples import Samples
 
-Arguments = Mapping[str, list[Argument]]
 Degrees = float | Mapping[str, float]
 
 

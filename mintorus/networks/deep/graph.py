@@ -18,6 +18,7 @@ from mintorus.runtime.limits import require_within
 from mintorus.torus.domain import Domain, Input
 
 Argument = int | str
+Arguments = Mapping[str, Sequence[Argument]]  # of each node
 T = TypeVar("T")
 
 MAX_NODES = 32  # a binary tree on the most inputs has 31
@@ -25,12 +26,30 @@ EXAMPLE = '{"u": [0, 1], "v": [2, 3], "out": ["u", "v"]}'
 
 
 class Graph(Mapping[str, tuple[Argument, ...]]):
-    """Each node's arguments: other nodes by name, and inputs by number or by column name.
+    """The directed acyclic graph of a compositional function.
 
-    It iterates over the nodes with children before their parents, so the sink is last.
+    It is a mapping that lists children before their parents, so the sink is last.
+
+    Parameters
+    ----------
+    nodes : dict
+        Each node's arguments: other nodes by name, and inputs by position or by name. There are at
+        most 32 nodes, and only one that no other takes.
+
+    Attributes
+    ----------
+    sink : str
+        The node whose value is the output.
+
+    Examples
+    --------
+    >>> import mintorus as mt
+    >>> graph = mt.Graph({"out": ["u", "v"], "u": [0, 1], "v": [2, 3]})
+    >>> graph.levels
+    {'u': 0, 'v': 0, 'out': 1}
     """
 
-    def __init__(self, nodes: Mapping[str, Sequence[Argument]]) -> None:
+    def __init__(self, nodes: Arguments) -> None:
         if not isinstance(nodes, Mapping) or not nodes:
             raise InputError(f"`graph` must give each node's arguments, as in {EXAMPLE}.")
         require_within(len(nodes), MAX_NODES, "nodes in `graph`", "Merge some of them.")
@@ -59,10 +78,21 @@ class Graph(Mapping[str, tuple[Argument, ...]]):
         return f"Graph({self.to_dict()})"
 
     def to_dict(self) -> dict[str, list[Argument]]:
+        """Each node's list of arguments, as plain JSON values."""
         return {node: list(arguments) for node, arguments in self.items()}
 
     def children(self, node: str) -> list[str]:
-        """The arguments of `node` that are nodes."""
+        """The arguments of a node that are nodes themselves.
+
+        Parameters
+        ----------
+        node : str
+            A node's name.
+
+        Returns
+        -------
+        list of str
+        """
         return [a for a in self[node] if isinstance(a, str) and a in self._arguments]
 
     @cached_property
@@ -74,7 +104,17 @@ class Graph(Mapping[str, tuple[Argument, ...]]):
         return levels
 
     def ancestors(self, node: str) -> list[str]:
-        """The nodes whose values depend on that of `node`."""
+        """The nodes whose values depend on that of a node.
+
+        Parameters
+        ----------
+        node : str
+            A node's name.
+
+        Returns
+        -------
+        list of str
+        """
         reached = [node]
         for other in self:
             if any(child in reached for child in self.children(other)):
@@ -82,7 +122,17 @@ class Graph(Mapping[str, tuple[Argument, ...]]):
         return reached[1:]
 
     def on(self, domain: Domain) -> Graph:
-        """This graph with the inputs of `domain` given by number, and so every name a node."""
+        """This graph with its inputs given by position, so that every name is a node.
+
+        Parameters
+        ----------
+        domain : Domain
+            The inputs.
+
+        Returns
+        -------
+        Graph
+        """
 
         def resolve(node: str, argument: Argument) -> Argument:
             if argument in self._arguments:
@@ -100,7 +150,19 @@ class Graph(Mapping[str, tuple[Argument, ...]]):
         return Graph({node: [resolve(node, a) for a in self[node]] for node in self})
 
     def domain_of(self, node: str, domain: Domain) -> Domain:
-        """The domain of a node's own function. The value of a child is an angle in radians."""
+        """The domain of a node's own function. The value of a child is an angle in radians.
+
+        Parameters
+        ----------
+        node : str
+            A node's name.
+        domain : Domain
+            The inputs of the whole graph.
+
+        Returns
+        -------
+        Domain
+        """
         return Domain(
             tuple(
                 Input(str(a), period=TAU) if a in self._arguments else domain.inputs[domain.axis(a)]
@@ -135,6 +197,16 @@ class Graph(Mapping[str, tuple[Argument, ...]]):
 
         By the chain rule, a node's norm in the inputs is at most its own times its steepest
         argument's. This is attained when each node depends on that argument alone.
+
+        Parameters
+        ----------
+        norms : float or dict of float
+            A bound on the W* norm of every node, or of each.
+
+        Returns
+        -------
+        float
+            In units of y per radian, as `certify(w_star=...)` takes it.
         """
         bounds: dict[Argument, float] = {}
         for node, norm in self.each(norms, "norms").items():

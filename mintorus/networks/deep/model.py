@@ -10,9 +10,10 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mintorus.errors import InputError
-from mintorus.networks.deep.graph import Argument, Graph
+from mintorus.networks.deep.graph import Argument, Arguments, Graph
 from mintorus.runtime.arrays import EPS, TAU, Floats
 from mintorus.torus.domain import Domain
 from mintorus.torus.polynomial import TrigPolynomial
@@ -28,9 +29,29 @@ SPANNING_POINTS = 2000  # random ones, which find the nodes' ranges in a picture
 
 @dataclass(frozen=True, eq=False, init=False)
 class DeepNetwork:
-    """One polynomial for each node of `graph`, on `graph.domain_of(node, domain)`.
+    """A composition of polynomials along a graph: the model of `mt.fit(samples, "deep", ...)`.
 
     A parent reads the value of a child as an angle in radians. The sink's value is the output.
+
+    Parameters
+    ----------
+    domain : Domain
+        The inputs of the whole network.
+    graph : Graph or dict
+        Each node's arguments.
+    nodes : dict of TrigPolynomial
+        Each node's function, on `graph.domain_of(node, domain)`.
+
+    Examples
+    --------
+    sin(3 sin x):
+
+    >>> import mintorus as mt
+    >>> domain, graph = mt.Domain.of(1, "2pi"), mt.Graph({"u": [0], "out": ["u"]})
+    >>> sine = {"frequencies": [1], "cosine": [0], "sine": [1]}
+    >>> u, out = (mt.TrigPolynomial.from_dict(graph.domain_of(n, domain), sine) for n in graph)
+    >>> mt.DeepNetwork(domain, graph, {"u": 3 * u, "out": out}).gradient(0).round(9)
+    array([3.])
     """
 
     kind: ClassVar[str] = "deep"
@@ -39,9 +60,11 @@ class DeepNetwork:
     graph: Graph
     _nodes: dict[str, TrigPolynomial]
 
-    def __init__(self, domain: Domain, graph: Any, nodes: Mapping[str, TrigPolynomial]) -> None:
+    def __init__(
+        self, domain: Domain, graph: Arguments, nodes: Mapping[str, TrigPolynomial]
+    ) -> None:
         graph = Graph(graph).on(domain)
-        ordered = graph.each(dict(nodes), "nodes")
+        ordered: dict[str, TrigPolynomial] = graph.each(dict(nodes), "nodes")
         for name, node in ordered.items():
             wanted = graph.domain_of(name, domain)
             if not isinstance(node, TrigPolynomial) or node.domain != wanted:
@@ -56,6 +79,7 @@ class DeepNetwork:
 
     @property
     def nodes(self) -> Mapping[str, TrigPolynomial]:
+        """Each node's polynomial, with children before their parents."""
         return MappingProxyType(self._nodes)
 
     @property
@@ -78,15 +102,38 @@ class DeepNetwork:
 
     # Values
 
-    def __call__(self, x: Any) -> Floats:
+    def __call__(self, x: ArrayLike) -> Floats:
+        """The values at some points.
+
+        Parameters
+        ----------
+        x : array_like or DataFrame
+            Points in the user's units, with the inputs along the last axis.
+
+        Returns
+        -------
+        ndarray or float
+        """
         angles, shape = self.domain.locate(x)
         return self.at_angles(angles).reshape(shape)[()]
 
     def at_angles(self, angles: Floats) -> Floats:
+        """The values at `angles` (M, q), in radians."""
         return self.trace(angles)[1][self.graph.sink]
 
-    def node_values(self, x: Any) -> dict[str, Floats]:
-        """The value of every node at the user's points `x`."""
+    def node_values(self, x: ArrayLike) -> dict[str, Floats]:
+        """The value of every node at some points.
+
+        Parameters
+        ----------
+        x : array_like or DataFrame
+            Points in the user's units, with the inputs along the last axis.
+
+        Returns
+        -------
+        dict of ndarray
+            In radians, but for the sink's, which are in the units of y.
+        """
         angles, shape = self.domain.locate(x)
         values = self.trace(angles)[1]
         return {name: values[name].reshape(shape)[()] for name in self.graph}
@@ -99,8 +146,18 @@ class DeepNetwork:
             values[name] = node.at_angles(seen[name])
         return seen, values
 
-    def gradient(self, x: Any) -> Floats:
-        """The q first derivatives in the user's units at each of `x`, along a last axis."""
+    def gradient(self, x: ArrayLike) -> Floats:
+        """The first derivatives, in units of y per unit of each input.
+
+        Parameters
+        ----------
+        x : array_like or DataFrame
+            Points in the user's units, with the inputs along the last axis.
+
+        Returns
+        -------
+        ndarray of shape (..., q)
+        """
         angles, shape = self.domain.locate(x)
         seen = self.trace(angles)[0]
         slopes = self.graph.chain(
@@ -109,15 +166,32 @@ class DeepNetwork:
         columns = [slopes.get(j, np.zeros(len(angles))) for j in range(self.domain.q)]
         return np.stack(columns, axis=-1).reshape(*shape, self.domain.q)
 
-    def derivative(self, axis: int | str = 0) -> Callable[[Any], Floats]:
-        """The partial derivative in the user's units, as a function of x."""
+    def derivative(self, axis: int | str = 0) -> Callable[[ArrayLike], Floats]:
+        """A partial derivative, in units of y per unit of that input.
+
+        Parameters
+        ----------
+        axis : int or str, default 0
+            The input, by position or by name.
+
+        Returns
+        -------
+        callable
+            A function of the points x.
+        """
         j = self.domain.axis(axis)
         return lambda x: self.gradient(x)[..., j][()]
 
     # Bounds
 
     def node_norms(self) -> dict[str, tuple[float, float]]:
-        """Rigorous lower and upper bounds on the W* norm of each node, over its whole torus."""
+        """Rigorous bounds on the W* norm of each node, over its whole torus.
+
+        Returns
+        -------
+        dict
+            (lower, upper) for each node, in its own units per radian.
+        """
         norms = {}
         for name, node in self.nodes.items():
             lower, upper = np.sum([each[:2] for each in node.slope_enclosures()], axis=0)
@@ -125,7 +199,13 @@ class DeepNetwork:
         return norms
 
     def slope_bounds(self) -> Floats:
-        """For each input, a bound on the slope in its angle: the nodes' own, by the chain rule."""
+        """Bounds on the network's slopes, from the nodes' own by the chain rule.
+
+        Returns
+        -------
+        ndarray of shape (q,)
+            In units of y per radian of each input.
+        """
         return np.array([self._gains.get(j, 0.0) for j in range(self.domain.q)]) * self._safety
 
     def propagate(self, errors: Mapping[str, float]) -> float:
@@ -133,6 +213,16 @@ class DeepNetwork:
 
         Swapping the nodes one at a time, from the sources up, leaves only polynomials between each
         swap and the sink. So nothing is assumed about the slopes of the new functions.
+
+        Parameters
+        ----------
+        errors : dict of float
+            For each node, a bound on its change: in radians, or in the units of y for the sink.
+
+        Returns
+        -------
+        float
+            In the units of y.
         """
         return float(sum(self._gains[name] * errors[name] for name in self.graph) * self._safety)
 
@@ -158,7 +248,19 @@ class DeepNetwork:
     # Pictures and storage
 
     def plot(self, path: FilePath | None = None, samples: Samples | None = None) -> Figure:
-        """Draw the graph and each node, with `samples` as the nodes see them."""
+        """Draw the graph, and each node's function.
+
+        Parameters
+        ----------
+        path : str or Path, optional
+            Where to save the picture.
+        samples : Samples, optional
+            Points to show as the nodes see them.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
         from mintorus.networks.deep.picture import plot_network
 
         anywhere = np.random.default_rng(0).uniform(0, TAU, (SPANNING_POINTS, self.domain.q))
@@ -168,11 +270,13 @@ class DeepNetwork:
         return plot_network(self.graph, self.domain, self.nodes, values, samples is not None, path)
 
     def to_dict(self) -> dict[str, Any]:
+        """The graph and each node's terms, as plain JSON values."""
         nodes = {name: node.to_dict() for name, node in self.nodes.items()}
         return {"graph": self.graph.to_dict(), "nodes": nodes}
 
     @classmethod
     def from_dict(cls, domain: Domain, record: dict[str, Any]) -> DeepNetwork:
+        """The inverse of `to_dict`."""
         graph = Graph(record["graph"]).on(domain)
         nodes = {
             name: TrigPolynomial.from_dict(graph.domain_of(name, domain), terms)

@@ -11,7 +11,8 @@ import numpy as np
 
 from mintorus.errors import SolverError
 from mintorus.networks.deep.descent import Node, Nodes, State, Table
-from mintorus.networks.deep.estimator import Arguments, Degrees, network_fit, with_search
+from mintorus.networks.deep.estimator import Degrees, network_fit, with_search
+from mintorus.networks.deep.graph import Arguments
 from mintorus.networks.deep.training import Training
 from mintorus.results.fit import Fit
 from mintorus.runtime import progress

@@ -11,7 +11,7 @@ import numpy as np
 
 from mintorus.errors import InputError
 from mintorus.networks.deep.descent import Descent, Nodes, State, Table
-from mintorus.networks.deep.graph import Argument, Graph
+from mintorus.networks.deep.graph import Argument, Arguments, Graph
 from mintorus.networks.deep.growth import ModeLimit, refine
 from mintorus.networks.deep.holdout import split
 from mintorus.networks.deep.model import DeepNetwork
@@ -60,7 +60,7 @@ class Training:
     """The samples in random order, standardised, with the share `held_out` set aside."""
 
     def __init__(
-        self, samples: Samples, graph: Any, degree: Any, held_out: float, seed: int
+        self, samples: Samples, graph: Arguments, degree: Any, held_out: float, seed: int
     ) -> None:
         self.samples, self.graph = samples, Graph(graph).on(samples.domain)
         self.degrees = read_degrees(self.graph, degree)

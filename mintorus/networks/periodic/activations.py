@@ -1,7 +1,7 @@
 """Periodic activations, and how well 2N + 1 shifted copies of one make up exp(i t).
 
 The sum in (2.6) is exp(i t) plus the aliases (phi^(m) / phi^(1)) exp(i m t), over the other m that
-are 1 modulo 2N + 1. Its distance from exp(i t) is called the *miss*.
+are 1 modulo 2N + 1. `miss` is the sup norm of those aliases.
 """
 
 from __future__ import annotations
@@ -11,6 +11,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mintorus.errors import InputError
 from mintorus.runtime.arrays import TAU, Complexes, Floats, Ints
@@ -34,15 +35,28 @@ def shifts(size: int) -> Floats:
 
 
 class Activation:
-    """A function of period 2 pi whose first Fourier coefficient is not zero.
+    """An activation of your own for `network`, with what is needed to prove its error.
 
-    A formula can only be sampled. With `slope`, a bound on its derivative, the miss is bounded
-    between the samples too; without, it is an estimate.
+    Parameters
+    ----------
+    function : callable
+        Takes an array of angles in radians. It must have period 2 pi, and a first Fourier
+        coefficient that is not zero.
+    slope : float, optional
+        A bound on the size of its derivative. A formula can only be sampled, so without this
+        the network's deviation is an estimate.
+
+    Examples
+    --------
+    >>> import mintorus as mt
+    >>> phi = mt.Activation(lambda t: np.maximum(np.cos(t), 0), slope=1)
+    >>> phi.proven, phi.miss(20) < 0.01
+    (True, True)
     """
 
     name = "a function"
 
-    def __init__(self, function: Callable[[Floats], Any], slope: float | None = None) -> None:
+    def __init__(self, function: Callable[[Floats], ArrayLike], slope: float | None = None) -> None:
         if not callable(function):
             raise InputError(f"An activation needs a function of an angle, not {function!r}.")
         self._known = Known(function, CIRCLE)
@@ -69,7 +83,8 @@ class Activation:
                 "wave. Use one whose shortest period is 2 pi."
             )
 
-    def __call__(self, t: Any) -> Floats:
+    def __call__(self, t: ArrayLike) -> Floats:
+        """The values at the angles `t`, in radians."""
         return self._known.at_angles(np.reshape(t, (-1, 1)).astype(float)).reshape(np.shape(t))
 
     def __repr__(self) -> str:
@@ -81,13 +96,23 @@ class Activation:
         return math.isfinite(self.slope)
 
     def combination(self, size: int) -> Complexes:
-        """The weights with which the phi(t - shift) add up to about exp(i t)."""
+        """The weights with which the 2N + 1 shifts of phi make about exp(i t), for N = `size`."""
         return np.exp(1j * shifts(size)) / ((2 * size + 1) * self.first)
 
     def miss(self, size: int, enough: float = math.inf) -> float:
-        """The left side of (2.6). Its modulus repeats from one shift to the next.
+        """How far 2N + 1 shifted copies are from making exp(i t): the left side of (2.6).
 
-        If a few nodes already show that it is above `enough`, that figure is returned.
+        Parameters
+        ----------
+        size : int
+            N.
+        enough : float, optional
+            If a few nodes already show an error above this, that figure is returned.
+
+        Returns
+        -------
+        float
+            The largest error over t. It is a bound if `proven`, and otherwise an estimate.
         """
         t = np.linspace(0, shifts(size)[1], SAMPLED_POINTS // (2 * size + 1) + 1)
         between = self.miss_slope(size) * t[1] / 2 if self.proven else 0
@@ -98,10 +123,11 @@ class Activation:
         return float(found)
 
     def miss_slope(self, size: int) -> float:
-        """A bound on the derivative of what is missed."""
+        """A bound on the derivative of the aliases' sum, for N = `size`."""
         return 1 + self.slope / abs(self.first)
 
     def to_json(self) -> str | dict[str, Any]:
+        """The activation as a model file holds it. A Python function is refused."""
         raise InputError(
             "A model file cannot hold a Python function. Keep the network's `arrays()`, or give "
             "the activation as a polynomial, such as mt.sigma(phi, 64, '2pi')."
@@ -144,6 +170,8 @@ def _smooth_relu() -> tuple[Ints, Floats]:
 
 # The frequencies and the cosine coefficients of each.
 NAMED = {"cosine": (np.array([1]), np.array([1.0])), "smooth-relu": _smooth_relu()}
+
+ActivationLike = str | Callable[..., Any] | Mapping[str, ArrayLike]
 
 
 def read_activation(given: Any) -> Activation:

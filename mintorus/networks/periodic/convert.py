@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mintorus.errors import InputError
-from mintorus.networks.periodic.activations import Activation, read_activation
+from mintorus.networks.periodic.activations import Activation, ActivationLike, read_activation
 from mintorus.networks.periodic.network import MOST_SIZE, PeriodicNetwork, plain_waves
 from mintorus.results.fit import Fit
 from mintorus.runtime import progress
@@ -24,11 +25,39 @@ DEFAULT_TOL = 1e-6  # of half the range of y
 
 
 def network(
-    fit: Fit, activation: Any = "smooth-relu", *, tol: float | None = None, size: int | None = None
+    fit: Fit,
+    activation: ActivationLike = "smooth-relu",
+    *,
+    tol: float | None = None,
+    size: int | None = None,
 ) -> Fit:
-    """The fit as the network G_N(phi, T), for N = `size` or the least N that is within `tol`.
+    """Turn a polynomial fit into a network with one hidden layer: the paper's G_N(phi, T).
 
-    `tol` is in the units of y. A certificate that the fit has is proved again for the network.
+    Parameters
+    ----------
+    fit : Fit
+        A polynomial fit, or a network that this function made.
+    activation : str, Activation, callable, TrigPolynomial or Fit, default "smooth-relu"
+        "smooth-relu", "cosine", a function of period 2 pi, or a model in one periodic input.
+    tol : float, optional
+        How far the network may be from the polynomial, in the units of y. The least N that is
+        so close is chosen. By default 1e-6 of half the range of y.
+    size : int, optional
+        N, at most 1,000, in place of `tol`. Each wave gets 2N + 1 units.
+
+    Returns
+    -------
+    Fit
+        Its `model` is the network, and its `findings` give `units`, the `deviation` from the
+        polynomial, and whether that is `proven`. If so, a certificate of `fit` is proved again.
+
+    Examples
+    --------
+    >>> import mintorus as mt
+    >>> fit = mt.fit(mt.Samples([0, 120, 240], [2, -1, -1], period=360), "exact", degree=2)
+    >>> net = mt.network(fit, "cosine")
+    >>> print(net.model.units, net(60).round(6))
+    3 1.0
     """
     if not isinstance(fit, Fit):
         raise InputError(f"A network is made from a fit, not from {type(fit).__name__}.")
@@ -91,29 +120,72 @@ def as_fit(model: PeriodicNetwork, source: Fit, estimator: str, remark: str) -> 
 
 @dataclass(frozen=True)
 class CarriedCertificate:
-    """Remark 3.6: each bound on a polynomial's error, plus the network's deviation from it."""
+    """Remark 3.6: each bound on a polynomial's error, plus the network's deviation from it.
+
+    Attributes
+    ----------
+    certificate : Certificate
+        The polynomial's.
+    deviation : float
+        A bound on |network - polynomial|. It is in the units of y, as are all the bounds.
+    """
 
     certificate: Certificate
     deviation: float
 
     @property
     def training_error(self) -> float:
+        """A bound on the network's largest error at the samples."""
         return self.certificate.training_error + self.deviation
 
     @property
     def worst_case(self) -> float:
+        """A bound on |f - network| over the whole domain."""
         return self.certificate.worst_case + self.deviation
 
-    def error_bound(self, x: Any) -> Floats:
+    def error_bound(self, x: ArrayLike) -> Floats:
+        """A bound on |f(x) - network(x)|.
+
+        Parameters
+        ----------
+        x : array_like or DataFrame
+            Points in the user's units, with the inputs along the last axis.
+
+        Returns
+        -------
+        ndarray or float
+        """
         return self.certificate.error_bound(x) + self.deviation
 
-    def paper_bound(self, x: Any) -> Floats:
-        """(3.15) for the network, if the polynomial meets (3.14)."""
+    def paper_bound(self, x: ArrayLike) -> Floats:
+        """(3.15) for the network, if the polynomial meets (3.14).
+
+        Parameters
+        ----------
+        x : array_like or DataFrame
+            Points in the user's units, with the inputs along the last axis.
+
+        Returns
+        -------
+        ndarray or float
+        """
         return self.certificate.paper_bound(x) + self.deviation
 
 
 def carry_over(certificate: Certificate, net: Fit) -> CarriedCertificate:
-    """The bounds on the network `net` that follow from the `certificate` of its polynomial."""
+    """The bounds on a network that follow from its polynomial's certificate (Remark 3.6).
+
+    Parameters
+    ----------
+    certificate : Certificate
+        Of a polynomial fit.
+    net : Fit
+        What `network` made of that fit, with an activation whose deviation is proven.
+
+    Returns
+    -------
+    CarriedCertificate
+    """
     model, certified = getattr(net, "model", None), getattr(certificate, "model", None)
     if not (isinstance(model, PeriodicNetwork) and isinstance(certified, TrigPolynomial)):
         raise InputError("Give a polynomial fit's certificate, and then mt.network(fit).")

@@ -7,7 +7,6 @@ each entry of the system moves by at most the left side of (3.9), which is all t
 """
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -15,13 +14,14 @@ from mintorus.errors import InputError
 from mintorus.estimators.kernel.conditioning import system_at
 from mintorus.estimators.kernel.interpolants import kernel, kernel_fourier
 from mintorus.estimators.statement import Solve
-from mintorus.networks.periodic.activations import read_activation
+from mintorus.networks.periodic.activations import ActivationLike, read_activation
 from mintorus.networks.periodic.convert import DEFAULT_TOL, as_fit, smallest_network
 from mintorus.networks.periodic.network import PeriodicNetwork
 from mintorus.results.fit import Fit
 from mintorus.solvers.stopping import EQUALITY_TOL
 from mintorus.torus.frequencies import Degree
 from mintorus.torus.kernel_system import KernelSystem
+from mintorus.torus.known import Function
 from mintorus.torus.samples import Samples
 
 MOST_CORRECTIONS = 100
@@ -30,10 +30,10 @@ MOST_CORRECTIONS = 100
 def kernel_network(
     samples: Samples,
     *,
-    known: Any = None,
+    known: Function | None = None,
     degree: Degree | None = None,
     cutoff: str = "h",
-    activation: Any = "smooth-relu",
+    activation: ActivationLike = "smooth-relu",
     size: int | None = None,
     solve: Solve,
 ) -> Fit:

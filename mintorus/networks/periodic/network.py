@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mintorus.errors import InputError
 from mintorus.networks.periodic.activations import Activation, Series, read_activation, shifts
@@ -25,10 +26,19 @@ MOST_UNITS = 20_000_000
 
 @dataclass(frozen=True, eq=False)
 class PeriodicNetwork:
-    """bias + sum of coefficient * phi(weights . x - threshold), standing in for `polynomial`.
+    """bias + sum of coefficient * phi(weights . x - threshold): the model that `network` makes.
 
-    Each wave of the polynomial gets 2N + 1 units, for N = `size`. As T is real, the real part of
-    (2.7) over one of k and -k is enough, and the constant is an exact bias.
+    As T is real, the real part of (2.7) over one of k and -k is enough, and the constant is an
+    exact bias.
+
+    Parameters
+    ----------
+    polynomial : TrigPolynomial
+        T, which the network stands in for.
+    activation : Activation
+        phi.
+    size : int
+        N, at most 1,000. Each wave of T gets 2N + 1 units.
     """
 
     kind: ClassVar[str] = "periodic-network"
@@ -46,14 +56,17 @@ class PeriodicNetwork:
 
     @property
     def domain(self) -> Domain:
+        """The inputs."""
         return self.polynomial.domain
 
     @property
     def units(self) -> int:
+        """The number of hidden units."""
         return len(self._waves[0]) * (2 * self.size + 1)
 
     @property
     def bias(self) -> float:
+        """The output's constant, in the units of y."""
         return self.polynomial.waves.constant
 
     @cached_property
@@ -66,10 +79,14 @@ class PeriodicNetwork:
         return np.outer(self._waves[1], self.activation.combination(self.size)).real
 
     def arrays(self) -> dict[str, Floats]:
-        """`weights` (units, q), `thresholds`, `coefficients` and `bias`.
+        """The network's parameters, for use in another library.
 
-        The weights act on a periodic input in the user's units, and on the angle
-        arccos((x - middle) / half the length) of an interval input.
+        Returns
+        -------
+        dict of ndarray
+            `weights` (units, q), `thresholds` in radians, `coefficients` and `bias`. The weights
+            act on a periodic input in the user's units, and on the angle
+            arccos((x - middle) / half the length) of an interval input.
         """
         modes = self._waves[0]
         scales = [entry.per_radian if entry.period else 1 for entry in self.domain.inputs]
@@ -82,11 +99,23 @@ class PeriodicNetwork:
 
     # Values
 
-    def __call__(self, x: Any) -> Floats:
+    def __call__(self, x: ArrayLike) -> Floats:
+        """The values at some points.
+
+        Parameters
+        ----------
+        x : array_like or DataFrame
+            Points in the user's units, with the inputs along the last axis.
+
+        Returns
+        -------
+        ndarray or float
+        """
         angles, shape = self.domain.locate(x)
         return self.at_angles(angles).reshape(shape)[()]
 
     def at_angles(self, angles: Floats) -> Floats:
+        """The values at `angles` (M, q), in radians."""
         if self._expansion is not None:
             return self._expansion.at_angles(angles)
         values = np.full(len(angles), self.bias)
@@ -120,6 +149,7 @@ class PeriodicNetwork:
         return float(self.activation.miss(self.size) * total + self.rounding)
 
     def slope_bounds(self) -> Floats:
+        """For each input, a proven bound on the slope, in units of y per radian."""
         if not self.activation.proven:
             raise InputError(
                 "Nothing bounds the slope of this network's activation. Give it as "
@@ -148,6 +178,7 @@ class PeriodicNetwork:
     # Storage
 
     def to_dict(self) -> dict[str, Any]:
+        """The network as plain JSON values."""
         return {
             "activation": self.activation.to_json(),
             "size": int(self.size),
@@ -156,6 +187,7 @@ class PeriodicNetwork:
 
     @classmethod
     def from_dict(cls, domain: Domain, record: dict[str, Any]) -> PeriodicNetwork:
+        """The inverse of `to_dict`."""
         polynomial = TrigPolynomial.from_dict(domain, record["polynomial"])
         return cls(polynomial, read_activation(record["activation"]), record["size"])
 

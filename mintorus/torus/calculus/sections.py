@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mintorus.errors import InputError
 from mintorus.runtime.arrays import Complexes, Floats, Ints
@@ -37,13 +38,13 @@ def fix(polynomial: Expansion, values: Mapping[Any, Any]) -> Expansion | float:
 
 
 def integral(
-    polynomial: Expansion, low: Any, high: Any, axis: int | str | None
+    polynomial: Expansion, low: ArrayLike | None, high: ArrayLike | None, axis: int | str | None
 ) -> Expansion | float:
     domain = polynomial.domain
     axes = range(domain.q) if axis is None else [domain.axis(axis)]
     if (low is None) != (high is None):
         raise InputError("Give both `low` and `high`, or neither for the whole range.")
-    if low is None:
+    if low is None or high is None:
         ends = [domain.inputs[j].interval or (0, domain.inputs[j].period) for j in axes]
     elif regular(low).size == regular(high).size == len(axes):
         ends = list(zip(np.ravel(low), np.ravel(high), strict=True))

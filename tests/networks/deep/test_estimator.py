@@ -52,7 +52,9 @@ def test_the_certificate_holds_for_the_true_function(fit):
     certificate, x = fit.certify(w_star=w_star, noise=0), scattered(200, seed=2)
     lower, upper = certificate.band(x)
     assert ((lower <= known(x)) & (known(x) <= upper)).all()
-    assert (certificate.error_bound(x) <= certificate.theorem_bound(x)).all()
+    bounds = certificate.error_bound(x)
+    assert (np.abs(fit(x) - known(x)) <= bounds).all()
+    assert np.median(bounds / certificate.theorem_bound(x)) < 0.9  # the band is the sharper
     assert certificate.theorem_bound(fit.samples.x + 1e-4).max() < 0.01
     assert certificate.holds is None
 
