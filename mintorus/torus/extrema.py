@@ -1,18 +1,18 @@
 """Rigorous enclosures of a polynomial's maximum, by branch and bound.
 
 The gradient vanishes at a maximum, so the centre of a cell that holds one is below it by at most
-half the largest second derivative across the cell. A cell whose centre is further below the best
-value seen can be dropped, and the others are split. An interval input needs no care at its ends,
-since in the angle they are ordinary points.
+half the largest second derivative across the cell. That is the excess of the box search, which
+starts from the values on a grid. An interval input needs no care at its ends, since in the angle
+they are ordinary points.
 """
 
 import math
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 
 from mintorus.runtime.arrays import EPS, TAU, Floats
+from mintorus.torus.boxes import ROUNDS, Boxes, BoxSearch, Enclosure, halvings
 from mintorus.torus.frequencies import Space
 from mintorus.torus.summation import Waves
 from mintorus.torus.transforms import Grid
@@ -27,14 +27,6 @@ TERM_BUDGET = 2**29  # cells times coefficients, where no fast transform applies
 CHEAP_CELLS, CHEAP_TERMS = 256, 2**15
 # Each halving rounds a centre by at most an ulp of 2 pi, and a double has 53 bits to halve.
 DRIFT = 64 * EPS * TAU
-
-
-class Enclosure(NamedTuple):
-    """lower <= the true value <= upper, and the angles of the best point found."""
-
-    lower: float
-    upper: float
-    angles: Floats
 
 
 def sup_norm(
@@ -58,7 +50,7 @@ def maximum(
     offset = abs(waves.constant) if absolute else waves.constant
     if not waves.sizes.any():
         return Enclosure(offset, offset, np.zeros(space.q))
-    lower, upper, angles = _Search(waves, absolute, effort).run(rtol)
+    lower, upper, angles = _search(waves, absolute, rtol, effort)
     lower = math.nextafter(lower + offset, -math.inf)
     upper = math.nextafter(upper + offset, math.inf)
     return Enclosure(max(lower, 0.0) if absolute else lower, upper, angles % TAU)
@@ -74,7 +66,7 @@ def search_grid(waves: Waves, oversampling: int, budget: float) -> Grid:
     return Grid([next_fast_len(int(n), real=True) if n > 16 else int(n) for n in wanted])
 
 
-def _bends(waves: Waves) -> Floats:
+def _hessian_bound(waves: Waves) -> Floats:
     """A matrix B such that |h| B |h| bounds the second derivative along any h, anywhere.
 
     The derivative is at most sum size_k (k . h)^2, in whose matrix most mixed terms cancel. Those
@@ -89,91 +81,46 @@ def _bends(waves: Waves) -> Floats:
     return moments
 
 
-class _Search:
-    """One search. All its cells have the half-widths `half`."""
+def _search(waves: Waves, absolute: bool, rtol: float, effort: int) -> Enclosure:
+    """Enclose the largest value less the constant; or the largest size less the constant's."""
+    space, error, hessian = waves.space, waves.error, _hessian_bound(waves)
+    k = np.abs(space.modes[waves.sizes > 0]).astype(float)
+    extent = k.max(axis=0)
+    nodes = max(effort * GRID_BUDGET, NODES_PER_COEFFICIENT * space.size)
+    grid = search_grid(waves, OVERSAMPLING, min(nodes, LARGEST_GRID))
+    halves = halvings(0.5 / np.array(grid.shape), np.sqrt(hessian.diagonal()))
+    h = TAU * halves + DRIFT
 
-    def __init__(self, waves: Waves, absolute: bool, effort: int) -> None:
-        self.waves, self.absolute, space = waves, absolute, waves.space
-        self.k = np.abs(space.modes[waves.sizes > 0]).astype(float)
-        self.extent = self.k.max(axis=0)
-        self.bends = _bends(waves)
-        nodes = max(effort * GRID_BUDGET, NODES_PER_COEFFICIENT * space.size)
-        self.grid = search_grid(waves, OVERSAMPLING, min(nodes, LARGEST_GRID))
-        self.budget = effort * min(CELL_BUDGET, TERM_BUDGET // (space.size if space.q > 3 else 1))
-        self.half = np.pi / np.array(self.grid.shape)
-        self.on_grid = waves.on_grid(self.grid).ravel()
-        self.variation = self._variation()
+    def heights(values: Floats) -> Floats:
+        if not (absolute and waves.constant):
+            return np.abs(values) if absolute else values
+        return np.maximum(values + min(2 * waves.constant, 0), -values - max(2 * waves.constant, 0))
 
-    def run(self, rtol: float) -> Enclosure:
-        error = self.waves.error
-        tolerance = max(rtol * self.variation / 2 - 2 * error, error)
-        heights = self._heights(self.on_grid)
-        self._skip_mirrors(heights)
-        centres_at: Callable[[Any], Floats] = self.grid.angles_at
-        lower, upper = -math.inf, min(self.variation, heights.max() + error + self._grid_drop())
-        abandoned = -math.inf  # a bound on the cells that the budget did not cover
-        while True:
-            top, drop = int(heights.argmax()), self._drop()
-            if heights[top] - error > lower:
-                lower, best = heights[top] - error, centres_at(top)
-            upper = min(upper, max(heights[top] + error + drop, abandoned))
-            alive = np.flatnonzero(heights >= max(lower, abandoned) - error - drop)
-            if len(alive) > (kept := max(self.budget // 8, 0)):
-                alive = alive[np.argpartition(-heights[alive], kept)]
-                abandoned, alive = heights[alive[kept]] + error + drop, alive[:kept]
-            if drop <= tolerance or not len(alive):
-                return Enclosure(float(lower), float(upper), best)
-            centres = self._split(centres_at(alive), tolerance)
-            self.budget -= len(centres)
-            heights, centres_at = self._heights(self.waves(centres)), centres.__getitem__
+    # sup |waves| is at most the sum of the amplitudes, and kappa times the grid's maximum.
+    on_grid, variation = waves.on_grid(grid).ravel(), waves.sizes.sum() + error
+    if (extent * h[0] < 1.5).all():  # kappa = 1 / prod cos(extent h) is infinite at pi / 2
+        largest = max(on_grid.max(), -on_grid.min()) + error
+        variation = min(variation, largest / np.cos(extent * h[0]).prod() + error)
+    tops = heights(on_grid)
+    for j in space.even:  # along an interval input, the nodes past pi repeat those before it
+        if absolute or waves.orders[j] % 2 == 0:
+            np.moveaxis(tops.reshape(grid.shape), j, 0)[grid.shape[j] // 2 + 1 :] = -np.inf
 
-    def _heights(self, values: Floats) -> Floats:
-        """The values less the constant; or their sizes less the constant's size."""
-        if not self.absolute:
-            return values
-        constant = self.waves.constant
-        if constant == 0:
-            return np.abs(values)
-        return np.maximum(values + min(2 * constant, 0), -values - max(2 * constant, 0))
+    # Along a segment from a centre, the second derivative is bounded term by term, and by
+    # Bernstein's inequality for the exponential type max k.h, which Cauchy-Schwarz bounds.
+    types = (k**2 @ np.maximum(extent, 1) ** -2).max() * (h**2 @ extent**2)
+    drops = np.minimum(np.vecdot(h @ hessian, h), variation * types)[:, None] / 2
+    # Multilinear interpolation has no mixed derivatives, so it is the better bound in many inputs.
+    ceiling = tops.max() + np.minimum(hessian.diagonal(), variation * extent**2) @ h[0] ** 2 / 2
 
-    def _skip_mirrors(self, heights: Floats) -> None:
-        """Along an interval input, the grid's nodes past pi repeat those before it."""
-        for j in self.waves.space.even:
-            if self.absolute or self.waves.orders[j] % 2 == 0:
-                rows = np.moveaxis(heights.reshape(self.grid.shape), j, 0)
-                rows[len(rows) // 2 + 1 :] = -np.inf
-
-    def _variation(self) -> float:
-        """A bound on sup |waves|: the sum of the amplitudes, or kappa times the grid's maximum."""
-        bound, phases = self.waves.sizes.sum(), self.extent * self.half
-        if (phases < 1.5).all():  # kappa = 1 / prod cos(phases) is infinite at pi / 2
-            largest = max(self.on_grid.max(), -self.on_grid.min()) + self.waves.error
-            bound = min(bound, largest / np.cos(phases).prod())
-        return float(bound + self.waves.error)
-
-    def _drop(self) -> float:
-        """How far a cell's centre can lie below a maximum in the cell.
-
-        Along a segment from the centre, the second derivative is bounded term by term, and by
-        Bernstein's inequality for a function of exponential type.
-        """
-        half = self.half + DRIFT
-        return float(min(half @ self.bends @ half, self.variation * (self.k @ half).max() ** 2) / 2)
-
-    def _grid_drop(self) -> float:
-        """How far the whole grid can lie below the maximum: the error of multilinear interpolation.
-
-        It has no mixed derivatives, so it is the better bound in many inputs.
-        """
-        bends = np.minimum(self.bends.diagonal(), self.variation * self.extent**2)
-        return float(bends @ (self.half + DRIFT) ** 2 / 2)
-
-    def _split(self, centres: Floats, tolerance: float) -> Floats:
-        """Halve the cells across the input that adds most to the drop, and again while cheap."""
-        while True:
-            axis = np.argmax(self.half * (self.bends @ self.half))
-            step = np.where(np.arange(len(self.half)) == axis, self.half / 2, 0)
-            centres, self.half = np.concatenate([centres - step, centres + step]), self.half - step
-            cheap = len(centres) <= min(CHEAP_CELLS, CHEAP_TERMS / self.waves.space.size)
-            if not cheap or self._drop() <= tolerance:
-                return centres
+    budget = effort * min(CELL_BUDGET, TERM_BUDGET // (space.size if space.q > 3 else 1))
+    batch, cheap = budget // ROUNDS + 1, min(CHEAP_CELLS, CHEAP_TERMS / space.size)
+    search = BoxSearch(lambda at: heights(waves(at)), TAU, halves, drops, budget, batch, cheap)
+    alive = np.flatnonzero(tops >= tops.max() - drops[0])
+    if len(alive) > (kept := budget // 8 + 1):
+        alive = alive[np.argpartition(-tops[alive], kept)]
+        alive, search.outside = alive[:kept], tops[alive[kept]] + drops.item(0)
+    tolerance = max(rtol * variation / 2 - 2 * error, error)
+    start = Boxes(grid.angles_at(alive) / TAU, np.zeros(len(alive), int))
+    lower, upper, angles = search.supremum(start, 0, tolerance, tops[alive])
+    return Enclosure(lower - error, float(min(variation, min(ceiling, upper) + error)), angles)
