@@ -1,31 +1,22 @@
-"""A certificate: what follows, for one model, from the samples and the assumptions."""
+"""The certificate: the bounds, with their report and their check."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Sequence
-from functools import cached_property
+from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from mintorus.certificates import report
-from mintorus.certificates.cells import Region
-from mintorus.certificates.classes import ModelClass, WStarBall, read_classes
-from mintorus.certificates.evidence import STORED, Band, ConsistentSet, Evidence
-from mintorus.certificates.members import radius_from_below
-from mintorus.certificates.models import Model, norm_enclosure
-from mintorus.certificates.survey import MOST_CORNERED_INPUTS, Survey, furthest_edge
-from mintorus.certificates.theorem import Functional, TheoremCheck
+from mintorus.certificates.bounds import ErrorBounds
+from mintorus.certificates.classes import read_classes
+from mintorus.certificates.data import BoundedData
+from mintorus.certificates.interface import ModelClass
+from mintorus.certificates.theorem import Functional
 from mintorus.certificates.verify import check_function
-from mintorus.errors import AssumptionError, InputError
-from mintorus.runtime.arrays import EPS, Floats
+from mintorus.errors import InputError
+from mintorus.runtime.arrays import Floats
 from mintorus.runtime.checks import positive
-from mintorus.torus.extrema import Enclosure
-from mintorus.torus.functionals import LinearFunctional
+from mintorus.torus.model import Model
 from mintorus.torus.samples import Samples
-
-__all__ = ["Certificate", "Functional", "certify"]
 
 
 def certify(
@@ -54,240 +45,15 @@ def certify(
     if model.domain != samples.domain:
         raise InputError("The model and the samples have different inputs, periods or intervals.")
     effort = positive(effort, "effort")
-    evidence = Evidence(samples, noise, derivative_noise)
-    sets = [model_class.given(evidence) for model_class in assumed]
+    data = BoundedData(samples, noise, derivative_noise)
+    sets = [model_class.given(data) for model_class in assumed]
     for members in sets:
         members.require_members()
-    return Certificate(model, evidence, sets, functional, effort)
+    return Certificate(model, data, sets, functional, effort)
 
 
-class Certificate:
-    """Bounds on f and on the model's error. Each is computed when it is first asked for.
-
-    Points and values are in the user's units. Norms and distances are per radian.
-    """
-
-    def __init__(
-        self,
-        model: Model,
-        evidence: Evidence,
-        sets: Sequence[ConsistentSet],
-        functional: Functional | None,
-        effort: float,
-    ) -> None:
-        self.model, self.functional = model, functional
-        self.samples, self.domain, self.noise = evidence.samples, evidence.domain, evidence.noise
-        self.classes = tuple(members.model_class for members in sets)
-        self.observations = tuple(evidence.observations)  # those with a bound on their error
-        self.used = tuple(members.used for members in sets)  # those that narrow each class's band
-        self._evidence, self._sets, self._effort = evidence, tuple(sets), effort
-
-    # What was assumed, and what the samples say about it.
-
-    @cached_property
-    def w_star(self) -> float:
-        """The bound F on the W* norm of f that the assumptions give. It may be infinite."""
-        return min(members.w_star for members in self._sets)
-
-    @property
-    def floors(self) -> tuple[ModelClass, ...]:
-        """Each class at the size below which the samples refute it. Unsafe to certify with."""
-        return tuple(each.model_class.resized(each.floor.size) for each in self._sets)
-
-    @cached_property
-    def least_w_star(self) -> float:
-        """The smallest W* norm that the samples allow: a floor too."""
-        known = (each for each in self._sets if isinstance(each.model_class, WStarBall))
-        return (next(known, None) or WStarBall(0).given(self._evidence)).floor.size
-
-    @property
-    def separation(self) -> float:
-        """The least distance eta between two distinct sample points."""
-        return self.samples.points.separation
-
-    # The model, and Theorem 3.3.
-
-    @cached_property
-    def _residuals(self) -> Floats:
-        return np.abs(self.model.at_angles(self.samples.angles) - self.samples.y)
-
-    @property
-    def training_error(self) -> float:
-        return float(self._residuals.max())
-
-    @property
-    def share_above_noise(self) -> float:
-        """The fraction of the samples that the model misses by more than `noise`."""
-        return float(np.mean(self._residuals > self._evidence.tolerance + self.model.rounding))
-
-    @cached_property
-    def model_norm(self) -> tuple[float, float]:
-        """Lower and upper bounds on the model's true W* norm, which a grid understates."""
-        return norm_enclosure(self.model)
-
-    @cached_property
-    def _tolerance(self) -> float:
-        """The noise, with the rounding of the samples, their positions and the model's values."""
-        moved = 2 * self._evidence.angle_blur.max() * self.w_star
-        rounding = max(self._evidence.rounding, STORED * self.samples.scale) + self.model.rounding
-        return self.noise + 4 * rounding + float(moved)
-
-    @cached_property
-    def theorem(self) -> TheoremCheck | None:
-        """The two sides of (3.14) and the constants, given a spherical degree and a finite F."""
-        if self.functional is None or math.isinf(self.w_star):
-            return None
-        return TheoremCheck.of(
-            self.functional, self.model, self.training_error, self._tolerance, self.w_star
-        )
-
-    @property
-    def holds(self) -> bool | None:
-        """Whether the model meets (3.14). This checks the model, and not the assumptions."""
-        return None if self.theorem is None else self.theorem.holds
-
-    @property
-    def failed(self) -> bool:
-        """Whether a model that claims to minimise R_N breaks (3.14), which no minimiser can."""
-        return bool(self.functional and self.functional.minimised and self.holds is False)
-
-    def paper_bound(self, x: Any) -> Floats:
-        """(3.15): C (1 + N delta)(noise + F / N), for a model that meets (3.14)."""
-        if not (self.theorem and self.theorem.holds):
-            raise InputError(
-                "(3.15) follows only for a fit that meets (3.14), and `holds` is "
-                f"{self.holds} here. Use error_bound or theorem_bound, which serve every fit."
-            )
-        angles, shape = self.domain.locate(x)
-        return self.theorem.bound(self.samples.points.nearest(angles)[0]).reshape(shape)[()]
-
-    def theorem_bound(self, x: Any) -> Floats:
-        """noise + r + delta (F + ||T||_W*), by way of the nearest sample. Valid for any model."""
-        angles, shape = self.domain.locate(x)
-        return self._theorem_bound(angles).reshape(shape)[()]
-
-    def _theorem_bound(self, angles: Floats) -> Floats:
-        if math.isinf(self.w_star):
-            return np.full(len(angles), np.inf)
-        delta = self.samples.points.nearest(angles)[0] + 8 * EPS
-        drift = delta * (self.w_star + self.model_norm[1])
-        return (self._tolerance + self.training_error + drift) * (1 + 8 * EPS)
-
-    # Bands.
-
-    def band(self, x: Any, *, sharp: bool = False) -> Band:
-        """Lower and upper bounds on f(x). `sharp` spends far more time to tighten some."""
-        angles, shape = self.domain.locate(x)
-        lower, upper = self._band(angles, sharp)
-        return lower.reshape(shape)[()], upper.reshape(shape)[()]
-
-    def _band(self, angles: Floats, sharp: bool = False) -> Band:
-        if not len(angles):
-            return np.zeros(0), np.zeros(0)
-        return self._intersect([members.band(angles, sharp) for members in self._sets])
-
-    def _intersect(self, bands: list[Band]) -> Band:
-        lowers, uppers = zip(*bands, strict=True)
-        lower, upper = np.max(lowers, axis=0), np.min(uppers, axis=0)
-        if (lower > upper).any():
-            raise AssumptionError(
-                f"No function with {' and '.join(each.setting for each in self.classes)} is within "
-                f"`noise={self.noise:g}` of the samples: the bounds on it cross. Give larger ones."
-            )
-        return lower, upper
-
-    def band_of(self, functional: LinearFunctional, *, sharp: bool = False) -> Band:
-        """Lower and upper bounds on a functional of f, such as Derivatives(x) or Mean()."""
-        if not isinstance(functional, LinearFunctional):
-            raise InputError(f"{functional!r} is no functional, such as Derivatives(x) or Mean().")
-        shape = functional.shape(self.domain)
-        if not math.prod(shape):
-            return np.zeros(shape), np.zeros(shape)
-        lower, upper = self._intersect([each.band_of(functional, sharp) for each in self._sets])
-        return lower.reshape(shape)[()], upper.reshape(shape)[()]
-
-    def centre(self, x: Any) -> Floats:
-        """The middle of the band. If that is sharp, no estimate has a smaller worst-case error."""
-        lower, upper = self.band(x)
-        return lower / 2 + upper / 2
-
-    def error_bound(self, x: Any) -> Floats:
-        """A bound on |f(x) - model(x)|: the distance to the further edge of the band."""
-        angles, shape = self.domain.locate(x)
-        errors = furthest_edge(self.model, angles, self._band(angles))
-        errors = np.minimum(errors, self._theorem_bound(angles))
-        if len(angles) and self._may_pass_worst_case and errors.max() > self._first_look:
-            errors = np.minimum(errors, self.worst_case)
-        return errors.reshape(shape)[()]
-
-    @property
-    def _may_pass_worst_case(self) -> bool:
-        """The search relies on how little f can change. The edges of one band for slopes change
-        as little, but other bands can bulge between the points that it visits."""
-        if any(members.smooth for members in self._sets):
-            return self.domain.q <= MOST_CORNERED_INPUTS
-        return len(self._sets) > 1
-
-    # The whole domain.
-
-    @cached_property
-    def _survey(self) -> Survey:
-        return Survey(self.model, self._sets, self._band, self._effort)
-
-    @cached_property
-    def _first_look(self) -> float:
-        return self._survey.errors().first_look()
-
-    @cached_property
-    def _worst(self) -> Enclosure:
-        return self._survey.errors().supremum()
-
-    @property
-    def worst_case(self) -> float:
-        """A bound on the error over the whole domain."""
-        return self._worst.upper
-
-    @property
-    def worst_seen(self) -> float:
-        """The error bound at `worst_point`. No longer search could bring `worst_case` below it."""
-        return self._worst.lower
-
-    @property
-    def worst_point(self) -> Floats:
-        """The point with the largest `error_bound` that the search met, (q,)."""
-        return self.domain.from_angles(self._worst.angles)
-
-    @cached_property
-    def _widest(self) -> Enclosure:
-        ceiling = self.worst_case  # first, so that the same bands are remembered whatever was asked
-        widest = self._survey.half_widths().supremum()
-        return widest._replace(upper=min(widest.upper, ceiling))
-
-    @property
-    def radius(self) -> float:
-        """A bound on the band's largest half-width: the Chebyshev radius R(K_w) in the sup norm."""
-        return self._widest.upper
-
-    @cached_property
-    def least_radius(self) -> float:
-        """A lower bound on R(K_w), from two functions that meet every assumption. No estimate has
-        a smaller worst case. It is zero if none were found."""
-        angles = self._widest.angles[None]
-        return radius_from_below(self._sets, angles, self._band(angles))
-
-    @property
-    def optimality(self) -> float | None:
-        """`worst_case` is at most this multiple of the best that any estimate can achieve."""
-        return self.worst_case / self.least_radius if self.least_radius else None
-
-    def region(self, tolerance: float) -> Region:
-        """Where the error is proved to be at most `tolerance`."""
-        level = positive(tolerance, "tolerance")
-        survey = Survey(self.model, self._sets, self._band, self._effort)
-        low, high = survey.errors().below(level, self.worst_case)
-        return Region(self.domain, level, low, high, self.error_bound)
-
-    # Reports.
+class Certificate(ErrorBounds):
+    """Proved bounds on f and on a fit's error, from `Fit.certify`."""
 
     def check(self, f: Callable[[Floats], Any], x: Any = None) -> None:
         """Raise CheckError if the known function `f` breaks a bound, at `x` or at many points.

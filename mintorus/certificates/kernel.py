@@ -99,7 +99,29 @@ class KernelCertificate:
 
 
 def certify_kernel(samples: Samples, degree: Degree, cutoff: str = "h") -> KernelCertificate:
-    """Check (5.8) at the points of `samples`, and bound the constant of (3.6)."""
+    """Check (5.8) at the points of `samples`, and bound the constant of (3.6).
+
+    Parameters
+    ----------
+    samples : Samples
+        At most 5,000 distinct points. Their values play no part.
+    degree : float or sequence of float
+        The N of the kernel: its frequencies have |k| < N, in cycles per period.
+    cutoff : str, default "h"
+        The kernel's cutoff function, as for the `kernel` estimator.
+
+    Returns
+    -------
+    KernelCertificate
+        The diagonal dominance, the Lebesgue constant, and the error bounds that follow.
+
+    Examples
+    --------
+    >>> import mintorus as mt
+    >>> data = mt.Samples([0, 90, 180, 270], [1, 2, 0, 3], period=360)
+    >>> mt.certify_kernel(data, degree=16).holds
+    True
+    """
     if not isinstance(samples, Samples):
         raise InputError(f"Give the samples, such as fit.samples, not {type(samples).__name__}.")
     angles = samples.angles[samples.points.distinct]
@@ -149,8 +171,8 @@ def _lebesgue_constant(system: KernelSystem, entry_error: float, grid: Grid) -> 
         return math.inf
     inverse = dpotri(upper, overwrite_c=True)[0]
     inverse += np.triu(inverse, 1).T
-    blur = count * (entry_error + count * EPS * kernel.peak) * np.linalg.norm(inverse, 1)
-    defect = np.linalg.norm(np.eye(count) - inverse @ system.matrix, 1) + blur
+    rounding = count * (entry_error + count * EPS * kernel.peak) * np.linalg.norm(inverse, 1)
+    defect = np.linalg.norm(np.eye(count) - inverse @ system.matrix, 1) + rounding
     return float(_largest_sum(system, inverse, grid) / (1 - defect)) if defect < 1 else math.inf
 
 

@@ -6,20 +6,22 @@ but each is checked against the data and the classes before it counts.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 from scipy.optimize import minimize
 
 from mintorus.certificates.classes import SobolevBall
-from mintorus.certificates.evidence import Band, ConsistentSet
-from mintorus.certificates.sobolev.basis import Eigenbasis
-from mintorus.certificates.strain import Strain
+from mintorus.certificates.classes.sobolev.basis import Eigenbasis
+from mintorus.certificates.classes.sobolev.members import GOOD, INSIDE, furthest
+from mintorus.certificates.gauge import SmoothedGauge
+from mintorus.certificates.interface import ConsistentSet
 from mintorus.runtime.arrays import EPS, Floats
 from mintorus.runtime.threads import blas_threads
 from mintorus.torus.evaluation import design_matrix
 from mintorus.torus.frequencies import Space, degree_for
+from mintorus.torus.model import Band
 from mintorus.torus.polynomial import TrigPolynomial
 
 MOST_DATA, MOST_INPUTS = 1000, 3  # for polynomial members, whose matrices and grids are dense
@@ -27,40 +29,27 @@ FEW_DATA = 500  # beyond it, only one order is tried, and each datum adds two co
 COEFFICIENTS_PER_DATUM = 6
 ORDERS = (1.5, 3.0)  # above q / 2, after those of any Sobolev balls. The first gives splines
 SEARCHES = 2  # orders to try
-EASING_STEPS = 60
-GOOD = 0.9  # of the band's half-width; one class's own members are not improved on beyond it
-INSIDE = 1 - 1e-3  # members aim at this much of the noise, so that rounding leaves them within it
-
-
-def furthest(value: Callable[[float], float | None], halvings: int) -> float:
-    """The largest `value` met in bisecting [0, 1] for the last t at which there is one."""
-    best, t, step = -np.inf, 1.0, 0.5
-    for _ in range(halvings + 1):
-        found = value(t)
-        best = best if found is None else max(best, found)
-        if found is not None and t == 1:
-            break
-        t, step = t - step if found is None else t + step, step / 2
-    return best
+DESCENT_STEPS = 60
 
 
 def radius_from_below(sets: Sequence[ConsistentSet], angles: Floats, band: Band) -> float:
     """Half the difference at `angles`, (1, q), of two members of all the `sets`; or else zero."""
-    evidence, half_width, best = sets[0].evidence, float(np.ptp(band)) / 2, 0.0
+    data, half_width, best = sets[0].data, float(np.ptp(band)) / 2, 0.0
     for members in sets:
         if members.is_sharp and all(each is members or each.contains(members) for each in sets):
             best = max(best, members.attained(angles))
             break
-    too_large = len(evidence.data[0]) > MOST_DATA or evidence.domain.q > MOST_INPUTS
+    too_large = len(data.measurements[0]) > MOST_DATA or data.domain.q > MOST_INPUTS
     if too_large or not all(each.model_class.size for each in sets):
         return best
-    balls = [each.model_class for each in sets if isinstance(each.model_class, SobolevBall)]
-    orders = [ball.order for ball in balls] + [evidence.domain.q / 2 + s for s in ORDERS]
+    orders = [order for each in sets if (order := each.model_class.sobolev_order)]
+    centred = not orders  # a Sobolev norm counts the mean
+    orders += [data.domain.q / 2 + s for s in ORDERS]
     with blas_threads():
-        for order in orders[: SEARCHES if len(evidence.data[0]) <= FEW_DATA else 1]:
+        for order in orders[: SEARCHES if len(data.measurements[0]) <= FEW_DATA else 1]:
             if best >= GOOD * half_width:
                 break
-            best = max(best, _Polynomials(sets, order, angles, not balls).gap(band) / 2)
+            best = max(best, _Polynomials(sets, order, angles, centred).gap(band) / 2)
     return best
 
 
@@ -70,23 +59,23 @@ class _Polynomials:
     def __init__(
         self, sets: Sequence[ConsistentSet], order: float, angles: Floats, centred: bool
     ) -> None:
-        evidence = sets[0].evidence
-        self.classes, self.domain = [each.model_class for each in sets], evidence.domain
-        self.values, self.noise = evidence.data
+        data = sets[0].data
+        self.classes, self.domain = [each.model_class for each in sets], data.domain
+        self.values, self.noise = data.measurements
         size = 2 * len(self.values) + 32 * 3**self.domain.q
         size += (COEFFICIENTS_PER_DATUM - 2) * min(len(self.values), FEW_DATA)
         space = self.space = Space.of(
             self.domain, degree_for(size, self.domain.q, len(self.domain.even))
         )
-        others = [each.functional.rows(self.domain, space) for each in evidence.observations]
-        sites = design_matrix(space, evidence.samples.angles), design_matrix(space, angles)
+        others = [each.functional.rows(self.domain, space) for each in data.observations]
+        sites = design_matrix(space, data.samples.angles), design_matrix(space, angles)
         self.rows = np.vstack([sites[0], *others, sites[1]])
         self.scales = np.sqrt(SobolevBall(order, 1).variances(space))
         self.origin = np.zeros(space.size)
-        self.origin[space.constant] = centred * evidence.samples.centre
-        self.strain = Strain(self.classes, self.domain, space)
+        self.origin[space.constant] = centred * data.samples.centre
+        self.gauge = SmoothedGauge(self.classes, self.domain, space)
         count = len(self.rows)
-        tolerances = np.r_[self.noise, self.noise.min()] + EPS * evidence.samples.scale
+        tolerances = np.r_[self.noise, self.noise.min()] + EPS * data.samples.scale
         self.basis = Eigenbasis(self.rows * self.scales, np.zeros((count, count)), tolerances)
 
     def _through(self, value: float, leeway: float) -> Floats:
@@ -96,21 +85,21 @@ class _Polynomials:
         for _ in range(2):  # refine, since the weights lose digits that the coordinates need not
             misses = y - self.rows @ (unit * coordinates @ self.basis.right * self.scales)
             coordinates += self.basis.interpolant(misses - misses.clip(-room, room)) / unit
-        return self._eased(unit * coordinates @ self.basis.right)
+        return self._descend(unit * coordinates @ self.basis.right)
 
-    def _eased(self, start: Floats) -> Floats:
-        """Lower the strain, by steps that change neither the data nor the chosen value."""
+    def _descend(self, start: Floats) -> Floats:
+        """Lower the gauge, by steps that change neither the data nor the chosen value."""
         right, unit = self.basis.right, np.linalg.norm(start) / 10
 
         def coefficients(step: Floats) -> Floats:
             return self.origin + (start + unit * (step - right @ step @ right)) * self.scales
 
         def objective(step: Floats) -> tuple[float, Floats]:
-            value, gradient = self.strain(coefficients(step))
+            value, gradient = self.gauge(coefficients(step))
             gradient *= unit * self.scales
             return value, gradient - right @ gradient @ right
 
-        options = {"maxiter": EASING_STEPS, "maxfun": 2 * EASING_STEPS}
+        options = {"maxiter": DESCENT_STEPS, "maxfun": 2 * DESCENT_STEPS}
         return coefficients(
             minimize(objective, 0 * start, jac=True, method="L-BFGS-B", options=options).x
         )

@@ -1,62 +1,62 @@
-"""What a certificate needs from a model, and the sharper facts that a polynomial offers."""
-
-from typing import Protocol
+"""What a certificate can prove about a model: a little about any, and more about a polynomial."""
 
 import numpy as np
 
 from mintorus.runtime.arrays import Floats
 from mintorus.runtime.limits import MAX_GRID_POINTS
-from mintorus.torus.domain import Domain
 from mintorus.torus.evaluation import Evaluation
 from mintorus.torus.extrema import sup_norm
+from mintorus.torus.model import Model
 from mintorus.torus.polynomial import TrigPolynomial
 from mintorus.torus.transforms import Grid
 
 
-class Model(Protocol):
-    @property
-    def domain(self) -> Domain: ...
+class ModelBounds:
+    """Bounds that follow from the model's slopes alone."""
 
-    @property
-    def rounding(self) -> float:
-        """A bound on the error of one computed value."""
+    def __init__(self, model: Model) -> None:
+        self.model, self.units = model, np.eye(model.domain.q, dtype=int)
 
-    def at_angles(self, angles: Floats) -> Floats: ...
+    def norm(self) -> tuple[float, float]:
+        """Lower and upper bounds on the W* norm."""
+        return 0.0, float(self.model.slope_bounds().sum())
 
-    def slope_bounds(self) -> Floats:
-        """For each input, a proven bound on sup |d/dtheta_j|."""
+    def grid_norm(self, grid_points: int) -> float:
+        """The W* norm on a grid, or else the bound on the true norm, which is larger."""
+        return self.norm()[1]
 
+    def interpolation_error(self, halves: Floats) -> Floats:
+        """The distance from the multilinear interpolant, in cells of these half-widths."""
+        return halves @ self.model.slope_bounds()
 
-def norm_enclosure(model: Model) -> tuple[float, float]:
-    """Lower and upper bounds on the model's W* norm."""
-    upper = float(model.slope_bounds().sum())
-    if isinstance(model, TrigPolynomial):
-        return sum(enclosure.lower for enclosure in model.slope_enclosures()), upper
-    return 0.0, upper
-
-
-def grid_norm(model: Model, grid_points: int) -> float:
-    """The W* norm on a grid; the bound on the true norm, which is larger, if there is no grid."""
-    q = model.domain.q
-    if not isinstance(model, TrigPolynomial) or grid_points**q > MAX_GRID_POINTS:
-        return float(model.slope_bounds().sum())
-    grid = Grid((grid_points,) * q)
-    slopes = (Evaluation(model.space, grid, orders) for orders in np.eye(q, dtype=int).tolist())
-    return sum(float(np.abs(slope.forward(model.coefficients)).max()) for slope in slopes)
-
-
-def bend_bounds(model: Model) -> Floats | None:
-    """For each input, a bound on sup |d^2/dtheta_j^2|, if one is known."""
-    if not isinstance(model, TrigPolynomial):
-        return None
-    twice = (2 * np.eye(model.domain.q, dtype=int)).tolist()
-    return np.array([sup_norm(model.space, model.coefficients, each, 0.1).upper for each in twice])
-
-
-def spectral_tails(model: Model, degrees: Floats) -> Floats:
-    """The sums over |k| >= each of `degrees` of the amplitudes, and of |k|^2 times them."""
-    if not isinstance(model, TrigPolynomial):
+    def tails(self, degrees: Floats) -> Floats:
+        """The sums over |k| >= each of `degrees` of the amplitudes, and of |k|^2 times them."""
         return np.full((2, len(degrees)), np.inf)
-    squares, sizes = (model.space.modes**2).sum(axis=1), np.abs(model.amplitudes)
-    beyond = [squares >= degree**2 for degree in degrees]
-    return np.array([[sizes[each].sum(), sizes[each] @ squares[each]] for each in beyond]).T
+
+
+class PolynomialBounds(ModelBounds):
+    model: TrigPolynomial
+
+    def norm(self) -> tuple[float, float]:
+        return sum(each.lower for each in self.model.slope_enclosures()), super().norm()[1]
+
+    def grid_norm(self, grid_points: int) -> float:
+        if grid_points ** len(self.units) > MAX_GRID_POINTS:
+            return self.norm()[1]
+        grid, model = Grid((grid_points,) * len(self.units)), self.model
+        slopes = (Evaluation(model.space, grid, orders) for orders in self.units.tolist())
+        return sum(float(np.abs(slope.forward(model.coefficients)).max()) for slope in slopes)
+
+    def interpolation_error(self, halves: Floats) -> Floats:
+        space, c = self.model.space, self.model.coefficients
+        curvatures = [sup_norm(space, c, each, 0.1).upper for each in (2 * self.units).tolist()]
+        return np.minimum(super().interpolation_error(halves), halves**2 @ curvatures / 2)
+
+    def tails(self, degrees: Floats) -> Floats:
+        squares, sizes = (self.model.space.modes**2).sum(axis=1), np.abs(self.model.amplitudes)
+        beyond = [squares >= degree**2 for degree in degrees]
+        return np.array([[sizes[each].sum(), sizes[each] @ squares[each]] for each in beyond]).T
+
+
+def bounds_on(model: Model) -> ModelBounds:
+    return (PolynomialBounds if isinstance(model, TrigPolynomial) else ModelBounds)(model)

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from mintorus.certificates.certificate import certify
-from mintorus.certificates.classes import ModelClass
-from mintorus.certificates.evidence import Evidence
+from mintorus.certificates.data import BoundedData
+from mintorus.certificates.interface import ModelClass
 from mintorus.runtime.arrays import EPS
 from mintorus.torus.extrema import sup_norm
 from mintorus.torus.functionals import Observations
@@ -32,17 +32,17 @@ class PenaltyBound(NamedTuple):
         return self.shrinkage + 2 * self.widened_radius
 
 
-def penalty_bound(fit: TrigPolynomial, evidence: Evidence, model_class: ModelClass) -> PenaltyBound:
-    """The bound for every f in `model_class` that fits `evidence`."""
-    samples = evidence.samples
+def penalty_bound(fit: TrigPolynomial, data: BoundedData, model_class: ModelClass) -> PenaltyBound:
+    """The bound for every f in `model_class` that fits `data`."""
+    samples = data.samples
     size = model_class.size_of(fit) * (1 + 4 * EPS)
     member = fit if size <= model_class.size else fit * (model_class.size / size)
     lost = fit - member
     shrinkage = 0.0 if member is fit else sup_norm(lost.space, lost.coefficients).upper
     missed = np.abs(member.at_angles(samples.angles) - samples.y).max() + member.rounding
     widened = copy(samples)
-    widened.observations = tuple(_widened(each, member) for each in evidence.observations)
-    tolerance = max(evidence.noise, float(missed))
+    widened.observations = tuple(_widened(each, member) for each in data.observations)
+    tolerance = max(data.noise, float(missed))
     radius = certify(member, widened, model_class, noise=tolerance).radius
     return PenaltyBound(shrinkage, tolerance, radius)
 

@@ -6,19 +6,18 @@ import math
 import textwrap
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from mintorus.certificates.certificate import Certificate
-    from mintorus.certificates.classes import ModelClass
-    from mintorus.torus.functionals import Observations
+from mintorus.certificates.bounds import ErrorBounds
+from mintorus.certificates.interface import ModelClass
+from mintorus.torus.functionals import Observations
 
 WIDTH = 96
 DIGITS = 4
 UNFINISHED = 1.1  # a worst case this far above the largest bound seen is worth a remark
 
 
-def summary(cert: Certificate) -> dict[str, Any]:
+def summary(cert: ErrorBounds) -> dict[str, Any]:
     theorem, degree = cert.theorem, cert.functional.degree if cert.functional else None
     return {
         "assumptions": [each.to_dict() for each in cert.classes],
@@ -63,7 +62,7 @@ def _rounded_down(value: float) -> str:
     return rounded_up(value, ROUND_FLOOR)
 
 
-def sections(cert: Certificate) -> dict[str, list[str]]:
+def sections(cert: ErrorBounds) -> dict[str, list[str]]:
     """The report's sentences, under their headings."""
     assumed = [model_class.describe(cert.domain) for model_class in cert.classes]
     assumed.append(f"each of the {len(cert.samples):,} samples is within {cert.noise:g} of f")
@@ -82,7 +81,7 @@ def sections(cert: Certificate) -> dict[str, list[str]]:
     }
 
 
-def _guarantees(cert: Certificate) -> list[str]:
+def _guarantees(cert: ErrorBounds) -> list[str]:
     where = ", ".join(map("{} = {:.6g}".format, cert.domain.names, cert.worst_point))
     worst, seen = rounded_up(cert.worst_case), rounded_up(cert.worst_seen)
     lines = [
@@ -105,7 +104,7 @@ def _guarantees(cert: Certificate) -> list[str]:
     return lines
 
 
-def _fit(cert: Certificate) -> list[str]:
+def _fit(cert: ErrorBounds) -> list[str]:
     low, high = cert.model_norm
     norm = (
         f"between {_rounded_down(low)} and {rounded_up(high)}"
@@ -124,7 +123,7 @@ def _fit(cert: Certificate) -> list[str]:
     ]
 
 
-def _samples(cert: Certificate) -> list[str]:
+def _samples(cert: ErrorBounds) -> list[str]:
     separation = f"the closest two are eta = {cert.separation:.4g} radians apart"
     if cert.functional:
         separation += f", so N eta = {cert.functional.degree * cert.separation:.4g}"
@@ -143,7 +142,7 @@ def _samples(cert: Certificate) -> list[str]:
     ]
 
 
-def _uses(cert: Certificate, model_class: ModelClass, used: list[Observations]) -> list[str]:
+def _uses(cert: ErrorBounds, model_class: ModelClass, used: list[Observations]) -> list[str]:
     """Which observations narrow one class's band, if there are any to use."""
     if not cert.observations:
         return []
@@ -161,7 +160,7 @@ def _uses(cert: Certificate, model_class: ModelClass, used: list[Observations]) 
     return [line]
 
 
-def _theorem(cert: Certificate) -> list[str]:
+def _theorem(cert: ErrorBounds) -> list[str]:
     theorem = cert.theorem
     if theorem is None:
         lack = "the assumptions do not bound the W* norm of f"
@@ -186,7 +185,7 @@ def _theorem(cert: Certificate) -> list[str]:
     ]
 
 
-def text(cert: Certificate) -> str:
+def text(cert: ErrorBounds) -> str:
     lines = []
     for heading, sentences in sections(cert).items():
         lines.append(f"{heading}:")
@@ -195,7 +194,7 @@ def text(cert: Certificate) -> str:
     return "\n".join(lines)
 
 
-def html(cert: Certificate) -> str:
+def html(cert: ErrorBounds) -> str:
     left = 'style="text-align:left;vertical-align:top"'
     rows = (
         f"<tr><th {left}>{heading}</th><td {left}>{'<br>'.join(map(escape, sentences))}</td></tr>"

@@ -20,8 +20,9 @@ import numpy as np
 from scipy.linalg import eigh, eigvalsh, norm, pinv
 
 from mintorus.certificates.classes import SobolevBall
-from mintorus.certificates.evidence import STORED, Evidence
-from mintorus.certificates.sobolev.representers import gram
+from mintorus.certificates.classes.sobolev.representers import gram
+from mintorus.certificates.data import STORED, BoundedData
+from mintorus.certificates.interface import ModelClass
 from mintorus.runtime.arrays import EPS, Floats
 from mintorus.torus.domain import Domain
 from mintorus.torus.frequencies import Space
@@ -44,11 +45,11 @@ class DataSpan:
     def gram(self) -> Floats:
         """A matrix that is at least K, with room for the rounding of products with it.
 
-        (x + y)^2 <= (1 + t) x^2 + (1 + 1/t) y^2 and Cauchy-Schwarz put the doubts on the diagonal.
+        (x + y)^2 <= (1 + t) x^2 + (1 + 1/t) y^2 and Cauchy-Schwarz put the margins on the diagonal.
         """
-        matrix, doubts = gram(self.samples, self.unit_ball.order)
-        squares = np.maximum(matrix.diagonal() + doubts**2, EPS * matrix.diagonal().max())
-        shares = doubts / np.sqrt(squares)
+        matrix, margins = gram(self.samples, self.unit_ball.order)
+        squares = np.maximum(matrix.diagonal() + margins**2, EPS * matrix.diagonal().max())
+        shares = margins / np.sqrt(squares)
         t = max(LEAST_MARGIN, math.sqrt(shares.sum() * shares.max()))
         room = (1 + 1 / t) * shares.sum() * shares + 8 * EPS * len(matrix) ** 2
         return (1 + t) * matrix + np.diag(room * squares)
@@ -63,10 +64,10 @@ class DataSpan:
 
 
 class Projector(NamedTuple):
-    """A left inverse B, in an orthonormal basis of Sigma. Its errors grow by at most `slip`."""
+    """A left inverse B, in an orthonormal basis of Sigma, and the `inflation` of its errors."""
 
     inverse: Floats
-    slip: float
+    inflation: float
     norm: float
 
 
@@ -97,34 +98,37 @@ class Stability:
             roots = np.sqrt(self.data.unit_ball.variances(self.space))
             rows = operator.rows()
             inverse = pinv(weighting @ rows) @ weighting / roots[:, None]
-            blur = (operator.accuracy + EPS * count) * norm(roots * operator.sizes)
+            rounding = (operator.accuracy + EPS * count) * norm(roots * operator.sizes)
             defect = (
-                norm(inverse @ rows * roots - np.eye(size)) + blur * norm(inverse, axis=0).sum()
+                norm(inverse @ rows * roots - np.eye(size)) + rounding * norm(inverse, axis=0).sum()
             )
             if defect < LARGEST_DEFECT:
-                slip, square = 1 / (1 - defect), eigvalsh(inverse @ self.data.gram @ inverse.T)[-1]
-                return Projector(inverse, slip, slip * math.sqrt(square))
+                inflation, square = (
+                    1 / (1 - defect),
+                    eigvalsh(inverse @ self.data.gram @ inverse.T)[-1],
+                )
+                return Projector(inverse, inflation, inflation * math.sqrt(square))
         return Projector(np.zeros(0), math.inf, math.inf)
 
-    def distance(self, ball: SobolevBall) -> float:
+    def distance(self, ball: ModelClass) -> float:
         """The largest dist(f, Sigma) over `ball`, which the lowest missing wave attains."""
         lowest = lowest_missing(self.data.samples.domain, self.space)
-        return ball.radius * (1 + lowest**2) ** ((self.data.unit_ball.order - ball.order) / 2)
+        return ball.size * (1 + lowest**2) ** ((self.data.unit_ball.order - ball.smoothness) / 2)
 
-    def bound(self, fit: TrigPolynomial, ball: SobolevBall, noises: Floats) -> float:
+    def bound(self, fit: TrigPolynomial, ball: ModelClass, noises: Floats) -> float:
         """A bound on ||f - fit|| for f in `ball`, when each datum is within its entry of `noises`.
 
         B takes the residuals of an exact minimiser to zero. What it leaves of these is added, so
         nothing rests on the solver.
         """
-        inverse, slip, amplification = self._own
+        inverse, inflation, amplification = self._own
         if math.isinf(amplification):
             return math.inf
         residuals, errors = self._residuals(fit, noises)
         from_errors = min(
             norm(inverse * errors, 2) * math.sqrt(len(errors)), norm(inverse, axis=0) @ errors
         )
-        drift = slip * (norm(inverse @ residuals) + from_errors)
+        drift = inflation * (norm(inverse @ residuals) + from_errors)
         return float(amplification * self.distance(ball) + drift)
 
     def improved_bound(
@@ -159,12 +163,12 @@ class Stability:
         return data - values, noises + STORED * np.abs(data) + rounding
 
 
-def data_errors(evidence: Evidence) -> Floats | None:
+def data_errors(data: BoundedData) -> Floats | None:
     """The bound on the error of each datum, if all have one."""
-    if len(evidence.observations) < len(evidence.samples.observations):
+    if len(data.observations) < len(data.samples.observations):
         return None
-    others = (np.full(len(each), each.noise) for each in evidence.observations)
-    return np.concatenate([np.full(len(evidence.samples), evidence.noise), *others])
+    others = (np.full(len(each), each.noise) for each in data.observations)
+    return np.concatenate([np.full(len(data.samples), data.noise), *others])
 
 
 def lowest_missing(domain: Domain, space: Space) -> float:

@@ -12,10 +12,11 @@ from fractions import Fraction
 
 import numpy as np
 
-from mintorus.certificates.models import Model, grid_norm
+from mintorus.certificates.models import bounds_on
 from mintorus.errors import InputError
 from mintorus.runtime.arrays import Floats
 from mintorus.runtime.checks import positive
+from mintorus.torus.model import Model
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ class TheoremCheck:
     ) -> TheoremCheck:
         """Check a model with the training error `misfit`. `noise` includes rounding."""
         N, weight, q = functional.degree, functional.weight, model.domain.q
-        value = misfit + weight * grid_norm(model, functional.grid_points) / N
+        value = misfit + weight * bounds_on(model).grid_norm(functional.grid_points) / N
         allowed = (1 + functional.slack) * (1 + functional.tol)
         constant = training_constant(N, q, weight)
         limit = allowed * (noise + constant * w_star / N)

@@ -3,21 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from mintorus.certificates.cells import spread_angles
+from mintorus.certificates.bounds import ErrorBounds
 from mintorus.errors import CheckError, InputError
 from mintorus.runtime.arrays import Floats, as_floats
-
-if TYPE_CHECKING:
-    from mintorus.certificates.certificate import Certificate
+from mintorus.torus.boxes import spread_angles
 
 TRIAL_POINTS = 4096
 
 
-def check_function(cert: Certificate, f: Callable[[Floats], Any], x: Any) -> None:
+def check_function(cert: ErrorBounds, f: Callable[[Floats], Any], x: Any) -> None:
     if not callable(f):
         raise InputError(f"`check` needs the known function, to call at many points; not {f!r}.")
     points = _trial_points(cert) if x is None else cert.domain.points(x)[0]
@@ -45,7 +43,7 @@ def check_function(cert: Certificate, f: Callable[[Floats], Any], x: Any) -> Non
         require(errors, cert.paper_bound(points), "breaks (3.15)")
 
 
-def _trial_points(cert: Certificate) -> Floats:
+def _trial_points(cert: ErrorBounds) -> Floats:
     """The samples, the point with the weakest bound, and points spread over the domain."""
     angles = spread_angles(cert.domain, TRIAL_POINTS)
     return np.vstack([cert.samples.x, cert.worst_point, cert.domain.from_angles(angles)])

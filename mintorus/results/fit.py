@@ -111,7 +111,8 @@ class Fit(Result):
 
     def certify(self, *classes: Any, **assumed: Any) -> Certificate:
         """Prove bounds on the error, from `noise` and `w_star`, `slope` or model classes."""
-        from mintorus.certificates.certificate import Functional, certify
+        from mintorus.certificates.certificate import certify
+        from mintorus.certificates.theorem import Functional
 
         functional = None
         if isinstance(self.degree, int | float):

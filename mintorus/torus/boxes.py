@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mintorus.runtime.arrays import TAU, Floats, Ints
+from mintorus.torus.domain import Domain
 
 ROUNDS = 64  # a batch of budget / ROUNDS boxes spends the budget in half this many rounds
 HALVINGS = 40  # of one input; beyond it the boxes' centres are no longer distinct numbers
@@ -36,6 +37,17 @@ class Boxes(NamedTuple):
 
     def take(self, index: Any) -> Boxes:
         return Boxes(self.centres[index], self.depths[index])
+
+
+def spread_angles(domain: Domain, count: int) -> Floats:
+    """Evenly spread points that lie on no grid: multiples of one irrational step per input."""
+    steps = 2 ** (np.arange(1, domain.q + 1) / (domain.q + 1))
+    return np.outer(np.arange(1, count + 1), steps) % 1 * spans(domain)
+
+
+def spans(domain: Domain) -> Floats:
+    """The range of each input's angle."""
+    return np.array([np.pi if entry.interval else TAU for entry in domain.inputs])
 
 
 def halvings(first: Floats, weights: Floats) -> Floats:
@@ -92,7 +104,8 @@ class BoxSearch:
 
     def probe(self, boxes: Boxes) -> tuple[Floats, Floats]:
         """The quantity at each box's probes, (boxes, probes), and the angles of the largest."""
-        angles, back = boxes.centres * self.span, slice(None)
+        angles = boxes.centres * self.span
+        back: Any = slice(None)
         if self.corners:  # which neighbours share
             places = boxes.centres[:, None] + self.halves[boxes.depths, None] * self._probes
             angles, back = np.unique(np.vstack(places * self.span) % TAU, False, True, axis=0)

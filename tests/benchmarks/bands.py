@@ -7,7 +7,7 @@ import cvxpy as cp
 import numpy as np
 
 import mintorus as mt
-from mintorus.certificates.sobolev.representers import gram
+from mintorus.certificates.classes.sobolev.representers import gram
 
 TAU = 2 * np.pi
 POINTS, PEER_POINTS = 10_000, 5

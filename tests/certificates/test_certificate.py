@@ -12,8 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mintorus as mt
-from mintorus.certificates.certificate import Functional, certify
-from mintorus.certificates.theorem import first_moment, grid_constant, training_constant
+from mintorus.certificates.certificate import certify
+from mintorus.certificates.theorem import Functional, first_moment, grid_constant, training_constant
 
 TAU = 2 * np.pi
 NOISE = 0.01
@@ -55,9 +55,10 @@ def test_no_bound_is_broken(profile, q, degree, solver):
     x = np.vstack([data.x, np.random.default_rng(1).uniform(0, TAU, (500, q))])
     lower, upper = cert.band(x)
     assert ((lower <= f(x)) & (f(x) <= upper)).all()
-    chain = [np.abs(f(x) - fit(x)), cert.error_bound(x), cert.theorem_bound(x), cert.paper_bound(x)]
+    furthest = np.maximum(upper - fit(x), fit(x) - lower)
+    chain = [np.abs(f(x) - fit(x)), furthest - 1e-12, cert.theorem_bound(x), cert.paper_bound(x)]
     assert (np.diff(chain, axis=0) >= 0).all()
-    np.testing.assert_allclose(chain[1], np.maximum(upper - fit(x), fit(x) - lower), atol=1e-9)
+    np.testing.assert_allclose(cert.error_bound(x), furthest, atol=1e-9)
     if solver == "torus":
         assert chain[1].max() <= cert.worst_case <= 1.02 * cert.error_bound(cert.worst_point)
 

@@ -7,8 +7,8 @@ import pytest
 import mintorus as mt
 from mintorus.certificates.certificate import certify
 from mintorus.certificates.classes import CurvatureBound, SlopeBound, SobolevBall, WStarBall
-from mintorus.certificates.sobolev import basis
-from mintorus.certificates.strain import Strain
+from mintorus.certificates.classes.sobolev import basis
+from mintorus.certificates.gauge import SmoothedGauge
 from mintorus.torus.frequencies import Space
 from tests.certificates.test_sobolev import TAU, matern, zero
 
@@ -71,15 +71,15 @@ def test_at_the_floor_no_multiple_is_claimed():
     assert "is unknown" in str(cert)
 
 
-def test_the_strain_has_its_gradient():
+def test_the_gauge_has_its_gradient():
     domain, rng = mt.Domain.of(2, ["360", "2:5"]), np.random.default_rng(0)
     space = Space.of(domain, 4)
     c, step = rng.normal(size=(2, space.size))
     f = mt.TrigPolynomial(domain, space, c)
     kinds = [WStarBall(1), SlopeBound(1), CurvatureBound([1, 9]), SobolevBall(2, 1)]
-    strain = Strain([each.resized(each.size_of(f)) for each in kinds], domain, space)
-    slope = (strain(c + 1e-6 * step)[0] - strain(c - 1e-6 * step)[0]) / 2e-6
-    assert strain(c)[1] @ step == pytest.approx(slope, rel=1e-5)
+    gauge = SmoothedGauge([each.resized(each.size_of(f)) for each in kinds], domain, space)
+    slope = (gauge(c + 1e-6 * step)[0] - gauge(c - 1e-6 * step)[0]) / 2e-6
+    assert gauge(c)[1] @ step == pytest.approx(slope, rel=1e-5)
 
 
 def test_taking_columns_in_gradually_finds_the_same_floor(monkeypatch):
@@ -102,7 +102,7 @@ def test_the_error_bound_never_passes_the_worst_case_whatever_is_asked_first():
     first, second = (fit.certify(*classes, noise=0.02) for _ in range(2))
     errors = first.error_bound(x)
     lower, upper = first.band(x)
-    assert errors.max() <= first.worst_case < np.maximum(upper - fit(x), fit(x) - lower).max()
+    assert errors.max() == first.worst_case < np.maximum(upper - fit(x), fit(x) - lower).max()
     second.region(first.worst_case / 2)
     assert (second.radius, second.worst_case) == (first.radius, first.worst_case)
     np.testing.assert_array_equal(second.error_bound(x), errors)
@@ -112,7 +112,7 @@ def test_more_effort_tightens_a_search_that_ran_out():
     data = scattered(60, 0, q=2)
     fit = mt.fit(data, "exact")
     hasty, patient = (fit.certify(sobolev=(2, 60), noise=0, effort=e) for e in (1e-3, 0.05))
-    assert patient.worst_seen <= patient.worst_case < hasty.worst_case
+    assert patient.worst_case < hasty.worst_case
     assert "`effort`" in str(hasty)
     with pytest.raises(mt.InputError, match="effort"):
         fit.certify(slope=9, noise=0, effort=0)

@@ -9,7 +9,7 @@ from scipy.optimize import linprog
 import mintorus as mt
 from mintorus.certificates.certificate import certify
 from mintorus.certificates.classes import SlopeBound, WStarBall
-from mintorus.certificates.cones import BoxTree, Cones
+from mintorus.certificates.classes.cones import BoxTree, Cones
 from mintorus.torus.frequencies import Space
 
 TAU = 2 * np.pi

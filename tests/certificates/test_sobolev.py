@@ -12,8 +12,8 @@ from scipy.special import gamma, kv
 import mintorus as mt
 from mintorus.certificates.certificate import certify
 from mintorus.certificates.classes import SlopeBound, SobolevBall
-from mintorus.certificates.sobolev import lattice
-from mintorus.certificates.sobolev.representers import gram
+from mintorus.certificates.classes.sobolev import lattice
+from mintorus.certificates.classes.sobolev.representers import gram
 from mintorus.torus.frequencies import Space
 from mintorus.torus.functionals import (
     Averages,
@@ -26,7 +26,6 @@ from mintorus.torus.functionals import (
 )
 
 TAU = 2 * np.pi
-SCAN = Path(__file__).parents[3] / "shared/data/clean/h2o2_torsion.csv"
 
 
 def zero(domain):
@@ -190,7 +189,8 @@ def test_the_worst_case_and_the_radius(scan):
     cert.check(f)
     x = np.linspace(0, 360, 5000)
     lower, upper = cert.band(x)
-    assert cert.error_bound(x).max() <= cert.worst_case <= 1.01 * cert.error_bound(x).max()
+    furthest = np.maximum(upper - fit(x), fit(x) - lower).max()
+    assert furthest <= cert.worst_case <= 1.01 * furthest
     assert (upper - lower).max() / 2 <= cert.radius <= 1.01 * (upper - lower).max() / 2
     assert 1 <= cert.optimality < 2
     # A member that fits is within twice the radius of any other.
@@ -257,12 +257,12 @@ def test_refusals(scan):
         certify(fit.model, many, sobolev=(3, 100), noise=0.1)
 
 
-@pytest.mark.skipif(not SCAN.exists(), reason="the scan is not part of the repository")
 def test_smoothness_narrows_the_band_of_a_real_scan_a_hundredfold():
-    data, x = mt.read_samples(SCAN, "2pi"), np.linspace(0, TAU, 1000)
-    classes = [each.smallest(data, noise=1e-3) for each in (SlopeBound(1), SobolevBall(4, 1))]
+    data = mt.read_samples(Path(__file__).parents[2] / "instances/butane.csv", 360)
+    x = np.linspace(0, 360, 1000)
+    classes = [each.smallest(data, noise=1e-5) for each in (SlopeBound(1), SobolevBall(5, 1))]
     bands = [
-        certify(zero(data.domain), data, each.scaled(2), noise=1e-3).band(x) for each in classes
+        certify(zero(data.domain), data, each.scaled(2), noise=1e-5).band(x) for each in classes
     ]
     slope, sobolev = np.median(np.diff(bands, axis=1), axis=(1, 2))
     assert slope > 100 * sobolev

@@ -4,25 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from itertools import combinations_with_replacement
 from typing import Any
 
 import cvxpy as cp
-import numpy as np
 
-from mintorus.certificates.classes import (
-    BY_KEYWORD,
-    NOISES,
-    CurvatureBound,
-    ModelClass,
-    SlopeBound,
-    SobolevBall,
-    WStarBall,
-    read_classes,
-)
+from mintorus.certificates.classes import BY_KEYWORD, NOISES, SobolevBall, read_classes
+from mintorus.certificates.interface import ModelClass
 from mintorus.errors import InputError
-from mintorus.linalg.operators import Operator, Picked, Stacked
-from mintorus.modelling.affine import read_affine
 from mintorus.modelling.expressions import sup
 from mintorus.modelling.variable import TrigVariable
 from mintorus.results.fit import Fit
@@ -77,11 +65,11 @@ class Assumed:
     def shape(self, samples: Samples, order: float | None) -> ModelClass:
         """The class whose norm is to be small: a Sobolev ball of `order`, or the assumed one."""
         shape = self.model_class
-        if order is not None and not (isinstance(shape, SobolevBall) and shape.order == order):
+        if order is not None and not (shape and shape.sobolev_order == order):
             shape = SobolevBall(order, 1)
         shape = shape or SobolevBall(max(LEAST_DEFAULT_ORDER, int(critical_order(samples)) + 1), 1)
-        if isinstance(shape, SobolevBall):
-            require_bounded(samples, shape.order, "order")
+        if shape.sobolev_order:
+            require_bounded(samples, shape.sobolev_order, "order")
         return shape
 
     def certified(self, fit: Fit) -> Fit:
@@ -105,7 +93,7 @@ def options_from(assume: Any, options: Mapping[str, Any]) -> dict[str, Any]:
         return given
     named = {name: assume[name] for name in BY_KEYWORD if name in assume}
     classes = read_classes(*assume.get("classes", ()), **named)
-    return {"model_class": max(classes, key=smoothness), **noises, **given}
+    return {"model_class": max(classes, key=lambda each: each.smoothness), **noises, **given}
 
 
 def critical_order(samples: Samples) -> float:
@@ -127,29 +115,11 @@ def require_bounded(samples: Samples, order: float, name: str) -> None:
         )
 
 
-def smoothness(shape: ModelClass) -> float:
-    """How many derivatives the class bounds."""
-    return shape.order if isinstance(shape, SobolevBall) else 1 + isinstance(shape, CurvatureBound)
-
-
 def class_norm(T: TrigVariable, shape: ModelClass) -> cp.Expression:
     """The norm of which `shape` is a ball, in the units of its size. Suprema are over the grid."""
-    if isinstance(shape, SobolevBall):
-        return T.sobolev_norm(shape.order)
-    if isinstance(shape, WStarBall):
-        return T.w_star_norm()
-    assert isinstance(shape, SlopeBound | CurvatureBound)
-    inputs, bounds = range(T.samples.q), shape.proportions(T.samples.domain)
-    if isinstance(shape, SlopeBound):
-        parts = [T.derivative(j).on_grid() / bounds[j] for j in inputs]
-    else:  # The Hessian's largest entry stands for its norm, which is at most q times as large.
-        parts = [
-            T.derivative(i).derivative(j).on_grid() / np.sqrt(bounds[i] * bounds[j])
-            for i, j in combinations_with_replacement(inputs, 2)
-        ]
-    return sup(parts[0] if len(parts) == 1 else T.apply(Stacked(list(map(_operator, parts)))))
-
-
-def _operator(expression: cp.Expression) -> Operator:
-    factor, operator = read_affine(expression).as_operator()
-    return Picked(operator, np.arange(expression.size), np.full(expression.size, factor))
+    if shape.sobolev_order:
+        return T.sobolev_norm(shape.sobolev_order)
+    norm = cp.pnorm if shape.power == 2 else sup
+    return sum(
+        norm(T.apply(term)) for term in shape.norm_terms(T.samples.domain, T.space, T.nodes())
+    )

@@ -7,8 +7,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from mintorus.certificates.classes import SobolevBall
-from mintorus.certificates.evidence import Evidence
+from mintorus.certificates.data import BoundedData
 from mintorus.certificates.report import rounded_up
 from mintorus.certificates.stability import Stability, data_errors
 from mintorus.errors import InputError
@@ -115,9 +114,9 @@ def _assess(
         "distance from f to the space."
     )
     fit = noted(fit, note, mu=stability.mu, amplification=stability.amplification)
-    if not isinstance(ball, SobolevBall):
+    if not (ball and ball.sobolev_order):
         return fit
-    if (errors := data_errors(Evidence(fit.samples, **assumed.noises))) is None:
+    if (errors := data_errors(BoundedData(fit.samples, **assumed.noises))) is None:
         return noted(fit, "The bound from mu needs `derivative_noise` too.")
     bound = stability.bound(plain, ball, errors)
     if first:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import cvxpy as cp
 import numpy as np
 
-from mintorus.certificates.classes import ModelClass, SobolevBall
+from mintorus.certificates.interface import ModelClass
 from mintorus.certificates.stability import DataSpan
 from mintorus.errors import InputError
 from mintorus.estimators.recovery.assumed import critical_order, require_bounded
@@ -99,7 +99,7 @@ def _deviations(samples: Samples) -> Floats:
 
 def _error_order(samples: Samples, given: float | None, model_class: ModelClass | None) -> float:
     """By default half an order more than the data need, so that H is as weak as is convenient."""
-    highest = model_class.order if isinstance(model_class, SobolevBall) else np.inf
+    highest = (model_class and model_class.sobolev_order) or np.inf
     require_bounded(samples, highest, "order")
     if given is None:
         return min(critical_order(samples) + 0.5, highest)

@@ -6,7 +6,7 @@ from typing import Any
 
 import cvxpy as cp
 
-from mintorus.certificates.classes import ModelClass, SobolevBall
+from mintorus.certificates.interface import ModelClass
 from mintorus.estimators.degree import default_degree, make_variable
 from mintorus.estimators.interpolation import merged_rows, within_noise
 from mintorus.estimators.recovery.assumed import Assumed, Class, class_norm, critical_order, noted
@@ -56,14 +56,14 @@ def class_variable(
     interpolating: bool = True,
 ) -> tuple[TrigVariable, Choices]:
     """The variable, by default in a space that stands in for all functions of finite norm."""
-    if not isinstance(shape, SobolevBall):
+    if (order := shape.sobolev_order) is None:
         return make_variable(samples, degree, frequencies, symmetry, interpolating=interpolating)
     notes = []
     if degree is None and frequencies is None:
-        degree = fine_degree(samples, shape.order, direct, interpolating)
+        degree = fine_degree(samples, order, direct, interpolating)
         notes.append(f"Degree {degree} was chosen from the samples' spacing and the order.")
     T, choices = make_variable(samples, degree, frequencies, symmetry)
-    return T, choices.with_settings(order=shape.order).with_notes(*notes)
+    return T, choices.with_settings(order=order).with_notes(*notes)
 
 
 def fine_degree(samples: Samples, order: float, direct: bool, interpolating: bool = True) -> int:

@@ -7,18 +7,12 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from mintorus.certificates.classes import CurvatureBound, ModelClass, SlopeBound
-from mintorus.certificates.evidence import Evidence
+from mintorus.certificates.data import BoundedData
+from mintorus.certificates.interface import ModelClass
 from mintorus.certificates.penalty import penalty_bound
 from mintorus.certificates.report import rounded_up
 from mintorus.errors import InputError
-from mintorus.estimators.recovery.assumed import (
-    Assumed,
-    Class,
-    class_norm,
-    noted,
-    smoothness,
-)
+from mintorus.estimators.recovery.assumed import Assumed, Class, class_norm, noted
 from mintorus.estimators.recovery.misfit import Misfit
 from mintorus.estimators.recovery.optimal import class_variable
 from mintorus.estimators.statement import Statement
@@ -91,11 +85,9 @@ def _balanced_weight(
     domain, samples = T.samples.domain, T.samples
     k = np.linalg.norm(T.space.modes, axis=1).max() + 2  # safely beyond the space
     size = (shape is assumed.model_class and shape.size) or float(np.abs(samples.y).max()) or 1.0
-    per_radian = 1.0
-    if isinstance(shape, SlopeBound | CurvatureBound):
-        per_radian = (shape.proportions(domain) * domain.per_radian ** smoothness(shape)).max()
+    per_radian = shape.per_radian(domain).max()
     expected = misfit.gain * (
-        assumed.noises.get("noise", 0) + size * per_radian / k ** smoothness(shape)
+        assumed.noises.get("noise", 0) + size * per_radian / k**shape.smoothness
     )
     if samples.sigma is not None and not assumed.noises.get("noise"):
         expected += len(misfit.weights) ** 0.5  # each residual is about one standard deviation
@@ -115,7 +107,7 @@ def _assess(
     )
     if assumed.model_class is None:
         return fit
-    bound = penalty_bound(model, Evidence(fit.samples, **assumed.noises), assumed.model_class)
+    bound = penalty_bound(model, BoundedData(fit.samples, **assumed.noises), assumed.model_class)
     note = (
         f"For f in the class, the error is at most {rounded_up(bound.total)}: "
         f"{bound.shrinkage:.3g} to shrink the fit into the class, and twice the radius at a noise "

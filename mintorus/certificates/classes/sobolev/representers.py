@@ -6,24 +6,15 @@ import math
 from collections.abc import Sequence
 from functools import cached_property, reduce
 from operator import add
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from mintorus.certificates.evidence import Evidence
-from mintorus.certificates.sobolev import lattice
-from mintorus.certificates.sobolev.kernel import MOST_GAUSSIANS, SobolevKernel
-from mintorus.errors import InputError
-from mintorus.runtime.arrays import EPS, TAU, Floats
+from mintorus.certificates.classes.sobolev.kernel import MOST_GAUSSIANS, SobolevKernel
+from mintorus.certificates.classes.sobolev.tails import moved, require_bounded, tail_norm
+from mintorus.certificates.data import BoundedData
+from mintorus.runtime.arrays import EPS, Floats
 from mintorus.runtime.limits import require_within
-from mintorus.torus.functionals import (
-    BoxAverages,
-    Derivatives,
-    Differences,
-    FourierCoefficients,
-    LinearFunctional,
-    Values,
-)
 from mintorus.torus.samples import Samples
 
 MAX_OBSERVATIONS = 2500  # their Gram matrix is factorised densely
@@ -93,8 +84,8 @@ class Representers:
         return np.sqrt(np.vecdot(self.features, self.features) + np.abs(self.own_near))
 
     @cached_property
-    def doubts(self) -> Floats:
-        """If Q is the computed norm of sum a_i lambda_i, the true one is below Q + |a| . doubts.
+    def margins(self) -> Floats:
+        """If Q is the computed norm of sum a_i lambda_i, the true one is below Q + |a| . margins.
 
         A sum of products is off by its length times EPS, as a fraction of its terms' sizes. The
         near kernel is such a sum in Q^2, and the features in Q.
@@ -104,52 +95,48 @@ class Representers:
         return UNDERFLOW + self._omitted + rounding * self.norms + math.sqrt(rounding) * near
 
 
-class Dual:
+class DualSpace:
     """Makes representers in H^`order`. A `fine` one has the features for those that are cut off."""
 
-    def __init__(self, evidence: Evidence, order: float, fine: bool = False) -> None:
-        self.evidence, self.domain, self.order = evidence, evidence.domain, order
-        observed = [each.functional for each in evidence.observations]
+    def __init__(self, data: BoundedData, order: float, fine: bool = False) -> None:
+        self.data, self.domain, self.order = data, data.domain, order
+        observed = [each.functional for each in data.observations]
         self.fine = fine or any(map(self.truncates, observed))
-        count = len(evidence.samples) + sum(map(len, evidence.observations))
+        count = len(data.samples) + sum(map(len, data.observations))
         remedy = "Certify with `slope` or `curvature`, which have no such limit, or thin the data."
         require_within(count, MAX_OBSERVATIONS, "observations for a Sobolev ball", remedy)
-        self._require_bounded("values", 0)
+        require_bounded(self.domain, order, "values", 0)
         size = count + min(count, SPARE_FEATURES) + 8 ** min(self.domain.q, 3)
         if self.fine:
             size = max(size, FEATURES_FOR_TRUNCATION)
         self.kernel = SobolevKernel(self.domain, order, size)
-        self.data = [self.at(evidence.samples.angles), *map(self.of, observed)]
+        self.batches = [self.at(data.samples.angles), *map(self.of, observed)]
 
-    def _require_bounded(self, kind: str, derivatives: int) -> None:
-        if self.order <= (least := self.domain.q / 2 + derivatives):
-            raise InputError(
-                f"With {self.domain.q} input(s), a Sobolev ball of order {self.order:g} does not "
-                f"bound the {kind} of f. Assume an order above {least:g}."
-            )
-
-    def truncates(self, functional: LinearFunctional) -> bool:
-        if isinstance(functional, Derivatives):
+    def truncates(self, functional: Any) -> bool:
+        """Whether the functional is no sum of values and slopes that the near kernel can take."""
+        if functional.order:
             return self.domain.axis(functional.axis) in self.domain.even
-        return not isinstance(functional, Values | Differences)
+        return functional.kind not in ("values", "differences")
 
     def at(self, angles: Floats) -> Representers:
         return self._pointwise([Term(1.0, angles, (0,) * self.domain.q)])
 
-    def of(self, functional: LinearFunctional) -> Representers:
+    def of(self, functional: Any) -> Representers:
         domain, flat = self.domain, (0,) * self.domain.q
         if self.truncates(functional):
             rows = functional.rows(domain, self.kernel.space)
-            return Representers(self.kernel, rows, [], self._cut_off(functional))
-        if isinstance(functional, Differences):
-            points, references = functional.ends(domain)
-            return self._pointwise([Term(1.0, points, flat), Term(-1.0, references, flat)])
-        if isinstance(functional, Derivatives):
-            self._require_bounded("derivatives", 1)
+            omitted = tail_norm(
+                functional, domain, self.data.x_error, self.order, self.kernel.degree
+            )
+            return Representers(self.kernel, rows, [], omitted)
+        if functional.order:
+            require_bounded(domain, self.order, "derivatives", 1)
             j, angles = domain.axis(functional.axis), domain.angles(functional.x)
             orders = tuple(int(i == j) for i in range(domain.q))
             return self._pointwise([Term(1 / domain.per_radian[j], angles, orders)])
-        assert isinstance(functional, Values)
+        if functional.kind == "differences":
+            points, references = functional.ends(domain)
+            return self._pointwise([Term(1.0, points, flat), Term(-1.0, references, flat)])
         return self.at(domain.angles(functional.x))
 
     def _pointwise(self, terms: list[Term]) -> Representers:
@@ -159,67 +146,36 @@ class Dual:
 
     @cached_property
     def _omitted_from_values(self) -> float:
-        return self.kernel.left_out(0) + self._moved(self.order)
+        return self.kernel.left_out(0) + moved(self.domain, self.data.x_error, self.order)
 
     @cached_property
     def _omitted_from_slopes(self) -> float:
-        return self.kernel.left_out(1) + self._moved(self.order - 1)
-
-    def _moved(self, order: float) -> float:
-        """The norm of the change that the blur makes to a value. By Markov, |T_k'| <= k^2."""
-        blur, even, q = 2 * self.evidence.blur, list(self.domain.even), self.domain.q
-        turned = lattice.change(order, q, np.delete(blur, even).sum(), 1)
-        return float(turned + lattice.change(order, q, blur[even].sum(), 2))
-
-    def _cut_off(self, functional: LinearFunctional) -> Floats:
-        """The norm of the part beyond the kernel's space, and of the rounding in the rest."""
-        domain, s, q, N = self.domain, self.order, self.domain.q, self.kernel.degree
-        if isinstance(functional, FourierCoefficients):
-            # At most 2^q mirror images of the frequency contribute, each by at most 1.
-            squares = (functional.modes(domain) ** 2).sum(axis=1)
-            return np.where(squares < N**2 - 0.5, 0, 2 ** (q / 2) * (1.0 + squares) ** (-s / 2))
-        if isinstance(functional, BoxAverages):
-            # A wave's mean over a side of w radians is at most 3 / (|k_j| w), and 0 over a turn.
-            widths = functional.boxes(domain)[1] / domain.per_radian
-            narrowest = np.where(abs(widths - TAU) < 4 * EPS * TAU, np.inf, widths).min(axis=1)
-            decaying = 3 * np.sqrt(q * (1 + N**-2) * lattice.tail(s + 1, q, N)) / narrowest
-            # Near the end of an interval the rows divide by the sine of a small angle.
-            end = np.minimum(widths[:, list(domain.even)].min(axis=1, initial=1), 1)
-            return (
-                np.minimum(decaying, np.sqrt(lattice.tail(s, q, N))) + 4 * self._moved(s) / end**0.5
-            )
-        assert isinstance(functional, Derivatives)
-        # On an interval, |T_k'(cos theta)| is at most k^2, and at most k / sin(theta).
-        self._require_bounded("derivatives along an interval", 2)
-        j = domain.axis(functional.axis)
-        sines = np.maximum(np.sin(domain.angles(functional.x)[:, j]), EPS)
-        tail = np.minimum(lattice.tail(s - 2, q, N), lattice.tail(s - 1, q, N) / sines**2)
-        return (np.sqrt(tail) + self._moved(s - 2)) / domain.per_radian[j]
+        return self.kernel.left_out(1) + moved(self.domain, self.data.x_error, self.order - 1)
 
     @cached_property
     def features(self) -> Floats:
-        return np.vstack([batch.features for batch in self.data])
+        return np.vstack([batch.features for batch in self.batches])
 
     @cached_property
-    def doubts(self) -> Floats:
-        return np.concatenate([batch.doubts for batch in self.data])
+    def margins(self) -> Floats:
+        return np.concatenate([batch.margins for batch in self.batches])
 
     def near(self, batch: Representers) -> Floats:
         """The near kernel between `batch` and all the data."""
-        return np.hstack([batch.near(each) for each in self.data])
+        return np.hstack([batch.near(each) for each in self.batches])
 
     @cached_property
     def near_gram(self) -> Floats:
-        return np.vstack([self.near(batch) for batch in self.data])
+        return np.vstack([self.near(batch) for batch in self.batches])
 
 
 def gram(samples: Samples, order: float) -> tuple[Floats, Floats]:
-    """The Gram matrix K of the values and then the observations in H^order, and their doubts.
+    """The Gram matrix K of the values and then the observations in H^order, and their margins.
 
-    The norm of sum a_i lambda_i is at most sqrt(a K a) + |a| . doubts, apart from the rounding of
+    The norm of sum a_i lambda_i is at most sqrt(a K a) + |a| . margins, apart from the rounding of
     that product.
     """
-    evidence = Evidence(samples, 0.0)
-    evidence.observations = list(samples.observations)  # their noise plays no part
-    dual = Dual(evidence, order)
-    return dual.features @ dual.features.T + dual.near_gram, dual.doubts
+    data = BoundedData(samples, 0.0)
+    data.observations = list(samples.observations)  # their noise plays no part
+    dual = DualSpace(data, order)
+    return dual.features @ dual.features.T + dual.near_gram, dual.margins

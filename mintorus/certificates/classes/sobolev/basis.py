@@ -9,7 +9,7 @@ from mintorus.runtime.arrays import EPS, Floats
 WIDEST_SCALING = 1e3  # of the rows; more would cost the small singular values their digits
 NEARLY_EXACT = 1e-4  # below this effect on the least norm, tolerances leave its weights alone
 FIRST_COLUMNS = 64
-HASTY_WORK = 1.5e9  # rows times columns squared: about a second
+ROUGH_WORK = 1.5e9  # rows times columns squared: about a second
 GRAM_FROM = 1000  # data; with fewer, the accurate way is quick too
 GRAM_ROUNDING = 4 * EPS  # of its trace: the error of a Gram matrix's eigenvalues
 HIDDEN = 0.2  # of the noise; an error this small hardly moves the best weights
@@ -24,11 +24,11 @@ class Eigenbasis:
         relative = np.minimum(tolerances / norms, WIDEST_SCALING)
         self.scales = norms * np.maximum(relative, relative.max() / WIDEST_SCALING)
         features, near = features / self.scales[:, None], near / np.outer(self.scales, self.scales)
-        blur = GRAM_ROUNDING * ((norms / self.scales) ** 2).sum()
+        rounding = GRAM_ROUNDING * ((norms / self.scales) ** 2).sum()
         # The near kernel stands in for how much the data leave open.
         least = min((HIDDEN * tolerances / self.scales).min() ** 2, np.median(near.diagonal()) / 10)
-        if len(norms) >= GRAM_FROM and blur < least:
-            self.left, self.singular, self.right = _from_gram(features, near, blur)
+        if len(norms) >= GRAM_FROM and rounding < least:
+            self.left, self.singular, self.right = _from_gram(features, near, rounding)
         else:
             self.left, self.singular, self.right = _from_root(features, near)
         self._inverse = self.left.T / np.outer(self.singular, self.scales)
@@ -45,20 +45,20 @@ class Eigenbasis:
         """The coordinates of the function of least norm that has the data `y`."""
         return self._inverse @ y
 
-    def project(self, target: Floats, y: Floats, tolerances: Floats, hasty: bool = False) -> Floats:
+    def project(self, target: Floats, y: Floats, tolerances: Floats, rough: bool = False) -> Floats:
         """The a for which `target` + sum a_i lambda_i is the nearest vector that fits the data.
 
         This is least distance programming, which is one non-negative least squares problem.
-        If `hasty`, a long search is cut short, and the vector may not fit.
+        If `rough`, a long search is cut short, and the vector may not fit.
         """
         rows = self.left * self.singular
         gaps, room = y / self.scales - rows @ target, tolerances / self.scales
         unit = 1 + np.linalg.norm(target)  # the method is accurate for distances near 1
         system = np.vstack([np.hstack([rows.T, -rows.T]), np.r_[gaps - room, -gaps - room] / unit])
         lengths = np.linalg.norm(system, axis=0)
-        pushes = _non_negative(np.divide(system, lengths, out=system), hasty) / lengths
-        pushes *= unit / max(1 - system[-1] * lengths @ pushes, EPS)
-        return (pushes[: len(y)] - pushes[len(y) :]) / self.scales
+        multipliers = _non_negative(np.divide(system, lengths, out=system), rough) / lengths
+        multipliers *= unit / max(1 - system[-1] * lengths @ multipliers, EPS)
+        return (multipliers[: len(y)] - multipliers[len(y) :]) / self.scales
 
     def least_norm(self, y: Floats, tolerances: Floats) -> Floats:
         """The weights of the function of least norm that fits the data."""
@@ -81,31 +81,31 @@ def _from_root(features: Floats, near: Floats) -> tuple[Floats, Floats, Floats]:
     return left.T, np.maximum(singular, EPS * singular[0]), right
 
 
-def _from_gram(features: Floats, near: Floats, blur: float) -> tuple[Floats, Floats, Floats]:
-    """The same in a third of the time, but with squared singular values only to within `blur`."""
+def _from_gram(features: Floats, near: Floats, rounding: float) -> tuple[Floats, Floats, Floats]:
+    """The same in a third of the time, with squared singular values only to within `rounding`."""
     values, vectors = eigh(features @ features.T + near, driver="evd")
-    left, singular = vectors[:, ::-1].copy(), np.sqrt(np.maximum(values[::-1], blur))
+    left, singular = vectors[:, ::-1].copy(), np.sqrt(np.maximum(values[::-1], rounding))
     return left, singular, (left / singular).T @ features
 
 
-def _non_negative(system: Floats, hasty: bool) -> Floats:
+def _non_negative(system: Floats, rough: bool) -> Floats:
     """The x >= 0 that brings `system` x nearest to the last unit vector.
 
     With real noise few data are at their limit, so columns are taken in only as they are wanted.
     """
     rows, count = system.shape
     target, x = np.eye(1, rows, rows - 1)[0], np.zeros(count)
-    columns, pulls = np.zeros(0, int), system[-1].copy()
-    allowance = HASTY_WORK if hasty else rows**3 / 16  # a small part of what all the columns cost
+    columns, gradient = np.zeros(0, int), system[-1].copy()
+    allowance = ROUGH_WORK if rough else rows**3 / 16  # a small part of what all the columns cost
     while True:
         kept = np.flatnonzero(x)
-        pulls[columns] = 0
-        wanted = np.argsort(-pulls)[: min(FIRST_COLUMNS + len(kept), (pulls > 0).sum())]
+        gradient[columns] = 0
+        wanted = np.argsort(-gradient)[: min(FIRST_COLUMNS + len(kept), (gradient > 0).sum())]
         if not len(wanted):
             return x
         columns = np.r_[kept, wanted]
         allowance -= rows * max(len(columns), FIRST_COLUMNS) ** 2
         if allowance < 0:
-            return x if hasty else nnls(system, target, maxiter=50 * rows)[0]
+            return x if rough else nnls(system, target, maxiter=50 * rows)[0]
         x[columns] = nnls(system[:, columns], target, maxiter=50 * rows)[0]
-        pulls = (target - system @ x) @ system
+        gradient = (target - system @ x) @ system

@@ -13,15 +13,15 @@ from typing import Any
 import numpy as np
 from scipy.optimize import brentq
 
-from mintorus.certificates.sobolev.basis import Eigenbasis
+from mintorus.certificates.classes.sobolev.basis import Eigenbasis
 from mintorus.runtime.arrays import EPS, Floats
 
-STIFFNESSES = (1.0, 3.0, 8.0)  # the splitting's penalties to try, as multiples of the ridge
+PENALTIES = (1.0, 3.0, 8.0)  # ADMM's penalty parameters to try, as multiples of the ridge
 STEPS_TO_TRY = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)
 STALLED = 1.02  # the pilot ends when doubling the steps gains less than this
 GOOD_ENOUGH = 1.07  # no more steps are taken once the pilot's widths are this near its narrowest
 RELAXATION = 1.6  # the usual over-relaxation of ADMM
-STEERING = 2  # steps after which mu is steered half as hard; steering on would make it swing
+DAMPING = 2  # steps after which mu's updates are damped by half; undamped, it would oscillate
 BRACKET_STEPS = 10  # factors of e by which mu may move from its first guess
 SIGNS = np.array([[-1.0], [1.0]])  # arrays for both edges have the lower first
 
@@ -57,22 +57,22 @@ class Search:
         self._to_data = _single(RELAXATION * (basis.left * basis.singular).T)
         gaps = y / basis.scales - basis.left @ (basis.singular * self._g)
         self._box = _single(gaps + SIGNS * tolerances / basis.scales)
-        self._stiffness, self.steps = self._plan(coordinates, rest)
+        self._penalty, self.steps = self._plan(coordinates, rest)
 
     def _plan(self, coordinates: Floats, rest: Floats) -> tuple[float, int]:
-        """The stiffness and the fewest steps that make the pilot nearly as narrow as it gets."""
-        c, rests = np.tile(coordinates, (len(STIFFNESSES), 1)), np.tile(rest, len(STIFFNESSES))
+        """The penalty and the fewest steps that make the pilot nearly as narrow as it gets."""
+        c, rests = np.tile(coordinates, (len(PENALTIES), 1)), np.tile(rest, len(PENALTIES))
         ridge, kept, missed = self._ridge(c, rests)
-        ridge *= np.repeat(STIFFNESSES, len(rest))[:, None]
+        ridge *= np.repeat(PENALTIES, len(rest))[:, None]
         start = np.maximum(self._value(*self._shifted(c, kept, missed)).sum(axis=0), EPS)
         run = self._splitting(c, rests, missed, ridge)
-        plans = {0: (1.0, 0.0)}  # for each number of steps, the least width and its stiffness
+        plans = {0: (1.0, 0.0)}  # for each number of steps, the least width and its penalty
         for step, state in zip(range(1, STEPS_TO_TRY[-1] + 1), run, strict=False):
             if step not in STEPS_TO_TRY:
                 continue
             widths = self._value(*self._multipliers(c, rests, *state)).sum(axis=0)
-            each = np.fmin(widths / start, 1).reshape(len(STIFFNESSES), -1).mean(axis=1)
-            plans[step] = each.min(), STIFFNESSES[each.argmin()]
+            each = np.fmin(widths / start, 1).reshape(len(PENALTIES), -1).mean(axis=1)
+            plans[step] = each.min(), PENALTIES[each.argmin()]
             if step >= 6 and plans[step][0] * STALLED > plans[step // 2][0]:
                 break
         enough = GOOD_ENOUGH * min(plans.values())[0]
@@ -110,7 +110,7 @@ class Search:
         self, coordinates: Floats, rest: Floats, missed: Floats, ridge: Floats
     ) -> Iterator[tuple[Floats, Floats, Floats]]:
         """ADMM on max +-lambda(f) - mu |f|^2 / 2 with the data z of f in their box, while mu is
-        steered to give f the norm 1. Each step yields f as +-`free` / mu + `pulled`.
+        adapted to give f the norm 1. Each step yields f as +-`free` / mu + `pulled`.
 
         The data are measured from those of g, and mu from its first guess, so single precision
         is enough. Should that overflow, the weights are not numbers and are passed over.
@@ -136,7 +136,7 @@ class Search:
                 cross = signs * np.vecdot(push, pulled)
                 spare = np.maximum(1 - np.vecdot(pulled, pulled), EPS)
                 root = (cross + np.sqrt(cross**2 + size * spare)) / spare
-                mu = mu * np.clip(root / mu, 0.5, 2) ** (STEERING / (STEERING + step))
+                mu = mu * np.clip(root / mu, 0.5, 2) ** (DAMPING / (DAMPING + step))
             yield free, guess[:, 0] * mu, pulled
             with np.errstate(all="ignore"):
                 moved += push * (signs / mu)[..., None]
@@ -159,7 +159,7 @@ class Search:
         a, norms = self._shifted(coordinates, kept, missed)
         if not self.steps:
             return a
-        run = self._splitting(coordinates, rest, missed, self._stiffness * ridge)
+        run = self._splitting(coordinates, rest, missed, self._penalty * ridge)
         state = next(itertools.islice(run, self.steps - 1, None))
         trial, trial_norms = self._multipliers(coordinates, rest, *state)
         worse = ~(self._value(trial, trial_norms) < self._value(a, norms))
@@ -168,37 +168,37 @@ class Search:
 
     def sharp(self, coordinates: Floats, rest: Floats) -> Floats:
         def best(sign: int, c: Floats, rest: float) -> Floats:
-            mu, pushes = self.extremal(sign * c, rest, self.tolerances)
-            return -sign * mu * pushes
+            mu, multipliers = self.extremal(sign * c, rest, self.tolerances)
+            return -sign * mu * multipliers
 
         each = list(zip(coordinates, rest, strict=True))
         return np.array([[best(sign, *one) for one in each] for sign in (-1, 1)])
 
     def extremal(
-        self, coordinates: Floats, rest: float, tolerances: Floats, hasty: bool = False
+        self, coordinates: Floats, rest: float, tolerances: Floats, rough: bool = False
     ) -> tuple[float, Floats]:
         """The extremal function is the projection of lambda / mu on the functions that fit the
-        data, for the mu that gives it the norm 1. Return mu, which is only a guess if `hasty`,
+        data, for the mu that gives it the norm 1. Return mu, which is only a guess if `rough`,
         and the projection's multipliers, which give the best weights."""
         guess = np.log(self._ridge(coordinates[None], np.array([rest]))[2][0] / self._room + 1e-100)
 
         @cache
-        def pushes(log_mu: float) -> Floats:
-            return self.basis.project(coordinates / np.exp(log_mu), self.y, tolerances, hasty)
+        def multipliers(log_mu: float) -> Floats:
+            return self.basis.project(coordinates / np.exp(log_mu), self.y, tolerances, rough)
 
         def overshoot(log_mu: float) -> float:
-            nearest = coordinates / np.exp(log_mu) + self.basis.of(pushes(log_mu))
+            nearest = coordinates / np.exp(log_mu) + self.basis.of(multipliers(log_mu))
             return float(nearest @ nearest + (rest / np.exp(log_mu)) ** 2 - 1)
 
-        if hasty:
-            return np.exp(guess), pushes(guess)
+        if rough:
+            return np.exp(guess), multipliers(guess)
         step = 1.0 if overshoot(guess) > 0 else -1.0
         for _ in range(BRACKET_STEPS):
             if overshoot(guess + step) * step <= 0:
                 guess = brentq(overshoot, guess, guess + step, xtol=1e-4)
                 break
             guess += step
-        return np.exp(guess), pushes(guess)
+        return np.exp(guess), multipliers(guess)
 
 
 def _norms(coordinates: Floats, rest: Floats) -> Floats:

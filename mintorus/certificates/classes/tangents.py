@@ -14,8 +14,8 @@ from __future__ import annotations
 import numpy as np
 from scipy.spatial import KDTree
 
-from mintorus.certificates.cones import signed
-from mintorus.certificates.evidence import STORED, Evidence
+from mintorus.certificates.classes.cones import signed
+from mintorus.certificates.data import STORED, BoundedData
 from mintorus.runtime.arrays import TAU, Floats
 from mintorus.torus.functionals import Derivatives, Observations
 from mintorus.torus.geometry import wrap
@@ -27,14 +27,14 @@ NEIGHBOURS_PER_INPUT = 3
 class Tangents:
     """The samples at which the derivative in every input was observed too.
 
-    Gradients are in the straight coordinates. `used` are the observations that contribute.
+    Gradients are in the linear coordinates. `used` are the observations that contribute.
     """
 
-    def __init__(self, evidence: Evidence) -> None:
-        samples, domain = evidence.samples, evidence.domain
+    def __init__(self, data: BoundedData) -> None:
+        samples, domain = data.samples, data.domain
         gradients, errors = np.zeros(samples.angles.shape), np.full(samples.angles.shape, np.inf)
         matched = []
-        for each in evidence.observations:
+        for each in data.observations:
             if isinstance(each.functional, Derivatives):
                 j, angles = domain.axis(each.functional.axis), domain.angles(each.functional.x)
                 distances, rows = samples.points.nearest(angles)
@@ -46,13 +46,13 @@ class Tangents:
                 matched.append((each, rows))
         whole = np.isfinite(errors).all(axis=1)
         self.used: list[Observations] = [each for each, rows in matched if whole[rows].any()]
-        self._evidence, self._points = evidence, evidence.straighten(samples.angles[whole])
-        self._heights = evidence.heights[whole]
+        self._data, self._points = data, data.linearize(samples.angles[whole])
+        self._heights = data.heights[whole]
         self._gradients, self._errors = gradients[whole], errors[whole]
         self._tree = KDTree(wrap(self._points), boxsize=TAU) if self.used else None
 
     def constraints(
-        self, sign: int, points: Floats, bends: Floats, tolerance: float
+        self, sign: int, points: Floats, curvatures: Floats, tolerance: float
     ) -> tuple[Floats, Floats]:
         """Rows a and limits b with a.(g, t) <= b for `sign` f at each of `points`, from the nearest
         few samples: (points, rows, q + 1) and (points, rows)."""
@@ -60,19 +60,19 @@ class Tangents:
         count, q = points.shape
         ranks = np.arange(min(NEIGHBOURS_PER_INPUT * q, len(self._points))) + 1
         near = self._tree.query(wrap(points), k=ranks)[1]
-        runs = signed(self._points[near] - points[:, None], self._evidence.wraps)
-        gradients, bowls = sign * self._gradients[near], runs**2 @ bends
+        runs = signed(self._points[near] - points[:, None], self._data.wraps)
+        gradients, remainders = sign * self._gradients[near], runs**2 @ curvatures
         # Rounding may have moved either end, and so changed its gradient.
-        errors = self._errors[near] + 4 * np.sqrt(bends * (self._evidence.blur**2 @ bends))
+        errors = self._errors[near] + 4 * np.sqrt(curvatures * (self._data.x_error**2 @ curvatures))
 
         w = SHARES[:, None, None]
         rows = [np.dstack([share * runs, np.ones(near.shape)]) for share in SHARES]
         middles = [*(sign * self._heights[near] - (1 - w) * np.vecdot(gradients, runs))]
-        doubt = tolerance + (1 - w) * np.vecdot(errors, np.abs(runs))
-        rooms = [*(doubt + (w**2 + (1 - w) ** 2) * bowls / 2)]
+        margin = tolerance + (1 - w) * np.vecdot(errors, np.abs(runs))
+        rooms = [*(margin + (w**2 + (1 - w) ** 2) * remainders / 2)]
         for j, unit in enumerate(np.eye(q, q + 1)):
             rows.append(np.broadcast_to(unit, (count, len(ranks), q + 1)))
             middles.append(gradients[..., j])
-            rooms.append(errors[..., j] + np.sqrt(bends[j] * bowls))
+            rooms.append(errors[..., j] + np.sqrt(curvatures[j] * remainders))
         a, middle, room = (np.concatenate(each, axis=1) for each in (rows, middles, rooms))
         return np.concatenate([a, -a], axis=1), np.hstack([room + middle, room - middle])

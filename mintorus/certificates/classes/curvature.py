@@ -8,100 +8,155 @@ lowest of the paraboloids y + C (d - g / C)^2 / 2. Observed gradients add more: 
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mintorus.certificates.cones import BoxTree, Cones, signed
-from mintorus.certificates.evidence import NO_FLOOR, Band, ConsistentSet, Evidence, Floor
-from mintorus.certificates.simplex import FEASIBLE, Programs
-from mintorus.certificates.tangents import Tangents
+from mintorus.certificates.classes.cones import BoxTree, Cones, signed
+from mintorus.certificates.classes.pointwise import PointwiseSet, derivatives_on, sup_of
+from mintorus.certificates.classes.simplex import Programs
+from mintorus.certificates.classes.tangents import Tangents
+from mintorus.certificates.data import BoundedData
+from mintorus.certificates.interface import FEASIBLE, NO_FLOOR, ConsistentSet, Floor, ModelClass
 from mintorus.errors import InputError
+from mintorus.linalg.operators import Operator
 from mintorus.runtime.arrays import EPS, Floats, Ints
-from mintorus.torus.functionals import Derivatives, LinearFunctional, Observations
+from mintorus.torus.domain import Domain
+from mintorus.torus.frequencies import Space
+from mintorus.torus.functionals import Derivatives, Observations
+from mintorus.torus.model import Band
+from mintorus.torus.polynomial import TrigPolynomial
+from mintorus.torus.transforms import Grid
 
-if TYPE_CHECKING:
-    from mintorus.certificates.classes import CurvatureBound
-
-# Curvature alone does not limit the slope along an interval. This multiple of the data's scale
-# stands in for a limit while the samples are asked for one, and no bound may rest on it.
-STAND_IN = 1e4
+# Curvature alone does not limit the slope along an interval. The big-M method starts from this
+# multiple of the data's scale as an artificial limit, on which no bound may rest.
+BIG_M = 1e4
 FLATTEST = 1e-6  # of the data's scale. Flatter paraboloids cannot be told apart in floats
 FLOOR_ROUNDS = 40
-SCOUTS = 500
+PILOT_ROWS = 500
 PROGRAMS_AT_ONCE = 2**13
 
 
-class CurvatureSet(ConsistentSet):
+@dataclass(frozen=True)
+class CurvatureBound(ModelClass):
+    """The functions whose second derivatives are bounded by C = `bound`.
+
+    Along every line x + t v, |d^2 f / dt^2| <= sum C_j v_j^2. For one input that is |f''| <= C.
+
+    Parameters
+    ----------
+    bound : float or sequence of float
+        In units of y per unit of x squared: one number for all inputs, or one for each.
+
+    Examples
+    --------
+    >>> import mintorus as mt
+    >>> fit = mt.fit(mt.Samples([0, 90, 180, 270], [0, 0, 0, 0], period=360), "exact")
+    >>> fit.certify(mt.CurvatureBound(8e-4), noise=0).error_bound(45).round(6).item()  # C h^2 / 8
+    0.81
+    """
+
+    keyword = "curvature"
+    per_input = True
+    smoothness = 2
+    bound: float | tuple[float, ...]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.size and not np.all(self.bound):
+            raise InputError("Give every input a positive `curvature`, however small.")
+
+    def describe(self, domain: Domain) -> str:
+        bounds = self.size * self.proportions(domain)
+        words = ", and ".join(
+            f"f'' along {name} is within {bound:.6g} of 0 ({bound * unit**2:.6g} per radian^2)"
+            for name, bound, unit in zip(domain.names, bounds, domain.per_radian, strict=True)
+        )
+        slanted = "; along any direction v, at most the sum of these times v_j^2"
+        return words if domain.q == 1 else words + slanted
+
+    def size_of(self, polynomial: TrigPolynomial) -> float:
+        inputs, roots = range(polynomial.domain.q), np.sqrt(self.proportions(polynomial.domain))
+        sups = [[sup_of(polynomial, i, j) for j in inputs] for i in inputs]
+        return float(np.linalg.norm(sups / np.outer(roots, roots), 2))
+
+    def norm_terms(self, domain: Domain, space: Space, grid: Grid) -> list[Operator]:
+        """The Hessian's largest entry stands for its norm, which is at most q times as large."""
+        roots = np.sqrt(self.proportions(domain))
+        bounds = {(i, j): roots[i] * roots[j] for j in range(domain.q) for i in range(j + 1)}
+        return [derivatives_on(domain, space, grid, bounds)]
+
+    def given(self, data: BoundedData) -> ConsistentSet:
+        return CurvatureSet(self, data)
+
+
+class CurvatureSet(PointwiseSet):
     smooth = True
     is_sharp = False
 
-    def __init__(self, model_class: CurvatureBound, evidence: Evidence) -> None:
-        super().__init__(model_class, evidence)
-        self._shape = model_class.proportions(self.domain) * self.domain.per_radian**2
-        self._points = evidence.straighten(self.samples.angles)
-        tree = BoxTree(self._points, np.sqrt(self._shape), evidence.wraps)
-        self._bowls = {
-            sign: Cones(tree, sign * evidence.heights, evidence.rounding, power=2)
-            for sign in (1, -1)
+    def __init__(self, model_class: CurvatureBound, data: BoundedData) -> None:
+        super().__init__(model_class, data)
+        self._shape = model_class.per_radian(self.domain)
+        self._points = data.linearize(self.samples.angles)
+        tree = BoxTree(self._points, np.sqrt(self._shape), data.wraps)
+        self._paraboloids = {
+            sign: Cones(tree, sign * data.heights, data.rounding, power=2) for sign in (1, -1)
         }
         self._unit = self.samples.scale / self._shape.max()
         self._size = max(model_class.size, FLATTEST * self._unit)
-        self._tangents = Tangents(evidence)
+        self._tangents = Tangents(data)
 
     @property
     def used(self) -> list[Observations]:
         return self._tangents.used
 
     @property
-    def effort(self) -> float:
+    def cost(self) -> float:
         return (20 if self.used else 10) * (1 + self.domain.q**2.5)
 
     def _provisional(self, size: float) -> Floats:
         """Limits on the slopes. Round a circle f' has mean zero, so |f'| <= C pi / 2."""
-        scale = self.samples.scale + self.evidence.noise + size * self._shape.max()
-        stand_in = STAND_IN * scale / np.maximum(np.ptp(self._points, axis=0), 1 / STAND_IN)
-        return np.where(self.evidence.wraps, size * self._shape * np.pi / 2, stand_in)
+        scale = self.samples.scale + self.data.noise + size * self._shape.max()
+        big_m = BIG_M * scale / np.maximum(np.ptp(self._points, axis=0), 1 / BIG_M)
+        return np.where(self.data.wraps, size * self._shape * np.pi / 2, big_m)
 
-    def _rests_on_stand_in(self, programs: Programs) -> np.ndarray:
-        limits_interval = np.abs(programs.normals[..., :-1]) @ (1 - self.evidence.wraps) > 0
+    def _uses_big_m(self, programs: Programs) -> np.ndarray:
+        limits_interval = np.abs(programs.normals[..., :-1]) @ (1 - self.data.wraps) > 0
         return ((programs.labels < 0) & limits_interval & (programs.multipliers > 64 * EPS)).any(
             axis=1
         )
 
     @cached_property
     def slopes(self) -> Floats:
-        """Along an interval: what the samples allow in the middle, and can be added from there."""
+        """Along an interval: the largest slope at its middle, plus the curvature's share."""
         limits = self._provisional(self._size)
-        bends, middle = self._size * self._shape, np.full((1, self.domain.q), np.pi / 2)
-        furthest = np.sqrt(bends @ np.where(self.evidence.wraps, np.pi**2, 1))
+        curvatures, middle = self._size * self._shape, np.full((1, self.domain.q), np.pi / 2)
+        furthest = np.sqrt(curvatures @ np.where(self.data.wraps, np.pi**2, 1))
         slopes = limits.copy()
         for j in self.domain.even:
             # A class twice the size is asked, since at the floor the program has no interior.
             solved = [
                 self._solve(sign, middle, 2 * self._size, limits, j, (1, -1)) for sign in (1, -1)
             ]
-            if any(self._rests_on_stand_in(programs)[0] for programs, _ in solved):
+            if any(self._uses_big_m(programs)[0] for programs, _ in solved):
                 raise InputError(
                     f"The samples are not spread along {self.domain.names[j]}, so `curvature` does "
                     "not limit f there. Add samples, or certify with `slope`."
                 )
-            slopes[j] = max(0, *(top[0] for _, top in solved)) + np.sqrt(bends[j]) * furthest
+            slopes[j] = max(0, *(top[0] for _, top in solved)) + np.sqrt(curvatures[j]) * furthest
         return slopes
 
     def excess(self, halves: Floats) -> Floats:
         # On an interval, d^2 f / d theta^2 = f'' sin^2 - f' cos.
-        bends = self._size * self._shape + (1 - self.evidence.wraps) * self.slopes
-        return halves**2 @ bends / 2
+        curvatures = self._size * self._shape + (1 - self.data.wraps) * self.slopes
+        return halves**2 @ curvatures / 2
 
     def band(self, angles: Floats, sharp: bool = False) -> Band:
         lower, upper = (sign * self._top(sign, angles) for sign in (-1, 1))
-        return self.evidence.widen(lower, upper, noise=False)
+        return self.data.widen(lower, upper, noise=False)
 
-    def band_of(self, functional: LinearFunctional, sharp: bool = False) -> Band:
-        if not isinstance(functional, Derivatives):
-            return super().band_of(functional, sharp)
+    def _derivatives(self, functional: Derivatives, sharp: bool) -> Band:
         j, angles = self.domain.axis(functional.axis), self.domain.angles(functional.x)
         lower, upper = (sign * self._top(sign, angles, j) for sign in (-1, 1))
         return lower / self.domain.per_radian[j], upper / self.domain.per_radian[j]
@@ -123,19 +178,21 @@ class CurvatureSet(ConsistentSet):
         tangents: bool = False,
     ) -> tuple[Programs, Floats]:
         """Maximise one of (g, t), with |g| <= `limits`. Side 1 bounds t + g.d from above."""
-        q, evidence, bends = self.domain.q, self.evidence, size * self._shape
-        points, box = evidence.straighten(angles), np.eye(q, q + 1)
-        tolerance = evidence.tolerance + 2 * float(evidence.blur @ limits)
+        q, data, curvatures = self.domain.q, self.data, size * self._shape
+        points, box = data.linearize(angles), np.eye(q, q + 1)
+        tolerance = data.tolerance + 2 * float(data.x_error @ limits)
         reach = np.r_[limits, self.samples.scale + tolerance + np.pi * limits.sum()]
-        listed = self._tangents.constraints(sign, points, bends, tolerance) if tangents else None
+        listed = (
+            self._tangents.constraints(sign, points, curvatures, tolerance) if tangents else None
+        )
 
         def constraint(side: int, runs: Floats, rows: Ints) -> tuple[Floats, Floats]:
-            limit = side * sign * evidence.heights[rows] + tolerance + runs**2 @ bends / 2
+            limit = side * sign * data.heights[rows] + tolerance + runs**2 @ curvatures / 2
             return side * np.column_stack([runs, np.ones(len(rows))]), limit
 
         def oracle(active: Ints, vertex: Floats) -> tuple[Floats, Floats, Ints, np.ndarray]:
             g, x = vertex[:, :q], points[active]
-            slack = FEASIBLE * (self.samples.scale + np.abs(vertex).sum(axis=1)) + evidence.rounding
+            slack = FEASIBLE * (self.samples.scale + np.abs(vertex).sum(axis=1)) + data.rounding
             beyond = np.abs(g) - limits
             j, broken = beyond.argmax(axis=1), beyond.max(axis=1) > slack
             normal, limit, label = box[j] * np.sign(vertex), limits[j], np.full(len(j), -1)
@@ -146,13 +203,13 @@ class CurvatureSet(ConsistentSet):
                 normal[ask], limit[ask], broken[ask] = listed[0][worst], listed[1][worst], True
             for side in sides:
                 ask = np.flatnonzero(~broken)
-                shift = side * g[ask].clip(-limits, limits) / bends
-                ceiling = side * vertex[ask, q] - tolerance - slack[ask] + shift**2 @ bends / 2
-                rows = self._bowls[side * sign].lowest(
-                    x[ask] + shift, bends / 2, label[ask], ceiling
+                shift = side * g[ask].clip(-limits, limits) / curvatures
+                ceiling = side * vertex[ask, q] - tolerance - slack[ask] + shift**2 @ curvatures / 2
+                rows = self._paraboloids[side * sign].lowest(
+                    x[ask] + shift, curvatures / 2, label[ask], ceiling
                 )
                 runs = self._points[rows] - x[ask]
-                runs += signed(runs - shift, evidence.wraps) - (runs - shift)
+                runs += signed(runs - shift, data.wraps) - (runs - shift)
                 (normal[ask], limit[ask]), label[ask] = constraint(side, runs, rows), rows
                 breach = (normal[ask] * vertex[ask]).sum(axis=1) - limit[ask]
                 broken[ask] = (rows >= 0) & (breach > slack[ask])
@@ -161,7 +218,7 @@ class CurvatureSet(ConsistentSet):
 
         # Start from the nearest sample, with the steepest slopes away from it.
         nearest = self.samples.points.nearest(angles)[1]
-        runs = signed(self._points[nearest] - points, evidence.wraps)
+        runs = signed(self._points[nearest] - points, data.wraps)
         first, limit = constraint(1, runs, nearest)
         away = np.where((runs > 0) & (np.arange(q) != variable), -1.0, 1.0)
         programs = Programs(
@@ -183,19 +240,19 @@ class CurvatureSet(ConsistentSet):
         growth = (self._provisional(2 * size + self._unit) - limits) / (size + self._unit)
         for sign in (1, -1):
             programs, top = self._solve(sign, self.samples.angles[rows], size, limits)
-            short = sign * self.evidence.heights[rows] - self.evidence.tolerance - top
-            short[self._rests_on_stand_in(programs)] = 0
+            short = sign * self.data.heights[rows] - self.data.tolerance - top
+            short[self._uses_big_m(programs)] = 0
             runs, weights = programs.normals[..., :-1], programs.multipliers
-            bowls = runs**2 @ self._shape / 2 + 2 * self.evidence.blur @ growth
-            rates = np.where(programs.labels >= 0, bowls, np.abs(runs) @ growth)
+            remainders = runs**2 @ self._shape / 2 + 2 * self.data.x_error @ growth
+            rates = np.where(programs.labels >= 0, remainders, np.abs(runs) @ growth)
             needs = size + short / (weights * rates).sum(axis=1)
             failing.append(rows[short > 0])
             if short.max() > 0 and needs.max() > floor.size:
                 worst = needs.argmax()
-                witnesses = programs.labels[worst][
+                active = programs.labels[worst][
                     (weights[worst] > 0) & (programs.labels[worst] >= 0)
                 ]
-                floor = Floor(float(needs[worst]), np.union1d(witnesses, rows[worst]))
+                floor = Floor(float(needs[worst]), np.union1d(active, rows[worst]))
         return floor, np.union1d(*failing)
 
     @cached_property
@@ -208,18 +265,16 @@ class CurvatureSet(ConsistentSet):
     @property
     def _measured(self) -> float:
         """The size that observed derivatives show: round a circle, |f'| <= C pi / 2."""
-        return float(
-            (self.evidence.least_slopes * self.evidence.wraps / self._shape).max() * 2 / np.pi
-        )
+        return float((self.data.least_slopes * self.data.wraps / self._shape).max() * 2 / np.pi)
 
     @cached_property
     def floor(self) -> Floor:
         return self._floor_from_values().at_least(self._measured)
 
     def _floor_from_values(self) -> Floor:
-        """Come close on a few rows, so that most of the others are asked only once."""
+        """Converge on a subset of the rows first, so that most are solved for only once."""
         rows, flattest = np.arange(len(self.samples)), FLATTEST * self._unit
-        few, size = rows[:: 1 + len(rows) // SCOUTS], self._size
+        few, size = rows[:: 1 + len(rows) // PILOT_ROWS], self._size
         floor, failing = self._at_given_size
         if len(failing):
             return self._climb(floor, failing)

@@ -1,148 +1,83 @@
-"""Bands for functions of bounded slope.
+"""The W* ball: the union, over slopes l with sum l_j <= F, of the functions with those slopes.
 
-With d_l(x, z) = sum_j l_j |x_j - z_j|, a function with slopes l lies below every cone
-y_i + noise + d_l(x, x_i), and the lowest cone is itself such a function. The slopes are
-*consistent* if d_l(x_i, x_k) >= |y_i - y_k| - 2 noise for every pair of samples. The W* ball is the
-union over the consistent l with sum l_j <= F, so its band is a linear program in l at each point.
+So its band is a linear program in l at each point, constrained by the pairs of samples.
 """
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mintorus.certificates.cones import BoxTree, Cones
-from mintorus.certificates.evidence import NO_FLOOR, Band, ConsistentSet, Evidence, Floor
-from mintorus.certificates.simplex import FEASIBLE, Programs
+from mintorus.certificates.classes.pairs import CUT_ROUNDS, Pairs
+from mintorus.certificates.classes.pointwise import PointwiseSet
+from mintorus.certificates.classes.simplex import Programs
+from mintorus.certificates.data import BoundedData
+from mintorus.certificates.interface import FEASIBLE, NO_FLOOR, ConsistentSet, Floor, ModelClass
+from mintorus.linalg.operators import Operator
 from mintorus.runtime.arrays import EPS, TAU, Floats, Ints
 from mintorus.runtime.progress import report
+from mintorus.torus.domain import Domain
+from mintorus.torus.evaluation import Evaluation
+from mintorus.torus.frequencies import Space
 from mintorus.torus.geometry import offsets
+from mintorus.torus.model import Band
+from mintorus.torus.polynomial import TrigPolynomial
+from mintorus.torus.transforms import Grid
 
-if TYPE_CHECKING:
-    from mintorus.certificates.classes import SlopeBound, WStarBall
-
-CUT_ROUNDS = 60  # cutting planes settle in under ten; whatever they have found by then is valid
-CUTS_PER_ROUND = 32
 MOST_INPUTS_CUT = 5  # with more, cutting planes take many seconds, and are left to the sharp band
 SETTLED = 1e-7  # a pair counts as broken beyond this, the feasibility tolerance of HiGHS
 PROGRAMS_AT_ONCE = 2**15
 
 
-class Pairs:
-    """Samples at `points`, as constraints on the slopes: runs . l >= rise, for pairs of rows."""
+@dataclass(frozen=True)
+class WStarBall(ModelClass):
+    """The paper's class: the sum over the inputs of sup |df/dtheta_j| is at most `radius`.
 
-    def __init__(self, evidence: Evidence, points: Floats, blur: Floats, shape: Floats) -> None:
-        self.evidence, self.points, self.blur = evidence, points, blur
-        self.tree = BoxTree(points, shape, evidence.wraps)
-        slack = evidence.rounding + FEASIBLE * evidence.samples.scale / 10
-        self.cones = {sign: Cones(self.tree, sign * evidence.heights, slack) for sign in (1, -1)}
+    Parameters
+    ----------
+    radius : float
+        In units of y per radian.
 
-    def runs(self, points: Floats, rows: Ints) -> Floats:
-        """Bounds on the distance from each point to a sample, input by input."""
-        return offsets(points, self.points[rows]) + 2 * self.blur
+    Examples
+    --------
+    >>> import mintorus as mt
+    >>> fit = mt.fit(mt.Samples([0, 90, 180, 270], [0, 0, 0, 0], period=360), "exact")
+    >>> fit.certify(mt.WStarBall(1), noise=0).error_bound(45).round(4).item()  # pi / 4
+    0.7854
+    """
 
-    def constraints(self, pairs: Ints) -> tuple[Floats, Floats]:
-        first, second = self.evidence.heights[pairs.T]
-        rises = np.abs(first - second) - 2 * self.evidence.tolerance
-        return self.runs(self.points[pairs[:, 0]], pairs[:, 1]), rises
+    keyword = "w_star"
+    radius: float
 
-    def steepest(self, pairs: Ints, slopes: Floats) -> tuple[Ints, Floats]:
-        """The few of `pairs` that need the largest multiples of `slopes`, and those multiples."""
-        runs, rises = self.constraints(pairs)
-        needs = rises / np.maximum(runs @ slopes, EPS**2 * self.evidence.samples.scale)
-        top = np.flatnonzero(needs > 0)
-        top = top[np.argsort(-needs[top])[:CUTS_PER_ROUND]]
-        return pairs[top], needs[top]
+    def describe(self, domain: Domain) -> str:
+        words = f"the W* norm of f is at most {self.radius:.6g} per radian"
+        if domain.q > 1 or domain.even:
+            return words
+        slope = self.radius / domain.per_radian[0]
+        return f"{words} (a slope of {slope:.6g} per unit of {domain.names[0]})"
 
-    def first_guess(self) -> Ints:
-        """Pairs that are likely to be steep: neighbours, and the two extremes."""
-        order, heights = self.tree.order, self.evidence.heights
-        extremes = [heights.argmax(), heights.argmin()]
-        return np.vstack([np.column_stack([order[:-1], order[1:]]), extremes])
+    def size_of(self, polynomial: TrigPolynomial) -> float:
+        return float(polynomial.slope_bounds().sum())
 
-    def broken(self, slopes: Floats) -> Ints:
-        """Pairs too steep for `slopes`: each row, and the cone that passes furthest below it."""
-        heights, rows = self.evidence.heights, np.arange(len(self.points))
-        ceiling = heights - 2 * (self.evidence.tolerance + self.blur @ slopes)
-        partners = self.cones[1].lowest(self.points, slopes, rows, ceiling)
-        return np.column_stack([rows, partners])[partners != rows]
+    def norm_terms(self, domain: Domain, space: Space, grid: Grid) -> list[Operator]:
+        return [Evaluation(space, grid, orders) for orders in np.eye(domain.q, dtype=int).tolist()]
 
-    def least_multiple(self, shape: Floats) -> Floor:
-        """The least t for which t `shape` is consistent, by Dinkelbach's iteration."""
-        floor, pairs = NO_FLOOR, self.first_guess()
-        for _ in range(CUT_ROUNDS):
-            pairs, needs = self.steepest(pairs, shape)
-            if not len(pairs) or needs[0] <= floor.size * (1 + 8 * EPS):
-                break
-            floor = Floor(float(needs[0]), pairs[0])
-            pairs = self.broken(floor.size * shape)
-        return floor
+    def given(self, data: BoundedData) -> ConsistentSet:
+        return WStarSet(self, data)
 
 
-class SlopeSet(ConsistentSet):
-    def __init__(self, model_class: SlopeBound, evidence: Evidence) -> None:
-        super().__init__(model_class, evidence)
-        self._shape = model_class.proportions(self.domain) * self.domain.per_radian
-        points = evidence.straighten(self.samples.angles)
-        self._pairs = Pairs(evidence, points, evidence.blur, self._shape)
-
-    @property
-    def effort(self) -> float:
-        return 1.5 * self.domain.q**2
-
-    @cached_property
-    def floor(self) -> Floor:
-        measured = self.evidence.least_slopes / np.maximum(self._shape, EPS * self._shape.max())
-        return self._pairs.least_multiple(self._shape).at_least(measured.max())
-
-    def refuted(self) -> bool:
-        too_steep = (self.evidence.least_slopes > self.slopes).any()
-        return (too_steep or len(self._pairs.broken(self.slopes)) > 0) and super().refuted()
-
-    def contains(self, other: ConsistentSet) -> bool:
-        comparable = not (other.slopes_per_radian and self.domain.even)
-        return comparable and bool((other.slopes <= self.slopes).all())
-
-    def change(self, first: Floats, second: Floats) -> Floats:
-        ends = self.evidence.straighten(first), self.evidence.straighten(second)
-        return (offsets(*ends) + 2 * self.evidence.blur) @ self.slopes
-
-    @property
-    def slopes(self) -> Floats:
-        return self.model_class.size * self._shape
-
-    def band(self, angles: Floats, sharp: bool = False) -> Band:
-        return _cone_band(self._pairs, angles, self.evidence.straighten(angles), self.slopes)
-
-    def excess(self, halves: Floats) -> Floats:
-        return halves @ self.slopes
-
-
-def _cone_band(pairs: Pairs, angles: Floats, points: Floats, slopes: Floats) -> Band:
-    evidence = pairs.evidence
-    nearest = evidence.samples.points.nearest(angles)[1]
-
-    def top(sign: int) -> Floats:
-        heights = pairs.cones[sign].heights
-        ceiling = heights[nearest] + offsets(points, pairs.points[nearest]) @ slopes
-        rows = pairs.cones[sign].lowest(points, slopes, nearest, ceiling)
-        return heights[rows] + pairs.runs(points, rows) @ slopes * (1 + EPS * (len(slopes) + 4))
-
-    return evidence.widen(-top(-1), top(1))
-
-
-class WStarSet(ConsistentSet):
+class WStarSet(PointwiseSet):
     slopes_per_radian = True
 
-    def __init__(self, model_class: WStarBall, evidence: Evidence) -> None:
-        super().__init__(model_class, evidence)
+    def __init__(self, model_class: WStarBall, data: BoundedData) -> None:
+        super().__init__(model_class, data)
         self._ones = np.ones(self.domain.q)
-        self._pairs = Pairs(evidence, self.samples.angles, evidence.angle_blur, self._ones)
+        self._pairs = Pairs(data, self.samples.angles, data.angle_error, self._ones)
 
     @property
-    def effort(self) -> float:
+    def cost(self) -> float:
         return 2 * self.domain.q**3
 
     @property
@@ -165,12 +100,12 @@ class WStarSet(ConsistentSet):
         return other.w_star <= self.w_star
 
     def change(self, first: Floats, second: Floats) -> Floats:
-        return self.excess(offsets(first, second) + 2 * self.evidence.angle_blur)
+        return self.excess(offsets(first, second) + 2 * self.data.angle_error)
 
     @property
     def _measured(self) -> float:
         """The norm that observed derivatives show. Along an interval they are not per radian."""
-        return float(self.evidence.least_slopes @ self.evidence.wraps)
+        return float(self.data.least_slopes @ self.data.wraps)
 
     @cached_property
     def floor(self) -> Floor:
@@ -228,7 +163,7 @@ class WStarSet(ConsistentSet):
 
     def band(self, angles: Floats, sharp: bool = False) -> Band:
         if self.domain.q == 1 or self.w_star == 0:
-            return _cone_band(self._pairs, angles, angles, self.slopes)
+            return self._pairs.band(angles, angles, self.slopes)
         lower, upper = np.empty((2, len(angles)))
         top = self._sharp_top if sharp else self._top
         for first in range(0, len(angles), PROGRAMS_AT_ONCE):
@@ -237,7 +172,7 @@ class WStarSet(ConsistentSet):
             part = slice(first, first + PROGRAMS_AT_ONCE)
             lower[part] = -top(-1, angles[part], self._cuts)[0]
             upper[part] = top(1, angles[part], self._cuts)[0]
-        return self.evidence.widen(lower, upper)
+        return self.data.widen(lower, upper)
 
     def attained(self, angles: Floats) -> float:
         """The cones of consistent slopes are members. A search that stopped short shows none."""
@@ -259,7 +194,7 @@ class WStarSet(ConsistentSet):
 
     def _top(self, sign: int, angles: Floats, cuts: Ints) -> tuple[Floats, Floats]:
         """Maximise t over (l, t) with t <= h_i + d_l(x, x_i), in units of F. Also give that l."""
-        q, pairs, heights = self.domain.q, self._pairs, sign * self.evidence.heights / self.w_star
+        q, pairs, heights = self.domain.q, self._pairs, sign * self.data.heights / self.w_star
         runs, rises = pairs.constraints(cuts)
         lengths = runs.max(axis=1, initial=0)
         # l >= 0, sum l <= 1, and the cuts. None of them involves t.
@@ -278,7 +213,7 @@ class WStarSet(ConsistentSet):
             worst, broken = breaches.argmax(axis=1), breaches.max(axis=1) > slack
             normal, limit, ask = normals[worst], limits[worst], np.flatnonzero(~broken)
             points, slopes = angles[active[ask]], np.maximum(vertex[ask, :q], 0)
-            ceiling = vertex[ask, q] - slack - 2 * slopes @ pairs.blur
+            ceiling = vertex[ask, q] - slack - 2 * slopes @ pairs.x_error
             rows = pairs.cones[sign].lowest(
                 points, self.w_star * slopes, np.full(len(ask), -1), self.w_star * ceiling
             )

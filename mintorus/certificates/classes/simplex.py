@@ -10,9 +10,8 @@ import numpy as np
 
 from mintorus.runtime.arrays import EPS, Floats, Ints
 
-FEASIBLE = 1e-12  # of a vertex's size: a smaller breach is the rounding of the basis's inverse
 SMALLEST_PIVOT = 1e-9  # of the largest candidate; below it the basis would be singular
-TILT = 1e-11  # the objective that steers is tilted by this, so that no multiplier is zero
+TILT = 1e-11  # the objective is perturbed by this against degeneracy: no multiplier is zero
 STEPS_PER_VARIABLE = 30  # ten times the usual need, in case rounding makes a cycle
 
 # (programs, their vertices) -> for each, a constraint's a and b, its label, and if it is broken
