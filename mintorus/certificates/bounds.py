@@ -1,7 +1,5 @@
 """The bounds that follow, for one model, from the samples and the assumptions."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from functools import cached_property

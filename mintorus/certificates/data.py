@@ -1,7 +1,5 @@
 """Data with bounded noise, and the allowances for their rounding."""
 
-from __future__ import annotations
-
 from functools import cached_property
 
 import numpy as np

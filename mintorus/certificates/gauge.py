@@ -3,8 +3,6 @@
 It only guides the search for members, and proves nothing.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

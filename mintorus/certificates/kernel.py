@@ -9,17 +9,16 @@ sigma_N keeps H_{N/2} and has norm s = mean |Phi_N|, so ||f - P|| <= (1 + s) E_{
 holds with c = (1 + Lambda)(1 + s).
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 from scipy import fft
-from scipy.linalg.lapack import dpotrf, dpotri
 
+from mintorus.certificates.report import rounded_up
 from mintorus.errors import InputError
+from mintorus.linalg.cholesky import Cholesky
 from mintorus.runtime import progress
 from mintorus.runtime.arrays import EPS, Floats
 from mintorus.runtime.checks import positive
@@ -87,14 +86,14 @@ class KernelCertificate:
         verdict = "holds" if self.holds else "FAILS"
         lines = [
             f"Theorem 3.1 at degree {self.degree}, where N eta = {product:.3g}:",
-            f"(5.8) {verdict}: the rest of a row is up to {_up(self.dominance)} of the diagonal, "
-            "and 0.5 is allowed",
+            f"(5.8) {verdict}: the rest of a row is up to {rounded_up(self.dominance)} of the "
+            "diagonal, and 0.5 is allowed",
         ]
         if math.isinf(self.lebesgue):
             lines.append("the system may be singular, so nothing follows: raise the degree")
         else:
-            lines.append(f"the Lebesgue constant is at most {_up(self.lebesgue)}")
-            lines.append(f"(3.6) ||f - T#|| <= {_up(self.constant)} (noise + E_N/2(f))")
+            lines.append(f"the Lebesgue constant is at most {rounded_up(self.lebesgue)}")
+            lines.append(f"(3.6) ||f - T#|| <= {rounded_up(self.constant)} (noise + E_N/2(f))")
         return "\n  ".join(lines)
 
 
@@ -166,11 +165,8 @@ def _lebesgue_constant(system: KernelSystem, entry_error: float, grid: Grid) -> 
     For any X with r = ||I - X K||_1 < 1 it is at most sup ||X b(x)||_1 / (1 - r).
     """
     kernel, count = system.kernel, len(system.angles)
-    upper, failed = dpotrf(system.matrix)
-    if failed:
-        return math.inf
-    inverse = dpotri(upper, overwrite_c=True)[0]
-    inverse += np.triu(inverse, 1).T
+    root = Cholesky(system.matrix.copy, shift=0).inverse_root
+    inverse = root @ root.T
     rounding = count * (entry_error + count * EPS * kernel.peak) * np.linalg.norm(inverse, 1)
     defect = np.linalg.norm(np.eye(count) - inverse @ system.matrix, 1) + rounding
     return float(_largest_sum(system, inverse, grid) / (1 - defect)) if defect < 1 else math.inf
@@ -190,8 +186,3 @@ def _largest_sum(system: KernelSystem, weights: Floats, grid: Grid) -> float:
     error = accuracy * kernel.variances.sum() * np.abs(weights).sum()
     kappa = 1 / np.cos(np.pi * np.array(space.extent) / grid.shape).prod()
     return float(kappa * (total.max() + error))
-
-
-def _up(bound: float) -> str:
-    """Four digits of a bound, raised so that rounding leaves it one."""
-    return f"{bound * 1.0005:.4g}"

@@ -4,8 +4,6 @@ No estimate can be nearer to both than half their difference. The search for the
 but each is checked against the data and the classes before it counts.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import partial
 
@@ -100,9 +98,8 @@ class _Polynomials:
             return value, gradient - right @ gradient @ right
 
         options = {"maxiter": DESCENT_STEPS, "maxfun": 2 * DESCENT_STEPS}
-        return coefficients(
-            minimize(objective, 0 * start, jac=True, method="L-BFGS-B", options=options).x
-        )
+        found = minimize(objective, 0 * start, jac=True, method="L-BFGS-B", options=options)
+        return coefficients(found.x)
 
     def _height(self, sign: int, base: Floats, end: Floats, t: float) -> float | None:
         """`sign` times the value, if the polynomial this far along is a member."""

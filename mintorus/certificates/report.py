@@ -1,7 +1,5 @@
 """A certificate as JSON, as plain words, and as a notebook table."""
 
-from __future__ import annotations
-
 import math
 import textwrap
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context

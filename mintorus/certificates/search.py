@@ -1,7 +1,5 @@
 """The two searches of the whole domain: for the model's error, and for the width of the band."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -77,16 +75,10 @@ class DomainSearch:
 
     def _search(self, of_model: bool) -> BoxSearch:
         """Search sup |g|, where g is f less the model, or half the difference of two such f."""
-        model, q, span, budget = (
-            self.model,
-            self.model.domain.q,
-            spans(self.model.domain),
-            self._budget(),
-        )
-        weights = np.min([members.slopes for members in self.sets], axis=0) + model.slope_bounds()
-        halves = halvings(
-            np.full(q, 0.5), span * (1 if self.smooth or not weights.any() else weights)
-        )
+        model, span, budget = self.model, spans(self.model.domain), self._budget()
+        q, weights = len(span), np.min([members.slopes for members in self.sets], axis=0)
+        weights = 1 if self.smooth else weights + model.slope_bounds()
+        halves = halvings(np.full(q, 0.5), span * (weights if np.any(weights) else 1))
         excess = np.min([members.excess(halves * span) for members in self.sets], axis=0)
         tails = np.min([members.tails(DEGREES) for members in self.sets], axis=0)
         if of_model and self.smooth:
@@ -117,7 +109,7 @@ class DomainSearch:
 
 
 def _by_bernstein(halves: Floats, tails: Floats) -> tuple[Floats, Floats]:
-    """g differs from its multilinear interpolant by at most fixed + gain sup |g|, for each degree n.
+    """For each degree n, g is within fixed + gain sup |g| of its multilinear interpolant.
 
     The part of g below degree n is at most sup |g| plus the tail, and Bernstein's inequality
     makes its second derivatives at most n^2 times that. So a small g is nearly flat.

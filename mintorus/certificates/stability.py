@@ -10,8 +10,6 @@ No projector has a smaller norm than mu = sup over Sigma of ||S|| / ||P_W S||. T
 minimises ||w - P_W S|| attains it.
 """
 
-from __future__ import annotations
-
 import math
 from functools import cached_property
 from typing import NamedTuple
@@ -21,7 +19,6 @@ from scipy.linalg import eigh, eigvalsh, norm, pinv
 
 from mintorus.certificates.classes import SobolevBall
 from mintorus.certificates.classes.sobolev.representers import gram
-from mintorus.certificates.data import STORED, BoundedData
 from mintorus.certificates.interface import ModelClass
 from mintorus.runtime.arrays import EPS, Floats
 from mintorus.torus.domain import Domain
@@ -160,15 +157,7 @@ class Stability:
         """w - l(fit), and how far each entry may be from l(f - fit)."""
         data = measurements(self.data.samples, self.space)[1]
         values, rounding = self._measured(fit)
-        return data - values, noises + STORED * np.abs(data) + rounding
-
-
-def data_errors(data: BoundedData) -> Floats | None:
-    """The bound on the error of each datum, if all have one."""
-    if len(data.observations) < len(data.samples.observations):
-        return None
-    others = (np.full(len(each), each.noise) for each in data.observations)
-    return np.concatenate([np.full(len(data.samples), data.noise), *others])
+        return data - values, noises + rounding
 
 
 def lowest_missing(domain: Domain, space: Space) -> float:

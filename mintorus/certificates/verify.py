@@ -1,7 +1,5 @@
 """Try a certificate against a known function."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

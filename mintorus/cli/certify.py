@@ -41,9 +41,7 @@ def certify(
     if tolerance is not None:
         region = certificate.region(tolerance)
         text += f"\n{region}"
-        record["region"] = {
-            key: getattr(region, key) for key in ("tolerance", "share", "low", "high")
-        }
+        record["region"] = region.summary()
     show(text, record, as_json)
     if certificate.failed:
         raise Exit(FAILED)

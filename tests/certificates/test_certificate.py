@@ -56,7 +56,7 @@ def test_no_bound_is_broken(profile, q, degree, solver):
     lower, upper = cert.band(x)
     assert ((lower <= f(x)) & (f(x) <= upper)).all()
     furthest = np.maximum(upper - fit(x), fit(x) - lower)
-    chain = [np.abs(f(x) - fit(x)), furthest - 1e-12, cert.theorem_bound(x), cert.paper_bound(x)]
+    chain = [np.abs(f(x) - fit(x)), furthest + 1e-15, cert.theorem_bound(x), cert.paper_bound(x)]
     assert (np.diff(chain, axis=0) >= 0).all()
     np.testing.assert_allclose(cert.error_bound(x), furthest, atol=1e-9)
     if solver == "torus":

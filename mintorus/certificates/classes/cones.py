@@ -105,9 +105,8 @@ class Cones:
             spread = local - local.mean(axis=2, keepdims=True)
             normal = spread @ spread.mT + 64 * EPS * runs.shape[2] * np.eye(len(runs))
             tilts = np.linalg.solve(normal, spread @ (heights - heights[:, :1])[..., None])
-            planes.append(
-                ((heights - (tilts.mT @ local)[:, 0]).min(axis=1), tilts[..., 0].T / units.T)
-            )
+            base = (heights - (tilts.mT @ local)[:, 0]).min(axis=1)
+            planes.append((base, tilts[..., 0].T / units.T))
         return planes
 
 
@@ -136,14 +135,11 @@ class _Search:
         centres, halves = (array.take(box, axis=1) for array in self.tree.boxes[level])
         offsets = signed(self.queries.take(query, axis=1) - centres, wraps)
         slopes, bar = self.slopes.take(query, axis=1), self.best[query] - cones.slack
-        reach = np.einsum(
-            "jp,jp->p", np.maximum(np.abs(offsets) - halves, 0) ** cones.power, slopes
-        )
+        gaps = np.maximum(np.abs(offsets) - halves, 0) ** cones.power
+        reach = np.einsum("jp,jp->p", gaps, slopes)
         alive = np.flatnonzero(cones.heights[cones.least[level][box]] + reach < bar)
         if len(cones.heights) >= PLANES_FROM:
-            offsets, halves, slopes = (
-                each.take(alive, axis=1) for each in (offsets, halves, slopes)
-            )
+            offsets, halves, slopes = (a.take(alive, axis=1) for a in (offsets, halves, slopes))
             base, tilts = (each.take(box[alive], axis=-1) for each in cones.planes[level])
             if cones.power == 2:
                 bottom = offsets - tilts / (2 * slopes)

@@ -100,9 +100,7 @@ class CurvatureSet(PointwiseSet):
         self._shape = model_class.per_radian(self.domain)
         self._points = data.linearize(self.samples.angles)
         tree = BoxTree(self._points, np.sqrt(self._shape), data.wraps)
-        self._paraboloids = {
-            sign: Cones(tree, sign * data.heights, data.rounding, power=2) for sign in (1, -1)
-        }
+        self._paraboloids = {s: Cones(tree, s * data.heights, data.rounding, 2) for s in (1, -1)}
         self._unit = self.samples.scale / self._shape.max()
         self._size = max(model_class.size, FLATTEST * self._unit)
         self._tangents = Tangents(data)
@@ -122,10 +120,8 @@ class CurvatureSet(PointwiseSet):
         return np.where(self.data.wraps, size * self._shape * np.pi / 2, big_m)
 
     def _uses_big_m(self, programs: Programs) -> np.ndarray:
-        limits_interval = np.abs(programs.normals[..., :-1]) @ (1 - self.data.wraps) > 0
-        return ((programs.labels < 0) & limits_interval & (programs.multipliers > 64 * EPS)).any(
-            axis=1
-        )
+        along = np.abs(programs.normals[..., :-1]) @ (1 - self.data.wraps) > 0
+        return ((programs.labels < 0) & along & (programs.multipliers > 64 * EPS)).any(axis=1)
 
     @cached_property
     def slopes(self) -> Floats:
@@ -249,10 +245,8 @@ class CurvatureSet(PointwiseSet):
             failing.append(rows[short > 0])
             if short.max() > 0 and needs.max() > floor.size:
                 worst = needs.argmax()
-                active = programs.labels[worst][
-                    (weights[worst] > 0) & (programs.labels[worst] >= 0)
-                ]
-                floor = Floor(float(needs[worst]), np.union1d(active, rows[worst]))
+                active = programs.labels[worst][weights[worst] > 0]
+                floor = Floor(float(needs[worst]), np.union1d(active[active >= 0], rows[worst]))
         return floor, np.union1d(*failing)
 
     @cached_property

@@ -5,8 +5,6 @@ y_i + noise + d_l(x, x_i), and the lowest cone is itself such a function (McShan
 slopes are *consistent* if d_l(x_i, x_k) >= |y_i - y_k| - 2 noise for every pair of samples.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from mintorus.certificates.classes.cones import BoxTree, Cones

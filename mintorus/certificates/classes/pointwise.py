@@ -1,7 +1,5 @@
 """What the classes that bound a derivative at every point have in common."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from typing import Any
 

@@ -9,8 +9,6 @@ Taylor's theorem is w = 1, and the trapezoidal rule, with half the error, is w =
 |g_j - G_j| <= sqrt(C_j C(d)), by the Cauchy-Schwarz inequality for the Hessian.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.spatial import KDTree
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from mintorus.certificates.data import BoundedData
 from mintorus.certificates.report import rounded_up
-from mintorus.certificates.stability import Stability, data_errors
+from mintorus.certificates.stability import Stability
 from mintorus.errors import InputError
 from mintorus.estimators.degree import make_variable
 from mintorus.estimators.interpolation import merged_rows, within_noise
@@ -116,7 +116,8 @@ def _assess(
     fit = noted(fit, note, mu=stability.mu, amplification=stability.amplification)
     if not (ball and ball.sobolev_order):
         return fit
-    if (errors := data_errors(BoundedData(fit.samples, **assumed.noises))) is None:
+    errors = BoundedData(fit.samples, **assumed.noises).measurements[1]
+    if len(errors) < len(misfit.weights):
         return noted(fit, "The bound from mu needs `derivative_noise` too.")
     bound = stability.bound(plain, ball, errors)
     if first:

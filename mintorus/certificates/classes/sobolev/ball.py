@@ -136,10 +136,7 @@ class SobolevSet(ConsistentSet):
     def slopes(self) -> Floats:
         # By symmetry each input has an equal share of sum |k|^2 (1 + |k|^2)^-s, and k = 0 none.
         q = self.domain.q
-        return np.full(q, self._times_radius((lattice.tail(self._order - 1, q) - 1) / q))
-
-    def _times_radius(self, squares: Floats | float) -> Floats:
-        return self._bounds.radius * np.sqrt(squares)
+        return np.full(q, self._bounds.radius * np.sqrt((lattice.tail(self._order - 1, q) - 1) / q))
 
     def excess(self, halves: Floats) -> Floats:
         # A wave is within sum (k_j h_j)^2 / 2 of its multilinear interpolant.
@@ -147,10 +144,8 @@ class SobolevSet(ConsistentSet):
         return self._bounds.radius * lattice.change(self._order, self.domain.q, steps, 2)
 
     def tails(self, degrees: Floats) -> Floats:
-        orders = (self._order, self._order - 2)
-        return self._times_radius(
-            np.array([lattice.tail(s, self.domain.q, degrees) for s in orders])
-        )
+        squares = [lattice.tail(s, self.domain.q, degrees) for s in (self._order, self._order - 2)]
+        return self._bounds.radius * np.sqrt(squares)
 
     def band(self, angles: Floats, sharp: bool = False) -> Band:
         bounds = self._bounds

@@ -8,8 +8,6 @@ and the least right side is attained. weights.py looks for good weights. This mo
 right side for whatever it is handed, so an inexact search can widen a band but never falsify it.
 """
 
-from __future__ import annotations
-
 from functools import cached_property
 
 import numpy as np
@@ -42,9 +40,8 @@ class Bounds:
 
     def norm(self, a: Floats) -> float:
         """The computed norm of sum a_i lambda_i."""
-        return float(
-            np.sqrt(((a @ self.dual.features) ** 2).sum() + abs(a @ self.dual.near_gram @ a))
-        )
+        far = a @ self.dual.features
+        return float(np.sqrt(far @ far + abs(a @ self.dual.near_gram @ a)))
 
     def floor_from(self, a: Floats) -> float:
         """a.y - |a|.noise <= (sum a_i lambda_i)(f), which limits the norm of f from below."""

@@ -9,8 +9,6 @@ a norm keeps its digits where a kernel matrix would have lost them all.
 Every approximation raises the weights. That enlarges the ball, so bounds for it remain valid.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from functools import partial, reduce
@@ -19,6 +17,7 @@ from operator import add, mul
 import numpy as np
 from scipy.special import gammainccinv, loggamma
 
+from mintorus.certificates.classes.cones import signed
 from mintorus.runtime.arrays import EPS, TAU, Floats
 from mintorus.torus.domain import Domain
 from mintorus.torus.evaluation import design_matrix
@@ -88,7 +87,7 @@ class SobolevKernel:
         Interval inputs must have order 0.
         """
         first, second = _snapped(first), _snapped(second)
-        gaps = [_shortest(first[..., j] - second[..., j]) for j in range(self.domain.q)]
+        gaps = [signed(first[..., j] - second[..., j]) for j in range(self.domain.q)]
         squares = reduce(add, (gap * gap for gap in gaps)).ravel()
         # Sort the pairs by how many Gaussians reach them, so that each serves a leading run.
         pairs = np.flatnonzero(squares < self._reaches[0])
@@ -123,9 +122,7 @@ class SobolevKernel:
 def _trapezoid_step(order: float) -> float:
     """The rule's relative error is at most 2 sum_j |Gamma(s + 2 pi i j / step)| / Gamma(s)."""
     step, j = 0.6, np.arange(1, 20)
-    while (
-        2 * np.exp(loggamma(order + 1j * TAU * j / step).real - loggamma(order)).sum() > RAISED / 4
-    ):
+    while 8 * np.exp(loggamma(order + 1j * TAU * j / step).real - loggamma(order)).sum() > RAISED:
         step *= 0.95
     return step
 
@@ -133,14 +130,6 @@ def _trapezoid_step(order: float) -> float:
 def _snapped(angles: Floats) -> Floats:
     """Angles on the grid of floats near 2 pi, so that their sums and differences are exact."""
     return np.rint(angles * 2.0**50) * 2.0**-50
-
-
-def _shortest(gaps: Floats) -> Floats:
-    """Take whole turns off `gaps`, in place."""
-    turns = np.rint(gaps * (1 / TAU))
-    turns *= TAU
-    gaps -= turns
-    return gaps
 
 
 def _along(images: list[Floats], order: int, count: int, t: Floats) -> Floats:

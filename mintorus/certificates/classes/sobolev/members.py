@@ -4,8 +4,6 @@ Each is a vector of coefficients for the features, plus a combination of near ke
 its data are computed from those, so the search for it need not be exact.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 
@@ -53,14 +51,11 @@ class Members:
         gained = 2 * np.abs(bounds.search.quick(*pair)[:, 0]).sum(axis=0) @ bounds.dual.margins
         self.base[:-1] = self._refined(self.base[:-1])
         room = np.sqrt(max(1 - self.base @ self.base, 0))
-        tops = [self._towards(sign, np.r_[self.base[:-1], sign * room]) for sign in (-1, 1)]
+        tops = np.array([self._towards(s, np.r_[self.base[:-1], s * room]) for s in (-1, 1)])
         width = np.ptp(bounds.band(self.batch, sharp=False)) / bounds.radius
         rough = len(bounds.y) > ROUGH_FROM
         if sum(tops) < (GOOD if rough else CLOSE_ENOUGH) * width:
-            tops = [
-                max(top, self._towards(s, self._extremal(s, rough)))
-                for s, top in zip((-1, 1), tops, strict=True)
-            ]
+            tops = np.maximum(tops, [self._towards(s, self._extremal(s, rough)) for s in (-1, 1)])
         gap = float(sum(tops) - gained)
         return gap * bounds.radius / 2 if gained < MOST_GAINED * gap else 0.0
 
@@ -101,8 +96,5 @@ class Members:
         norm = np.sqrt(u @ u + abs(weights @ near_data + own * near_value))
         norm += np.abs(weights) @ dual.margins + abs(own) * batch.margins[0]
         # The kernel's weights are raised, so the true norm is the larger.
-        return (
-            dual.features @ u + near_data,
-            batch.features[0] @ u + near_value,
-            norm * (1 + RAISED),
-        )
+        norm *= 1 + RAISED
+        return dual.features @ u + near_data, batch.features[0] @ u + near_value, norm

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import cached_property, reduce
+from functools import cache, cached_property, reduce
 from operator import add
 from typing import Any, NamedTuple
 
@@ -110,6 +110,9 @@ class DualSpace:
         if self.fine:
             size = max(size, FEATURES_FOR_TRUNCATION)
         self.kernel = SobolevKernel(self.domain, order, size)
+        self._omitted = cache(
+            lambda n: self.kernel.left_out(n) + moved(self.domain, data.x_error, order - n)
+        )
         self.batches = [self.at(data.samples.angles), *map(self.of, observed)]
 
     def truncates(self, functional: Any) -> bool:
@@ -141,16 +144,8 @@ class DualSpace:
 
     def _pointwise(self, terms: list[Term]) -> Representers:
         rows = reduce(add, (_times(t.factor, self.kernel.rows(t.angles, t.orders)) for t in terms))
-        each = self._omitted_from_slopes if any(terms[0].orders) else self._omitted_from_values
+        each = self._omitted(sum(terms[0].orders))
         return Representers(self.kernel, rows, terms, each * sum(abs(t.factor) for t in terms))
-
-    @cached_property
-    def _omitted_from_values(self) -> float:
-        return self.kernel.left_out(0) + moved(self.domain, self.data.x_error, self.order)
-
-    @cached_property
-    def _omitted_from_slopes(self) -> float:
-        return self.kernel.left_out(1) + moved(self.domain, self.data.x_error, self.order - 1)
 
     @cached_property
     def features(self) -> Floats:

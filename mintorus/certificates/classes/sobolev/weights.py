@@ -3,8 +3,6 @@
 Any weights give a valid bound, so nothing here needs to be exact.
 """
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator
 from functools import cache
