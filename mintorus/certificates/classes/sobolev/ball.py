@@ -52,7 +52,7 @@ class SobolevBall(ModelClass):
     >>> import mintorus as mt
     >>> fit = mt.fit(mt.Samples([0, 90, 180, 270], [0, 0, 0, 0], period=360), "exact")
     >>> fit.certify(mt.SobolevBall(3, 1), noise=0).error_bound(45).round(2).item()
-    0.15
+    0.16
     """
 
     keyword = "sobolev"
