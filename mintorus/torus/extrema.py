@@ -8,6 +8,7 @@ they are ordinary points.
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -43,14 +44,19 @@ def maximum(
     rtol: float = 1e-4,
     absolute: bool = False,
     effort: int = 1,
+    box: tuple[Floats, Floats] | None = None,
 ) -> Enclosure:
-    """Enclose the maximum to `rtol` of the variation, or as well as `effort` budgets allow."""
+    """Enclose the maximum to `rtol` of the variation, or as well as `effort` budgets allow.
+
+    `box` restricts it to the angles between two corners. The second may pass 2 pi.
+    """
     waves = Waves(space, coefficients, orders)
     # Heights are measured from `offset`, so that a large constant cannot swamp the waves.
     offset = abs(waves.constant) if absolute else waves.constant
     if not waves.sizes.any():
-        return Enclosure(offset, offset, np.zeros(space.q))
-    lower, upper, angles = _search(waves, absolute, rtol, effort)
+        return Enclosure(offset, offset, np.zeros(space.q) if box is None else box[0] % TAU)
+    search = _search if box is None else partial(_search_box, np.asarray(box, float))
+    lower, upper, angles = search(waves, absolute, rtol, effort)
     lower = math.nextafter(lower + offset, -math.inf)
     upper = math.nextafter(upper + offset, math.inf)
     return Enclosure(max(lower, 0.0) if absolute else lower, upper, angles % TAU)
@@ -81,8 +87,35 @@ def _hessian_bound(waves: Waves) -> Floats:
     return moments
 
 
+def _heights(constant: float, absolute: bool, values: Floats) -> Floats:
+    """From values less the `constant`: the same, or their sizes less the constant's size."""
+    if not (absolute and constant):
+        return np.abs(values) if absolute else values
+    return np.maximum(values + min(2 * constant, 0), -values - max(2 * constant, 0))
+
+
+def _search_box(box: Floats, waves: Waves, absolute: bool, rtol: float, effort: int) -> Enclosure:
+    """On a face the gradient need not vanish, so a cell is bounded from its corners instead."""
+    low, span = box[0], np.minimum(box[1] - box[0], TAU)
+    curvatures = _hessian_bound(waves).diagonal()
+    halves = halvings(np.full(len(span), 0.5), span * np.sqrt(curvatures))
+    excess = ((halves * span) ** 2 @ curvatures)[:, None] / 2
+    error = waves.error + DRIFT * float(waves.sizes @ np.abs(waves.space.modes).sum(axis=1)) / 8
+
+    def heights(angles: Floats) -> Floats:
+        return _heights(waves.constant, absolute, waves((low + angles) % TAU))
+
+    budget = effort * CELL_BUDGET
+    search = BoxSearch(
+        heights, span, halves, excess, budget, budget // ROUNDS, CHEAP_CELLS, corners=True
+    )
+    tolerance = max(rtol * waves.sizes.sum() / 2 - 2 * error, error)
+    lower, upper, angles = search.supremum(search.tiling(1), 0, tolerance)
+    return Enclosure(lower - error, upper + error, low + angles)
+
+
 def _search(waves: Waves, absolute: bool, rtol: float, effort: int) -> Enclosure:
-    """Enclose the largest value less the constant; or the largest size less the constant's."""
+    """Enclose the largest of the `_heights` over the whole torus."""
     space, error, hessian = waves.space, waves.error, _hessian_bound(waves)
     k = np.abs(space.modes[waves.sizes > 0]).astype(float)
     extent = k.max(axis=0)
@@ -91,10 +124,7 @@ def _search(waves: Waves, absolute: bool, rtol: float, effort: int) -> Enclosure
     halves = halvings(0.5 / np.array(grid.shape), np.sqrt(hessian.diagonal()))
     h = TAU * halves + DRIFT
 
-    def heights(values: Floats) -> Floats:
-        if not (absolute and waves.constant):
-            return np.abs(values) if absolute else values
-        return np.maximum(values + min(2 * waves.constant, 0), -values - max(2 * waves.constant, 0))
+    heights = partial(_heights, waves.constant, absolute)
 
     # sup |waves| is at most the sum of the amplitudes, and kappa times the grid's maximum.
     on_grid, variation = waves.on_grid(grid).ravel(), waves.sizes.sum() + error

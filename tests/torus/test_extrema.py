@@ -98,3 +98,16 @@ def test_a_constant_is_enclosed_exactly():
     assert maximum(T.space, T.coefficients)[:2] == (-3, -3)
     assert sup_norm(T.space, T.coefficients)[:2] == (3, 3)
     assert T.slope_bounds().tolist() == [0, 0]
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("periods", [[1], [1, 1], [1, "0:1"]])
+def test_the_maximum_over_a_box(periods, seed):
+    T, rng = random_polynomial(periods, 5, seed=seed), np.random.default_rng(seed)
+    low = rng.uniform(0, 6, len(periods))
+    high = low + rng.uniform(0, 1.5, len(periods)) * (np.arange(len(periods)) != seed)
+    grid = np.meshgrid(*np.linspace(low, high, 300).T)
+    dense = T.at_angles(np.column_stack([axis.ravel() for axis in grid])).max()
+    found = maximum(T.space, T.coefficients, rtol=1e-9, box=(low, high))
+    assert dense <= found.upper <= min(dense + 1e-3, found.lower + 1e-7)
+    assert T.at_angles(found.angles[None])[0] >= found.lower
