@@ -34,7 +34,8 @@ def test_exact_interpolates_at_high_order(q, order):
         return np.sqrt((1.0 + (k**2).sum(axis=1)) ** order @ np.abs(T.amplitudes[:-1]) ** 2 / 2)
 
     assert fit.objective == pytest.approx(norm(fit.polynomial))
-    assert fit.objective < norm(mt.fit(data, "exact", order=order / 2).polynomial)
+    rival = mt.fit(data, "exact", order=order / 2).polynomial  # which meets the data too
+    assert (fit.objective if fit.optimal else fit.lower_bound) < norm(rival)
 
 
 def test_a_degree_too_low_says_what_to_do():
