@@ -1,7 +1,7 @@
 """Triangular factors of positive definite matrices, by Cholesky's method or by QR of a root."""
 
 from collections.abc import Callable, Iterable
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.linalg import blas, get_blas_funcs, get_lapack_funcs, lapack
@@ -40,9 +40,11 @@ class Factor:
         """X = L'^-1, so that (L L')^-1 = X X'. Inverting L, not L', makes L' X - I small."""
         return np.triu(lapack.dtrtri(self.lower, lower=True)[0].T)
 
-    def whiten(self, rows: Floats) -> Floats:
+    def whiten(self, rows: Floats, overwrite: bool = False) -> Floats:
         """`rows` times `inverse_root`. For many rows this is quicker than a triangular solve."""
-        return blas.dtrmm(1.0, self.inverse_root.T, rows, side=1, lower=True, trans_a=True)
+        product = partial(blas.dtrmm, 1.0, self.inverse_root.T, lower=True, overwrite_b=overwrite)
+        # BLAS stores by columns, and a transposing copy would cost as much as the product.
+        return product(rows, side=1, trans_a=True) if rows.flags.f_contiguous else product(rows.T).T
 
 
 class Cholesky(Factor):

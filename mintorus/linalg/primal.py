@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import lstsq
 
-from mintorus.linalg.cholesky import Cholesky, Factor, plus_diagonal, qr_triangle
+from mintorus.linalg.cholesky import Cholesky, Factor, qr_triangle
 from mintorus.linalg.operators import Index, Operator
 from mintorus.linalg.regularized import REFINEMENTS, LeastSquares, Minimizer, RouteError
 from mintorus.runtime.arrays import EPS, Floats, row_squares
@@ -38,6 +38,9 @@ class Primal(LeastSquares):
     @cached_property
     def factor(self) -> Factor:
         require_entries(2 * len(self.prior) ** 2)
+        return Cholesky(self._matrix, shift=float(self.free.any()))
+
+    def _matrix(self) -> Floats:
         matrix = self.operator.gram(1 / self.noise).upper()
         squares = matrix.diagonal().copy()
         if self.free.any() and self._vanishing(squares, ENTRY_ERROR).any():
@@ -45,8 +48,8 @@ class Primal(LeastSquares):
         jitter = self._jitter and self._jitter * np.maximum(squares, np.median(squares))
         matrix *= self._scales
         matrix *= self._scales[:, None]
-        diagonal = self._identity + jitter * self._scales**2
-        return Cholesky(lambda: plus_diagonal(matrix, diagonal), float(self.free.any()))
+        matrix.flat[:: len(matrix) + 1] += self._identity + jitter * self._scales**2
+        return matrix
 
     def _vanishing(self, squares: Floats, share: float) -> np.ndarray:
         """Which free columns have squared lengths below this share of the most they could be."""
@@ -87,7 +90,7 @@ class Primal(LeastSquares):
         return 1 - np.concatenate(variances) / self.noise[index]
 
     def covariance_root(self, functionals: Floats) -> Floats:
-        return self.factor.whiten(functionals * self._scales)
+        return self.factor.whiten(functionals * self._scales, overwrite=True)
 
     def draws(self, count: int, rng: np.random.Generator) -> Floats:
         normal = rng.normal(size=(len(self.prior), count))

@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator, MultipleLocator
 
 from mintorus.errors import InputError
 from mintorus.runtime.disk import FilePath, atomic_write, check_output
-from mintorus.torus.domain import Input
+from mintorus.torus.inputs import Input
 
 INK, MUTED, FAINT = "#1f2933", "#5f6b7a", "#e6e9ee"
 FIT, ALERT = "#1d5fa8", "#c8402f"

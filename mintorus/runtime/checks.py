@@ -1,8 +1,9 @@
 """Checks of a user's settings. Each returns the value, or raises an error that names it."""
 
 import math
+from collections.abc import Sequence
 from numbers import Real
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -27,7 +28,7 @@ def positive(value: object, name: str, *, or_zero: bool = False) -> float:
     raise InputError(f"`{name}` must be {kind}, not {value!r}.")
 
 
-def is_list(value: object) -> bool:
+def is_list(value: object) -> TypeGuard[Sequence[Any]]:
     """Whether a setting has one entry for each input, rather than one for all."""
     return isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim > 0)
 

@@ -2,178 +2,80 @@
 
 from __future__ import annotations
 
-import math
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import date
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mintorus.errors import InputError
-from mintorus.runtime.arrays import EPS, TAU, Floats, as_floats, remainder
-from mintorus.runtime.checks import is_list, positive
+from mintorus.runtime.arrays import Floats
+from mintorus.runtime.checks import is_list
 from mintorus.runtime.limits import MAX_INPUTS, require_within
-from mintorus.torus.dates import CALENDAR, SECONDS, as_array, as_dates, convert, count
-
-ISO_DATE = r"\d{4}-\d\d-\d\d"
-
-
-@dataclass(frozen=True)
-class Input:
-    """One input. It has either a period, or an interval on which x = centre + half * cos(theta).
-
-    With a `time_unit`, dates are accepted too, and count that unit from 1970-01-01. The units
-    "mo" and "y" follow the calendar, and an interval of dates counts days.
-    """
-
-    name: str
-    period: float | None = None
-    interval: tuple[float, float] | None = None
-    time_unit: str | None = None
-
-    @classmethod
-    def of(cls, name: str, period: Any, interval: Any = None) -> Input:
-        """An input from a user's period (360, "2pi", "365.25d", "0:90") or interval."""
-        if (period is None) == (interval is None):
-            raise InputError(
-                f"Input {name!r} needs either a period, such as `period=360`, or an interval "
-                "(low, high) if it does not wrap. Neither is ever guessed."
-            )
-        if isinstance(period, str) and ":" in period:
-            dated = re.match(ISO_DATE, period.strip())  # times of day have colons of their own
-            period, interval = None, re.split(rf":\s*(?={ISO_DATE})" if dated else ":", period)
-        if period is None:
-            ends, unit = _read_interval(interval, name)
-            if ends.shape != (2,) or not (np.isfinite(ends).all() and ends[0] < ends[1]):
-                raise InputError(f"The interval of {name!r} must be low, high; not {interval}.")
-            return cls(name, interval=(float(ends[0]), float(ends[1])), time_unit=unit)
-        length, unit = _read_period(period)
-        return cls(name, period=positive(length, "period"), time_unit=unit)
-
-    @property
-    def per_radian(self) -> float:
-        """dx/dtheta; on an interval, its largest size."""
-        if self.interval:
-            return (self.interval[1] - self.interval[0]) / 2
-        assert self.period
-        return self.period / TAU
-
-    def numbers(self, column: Any) -> Floats:
-        """A column of numbers, dates or durations, as numbers in this input's unit."""
-        values = as_array(column)
-        if values.dtype.kind not in "mM":
-            return as_floats(values, f"Input {self.name!r}")
-        if self.time_unit is None:
-            remedy = "its period needs a unit, as in `period=1d`"
-            if self.interval:
-                remedy = "the ends of its interval must be dates too"
-            raise InputError(f"Input {self.name!r} holds times, so {remedy}.")
-        return count(values, self.time_unit)
-
-    def show(self, x: float) -> str:
-        """A value of an interval input, as messages give it."""
-        if self.time_unit is None:
-            return f"{x:.12g}"
-        return str(as_dates(np.array([x]), self.time_unit)[0])[:19].removesuffix("T00:00:00")
-
-    @property
-    def ends(self) -> str:
-        """The interval, as messages give it."""
-        if self.interval and self.time_unit:
-            return " to ".join(map(self.show, self.interval))
-        return str(self.interval)
-
-    def outside(self, x: Floats) -> np.ndarray:
-        """Which of `x` miss the interval by more than rounding."""
-        if self.interval is None:
-            return np.zeros(x.shape, bool)
-        low, high = self.interval
-        rounding = 4 * EPS * max(abs(low), abs(high))
-        return (x < low - rounding) | (x > high + rounding)
-
-    def angles(self, x: Floats) -> Floats:
-        """Angles in [0, 2 pi), or in [0, pi] on an interval."""
-        if self.interval:
-            return np.arccos(np.clip((x - self.interval[0]) / self.per_radian - 1, -1, 1))
-        assert self.period
-        angles = remainder(x, self.period)
-        angles *= TAU / self.period
-        angles[angles >= TAU] = 0.0
-        return angles
-
-    def from_angles(self, angles: Floats) -> Floats:
-        if self.interval:
-            return np.clip(
-                self.interval[0] + self.per_radian * (1 + np.cos(angles)), *self.interval
-            )
-        return angles * self.per_radian
-
-
-def _read_interval(interval: Any, name: str) -> tuple[Floats, str | None]:
-    """The ends as numbers, and their unit if they are dates."""
-    ends = as_array(interval if is_list(interval) else [interval])
-    if ends.dtype.kind == "U" and all(re.match(ISO_DATE, end.strip()) for end in ends.flat):
-        try:
-            ends = as_array([datetime.fromisoformat(end.strip()) for end in ends.flat])
-        except ValueError as error:
-            raise InputError(f"The interval of {name!r} has a wrong date: {error}.") from None
-    if ends.dtype.kind in "mM":
-        return count(ends, "d"), "d"
-    return as_floats(interval, f"The interval of {name!r}"), None
-
-
-def _read_period(period: Any) -> tuple[Any, str | None]:
-    if isinstance(period, timedelta):
-        return period.total_seconds(), "s"
-    if isinstance(period, np.timedelta64):
-        return period / np.timedelta64(1, "s"), "s"
-    if not isinstance(period, str):
-        return period, None
-    number = r"(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
-    match = re.fullmatch(
-        rf"({number})?\s*\*?\s*(pi|π|{'|'.join(SECONDS)})?", period.strip().lower()
-    )
-    if not match or not any(match.groups()):
-        raise InputError(
-            f"Cannot read the period {period!r}. Write a number, 2pi, low:high for an interval, "
-            f"or a time such as 365.25d (units: {', '.join(SECONDS)})."
-        )
-    length, unit = float(match[1] or 1), match[2]
-    return (length * math.pi, None) if unit in ("pi", "π") else (length, unit)
+from mintorus.torus.dates import CALENDAR, SECONDS, convert
+from mintorus.torus.inputs import Input, Intervals, Periods
 
 
 @dataclass(frozen=True)
 class Domain:
-    """A product of circles and intervals, with one of `inputs` for each angle.
+    """The inputs of a function: a product of circles and intervals. `Domain.of` makes one.
 
     Inputs of one name read the same column of x. The domain is then *wound*: as that column
     advances, it traces a line that winds round their torus.
+
+    Parameters
+    ----------
+    inputs : tuple of Input
+        For each angle, a name and a period or an interval.
+
+    Examples
+    --------
+    >>> import mintorus as mt
+    >>> domain = mt.Domain.of(2, period=[360, "0:10"], names=["azimuth", "radius"])
+    >>> domain.angles([180, 10]).round(4)
+    array([[3.1416, 0.    ]])
     """
 
     inputs: tuple[Input, ...]
 
     @classmethod
     def of(
-        cls, q: int, period: Any = None, interval: Any = None, names: Sequence[str] | None = None
+        cls,
+        q: int,
+        period: Periods = None,
+        interval: Intervals = None,
+        names: Sequence[str] | None = None,
     ) -> Domain:
-        """The domain of `q` columns. A single period serves each column that has no interval.
+        """The domain with these periods and intervals.
 
-        A list in place of a column's period gives it several.
+        Parameters
+        ----------
+        q : int
+            The number of columns of x, at most 32.
+        period : float, str, timedelta or list, optional
+            One for each column, or one for all that have no `interval`: 360, "2pi", or a time such
+            as "365.25d". "low:high" is an interval. A list for one column gives it several periods.
+        interval : (low, high) or list, optional
+            The range of each column that does not wrap, with None for those that do.
+        names : sequence of str, optional
+            By default "x" for one input, and "x1", "x2", ... for several.
+
+        Returns
+        -------
+        Domain
         """
         require_within(q, MAX_INPUTS, "inputs", "Check that each row is one sample.")
         if q == 0:
             raise InputError("There are no inputs: x has no columns.")
         if names is None:
             names = ["x"] if q == 1 else [f"x{j + 1}" for j in range(q)]
-        if is_list(interval) and all(np.isscalar(e) or isinstance(e, date) for e in interval):
-            interval = [interval] * q
-        intervals = _each(interval, q, "interval")
-        if q == 1 and is_list(period) and len(period) > 1:
-            period = [period]
-        periods = _each(period, q, "period")
+        pair = is_list(interval) and all(np.isscalar(e) or isinstance(e, date) for e in interval)
+        intervals = [interval] * q if pair else _each(interval, q, "interval")
+        several = q == 1 and is_list(period) and len(period) > 1
+        periods = [period] if several else _each(period, q, "period")
         if not is_list(period) and any(ends is None for ends in intervals):
             periods = [period if ends is None else None for ends in intervals]
         labels = [str(name) for name in _each(names, q, "names")]
@@ -243,11 +145,22 @@ class Domain:
 
     @property
     def per_radian(self) -> Floats:
+        """For each input, its units per radian of its angle; on an interval, the most."""
         self.require_unwound()
         return np.array([entry.per_radian for entry in self.inputs])
 
     def axis(self, which: int | str) -> int:
-        """The position of an input given by name or by number."""
+        """The position of an input.
+
+        Parameters
+        ----------
+        which : int or str
+            Its position or its name.
+
+        Returns
+        -------
+        int
+        """
         self.require_unwound()
         return self.column(which)
 
@@ -263,10 +176,19 @@ class Domain:
         )
 
     def points(self, x: Any) -> tuple[Floats, tuple[int, ...]]:
-        """`x` with a row for each point, and the shape that values at those points should have.
+        """Points as plain numbers, still in the user's units.
 
-        A table's columns are matched by name. An array's last axis runs over the inputs, and may
-        be left out when there is one input.
+        Parameters
+        ----------
+        x : array_like or DataFrame
+            Points in the user's units. The last axis runs over the inputs, and may be left out for
+            one input. A table's columns are matched by name.
+
+        Returns
+        -------
+        points : ndarray of shape (M, columns)
+        shape : tuple of int
+            The shape that values at `x` should have.
         """
         q = len(self.columns)
         if hasattr(x, "columns"):
@@ -300,8 +222,21 @@ class Domain:
             return [table[label] for label in table.columns]
         raise InputError(f"The table needs the columns {list(self.names)}; it has {list(by_name)}.")
 
-    def locate(self, x: Any) -> tuple[Floats, tuple[int, ...]]:
-        """The angles of the user's points `x`, (M, q), and the shape for values there."""
+    def locate(self, x: ArrayLike) -> tuple[Floats, tuple[int, ...]]:
+        """Check that points lie in the domain, and turn them into angles.
+
+        Parameters
+        ----------
+        x : array_like or DataFrame
+            As for `points`.
+
+        Returns
+        -------
+        angles : ndarray of shape (M, q)
+            In radians: 2 pi x / period, or arccos((x - middle) / half the length) on an interval.
+        shape : tuple of int
+            The shape that values at `x` should have.
+        """
         points, shape = self.points(x)
         if not np.isfinite(points).all():
             row = np.flatnonzero(~np.isfinite(points).all(axis=1))[0]
@@ -317,10 +252,32 @@ class Domain:
         angles = list(map(Input.angles, self.inputs, columns))
         return (np.array(angles) if self.q > 1 else angles[0][None]).T, shape
 
-    def angles(self, x: Any) -> Floats:
+    def angles(self, x: ArrayLike) -> Floats:
+        """The angles that `locate` gives.
+
+        Parameters
+        ----------
+        x : array_like or DataFrame
+            As for `points`.
+
+        Returns
+        -------
+        ndarray of shape (M, q)
+        """
         return self.locate(x)[0]
 
     def from_angles(self, angles: Floats) -> Floats:
+        """The points, in the user's units, that have these angles.
+
+        Parameters
+        ----------
+        angles : ndarray of shape (..., q)
+            In radians.
+
+        Returns
+        -------
+        ndarray of shape (..., q)
+        """
         self.require_unwound()
         return np.stack([e.from_angles(angles[..., j]) for j, e in enumerate(self.inputs)], axis=-1)
 

@@ -14,6 +14,7 @@ from mintorus.runtime.arrays import Floats, Ints
 from mintorus.torus.domain import Domain
 from mintorus.torus.evaluation import Evaluation
 from mintorus.torus.frequencies import Degree, Space
+from mintorus.torus.inputs import Intervals, Periods
 from mintorus.torus.known import Function, Known, domain_of
 from mintorus.torus.polynomial import TrigPolynomial
 from mintorus.torus.transforms import Points
@@ -123,8 +124,8 @@ class Kernel:
 def sigma(
     f: Function,
     degree: Degree,
-    period: Any = None,
-    interval: Any = None,
+    period: Periods = None,
+    interval: Intervals = None,
     *,
     cutoff: str = "h",
 ) -> TrigPolynomial:

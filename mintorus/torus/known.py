@@ -16,6 +16,7 @@ from mintorus.runtime.limits import MAX_COEFFICIENTS, require_within
 from mintorus.torus.domain import Domain
 from mintorus.torus.evaluation import Evaluation
 from mintorus.torus.frequencies import Space
+from mintorus.torus.inputs import Intervals, Periods
 from mintorus.torus.polynomial import TrigPolynomial
 from mintorus.torus.samples import Samples
 from mintorus.torus.transforms import Grid
@@ -74,7 +75,7 @@ class Known:
         return TrigPolynomial(self.domain, space, sums / (grid.size * space.mean_squares))
 
 
-def domain_of(source: Any, period: Any, interval: Any) -> Domain:
+def domain_of(source: Any, period: Periods, interval: Intervals) -> Domain:
     """The domain that `source` carries, or else the one with these periods and intervals."""
     own = getattr(getattr(source, "model", source), "domain", None)
     if isinstance(own, Domain):

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mintorus.errors import InputError
 from mintorus.runtime.arrays import Floats, Ints, as_floats, frozen
@@ -14,8 +15,9 @@ from mintorus.runtime.checks import positive
 from mintorus.runtime.limits import MAX_ROWS, require_within
 from mintorus.runtime.reuse import reuse
 from mintorus.torus.dates import as_array
-from mintorus.torus.domain import Domain, Input, regular
+from mintorus.torus.domain import Domain, regular
 from mintorus.torus.functionals import Observations
+from mintorus.torus.inputs import Input, Intervals, Periods
 from mintorus.torus.side import SideTerms
 
 if TYPE_CHECKING:
@@ -69,19 +71,19 @@ class Samples:
 
     def __init__(
         self,
-        x: Any,
-        y: Any,
-        period: Any = None,
-        interval: Any = None,
+        x: ArrayLike,
+        y: ArrayLike,
+        period: Periods = None,
+        interval: Intervals = None,
         *,
-        sigma: Any = None,
-        covariates: Any = None,
-        offsets: Any = None,
+        sigma: ArrayLike | None = None,
+        covariates: ArrayLike | Mapping[str, ArrayLike] | None = None,
+        offsets: ArrayLike | None = None,
         value_period: float | str | None = None,
         observations: Observations | Iterable[Observations] = (),
         names: Sequence[str] | None = None,
         y_name: str | None = None,
-        rows: Any = None,
+        rows: ArrayLike | None = None,
         source: str | None = None,
         domain: Domain | None = None,
     ) -> None:
@@ -140,14 +142,17 @@ class Samples:
 
     @property
     def q(self) -> int:
+        """The number of angles: one for each period or interval."""
         return self.domain.q
 
     @property
     def period(self) -> list[float | None]:
+        """The period of each input, or None for one on an interval."""
         return [entry.period for entry in self.domain.inputs]
 
     @property
     def interval(self) -> list[tuple[float, float] | None]:
+        """The (low, high) of each input, or None for a periodic one."""
         return [entry.interval for entry in self.domain.inputs]
 
     @property
@@ -188,8 +193,20 @@ class Samples:
         """Half the range of y; for constant data, their size or 1."""
         return float(self.y.max() / 2 - self.y.min() / 2) or abs(self.centre) or 1.0
 
-    def take(self, index: Any, y: Floats | None = None) -> Samples:
-        """The rows at `index`, with the values `y` if given."""
+    def take(self, index: np.ndarray | list[int] | slice, y: Floats | None = None) -> Samples:
+        """Some of the rows. The observations are all kept.
+
+        Parameters
+        ----------
+        index : array of int or bool, or slice
+            Which rows.
+        y : ndarray, optional
+            New values for them.
+
+        Returns
+        -------
+        Samples
+        """
         taken = Samples(
             self.x[index],
             self.y[index] if y is None else y,
@@ -204,8 +221,18 @@ class Samples:
         taken.side = self.side.take(index)
         return taken
 
-    def name_rows(self, index: Any) -> str:
-        """The rows at `index` as a message names them: "scan.csv, rows 14 and 51"."""
+    def name_rows(self, index: ArrayLike) -> str:
+        """Rows as a message names them, such as "scan.csv, rows 14 and 51".
+
+        Parameters
+        ----------
+        index : int or array_like of int
+            Their positions.
+
+        Returns
+        -------
+        str
+        """
         rows = np.sort(self.rows[np.atleast_1d(index)])
         words = [str(row) for row in rows[:ROWS_NAMED]]
         if len(rows) > ROWS_NAMED:

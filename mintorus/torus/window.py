@@ -3,7 +3,7 @@
 import numpy as np
 
 from mintorus.runtime.arrays import Floats
-from mintorus.torus.domain import Input
+from mintorus.torus.inputs import Input
 from mintorus.torus.samples import Samples
 
 # A closing row may overshoot the period by its printed rounding, as 6.2832 does.

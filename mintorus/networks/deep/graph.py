@@ -15,7 +15,8 @@ from mintorus.errors import InputError
 from mintorus.runtime.arrays import TAU, Floats
 from mintorus.runtime.checks import positive
 from mintorus.runtime.limits import require_within
-from mintorus.torus.domain import Domain, Input
+from mintorus.torus.domain import Domain
+from mintorus.torus.inputs import Input
 
 Argument = int | str
 Arguments = Mapping[str, Sequence[Argument]]  # of each node

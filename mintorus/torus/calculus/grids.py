@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -19,7 +18,7 @@ Size = int | Sequence[int]
 
 def grid_axes(domain: Domain, size: Size) -> list[Floats]:
     """Each input's nodes: from 0 to just short of the period, or from end to end of an interval."""
-    counts: list[Any] = list(size) if np.ndim(size) else [size]  # type: ignore[arg-type]
+    counts = list(size) if isinstance(size, Iterable) and np.ndim(size) else [size]
     if len(counts) not in (1, domain.q):
         raise InputError(
             f"`size` has {len(counts)} entries for {domain.q} inputs. Give one, or one for each."

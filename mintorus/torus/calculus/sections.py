@@ -13,8 +13,9 @@ from numpy.typing import ArrayLike
 
 from mintorus.errors import InputError
 from mintorus.runtime.arrays import Complexes, Floats, Ints
-from mintorus.torus.domain import Domain, Input, regular
+from mintorus.torus.domain import Domain, regular
 from mintorus.torus.expansion import Expansion
+from mintorus.torus.inputs import Input
 
 
 def fixed_inputs(domain: Domain, values: Mapping[Any, Any]) -> dict[int, float]:
