@@ -36,7 +36,7 @@ def run_groups(
     from mintorus.workflows.many import fit_many
 
     progress.report("reading")
-    groups = problem.reading.groups(problem.data, by)
+    groups = {"/".join(k): v for k, v in problem.reading.select(problem.data, by).groups().items()}
     usable = [group for group in groups.values() if not isinstance(group, InputError)]
     if not usable:
         raise InputError(f"No group can be fitted. The first: {next(iter(groups.values()))}")

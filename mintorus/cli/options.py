@@ -103,6 +103,7 @@ class DataOptions(TableOptions):
     y: Annotated[Text, option("COLUMN", "The value.", "--y")] = None
     period: Annotated[Text, option("P,..", "Each input's: 360, 2pi, 1d; or a range, 0:90.")] = None
     period_from: Annotated[Text, option("COLUMN", "Take each group's period from here.")] = None
+    time_unit: Annotated[Text, option("UNIT", "Of times that are plain numbers: s, h, d.")] = None
     sigma: Annotated[
         Any, option("COLUMN", "Standard deviations, or one such as 0.05.", parser=_column_or_float)
     ] = None

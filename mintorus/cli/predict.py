@@ -92,7 +92,9 @@ def _points(table: "Table", domain: "Domain", reading: TableOptions) -> tuple[An
     columns = input_columns(table, domain, reading.x)
     points = read_points(table, columns, domain, reading.date_format)
     return points, {
-        name: table.columns[column] if table.holds_times(column, reading.date_format) else values
+        name: table.written(column, columns)
+        if table.holds_times(column, reading.date_format)
+        else values
         for name, column, values in zip(domain.names, columns, points.T, strict=True)
     }
 

@@ -1,164 +1,214 @@
-"""Finding the tables, and their headers, among the rows of a file.
+"""Finding the blocks of numbers in a text, under any preamble.
 
-A row is data if it has values where most rows have them. A faulty row stays data, so that it is
-reported and never skipped. Rows of words are titles and headers, and end the table above them.
+A row is data if it has values where most rows have them, and rows of words part the blocks. Only
+the lines at a block's edges are looked at one by one: a regular expression steps over the rest.
 """
 
+import csv
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import zip_longest
-from random import Random
-from typing import TypeVar
+from enum import Enum
+from typing import NamedTuple
 
-from mintorus.files.cells import is_missing, is_value
+from mintorus.files.cells import DATE, SHEET_ERROR, is_missing, is_value
 
-Item = TypeVar("Item")
-Row = Sequence[str]
+SEPARATORS = "\t;|, "  # The first wins a tie. A space stands for any run of spaces and tabs.
+SAMPLE_SIZE = 500  # Lines that decide a file's separator, value columns and decimal mark.
+COMMENT_MARK = re.compile(rf"(?!{SHEET_ERROR})[ \t]*(?:[#%!@]|//)[#%!/ \t]*")
 
-SAMPLE_SIZE = 500  # Rows that decide a file's separator, value columns and decimal mark.
-COMMENT_MARKS = ("#", "%", "!", "@", "//")
+_TOTAL = r"[\" ]*(?i:totals?|sum)\b"
+_CLOCK_SUFFIX = r"(?i:[AP]M|UTC|GMT|[-+]\d\d:\d\d)\b"
+_SPACE_IN_TIME = re.compile(rf"(:\d\d(?:\.\d+)?) (?={_CLOCK_SUFFIX})")
+_TIME = re.compile(rf"(?:{DATE})(?:(?:,? |T)\d\d?:\d\d[\d:.]*(?: ?{_CLOCK_SUFFIX}|Z)?)?")
+_has_word = re.compile(r"[^\W\d]{2}").search
+_starts_as_number = re.compile(r"[-+.]?\d").match
+_is_total = re.compile(_TOTAL).match
+_is_blank = re.compile(r"[\s;,|\"]*|[-=+|:;,\s]*(?:---|===|:--|--:)[-=+|:;,\s]*").fullmatch
+_is_dressed_number = re.compile(r"\W*\d[\d.,' ]*\W*").fullmatch  # Such as (3.5).
+_has_digit = re.compile(r"\d").search
 
-is_comment = re.compile(
-    rf"(?!#(?:N/A|DIV/0!|VALUE!|REF!|NUM!|NAME\?))\s*(?:{'|'.join(COMMENT_MARKS)})"
-).match
-_UNIT = re.compile(r"[(\[].*[)\]]|\S+/\S+|deg(?:rees?)?|°\w?|rad(?:ians?)?|units?|-|mag|eV|dB")
-_DRESSED_NUMBER = re.compile(r"\W*\d[\d.,' ]*\W*").fullmatch  # Such as (3.5) or 90°.
-_WORD_WITH_UNIT = re.compile(r"\S+(?:\s+(?:\([^)]*\)|\[[^\]]*\]))?")
+# DOUBTFUL lines, such as "VERTICAL 360", are titles or faulty rows according to their place.
+Kind = Enum("Kind", "BLANK COMMENT WORDS DOUBTFUL FAULTY DATA")
+
+
+class Lines(NamedTuple):
+    """One line, or a run of data lines."""
+
+    numbers: range
+    text: str
+    kind: Kind
 
 
 @dataclass
 class Block:
-    """One table: where its rows are, and the rows of words above it."""
+    """One table: the lines above it, its rows, and the lines that a user might miss from it."""
 
-    above: list[int]
-    rows: list[int] = field(default_factory=list)
-
-
-def spread(items: Sequence[Item]) -> Sequence[Item]:
-    """A fixed sample of the items. An even stride could land on every empty line of a file."""
-    return items if len(items) <= SAMPLE_SIZE else Random(0).sample(items, SAMPLE_SIZE)
+    above: list[Lines]
+    rows: list[Lines]
+    left_out: list[Lines] = field(default_factory=list)
 
 
-def is_blank(row: Row) -> bool:
-    """Whether the row is empty, or only a ruled line."""
-    text = "".join(row).strip()
-    return not text or (("---" in row[0] or "===" in row[0]) and not text.strip("-=+| "))
+def split(line: str, separator: str) -> list[str]:
+    line = line.replace("\t", " ").strip() if separator == " " else line
+    return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
 
 
-def find_blocks(rows: Sequence[Row]) -> list[Block]:
-    """The tables among the rows, in order."""
-    columns = _value_columns(spread(rows))
-    if not columns:
-        return []
-    blocks: list[Block] = []
-    words: list[int] = []
-    strays: list[int] = []
-    for run in _runs(rows, columns):
-        words += run.above
-        if any(_is_complete(rows[index], columns) for index in run.rows):
-            blocks += _split_at_restarts(Block(words, run.rows), rows)
-            words, strays = [], []
-        else:  # Such as "Run 12": a title above a table, but a fault below the last one.
-            words += run.rows
-            strays += run.rows
-    if blocks:
-        blocks[-1].rows += strays
-    return blocks
+def sample(text: str) -> list[str]:
+    """Lines from all over a text. The end is taken closely, in case the preamble is long."""
+    step, line_start = max(1, len(text) // SAMPLE_SIZE), re.compile(r"^.", re.MULTILINE).search
+    places = {*range(0, len(text), step), *range(max(0, len(text) - 2000), len(text), 20)}
+    starts = {found.start() for at in places if (found := line_start(text, at, at + step + 20))}
+    return [text[start : text.index("\n", start)] for start in sorted(starts)]
 
 
-def _value_columns(sample: Sequence[Row]) -> tuple[int, ...]:
-    patterns = Counter(
-        tuple(column for column, cell in enumerate(row) if is_value(cell))
-        for row in sample
-        if row and not is_comment(row[0])
-    )
+def find_separator(lines: Sequence[str]) -> str:
+    """The separator that cuts out the most values, through the fewest, and most evenly."""
+    lines = [line for line in lines if not COMMENT_MARK.match(line)] or lines
+    lines = [_TIME.sub("1", line[:10_000]) for line in lines]
+    tabbed = [line.split("\t") for line in lines if "\t" in line.strip()]
+    if 2 * len(tabbed) > len(lines):  # Then the numbers in titles and remarks have no say.
+        lines = ["\t".join("a" if _has_word(cell) else cell for cell in row) for row in tabbed]
+
+    def score(separator: str) -> tuple[int, int]:
+        rows = [split(line, separator) for line in lines]
+        scores = [sum(2 if is_value(c) else -bool(_starts_as_number(c)) for c in r) for r in rows]
+        lengths = {len(row) for row, points in zip(rows, scores, strict=True) if points > 0}
+        return sum(max(0, points) for points in scores), -len(lengths)
+
+    used = [each for each in SEPARATORS if each == " " or any(each in line for line in lines)]
+    return max(used, key=score)
+
+
+def value_columns(rows: Sequence[Sequence[str]]) -> tuple[int, ...]:
+    """The columns in which most of the rows have values."""
+    patterns = Counter(tuple(j for j, cell in enumerate(row) if is_value(cell)) for row in rows)
     return max(patterns, key=lambda pattern: patterns[pattern] * len(pattern) ** 2, default=())
 
 
-def _runs(rows: Sequence[Row], columns: Sequence[int]) -> Iterator[Block]:
-    """Stretches of rows that no row of words interrupts."""
-    run, first = Block([]), columns[0]
-    for index, row in enumerate(rows):
-        if not row or (is_comment(row[0]) and not _is_labelled_data(row, columns)):
-            if row and not run.rows:
-                run.above.append(index)
-        elif (len(row) > first and is_value(row[first])) or _is_faulty_data(row, columns):
-            run.rows.append(index)
-        elif is_blank(row):
-            continue
-        elif run.rows:
-            yield run
-            run = Block([index])
+class Layout:
+    """How a text is laid out. With `hash_labels`, a row may start with a label such as #12."""
+
+    def __init__(self, text: str, separator: str | None = None, hash_labels: bool = False) -> None:
+        lines = sample(text)
+        self.separator, self.hash_labels = separator or find_separator(lines), hash_labels
+        self.text = _SPACE_IN_TIME.sub(r"\1", text) if self.separator == " " else text
+        lines = sample(self.text) if len(self.text) < len(text) else lines
+        spoken = [line for line in lines if hash_labels or not COMMENT_MARK.match(line)]
+        self.columns = value_columns([self.split(line) for line in spoken])
+
+    def split(self, line: str) -> list[str]:
+        return split(line, self.separator)
+
+    def blocks(self) -> list[Block]:
+        blocks: list[Block] = []
+        for gap, run in self._runs() if self.columns else ():
+            last = blocks[-1] if blocks else None
+            restarts = bool(last and run and gap and self._restarts(last, gap, run))
+            titles = self._titles(gap, run, parted=restarts or not last)
+            said = [line for line in gap if line.kind not in (Kind.BLANK, Kind.COMMENT)]
+            # Faulty rows belong to the block that they touch, where they will be named.
+            before = said[: said.index(titles[0])] if titles else said
+            after = said[said.index(titles[-1]) + 1 :] if titles else [] if last else said
+            rows = {*after, *(before if last else ())}
+            rest = [line for line in gap if line.kind is not Kind.BLANK and line not in rows]
+            if last:
+                last.rows += before
+            if run and (titles or restarts or not last):
+                blocks.append(Block(rest, after))
+            if blocks:
+                blocks[-1].left_out += filter(self._holds_values, rest)
+                blocks[-1].left_out += [] if run else titles[:1]
+                blocks[-1].rows += [run] if run else []
+        return blocks
+
+    def _runs(self) -> Iterator[tuple[list[Lines], Lines | None]]:
+        """Each run of data lines, after the other lines above it; at last, those below them all."""
+        text, unusual = self.text, self._unusual_line()
+        start, number = 0, 1
+        gap: list[Lines] = []
+        while start < len(text):
+            end = text.index("\n", start)
+            if (kind := self.kind(text[start:end])) is Kind.DATA:
+                end = found.start() if (found := unusual.search(text, end)) else end
+            following = number + text.count("\n", start, end + 1)
+            lines = Lines(range(number, following), text[start:end], kind)
+            if kind is Kind.DATA:
+                yield gap, lines
+                gap = []
+            else:
+                gap.append(lines)
+            start, number = end + 1, following
+        yield gap, None
+
+    def _unusual_line(self) -> re.Pattern[str]:
+        """Finds the next line that is not plainly data, by its first value and what follows it."""
+        first, mark = self.columns[0], re.escape(self.separator)
+        if self.separator == " ":
+            cell, end = r'(?:"[^"\n]*"|\S++)[ \t]++', r"[ \t]++[-+.\d]|[ \t]*+\n"
+            end = end if first + 1 in self.columns else r"\s"
         else:
-            run.above.append(index)
-    yield run
+            cell, end = rf'(?:"[^"\n]*"|[^{mark}\n]*+){mark} *+', rf"[{mark}\n]"
+        number = "-+.,:/0-9eETZ ".replace(self.separator, "")
+        labels = rf"(?![#%!@/]|{_TOTAL})(?:{cell}){{{first}}}" if first else ""
+        return re.compile(rf'\n(?! *+{labels}"?[-+]?\.?[0-9][{number}]*+"?(?:{end}))')
 
+    def kind(self, line: str) -> Kind:
+        if _is_blank(line):
+            return Kind.BLANK
+        row = self.split(line)
+        cells = [row[j] for j in self.columns if j < len(row)]
+        whole = len(cells) == len(self.columns)
+        if mark := COMMENT_MARK.match(line):
+            labelled = self.hash_labels or (self.columns[0] > 0 and "#" not in mark[0])
+            values = cells[self.columns[0] == 0 :]
+            complete = whole and values and all(map(is_value, values))
+            return Kind.DATA if labelled and complete and mark[0][-1] != " " else Kind.COMMENT
+        if _is_total(line):
+            return Kind.DOUBTFUL if _has_digit(line) else Kind.WORDS
+        if whole and all(map(is_value, cells)):
+            return Kind.DATA
+        present = [cell for cell in cells if not is_missing(cell)]
+        if not any(is_value(cell) or _is_dressed_number(cell) for cell in present):
+            if present or not whole:
+                return Kind.WORDS
+            return Kind.FAULTY if any(map(str.strip, cells)) else Kind.DOUBTFUL
+        wordy = [not _has_digit(cell) and not is_missing(cell) for cell in cells]
+        sentence = 2 * sum(wordy) >= len(cells) and (wordy[0] or len(row) != self.columns[-1] + 1)
+        return Kind.DOUBTFUL if sentence or not whole else Kind.FAULTY
 
-def _is_labelled_data(row: Row, columns: Sequence[int]) -> bool:
-    """Whether a row only starts like a comment, because its label is "@home" or "%RH"."""
-    return columns[0] > 0 and "#" not in row[0] and _is_complete(row, columns)
+    def _titles(self, gap: list[Lines], run: Lines | None, parted: bool) -> list[Lines]:
+        """The lines between two runs that end a block: words, and by their place the doubtful."""
+        words = [line for line in gap if line.kind is Kind.WORDS]
+        doubt = next((line for line in gap if line.kind is Kind.DOUBTFUL), None)
+        if doubt is None:
+            return words
+        if run is None:  # A last row that was cut short is a fault, and a row of totals is not.
+            titled = bool(words) or not is_value(self.split(doubt.text)[0])
+        elif words:  # The first row under a header is a row.
+            header, row = self.split(words[-1].text), self.split(run.text.partition("\n")[0])
+            titled = len(header) != len(row) or doubt.numbers[0] < words[-1].numbers[0]
+        else:
+            titled = parted or any(line.kind is Kind.BLANK for line in gap[: gap.index(doubt)])
+        return (
+            [each for each in gap if each.kind in (Kind.WORDS, Kind.DOUBTFUL)] if titled else words
+        )
 
+    def _restarts(self, block: Block, gap: list[Lines], run: Lines) -> bool:
+        """Whether the block's first point comes again after a comment, title or empty line."""
+        if any(line.kind is Kind.FAULTY for line in gap):
+            return False
+        first, now = (self.split(each.text.partition("\n")[0]) for each in (block.rows[0], run))
+        # Empty lines also part the lines of one grid, so there more than one cell must repeat.
+        only_blank = all(line.kind is Kind.BLANK for line in gap)
+        point = slice(max(1, len(first) - 1) if only_blank else self.columns[0] + 1)
+        previous = block.rows[-1].text.rpartition("\n")[2]
+        return first[point] == now[point] != self.split(previous)[point]
 
-def _is_faulty_data(row: Row, columns: Sequence[int]) -> bool:
-    cells = [row[column] for column in columns if column < len(row) and row[column].strip()]
-    numeric = [bool(is_value(cell) or _DRESSED_NUMBER(cell)) for cell in cells]
-    values = sum(numeric)
-    words = len(cells) - values - sum(map(is_missing, cells))
-    return values >= words if words else len(cells) == len(columns) or values > 0
-
-
-def _is_complete(row: Row, columns: Sequence[int]) -> bool:
-    return len(row) > columns[-1] and all(is_value(row[column]) for column in columns)
-
-
-def _split_at_restarts(run: Block, rows: Sequence[Row]) -> list[Block]:
-    """Split where a comment or an empty row is followed by the table's first point again."""
-    if run.rows[-1] - run.rows[0] < len(run.rows):
-        return [run]
-    blocks, first = [Block(run.above, run.rows[:1])], rows[run.rows[0]]
-    for previous, index in zip(run.rows, run.rows[1:], strict=False):
-        if index > previous + 1:
-            comments = [i for i in range(previous + 1, index) if not is_blank(rows[i])]
-            # Empty rows also part the lines of one grid, so there more than one cell must repeat.
-            point = slice(1 if comments else max(1, len(first) - 1))
-            if first[point] == rows[index][point] != rows[previous][point]:
-                blocks.append(Block(comments))
-        blocks[-1].rows.append(index)
-    return blocks
-
-
-def find_header(above: Sequence[Row], width: int, separator: str) -> list[str] | None:
-    """The column names in the rows above a table of the given width, if there are any."""
-    nearest = [row for row in above if not is_comment(row[0])][-2:] or above[-1:]
-    candidates = [_as_names(row, width, separator) for row in nearest]
-    if not candidates or (last := candidates[-1]) is None:
-        return None
-    upper = candidates[0] if len(candidates) == 2 else None
-    if upper and all(upper[:width]) and _are_units(last):
-        return [_with_unit(*pair) for pair in zip_longest(upper, last, fillvalue="")]
-    return last
-
-
-def _as_names(row: Row, width: int, separator: str) -> list[str] | None:
-    names = [cell.strip() for cell in row]
-    if commented := is_comment(names[0]):
-        names[0] = names[0].lstrip("".join(COMMENT_MARKS)).strip()
-    if separator.isspace() and not (len(names) == width and all(names)):
-        words = _WORD_WITH_UNIT.findall(" ".join(names))
-        if len(words) == width or separator == " ":
-            return words if len(words) == width else None
-    if commented and len(names) != width:
-        return None
-    return names if len(names) >= width and (width == 1 or any(names[1:])) else None
-
-
-def _are_units(cells: Row) -> bool:
-    units = sum(bool(_UNIT.fullmatch(cell)) for cell in cells)
-    return units > 0 and 2 * units >= sum(map(bool, cells))
-
-
-def _with_unit(name: str, unit: str) -> str:
-    unit = unit.strip("()[]-")
-    return f"{name} ({unit})" if unit else name
+    def _holds_values(self, line: Lines) -> bool:
+        """Whether a line outside the blocks could be meant as a row, or has been commented out."""
+        if line.kind is Kind.COMMENT:
+            return self.kind(COMMENT_MARK.sub("", line.text, count=1)) is Kind.DATA
+        values = [bool(is_value(cell)) for cell in self.split(line.text)]
+        return line.kind is not Kind.WORDS and (values[0] or 2 * sum(values) >= len(values))

@@ -1,11 +1,26 @@
 """Which of a table's columns are the inputs, the value and the derivatives."""
 
+import logging
+import re
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from mintorus.errors import InputError
-from mintorus.files.table import Column, Table, entries
+from mintorus.files.table import Table, entries
+from mintorus.files.units import spans_one_turn
+from mintorus.torus.domain import Input
+
+log = logging.getLogger("mintorus")
+
+FEWEST_STEPS = 5  # Fewer values can be in order, or evenly spaced, by chance.
+STEP_TOLERANCE = 1e-2  # Of a step, for nodes that were printed to few digits.
+CLEAR_SIGNS = 2  # A column with this many signs of an input is one, if another has none.
+_INPUT_NAME = re.compile(
+    r"(?<![a-z])(?:x\d?|t|time|date|[mhb]?jd|hours?|days?|angle|phase|phi|psi|chi|theta|alpha|aoa"
+    r"|azimuth|dihedral|deg|degrees?|rad|radians?|[φϕψθ°])(?![a-z])"
+)
 
 
 def derivative_columns(table: Table, columns: Any) -> list[int | None]:
@@ -26,31 +41,104 @@ def count_inputs(period: Any, interval: Any) -> int:
 
 
 def pick_columns(
-    table: Table, inputs: Any, value: Column | None, q: int, others: list[int]
-) -> tuple[list[int], int]:
-    """The inputs and the value. A column that is not named is used only if there is no choice."""
-    x = table.find_all(inputs)
-    y = [] if value is None else [table.find(value)]
+    table: Table, inputs: Any, values: Any, q: int, others: list[int], period: Any
+) -> tuple[list[int], list[int]]:
+    """The inputs and the values. A column that is not named is used only if there is no choice."""
+    x, y = table.find_all(inputs), table.find_all(values)
+    if q == 1 and len(x) == 2 and table.partner(x[0]) == x[1]:
+        x = x[:1]  # A date and its time, under one period.
     named = [*set(x), *y, *others]
     if twice := [index for index in named if named.count(index) > 1]:
         raise InputError(f"The column {table.names[twice[0]]!r} is given two roles. Give it one.")
+    if x and y:
+        return x, y
     free = [index for index in range(len(table.columns)) if index not in named]
     needed = (0 if x else q) + (0 if y else 1)
-    if needed and len(free) != needed:
-        count = len(x) or q
-        wanted = "one input" if count == 1 else f"{count} inputs"
-        advice = (
-            "Name the inputs with `x` and the value with `y` (and any errors with `sigma`), or "
-            "give `period` one entry for each input."
-            if len(free) > needed
-            else "Check that `period` has one entry for each input, and none for the value."
-        )
-        amount = "many" if len(free) > needed else "few"
+    spare = [j for j in free if _is_spare(table, j, x)] if len(free) > needed else []
+    if len(used := [j for j in free if j not in spare]) != needed:
+        raise _wrong_count(table, len(x) or q, too_many=len(used) > needed)
+    if not x and not y:
+        used.append(used.pop(_value_among(table, used, period)))
+    x, y = x or used[:q], y or used[-1:]
+    for index in spare:
+        _check_is_no_grouping(table, index, x)
+    return x, y
+
+
+def _is_spare(table: Table, index: int, x: list[int]) -> bool:
+    """Whether a column holds remarks, row numbers, or the other half of a date and time."""
+    if not table.holds_numbers(index):
+        return True
+    if (partner := table.partner(index)) is not None:
+        return partner in x or partner < index
+    column = table.columns[index]
+    unnamed = index == 0 and any(table.header) and not table.header[0]
+    return unnamed and column.dtype.kind in "iu" and bool((np.diff(column) > 0).all())
+
+
+def _wrong_count(table: Table, q: int, too_many: bool) -> InputError:
+    wanted = "one input" if q == 1 else f"{q} inputs"
+    advice = (
+        "Name the inputs with `x` and the value with `y` (and any errors with `sigma`), or "
+        "give `period` one entry for each input."
+        if too_many
+        else "Check that `period` has one entry for each input, and none for the value."
+    )
+    return InputError(
+        f"{table.source} has too {'many' if too_many else 'few'} columns of numbers for {wanted} "
+        f"and a value: {table.describe_columns()}. {advice}"
+    )
+
+
+def _value_among(table: Table, columns: list[int], period: Any) -> int:
+    """Which of the columns is the value: the last, unless that looks more like an input."""
+    turns = [Input.of("", each).period for each in entries(period) if each is not None]
+    signs = [_signs_of_input(table, j, [turn for turn in turns if turn]) for j in columns]
+    odd = int(np.argmin(signs))
+    if signs[-1] == signs[odd]:
+        return -1
+    last, other = (repr(table.names[columns[j]]) for j in (-1, odd))
+    if signs[odd] == 0 and sorted(signs)[1] >= CLEAR_SIGNS:
+        log.warning("%s: the value is %s, since %s is plainly an input.", table.source, other, last)
+        return odd
+    raise InputError(
+        f"{table.source}: the value should come last, but {last} looks more like an input than "
+        f"{other} does. Name the inputs with `x` and the value with `y`."
+    )
+
+
+def _signs_of_input(table: Table, index: int, turns: Sequence[float]) -> int:
+    """Counts: an input's name, values in order, a full grid, and a span of one period."""
+    if table.holds_times(index):
+        return 4
+    signs = int(bool(_INPUT_NAME.search(table.header[index].lower())))
+    values = table.numbers(index)
+    values = values[np.isfinite(values)]
+    nodes, counts = np.unique(values[:100_000], return_counts=True)
+    if len(nodes) <= FEWEST_STEPS:
+        return signs
+    steps, gaps = np.diff(values), np.diff(nodes)
+    grid = np.ptp(gaps) <= STEP_TOLERANCE * gaps.min() and np.ptp(counts[:-1]) <= 1
+    turn = any(spans_one_turn(values.min(), values.max(), each) for each in turns)
+    return signs + sum(map(bool, ((steps >= 0).all() or (steps <= 0).all(), grid, turn)))
+
+
+def _check_is_no_grouping(table: Table, index: int, x: list[int]) -> None:
+    """Refuse to pool rows whose labels tell apart several curves on the same points."""
+    if table.holds_numbers(index):
+        return
+    points = list(zip(*(table.columns[j][:100_000].tolist() for j in x), strict=True))
+    labels = list(map(str, table.columns[index][:100_000]))
+    if 2 * len(set(zip(points, labels, strict=True))) > 3 * len(set(points)):
         raise InputError(
-            f"{table.source} has too {amount} columns for {wanted} and a value: "
-            f"{table.describe_columns()}. {advice}"
+            f"{table.source}: the same points come again under other labels in "
+            f"{table.names[index]!r}. Fit each label with `group_by`, or pool them by naming the "
+            "columns with `x` and `y`."
         )
-    return x or free[:q], y[0] if y else free[-1]
+    if table.header[index]:
+        log.warning(
+            "%s: the column %r holds text, and is not used.", table.source, table.names[index]
+        )
 
 
 def input_names(table: Table, x: list[int], period: list[Any]) -> list[str] | None:

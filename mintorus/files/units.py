@@ -1,12 +1,14 @@
-"""Refusing a period, or a column of derivatives, that is plainly in the wrong unit."""
+"""The unit of a period, and refusing a period or derivatives that are plainly in a wrong one."""
 
+import re
+from dataclasses import replace
 from math import isclose
 
 import numpy as np
 
 from mintorus.errors import InputError
 from mintorus.runtime.arrays import TAU, Floats
-from mintorus.torus.domain import Input
+from mintorus.torus.domain import SECONDS, Input
 
 # A scan of a whole turn spans all of it but one step, and a step is seldom over a quarter turn.
 LEAST_SPAN, MOST_SPAN = 0.7, 1.05
@@ -21,28 +23,77 @@ MOST_RATIO = 3.0
 
 _INSIST = "If the period is right, pass `trust_period=True`."
 _MIX_UPS = ((360.0, TAU, "radians", "2pi"), (TAU, 360.0, "degrees", "360"))
+_UNIT_WORDS = {
+    "ms": "ms|millis(?:econd)?s?",
+    "s": "s|secs?|seconds?|unix",
+    "min": "mins?|minutes?",
+    "h": "h|hrs?|hours?",
+    "d": "d|days?|doy|[bhr]?m?jd|btjd",
+    "w": "weeks?",
+    "radians": "rad|radians?",
+    "degrees": "deg|degrees?|°",
+}
+
+
+def _units_named(name: str) -> set[str]:
+    """The units in a name such as "t (h)", "time_s" or "MJD". A lone letter is a symbol."""
+    words = re.findall(r"[a-z]+|°", name.lower().partition("_of_")[0]) if len(name) > 1 else []
+    return {
+        unit for unit, forms in _UNIT_WORDS.items() if any(re.fullmatch(forms, w) for w in words)
+    }
+
+
+def in_column_unit(
+    entry: Input, values: Floats, unit: str | None, trust: bool, source: str
+) -> Input:
+    """An input of plain numbers, with a period such as 2.58h converted to their unit.
+
+    The numbers count from an unknown day, so the input no longer takes dates.
+    """
+    if entry.time_unit is None or entry.period is None:
+        return entry
+    named = _units_named(entry.name) & SECONDS.keys()
+    if unit is None and len(named) == 1:
+        unit = named.pop()
+    epoch = bool((values > EPOCH_SECONDS).any())
+    if unit is None and (trust or (epoch and entry.time_unit == ("s", "ms")[_in_ms(values)])):
+        unit = entry.time_unit
+    if unit is None:
+        example = ("s", "ms")[_in_ms(values)] if epoch else "d"
+        hint = "like seconds or milliseconds since 1970" if epoch else "and not dates"
+        raise InputError(
+            f"{source}: {entry.name!r} holds plain numbers, {hint}, so a period in "
+            f"{entry.time_unit!r} needs their unit. Give it, as in `time_unit={example}`, or give "
+            "the period as a plain number in that unit."
+        )
+    if unit not in SECONDS:
+        raise InputError(f"`time_unit={unit}` is not one of {', '.join(SECONDS)}.")
+    factor = SECONDS[entry.time_unit], SECONDS[unit]
+    period = entry.period if unit == entry.time_unit else entry.period * factor[0] / factor[1]
+    return replace(entry, period=period, time_unit=None)
+
+
+def _in_ms(values: Floats) -> bool:
+    return bool((values > 1000 * EPOCH_SECONDS).any())
+
+
+def spans_one_turn(low: float, high: float, turn: float) -> bool:
+    """Folded times, and narrow scans, lie far from zero. Angles lie within a turn of it."""
+    return max(-low, high) <= MOST_SPAN * turn and LEAST_SPAN <= (high - low) / turn <= MOST_SPAN
 
 
 def check_unit(values: Floats, entry: Input, source: str) -> None:
-    """Refuse radians with a period of 360, degrees with 2 pi, and epoch seconds with days."""
+    """Refuse radians with a period of 360, and degrees with 2 pi."""
     values = values[np.isfinite(values)]
     if entry.period is None or not values.size:
         return
     low, high = float(values.min()), float(values.max())
-    found = f"{source}: {entry.name!r} runs from {low:g} to {high:g}"
-    if entry.time_unit not in (None, "ms", "s") and low > EPOCH_SECONDS:
-        raise InputError(
-            f"{found}, like seconds since 1970, but its period is in {entry.time_unit!r}. Give "
-            f"the period in the column's own unit, such as `period=86400s`. {_INSIST}"
-        )
     for period, turn, unit, remedy in _MIX_UPS:
-        # Folded times, and narrow scans, lie far from zero. Angles lie within a turn of it.
-        near_zero = max(-low, high) <= MOST_SPAN * turn
-        one_turn = LEAST_SPAN * turn <= high - low <= MOST_SPAN * turn
-        if near_zero and one_turn and isclose(entry.period, period, rel_tol=PERIOD_TOLERANCE):
+        mixed = spans_one_turn(low, high, turn) or unit in _units_named(entry.name)
+        if mixed and isclose(entry.period, period, rel_tol=PERIOD_TOLERANCE):
             raise InputError(
-                f"{found}, like an angle in {unit}, but its period is {entry.period:g}. "
-                f"Give it `period={remedy}`. {_INSIST}"
+                f"{source}: {entry.name!r} runs from {low:g} to {high:g}, like an angle in {unit}, "
+                f"but its period is {entry.period:g}. Give it `period={remedy}`. {_INSIST}"
             )
 
 

@@ -235,7 +235,7 @@ def test_groups_have_their_own_periods_and_files_and_a_bad_one_stands_alone(mint
 
 
 def test_a_model_of_julian_dates_refuses_calendar_dates(mintorus):
-    Path("star.csv").write_text("t,mag\n2460000.1,1\n2460000.3,2\n")
+    Path("star.csv").write_text("JD,mag\n2460000.1,1\n2460000.3,2\n")
     assert mintorus(f"fit star.csv --period 0.7d {EXACT} -o model.json").status == 0
     assert mintorus("predict model.json --at 2024-01-01").status == 2
 

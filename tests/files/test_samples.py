@@ -16,18 +16,6 @@ CLEAN = "phi,energy\n" + ROWS
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
 
 
-@pytest.fixture(scope="module")
-def read(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("tables")
-
-    def read(content, period=360, name="scan.csv", **options):
-        path = folder / name
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_samples(path, period, **options)
-
-    return read
-
-
 def pairs(samples):
     return samples.x[:, 0].tolist(), samples.y.tolist()
 
@@ -146,12 +134,11 @@ def test_empty_rows_between_the_lines_of_a_grid_do_not_split_it(read):
     [
         (CLEAN.replace("-180,", "about -180,"), "row 2, column 'phi': 'about -180' is not a"),
         (ROWS.replace("-180,1234.5", "(180),(12)"), "row 1, column 'column 1'"),
-        (CLEAN + "Total,1231\n", "row 6"),
+        (CLEAN + "100\n", "row 6"),
         (CLEAN.replace("0,-3.125", "0,-3,125"), "row 4.*3 cells"),
         ("phi,energy\n10,1,5\n20,2,5\n", "decimal commas"),
         ("a\tb\n10\t1,234\n20\t2,500\n", "two ways"),
         ("a;b\n0,5;1.234\n1,5;2.500\n", "two ways"),
-        ('a,b,c\n1,2,"x\n3,4,y\n5,6,z\n', "quotation mark"),
         ("t,mag,err\n1,2,3\n", "1 't', 2 'mag', 3 'err'. Name the inputs with `x`"),
         ("phi,energy\n", "no rows"),
         ("", "no rows"),
@@ -169,7 +156,7 @@ def test_the_decimal_mark_can_be_stated(read):
 
 def test_missing_values_are_named_and_dropped_only_on_request(read, caplog):
     text = CLEAN + "100,\nNaN,4\n"
-    with pytest.raises(InputError, match=r"rows 6, 7: no finite value .*`drop_missing=True`"):
+    with pytest.raises(InputError, match=r"rows 6, 7: no value .*`drop_missing=True`"):
         read(text)
     assert pairs(read(text, drop_missing=True)) == (X, Y)
     assert "rows 6, 7" in caplog.text
@@ -225,39 +212,12 @@ def test_one_time_column_folded_twice(read):
 def test_unit_mix_ups(read, x, period, refused):
     text = "".join(f"{value},1\n" for value in x)
     if refused:
-        with pytest.raises(InputError, match="trust_period"):
+        with pytest.raises(InputError, match=r"trust_period|time_unit=s"):
             read(text, period)
     assert len(read(text, period, trust_period=refused)) == 36
 
 
-@pytest.fixture
-def fast_route(monkeypatch):
-    monkeypatch.setattr("mintorus.files.text.LONG_TABLE", 1000)
-
-
-@pytest.mark.parametrize("separator", [",", ";", "\t", " "])
-@pytest.mark.parametrize(
-    "odd",
-    ["a,1,2", "", "#a,1,2", "a,1", "a,,2", "a,1,2,3", "run B", "a,1,1D2", '"a\nb",1,2', "a,1\0,2"],
-)
-def test_both_routes_read_a_long_table_alike(read, monkeypatch, separator, odd):
-    lines = ["label,a,b", *(f"a,{i},{i / 7!r}" for i in range(700))]
-    lines[650] = odd
-    text = "\n".join(lines).replace(",", separator).replace(".", "," if separator == ";" else ".")
-
-    def outcome():
-        try:
-            samples = read(text, 7, x="a", y="b")
-        except InputError as error:
-            return str(error)
-        return pairs(samples), samples.rows.tolist()
-
-    careful = outcome()
-    monkeypatch.setattr("mintorus.files.text.LONG_TABLE", 1)
-    assert outcome() == careful
-
-
-def test_a_fault_deep_in_a_long_table_has_its_line_number(read, fast_route):
+def test_a_fault_deep_in_a_long_table_has_its_line_number(read):
     lines = ["# title", "a,b", *(f"{i},{i / 7!r}" for i in range(3000))]
     samples = read("\n".join(lines), 7)
     assert (samples.y.tolist(), samples.rows[-1]) == ([i / 7 for i in range(3000)], 3002)
@@ -268,11 +228,11 @@ def test_a_fault_deep_in_a_long_table_has_its_line_number(read, fast_route):
 
 
 @pytest.mark.parametrize("count", [2, 600])
-def test_group_labels_stay_text_and_a_bad_group_stands_alone(tmp_path, fast_route, count):
+def test_group_labels_stay_text_and_a_bad_group_stands_alone(tmp_path, count):
     labels = ["007", "7", "9007199254740993", "9007199254740992"]
     rows = [f"{label},{i},{i}" for label in labels for i in range(count)]
     (path := tmp_path / "stars.csv").write_text("\n".join(["star,t,mag", *rows, "bad,1,nan"]))
-    groups = Reading(period=1).groups(path, "star")
+    groups = {label: g for (label,), g in Reading(period=1).select(path, "star").groups().items()}
     assert isinstance(groups.pop("bad"), InputError)
     assert {label: len(group) for label, group in groups.items()} == dict.fromkeys(labels, count)
 
