@@ -8,7 +8,8 @@ import numpy as np
 
 from mintorus.errors import InputError
 from mintorus.runtime.arrays import TAU, Floats
-from mintorus.torus.domain import SECONDS, Input
+from mintorus.torus.dates import SECONDS
+from mintorus.torus.domain import Input
 
 # A scan of a whole turn spans all of it but one step, and a step is seldom over a quarter turn.
 LEAST_SPAN, MOST_SPAN = 0.7, 1.05
@@ -30,6 +31,8 @@ _UNIT_WORDS = {
     "h": "h|hrs?|hours?",
     "d": "d|days?|doy|[bhr]?m?jd|btjd",
     "w": "weeks?",
+    "mo": "months?",
+    "y": "yr|years?",
     "radians": "rad|radians?",
     "degrees": "deg|degrees?|°",
 }
