@@ -142,6 +142,7 @@ class Space:
 
     @property
     def q(self) -> int:
+        """The number of angles."""
         return self.modes.shape[1]
 
     @property
@@ -189,6 +190,7 @@ class Space:
         return 0.5 ** (periodic + waving[:, list(self.even)].sum(axis=1))
 
     def amplitudes(self, coefficients: Floats) -> Complexes:
+        """One complex number for each mode: its cosine coefficient - i * its sine coefficient."""
         pairs = np.zeros(2 * len(self.modes))
         pairs[self.slot_index] = coefficients
         return pairs.view(complex).conj()

@@ -109,6 +109,7 @@ class Input:
         return angles
 
     def from_angles(self, angles: Floats) -> Floats:
+        """The values, in this input's unit, that have these angles in radians."""
         if self.interval:
             return np.clip(
                 self.interval[0] + self.per_radian * (1 + np.cos(angles)), *self.interval
