@@ -1,22 +1,43 @@
 """mintorus lookup"""
 
 import math
-from typing import Annotated, Any, cast
+from dataclasses import dataclass
+from typing import Annotated, Any
 
-from mintorus.cli.options import AsJson, Assumed, ModelFile, Output, Text, option, typed
+from mintorus.cli.options import (
+    AsJson,
+    Assumed,
+    Group,
+    ModelFile,
+    Number,
+    Output,
+    Text,
+    flag,
+    option,
+    typed,
+)
 from mintorus.cli.output import show, tell, write_csv
 from mintorus.errors import InputError
 from mintorus.runtime.disk import check_output, write_text
 
 
+@dataclass(frozen=True)
+class TableSettings(Group):
+    """The keywords of `TrigPolynomial.lookup_table`."""
+
+    size: Annotated[Any, typed("N,..", "The number of nodes: one, or one for each input.")] = None
+    tolerance: Annotated[Number, option("E", "Pick the size for this worst case.")] = None
+    start: Annotated[Any, typed("X,..", "The first node, such as -180. Default: 0.")] = None
+    dtype: Annotated[Text, option("TYPE", "float64 (default), float32, int16, uint8, ...")] = None
+    interpolation: Annotated[Text, option("KIND", "linear (default) or nearest.")] = None
+    fixed_point: Annotated[bool, flag("--fixed-point", "Write C with no floating point.")] = False
+    phase_bits: Annotated[int | None, option("B", "The bits of its input. Default: 16.")] = None
+
+
 def lookup(
     model: ModelFile,
-    size: Annotated[Any, typed("N,..", "The number of nodes: one, or one for each input.")],
+    settings: TableSettings,
     assumed: Assumed,
-    dtype: Annotated[
-        str, option("TYPE", "float64 (default), float32, or a whole type such as int16 or uint8.")
-    ] = "float64",
-    interpolation: Annotated[str, option("KIND", "linear (default) or nearest.")] = "linear",
     name: Annotated[Text, option("NAME", "Write C, with this prefix. Default: table.")] = None,
     output: Output = None,
     as_json: AsJson = False,
@@ -29,22 +50,24 @@ def lookup(
 
     \b
     Examples:
-      mintorus lookup model.json --size 360 -o table.csv
-      mintorus lookup model.json --size 256 --dtype int16 --name torque -o torque.h
+      mintorus lookup model.json --tolerance 0.001 -o table.csv
+      mintorus lookup model2d.json --size 24 --start -180 -o cmap.csv
+      mintorus lookup model.json --size 256 --fixed-point --name torque -o torque.h
       mintorus lookup model.json --size 256 --slope 0.3 --noise 0.01 -o table.csv
     """
     from mintorus.files.model import load
 
     check_output(output, model)
-    in_c = output.suffix.lower() in (".h", ".c") if output else name is not None
+    wants_c = name is not None or settings.fixed_point
+    in_c = output.suffix.lower() in (".h", ".c") if output else wants_c
     if name is not None and (not in_c or (as_json and not output)):
         raise InputError("`name` names a C array. Write one with `output=table.h`.")
     fit = load(model)
-    table = fit.polynomial.lookup_table(size, dtype, cast(Any, interpolation))
+    table = fit.polynomial.lookup_table(**settings.keywords())
     record = {
         "size": list(table.entries.shape),
         **{key: getattr(table, key) for key in _FIGURES},
-        "dtype": dtype,
+        "dtype": table.entries.dtype.name,
         "guaranteed_error": None,
     }
     if (certificate := assumed.certificate(fit)) is not None:
@@ -75,6 +98,9 @@ _FIGURES = (
     "interpolation_error",
     "rounding_error",
     "worst_case",
+    "start",
+    "phase_bits",
+    "phase_error",
 )
 
 
@@ -88,7 +114,11 @@ def _describe(record: dict[str, Any]) -> str:
         f"{rounded_up(record['interpolation_error'])}, "
         f"rounding {rounded_up(record['rounding_error'])})",
     ]
-    if "int" in record["dtype"]:
+    if bits := record["phase_bits"]:
+        power = math.log2(record["scale"])
+        lines.insert(1, f"value = result * 2^{power:.0f}, at a phase of {bits} bits")
+        lines.append(f"rounding x to a phase adds at most {rounded_up(record['phase_error'])}")
+    elif "int" in record["dtype"]:
         lines.insert(1, f"value = {record['offset']!r} + {record['scale']!r} * entry")
     if record["guaranteed_error"] is not None:
         lines.append(

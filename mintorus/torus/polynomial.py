@@ -314,12 +314,48 @@ class TrigPolynomial(Expansion):
 
     def lookup_table(
         self,
-        size: Size,
-        dtype: str = "float64",
+        size: Size | None = None,
+        dtype: str | None = None,
         interpolation: Interpolation = "linear",
+        *,
+        tolerance: float | None = None,
+        start: ArrayLike = 0.0,
+        fixed_point: bool = False,
+        phase_bits: int | None = None,
     ) -> lookup.LookupTable:
-        """The values on `grid(size)`, with a bound on the error of reading between them."""
-        return lookup.lookup_table(self, size, dtype, interpolation)
+        """Tabulate the values, with a bound on the error of reading between them.
+
+        Parameters
+        ----------
+        size : int or list of int, optional
+            The nodes of `grid(size)`. In fixed point, a power of two, plus one on an interval.
+        dtype : str, optional
+            "float64" (the default), "float32", or a whole type from "int8" to "uint32". In fixed
+            point the default is "int16".
+        interpolation : {"linear", "nearest"}, default "linear"
+            How the table is read.
+        tolerance : float, optional
+            In place of `size`: the worst case to keep within, in the units of y.
+        start : float or list of float, default 0
+            The first node of each periodic input, in its own units.
+        fixed_point : bool, default False
+            Read with whole numbers alone: a phase for each input, and a power-of-two scale.
+        phase_bits : int, optional
+            The bits of that phase, up to 32. By default 16.
+
+        Returns
+        -------
+        LookupTable
+
+        Examples
+        --------
+        >>> import mintorus as mt
+        >>> T = mt.fit(mt.Samples([0, 120, 240], [1, -0.5, -0.5], period=360), "exact").polynomial
+        >>> T.lookup_table(tolerance=1e-3, fixed_point=True)
+        <LookupTable: 128 int16, linear>
+        """
+        maker = lookup.Tabulator(self, dtype, interpolation, start, fixed_point, phase_bits)
+        return maker.table(size, tolerance)
 
     def to_dict(self) -> dict[str, Any]:
         """The terms as plain JSON values.
