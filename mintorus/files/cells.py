@@ -32,7 +32,8 @@ is_missing = re.compile(
 ).fullmatch
 
 _PADDING = re.compile(rf"{_NOTE}|°$|(?<=\d)['\s](?=\d{{3}}(?!\d))")
-_PLAIN = str.maketrans({"\u2212": "-", "d": "e", "D": "e"})
+_FULL_WIDTH = {0xFEE0 + ord(plain): plain for plain in "+-.,"}  # float reads such digits itself.
+_PLAIN = str.maketrans({"\u2212": "-", "d": "e", "D": "e"}) | _FULL_WIDTH
 _DECIMAL = re.compile(r"[-+]?(?:\d*|[1-9]\d{0,2}(?:[.,]\d{3})+)([.,])\d+(?:[eE][-+]?\d+)?")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d*)?")
 reads_two_ways = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}").fullmatch

@@ -109,8 +109,8 @@ def _text(content: bytes, source: str) -> str:
         _check_rows(content.count(b"\n") or content.count(b"\r"), source)
     if content.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0", b"PAR1")):  # .ods, .xls, .parquet
         raise InputError(f"{source} is in a format that cannot be read. {_FORMATS}")
-    # Its test for garbled text takes a table of numbers for noise, so the threshold turns it off.
-    return str(from_bytes(content, cp_isolation=ENCODINGS, threshold=inf).best())
+    # Its test for garbled text takes numbers for noise. With that off, the first that decodes wins.
+    return str(from_bytes(content, 1, 1, threshold=inf, cp_isolation=ENCODINGS).best())
 
 
 def _check_rows(count: int, source: str) -> None:

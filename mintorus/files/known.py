@@ -25,12 +25,12 @@ def read_known(path: FilePath, domain: Domain) -> Any:
     if Path(path).suffix.lower() == ".json":
         return load(path)
     table = read_table(path)
-    if table.matches("cosine") and table.matches("sine"):
+    if table.matches("cosine") or table.matches("sine"):
         return _coefficients(table, domain)
-    if len(table.columns) != domain.q + 1:
+    if len(numeric := _others(table, [])) != domain.q + 1:
         raise _wrong_columns(table, domain)
     named = any(table.matches(name) for name in domain.names)
-    inputs = input_columns(table, domain, None) if named else list(range(domain.q))
+    inputs = input_columns(table, domain, None) if named else numeric[: domain.q]
     (value,) = _others(table, inputs)
     x, y = read_points(table, inputs, domain, None), table.numbers(value)
     return Samples(x, y, rows=table.rows, source=table.source, domain=domain)
@@ -52,7 +52,11 @@ def _coefficients(table: Table, domain: Domain) -> TrigPolynomial:
 
 
 def _others(table: Table, taken: list[int]) -> list[int]:
-    return [column for column in range(len(table.columns)) if column not in taken]
+    """The other columns, but for remarks and standard errors."""
+    free = [
+        j for j, name in enumerate(table.header) if j not in taken and not name.endswith("_error")
+    ]
+    return list(filter(table.holds_numbers, free))
 
 
 def _wrong_columns(table: Table, domain: Domain) -> InputError:

@@ -25,7 +25,7 @@ _TIME = re.compile(rf"(?:{DATE})(?:(?:,? |T)\d\d?:\d\d[\d:.]*(?: ?{_CLOCK_SUFFIX
 _has_word = re.compile(r"[^\W\d]{2}").search
 _starts_as_number = re.compile(r"[-+.]?\d").match
 _is_total = re.compile(_TOTAL).match
-_is_blank = re.compile(r"[\s;,|\"]*|[-=+|:;,\s]*(?:---|===|:--|--:)[-=+|:;,\s]*").fullmatch
+_is_blank = re.compile(r"[-\s;,|\"]*|[-=+|:;,\s]*(?:---|===|:--|--:)[-=+|:;,\s]*").fullmatch
 _is_dressed_number = re.compile(r"\W*\d[\d.,' ]*\W*").fullmatch  # Such as (3.5).
 _has_digit = re.compile(r"\d").search
 
@@ -106,6 +106,9 @@ class Layout:
         for gap, run in self._runs() if self.columns else ():
             last = blocks[-1] if blocks else None
             restarts = bool(last and run and gap and self._restarts(last, gap, run))
+            if last and run and not restarts and all(line.kind is Kind.BLANK for line in gap):
+                last.rows.append(run)
+                continue
             titles = self._titles(gap, run, parted=restarts or not last)
             said = [line for line in gap if line.kind not in (Kind.BLANK, Kind.COMMENT)]
             # Faulty rows belong to the block that they touch, where they will be named.
@@ -130,7 +133,9 @@ class Layout:
         gap: list[Lines] = []
         while start < len(text):
             end = text.index("\n", start)
-            if (kind := self.kind(text[start:end])) is Kind.DATA:
+            resumes = len(gap) == 1 and gap[0].kind is Kind.BLANK and number > 2
+            plain = resumes and not unusual.match(text, start - 1)
+            if (kind := Kind.DATA if plain else self.kind(text[start:end])) is Kind.DATA:
                 end = found.start() if (found := unusual.search(text, end)) else end
             following = number + text.count("\n", start, end + 1)
             lines = Lines(range(number, following), text[start:end], kind)
@@ -197,6 +202,8 @@ class Layout:
 
     def _restarts(self, block: Block, gap: list[Lines], run: Lines) -> bool:
         """Whether the block's first point comes again after a comment, title or empty line."""
+        if run.text.lstrip()[:1] != block.rows[0].text.lstrip()[:1]:
+            return False
         if any(line.kind is Kind.FAULTY for line in gap):
             return False
         first, now = (self.split(each.text.partition("\n")[0]) for each in (block.rows[0], run))

@@ -13,6 +13,7 @@ Times = NDArray[np.datetime64]
 
 _PARTS = re.compile(rf"^(?:({DATE}|[^:\n]*?)(?:(?:^|[T ,]+)({CLOCK}) ?({ZONE})?)?|(.*))$", re.M)
 _CLOCK = re.compile(r"(\d{1,9}):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?|60))?\s?([ap]m)?", re.I).fullmatch
+_ZONED = re.compile(r":\d\d[\d.]*+ ?[-+Z]")
 _OFFSET = re.compile(r"([-+])(\d\d?):?(\d\d)?$").search
 _FIELD = re.compile(r"\d+|(?<![a-z])[a-z]{3}", re.I).findall
 _LAYOUTS = ("Y m d", "d b Y", "b d Y", "Y b d", "d b y", "Y m", "b Y")
@@ -26,7 +27,13 @@ def parse_times(cells: Sequence[str], date_format: str | None) -> Times:
     """
     if date_format and re.search("%[HIMT]", date_format):
         return _read(cells, date_format)
-    dates, clocks, zones, unread = np.array(_PARTS.findall("\n".join(cells)), object).T
+    text, filled = "\n".join(cells), list(filter(None, cells))
+    modern = filled and min(filled) >= "17" and max(filled) < "22"  # pandas may wrap other years.
+    if modern and not date_format and len(_ZONED.findall(text)) in (0, len(filled)):
+        times = _read(cells, "ISO8601")
+        if np.isnat(times).sum() == len(cells) - len(filled):
+            return times
+    dates, clocks, zones, unread = np.array(_PARTS.findall(text), object).T
     timed, zoned = clocks != "", zones != ""
     if zoned.any() and not zoned[timed].all():
         raise InputError("some times have a time zone and some do not. Give all one, or none.")

@@ -1,6 +1,7 @@
 """Blocks and headers, in files laid out as other programs write them."""
 
 import gzip
+import logging
 
 import numpy as np
 import pytest
@@ -9,7 +10,9 @@ from hypothesis import strategies as st
 
 from mintorus.errors import InputError, LimitError
 from mintorus.files.formats import read_table
+from mintorus.files.known import read_known
 from mintorus.files.samples import Reading
+from mintorus.torus.domain import Domain
 
 X = list(range(0, 360, 45))
 Y = [1.5, 0.25, -2.0, 0.75, 3.5, -1.25, 0.5, 2.0]
@@ -74,6 +77,8 @@ SAME = {
     "tabs that align": "phi\t\te\n" + rows("{x}\t\t{y}").replace("180\t", "180"),
     "degree signs": "phi,e\n" + rows("{x}°,{y}"),
     "doubled carriage returns": ("phi,e\n" + rows("{x},{y}")).replace("\n", "\r\r\n"),
+    "a row of dashes for units": "phi,e\n-,-\n" + rows("{x},{y}"),
+    "full-width digits": "phi,e\n" + rows("{x},{y}").replace("-2.0", "\uff0d\uff12\uff0e\uff10"),
     "totals": "phi,e\n" + rows("{x},{y}") + "Total,6.25\n",
     "totals under labels": "remark,phi,e\n" + rows("ok,{x},{y}") + "Total,1260,6.25\n",
     "the value first": "e,phi\n" + rows("{y},{x}"),
@@ -85,6 +90,20 @@ SAME = {
 def test_ordinary_ways_of_saving(read, form):
     samples = read(SAME[form])
     assert (pairs(samples), names(samples)) == ((X, Y), ("phi", "e"))
+
+
+def test_utf_8_is_not_taken_for_another_encoding(tmp_path):
+    (path := tmp_path / "a.csv").write_text("phi\n\u2212180\n\u2212120.5\n1200\n60\n", "utf-8")
+    assert read_table(path).numbers(0).tolist() == [-180, -120.5, 1200, 60]
+
+
+def test_a_known_function_may_have_remarks_and_errors_but_needs_both_coefficients(tmp_path):
+    domain, path = Domain.of(1, 360), tmp_path / "a.csv"
+    path.write_text("k,cosine,sine,cosine_error,remark\n0,2,0,0.1,mean\n1,0,3,0.1,first\n")
+    assert read_known(path, domain)(90) == pytest.approx(5)
+    path.write_text("k,cosine\n0,2\n1,3\n")
+    with pytest.raises(InputError, match="no column 'sine'"):
+        read_known(path, domain)
 
 
 def test_a_compressed_file(read):
@@ -160,8 +179,6 @@ ODD = [
 @settings(max_examples=150, deadline=None, derandomize=True)
 @given(st.sampled_from(ODD), st.integers(0, 8), st.sampled_from(",;\t "), st.booleans())
 def test_no_row_disappears_unnamed(read, odd, place, separator, header):
-    import logging
-
     lines = ["phi,e"] * header + rows("{x},{y}").splitlines()
     lines.insert(place + header, odd)
     said = []

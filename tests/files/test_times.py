@@ -51,6 +51,11 @@ def test_a_cell_that_is_no_time_is_refused(read, odd, options):
         read(text, "1d", **options)
 
 
+def test_times_with_and_without_a_zone_are_not_mixed(read):
+    with pytest.raises(InputError, match="time zone"):
+        read("time,level\n2023-05-17T06:00:00Z,1\n2023-05-17T07:00:00,2\n", "1d")
+
+
 def test_minutes_and_seconds_are_not_taken_for_hours(read):
     with pytest.raises(InputError, match="row 2"):
         read("time,level\n00:01.5,1\n", "10s")
