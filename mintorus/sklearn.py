@@ -9,14 +9,15 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 import mintorus as mt
 from mintorus.runtime.arrays import Floats
+from mintorus.torus.dates import as_array
 
 
 class TorusRegressor(RegressorMixin, BaseEstimator):
     """`mt.fit` as a scikit-learn estimator. After `fit`, the whole `Fit` is `fit_`.
 
-    `period` and `interval` are those of `mt.Samples`, and one of them must be given. The other
-    parameters are those of `mt.fit`; `options` holds any further settings of the `method`, which is
-    the name of an estimator.
+    `period`, `interval` and `value_period` are those of `mt.Samples`, and one of the first two must
+    be given. X may hold dates. The other parameters are those of `mt.fit`; `options` holds any
+    further settings of the `method`, which is the name of an estimator.
     """
 
     def __init__(
@@ -24,6 +25,7 @@ class TorusRegressor(RegressorMixin, BaseEstimator):
         period: Any = None,
         interval: Any = None,
         *,
+        value_period: float | None = None,
         method: str = "smooth",
         degree: Any = None,
         frequencies: Any = None,
@@ -35,6 +37,7 @@ class TorusRegressor(RegressorMixin, BaseEstimator):
     ) -> None:
         self.period = period
         self.interval = interval
+        self.value_period = value_period
         self.method = method
         self.degree = degree
         self.frequencies = frequencies
@@ -47,13 +50,17 @@ class TorusRegressor(RegressorMixin, BaseEstimator):
     def fit(self, X: Any, y: Any, sigma: Any = None) -> TorusRegressor:
         """Fit to the rows of X. `sigma` is the standard deviation of each value, if it is known."""
         y_name = getattr(y, "name", None)
-        X, y = validate_data(self, X, y, dtype=float, y_numeric=True)
+        if _has_times(X):
+            validate_data(self, X, y, skip_check_array=True)
+        else:
+            X, y = validate_data(self, X, y, dtype=float, y_numeric=True)
         samples = mt.Samples(
             X,
             y,
             self.period,
             self.interval,
             sigma=sigma,
+            value_period=self.value_period,
             names=list(getattr(self, "feature_names_in_", [])) or None,
             y_name=y_name if isinstance(y_name, str) else None,
         )
@@ -74,4 +81,14 @@ class TorusRegressor(RegressorMixin, BaseEstimator):
 
     def _points(self, X: Any) -> Floats:
         check_is_fitted(self, "fit_")
-        return validate_data(self, X, dtype=float, reset=False)
+        if not _has_times(X):
+            return validate_data(self, X, dtype=float, reset=False)
+        validate_data(self, X, skip_check_array=True, reset=False)
+        return self.fit_.samples.domain.points(X)[0]
+
+
+def _has_times(X: Any) -> bool:
+    """Whether a column holds dates or durations, which scikit-learn would read as bare counts."""
+    if hasattr(X, "columns"):
+        return any(_has_times(X[label]) for label in X.columns)
+    return as_array(X).dtype.kind in "mM"

@@ -40,3 +40,14 @@ def test_other_methods_take_their_options_and_a_period_is_never_guessed():
     assert (model.fit_.estimator, model.fit_.settings["order"]) == ("exact", 3)
     with pytest.raises(mt.InputError, match="period"):
         TorusRegressor().fit(TABLE, ENERGY)
+
+
+@pytest.mark.parametrize("form", ["table", "zoned", "array"])
+def test_dates_are_read_as_dates(form):
+    hours = np.arange(0, 200, 1.7)
+    times = pd.Timestamp("2024-03-01") + pd.to_timedelta(hours, "h")
+    X = pd.DataFrame({"when": times.tz_localize("UTC") if form == "zoned" else times})
+    X, y = X.to_numpy() if form == "array" else X, np.cos(2 * np.pi * hours / 24)
+    assert TorusRegressor("1d").fit(X[:80], y[:80]).score(X[80:], y[80:]) > 0.9999
+    with pytest.raises(mt.InputError, match="needs a unit"):
+        TorusRegressor(24).fit(X, y)

@@ -101,12 +101,15 @@ class DataOptions(TableOptions):
     """The keywords of `mt.read_samples`."""
 
     y: Annotated[Text, option("COLUMN", "The value.", "--y")] = None
-    period: Annotated[Text, option("P,..", "Each input's: 360, 2pi, 1d; or a range, 0:90.")] = None
+    period: Annotated[Text, option("P,..", "360, 2pi, 1d, 1y; or a range, 0:90.")] = None
     period_from: Annotated[Text, option("COLUMN", "Take each group's period from here.")] = None
     time_unit: Annotated[Text, option("UNIT", "Of times that are plain numbers: s, h, d.")] = None
     sigma: Annotated[
         Any, option("COLUMN", "Standard deviations, or one such as 0.05.", parser=_column_or_float)
     ] = None
+    covariates: Annotated[Text, option("COLUMNS", "Other numbers that move the value.")] = None
+    offsets: Annotated[Text, option("COLUMN", "Labels, each with an offset of its own.")] = None
+    value_period: Annotated[Any, typed("P", "The value wraps too: 360, 2pi, 4096.")] = None
     derivatives: Annotated[Text, option("COLUMNS", "dy/dx for each input, or - for none.")] = None
     derivative_scale: Annotated[Number, option("FACTOR", "Multiplies them: -1 for forces.")] = None
     drop_missing: Annotated[bool, flag("--drop-missing", "Leave out incomplete rows.")] = False

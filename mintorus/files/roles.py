@@ -10,7 +10,9 @@ import numpy as np
 from mintorus.errors import InputError
 from mintorus.files.table import Table, entries
 from mintorus.files.units import spans_one_turn
-from mintorus.torus.domain import Input
+from mintorus.runtime.arrays import Floats
+from mintorus.torus.domain import Domain
+from mintorus.torus.inputs import Input
 
 log = logging.getLogger("mintorus")
 
@@ -45,8 +47,8 @@ def pick_columns(
 ) -> tuple[list[int], list[int]]:
     """The inputs and the values. A column that is not named is used only if there is no choice."""
     x, y = table.find_all(inputs), table.find_all(values)
-    if q == 1 and len(x) == 2 and table.partner(x[0]) == x[1]:
-        x = x[:1]  # A date and its time, under one period.
+    if q != 2 and len(x) == 2 and table.partner(x[0]) == x[1]:
+        x = x[:1]  # A date and its time, as one input.
     named = [*set(x), *y, *others]
     if twice := [index for index in named if named.count(index) > 1]:
         raise InputError(f"The column {table.names[twice[0]]!r} is given two roles. Give it one.")
@@ -54,7 +56,11 @@ def pick_columns(
         return x, y
     free = [index for index in range(len(table.columns)) if index not in named]
     needed = (0 if x else q) + (0 if y else 1)
-    spare = [j for j in free if _is_spare(table, j, x)] if len(free) > needed else []
+    spare = [j for j in free if _is_spare(table, j, x)]
+    several = len(set(map(str, entries(period)))) == q > 1
+    if not x and several and len(free) - len(spare) == needed - q + 1:
+        q, needed = 1, needed - q + 1  # One column takes all the periods.
+    spare = spare if len(free) > needed else []
     if len(used := [j for j in free if j not in spare]) != needed:
         raise _wrong_count(table, len(x) or q, too_many=len(used) > needed)
     if not x and not y:
@@ -63,6 +69,13 @@ def pick_columns(
     for index in spare:
         _check_is_no_grouping(table, index, x)
     return x, y
+
+
+def require_record(table: Table, times: Floats, domain: Domain) -> None:
+    """Refuse to give one column all the periods, unless it runs through one of them twice."""
+    times = times[np.isfinite(times)]
+    if not len(times) or np.ptp(times) * domain.rates.max() < 2:
+        raise _wrong_count(table, domain.q, too_many=False)
 
 
 def _is_spare(table: Table, index: int, x: list[int]) -> bool:

@@ -3,7 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from itertools import product
 from typing import Any
 
@@ -11,7 +11,13 @@ import numpy as np
 
 from mintorus.errors import InputError
 from mintorus.files.formats import read_table
-from mintorus.files.roles import count_inputs, derivative_columns, input_names, pick_columns
+from mintorus.files.roles import (
+    count_inputs,
+    derivative_columns,
+    input_names,
+    pick_columns,
+    require_record,
+)
 from mintorus.files.table import Column, Table, entries, listing
 from mintorus.files.units import check_derivatives, check_unit, in_column_unit
 from mintorus.runtime.arrays import Floats, Ints
@@ -31,6 +37,9 @@ def read_samples(
     x: Column | Sequence[Column] | None = None,
     y: Column | None = None,
     sigma: Column | float | None = None,
+    covariates: Column | Sequence[Column] | None = None,
+    offsets: Column | None = None,
+    value_period: float | str | None = None,
     derivatives: Column | Sequence[Column | None] | None = None,
     derivative_scale: float | None = None,
     period_from: Column | None = None,
@@ -54,7 +63,7 @@ def read_samples(
         Text (also as .gz, .bz2 or .xz), .xlsx, .npy or .npz; or "-" for standard input.
     period : float, str or list
         One for each input: a number in the column's unit, "2pi", a time such as "12.42h", or
-        "0:90" for an input that does not wrap.
+        "0:90" for an input that does not wrap. A single input may have several.
     interval : (low, high) or list, optional
         The range of each input that does not wrap, in the column's unit.
     x : column or list of columns, optional
@@ -63,6 +72,12 @@ def read_samples(
         The value.
     sigma : column or float, optional
         The standard deviation of each value, or one for all, in the value's unit.
+    covariates : column or list of columns, optional
+        Numbers on which the value depends, besides the inputs.
+    offsets : column, optional
+        Labels, such as a band or an instrument, each of which has its own offset.
+    value_period : float or str, optional
+        The period of the value, if it wraps too.
     derivatives : column or list of columns, optional
         dy/dx for each input, with None or "-" for an input that has none.
     derivative_scale : float, optional
@@ -120,6 +135,9 @@ class Reading:
     x: Any = None
     y: Any = None
     sigma: Any = None
+    covariates: Any = None
+    offsets: Column | None = None
+    value_period: float | int | str | None = None
     derivatives: Any = None
     derivative_scale: float | int | None = None
     period_from: Column | None = None
@@ -157,7 +175,7 @@ class Reading:
 
     def select(self, path: FilePath, by: Column | None = None) -> "Selection":
         """The file's columns in their roles. The column `by` holds the labels of groups."""
-        labels = [] if by is None else [by]
+        labels = [column for column in (by, self.offsets) if column is not None]
         return Selection(read_table(path, self.table, self.header, self.decimal, labels), self, by)
 
 
@@ -170,13 +188,15 @@ class Selection:
 
     def __init__(self, table: Table, reading: Reading, by: Column | None = None) -> None:
         self.table, self.reading = table, reading
-        self.sigma, self.periods, self.by = (
+        self.sigma, self.periods, self.by, self.offsets = (
             None if column is None or isinstance(column, float) else table.find(column)
-            for column in (reading.sigma, reading.period_from, by)
+            for column in (reading.sigma, reading.period_from, by, reading.offsets)
         )
         self.slopes = derivative_columns(table, reading.derivatives)
+        self.covariates = table.find_all(reading.covariates)
         numeric = [j for j in (self.sigma, self.periods, *self.slopes) if j is not None]
-        labelled = [j for j in (self.by,) if j is not None]
+        numeric += self.covariates
+        labelled = [j for j in (self.by, self.offsets) if j is not None]
 
         period = reading.period if self.periods is None else 1  # Each group will have its own.
         q = count_inputs(period, reading.interval)
@@ -186,7 +206,10 @@ class Selection:
             raise InputError("A column of `sigma` or `derivatives` belongs to one column of `y`.")
         domain = self._domain(entries(period))
         self.points = table.points(self.x, domain, reading.date_format)
-        self.domain = Domain(tuple(map(self._in_unit, self.x, domain.inputs, self.points.T)))
+        read = [self.x[j] for j in domain.sources], domain.inputs, self.points.T[[*domain.sources]]
+        self.domain = Domain(tuple(map(self._in_unit, *read)))
+        if self.domain.wound and reading.x is None:
+            require_record(table, self.points[:, 0], self.domain)
         self.values: dict[int, Floats] = {j: table.numbers(j) for j in (*self.y, *numeric)}
         self.labels = {j: table.labels(j) for j in labelled}
 
@@ -202,7 +225,7 @@ class Selection:
     def _domain(self, period: list[Any]) -> Domain:
         q = len(self.x)
         for name, count in (("period", len(period)), ("derivatives", len(self.slopes))):
-            if count not in (0, q) and (name, count) != ("period", 1):
+            if count not in (0, q) and not (name == "period" and 1 in (count, q)):
                 raise InputError(f"`{name}` needs one entry per input: {q}, not {count}.")
         if self.periods is not None and q > 1:
             raise InputError(f"`period_from` gives the period of one input, and there are {q}.")
@@ -228,16 +251,23 @@ class Selection:
 
     def samples(self, positions: Ints, y: int) -> Samples:
         kept = self._complete(positions, y)
-        return Samples(
+        covariates = {self.table.names[j]: self.values[j][kept] for j in self.covariates}
+        samples = Samples(
             self.points[kept],
             self.values[y][kept],
             sigma=self.reading.sigma if self.sigma is None else self.values[self.sigma][kept],
+            covariates=covariates,
+            offsets=None if self.offsets is None else self.labels[self.offsets][kept],
+            value_period=self.reading.value_period,
             observations=self._observations(kept, y),
             domain=self._domain_of(kept),
             y_name=self.table.header[y] or None,
             rows=self.table.rows[kept],
             source=self.table.source,
         )
+        if self.offsets is not None:
+            samples.side = replace(samples.side, label_name=self.table.names[self.offsets])
+        return samples
 
     def _domain_of(self, kept: Ints) -> Domain:
         if self.periods is None or not len(kept):

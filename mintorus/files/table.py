@@ -151,7 +151,7 @@ class Table:
         times = {j: self._times(j, indices, date_format) for j in dated}
         columns = [
             entry.numbers(times[j]) if j in dated else self.numbers(j)
-            for j, entry in zip(indices, domain.inputs, strict=True)
+            for j, entry in zip(indices, domain.columns, strict=True)
         ]
         return np.column_stack(columns)
 

@@ -12,6 +12,7 @@ from mintorus.runtime.arrays import EPS, TAU, Complexes, Floats, Ints, as_floats
 from mintorus.runtime.checks import whole
 from mintorus.runtime.limits import MAX_GRID_POINTS, require_within
 from mintorus.torus.calculus.grids import Size, grid_axes, mesh
+from mintorus.torus.dates import CALENDAR, convert
 from mintorus.torus.domain import Domain
 from mintorus.torus.frequencies import Space, canonical, unique_modes
 from mintorus.torus.summation import PointSum, Waves
@@ -175,13 +176,25 @@ class Expansion:
         -------
         TrigPolynomial
         """
-        j, result = self.domain.axis(axis), self
+        column, result = self.domain.column(axis), self
         for _ in range(whole(order, "order", 0)):
-            result = self.from_amplitudes(self.domain, *_derivative(result, j))
+            result = self.from_amplitudes(self.domain, *_derivative(result, column))
         return result
 
 
-def _derivative(polynomial: Expansion, axis: int) -> tuple[Ints, Complexes]:
+def _derivative(polynomial: Expansion, column: int) -> tuple[Ints, Complexes]:
+    """Along a column of x, which moves all the inputs that read it."""
+    domain, terms = polynomial.domain, []
+    for axis in np.flatnonzero(np.equal(domain.sources, column)).tolist():
+        modes, slopes = _partial(polynomial, axis)
+        own, counted = domain.inputs[axis].time_unit, domain.columns[column].time_unit
+        if own != counted and {own, counted} & CALENDAR.keys():
+            raise InputError("Months and years vary in length, so this slope is no polynomial.")
+        terms.append((modes, slopes * convert(np.ones(1), counted, own)))
+    return np.vstack([modes for modes, _ in terms]), np.concatenate([each for _, each in terms])
+
+
+def _partial(polynomial: Expansion, axis: int) -> tuple[Ints, Complexes]:
     """In the user's x. `Space.derivative` is a matrix, of degree^2 entries on an interval."""
     modes, entry = polynomial.space.modes, polynomial.domain.inputs[axis]
     k, amplitudes = modes[:, axis], polynomial.amplitudes / entry.per_radian

@@ -135,7 +135,7 @@ class TrigPolynomial(Expansion):
 
     @cached_property
     def _partials(self) -> tuple[TrigPolynomial, ...]:
-        return tuple(map(self.derivative, range(self.domain.q)))
+        return tuple(map(self.derivative, self.domain.names))
 
     def gradient(self, x: ArrayLike) -> Floats:
         """The first derivatives, in units of y per unit of each input.
@@ -163,7 +163,7 @@ class TrigPolynomial(Expansion):
         -------
         ndarray of shape (..., q, q)
         """
-        q = self.domain.q
+        q = len(self.domain.names)
         upper = {(i, j): self._partials[i]._partials[j](x) for i in range(q) for j in range(i, q)}
         entries = np.array([[upper[min(i, j), max(i, j)] for j in range(q)] for i in range(q)])
         return np.moveaxis(entries, (0, 1), (-2, -1))

@@ -48,6 +48,7 @@ class Samples:
         A label for each row, such as a band or an instrument. Each label has its own offset.
     value_period : float, optional
         The period of y, if it wraps too: 360 for a direction, or an encoder's counts in a turn.
+        0 says that y does not wrap, although it seems to.
     observations : Observations or list of them, optional
         Further linear measurements of the function, such as derivatives.
     names : list of str, optional
@@ -154,6 +155,11 @@ class Samples:
     def interval(self) -> list[tuple[float, float] | None]:
         """The (low, high) of each input, or None for a periodic one."""
         return [entry.interval for entry in self.domain.inputs]
+
+    @property
+    def periods_spanned(self) -> Floats:
+        """For each input, the range of its column in periods; 0 for an interval."""
+        return np.ptp(self.x, axis=0)[list(self.domain.sources)] * self.domain.rates
 
     @property
     def covariates(self) -> Floats | None:
@@ -265,7 +271,7 @@ def _require_unit(domain: Domain, x: Any) -> None:
 
 def _value_period(period: float | str) -> float:
     if not isinstance(period, str):
-        return positive(period, "value_period")
+        return positive(period, "value_period", or_zero=True)
     return positive(Input.of("value_period", period).period, "value_period")
 
 

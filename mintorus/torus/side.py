@@ -33,6 +33,7 @@ class SideTerms:
     covariates: Floats
     labels: tuple[str, ...]
     codes: Ints
+    label_name: str | None = None
 
     @classmethod
     def of(cls, count: int, covariates: Any = None, offsets: Any = None) -> SideTerms:
@@ -52,7 +53,9 @@ class SideTerms:
         for name in named.keys() & set(labels):
             raise InputError(f"{name!r} is both a covariate and a label. Rename one of them.")
         table = np.column_stack(columns) if columns else np.zeros((count, 0))
-        return cls(tuple(named), frozen(table), labels, frozen(codes))
+        heading = getattr(offsets, "name", None)
+        heading = heading if isinstance(heading, str) else None
+        return cls(tuple(named), frozen(table), labels, frozen(codes), heading)
 
     def __bool__(self) -> bool:
         return bool(self.names or self.labels)

@@ -18,6 +18,7 @@ Size = int | Sequence[int]
 
 def grid_axes(domain: Domain, size: Size) -> list[Floats]:
     """Each input's nodes: from 0 to just short of the period, or from end to end of an interval."""
+    domain.require_unwound("A grid")
     counts = list(size) if isinstance(size, Iterable) and np.ndim(size) else [size]
     if len(counts) not in (1, domain.q):
         raise InputError(

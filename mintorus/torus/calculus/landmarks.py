@@ -50,6 +50,7 @@ class Barrier(NamedTuple):
 
 
 def global_minimum(polynomial: Expansion) -> GlobalExtremum:
+    polynomial.domain.require_unwound("The search for extrema")
     peak = maximum(polynomial.space, -polynomial.coefficients, rtol=0, effort=EFFORT)
     angles = peak.angles[None]
     if polynomial.waves.sizes.any():
@@ -66,6 +67,7 @@ def global_maximum(polynomial: Expansion) -> GlobalExtremum:
 
 
 def local_minima(polynomial: Expansion) -> list[Extremum]:
+    polynomial.domain.require_unwound("The search for extrema")
     if not polynomial.waves.sizes.any():
         return []
     if polynomial.domain.q == 1:
@@ -84,6 +86,7 @@ def local_maxima(polynomial: Expansion) -> list[Extremum]:
 
 
 def barriers(polynomial: Expansion) -> list[Barrier]:
+    polynomial.domain.require_unwound("The search for extrema")
     if not polynomial.waves.sizes.any():
         return []
     found = _peak_barriers(polynomial) if polynomial.domain.q == 1 else _saddle_barriers(polynomial)

@@ -99,6 +99,7 @@ def snap_angles(angles: Floats) -> Floats:
 
 def roots(polynomial: Expansion, level: float) -> Floats:
     domain, waves = polynomial.domain, polynomial.waves
+    domain.require_unwound("The search for roots")
     if domain.q != 1:
         raise InputError(
             f"Roots need one input, and this polynomial has {domain.q}. Take a slice first."

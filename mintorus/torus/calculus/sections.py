@@ -42,6 +42,7 @@ def integral(
     polynomial: Expansion, low: ArrayLike | None, high: ArrayLike | None, axis: int | str | None
 ) -> Expansion | float:
     domain = polynomial.domain
+    domain.require_unwound("An integral")
     axes = range(domain.q) if axis is None else [domain.axis(axis)]
     if (low is None) != (high is None):
         raise InputError("Give both `low` and `high`, or neither for the whole range.")

@@ -1,0 +1,135 @@
+"""Values that wrap, such as a direction or an encoder's counts."""
+
+import numpy as np
+
+from mintorus.errors import InputError
+from mintorus.runtime.arrays import TAU, Complexes, Floats, Ints
+from mintorus.torus.evaluation import Evaluation
+from mintorus.torus.frequencies import Space, degree_for, ellipsoid
+from mintorus.torus.samples import Samples
+from mintorus.torus.transforms import Points
+
+MOST_TURNS_TRIED, MOST_TERMS = 4000, 2e7
+# Aliases and noise tie with the true count of turns, so more turns must do better by this factor.
+PREFERENCE = 1.02
+# The mean cosine of the errors when neighbours predict each value. Under it, the values scatter
+# so widely that their order in time is a better guide than their phase.
+SCATTERED = 0.3
+# Values plainly wrap if neighbours jump by this share of a usual period, and land this many
+# ordinary steps or fewer from where they left.
+JUMP, LANDING = 0.75, 4.0
+LEAST_COUNTS = 256  # in an encoder's turn
+
+
+def unwrapped(samples: Samples) -> tuple[Floats, Ints]:
+    """y as a continuous function less its whole turns, and how many it makes in each period."""
+    assert samples.value_period
+    phases = samples.y * (TAU / samples.value_period)
+    turns = _strongest_turns(samples, np.exp(1j * phases))
+    phases = phases - samples.angles @ turns
+    circle = np.exp(1j * phases)
+    guide, agreement = np.full(len(phases), np.angle(circle.sum())), abs(circle.mean())
+    if samples.q == 1:
+        closed = not samples.domain.even
+        guide, agreement, more = _followed(circle, samples.angles[:, 0], closed)
+        turns = turns + more
+        phases, guide = (each - more * samples.angles[:, 0] for each in (phases, guide))
+    if agreement < SCATTERED and (spans := samples.periods_spanned).max() > 1:
+        times = samples.x[:, samples.domain.sources[int(spans.argmax())]]
+        drifting, in_time, _ = _followed(np.exp(1j * phases), times, closed=False)
+        guide = drifting if in_time > 1 - SCATTERED else guide
+    phases = guide + centred(phases - guide, TAU)
+    phases -= np.median(phases) - wrapped(np.median(phases), TAU, (samples.y < 0).any())
+    return phases * (samples.value_period / TAU), turns
+
+
+def centred(values: Floats, period: float) -> Floats:
+    """The equivalent values nearest to zero."""
+    return values - period * np.rint(values / period)
+
+
+def wrapped(values: Floats, period: float, signed: bool | np.bool_) -> Floats:
+    """The equivalent values from 0 up to `period`, or about 0 if they are `signed`."""
+    return centred(values, period) if signed else values % period % period  # -1e-20 % 1 is 1
+
+
+def _strongest_turns(samples: Samples, circle: Complexes) -> Ints:
+    """The mode at which the values, as points of the unit circle, have the most power."""
+    periodic = np.delete(np.arange(samples.q), samples.domain.even)
+    turns = np.zeros(samples.q, int)
+    if not len(periodic):
+        return turns
+    count = min(len(samples) / 2, MOST_TURNS_TRIED)
+    count = min(count, MOST_TERMS / len(samples)) if len(periodic) > 3 else count
+    radius = max(degree_for(count, len(periodic)), 1.5)
+    space = Space(ellipsoid([radius] * len(periodic)))
+    evaluation = Evaluation(space, Points(samples.angles[:, periodic]), uses=2)
+    real, imaginary = (space.amplitudes(evaluation.adjoint(p)) for p in (circle.real, circle.imag))
+    sums = np.r_[real + 1j * imaginary, real.conj() + 1j * imaginary.conj()]
+    modes = np.r_[space.modes, -space.modes]
+    # Noise has peaks of about the root of the rows, at any of the modes.
+    costs = np.log1p(np.abs(modes).sum(axis=1))
+    scores = np.abs(sums) ** 2 / len(samples) / PREFERENCE**costs - 3 * costs
+    turns[periodic] = modes[scores.argmax()]
+    return turns
+
+
+def _followed(circle: Complexes, places: Floats, closed: bool) -> tuple[Floats, float, int]:
+    """The unwrapped running mean of `circle` in the order of `places`.
+
+    Its width is the one at which the neighbours predict each value best. Also returned are how
+    well they do, and the turns that the mean makes if the last place is `closed` up to the first.
+    """
+    order, count = np.argsort(places, kind="stable"), len(places)
+    ordered = circle[order]
+    sums = np.cumsum(np.r_[0, ordered * closed, ordered, ordered * closed])
+    middle = np.arange(count, 2 * count)
+
+    def window(reach: int) -> Complexes:
+        return sums[middle + reach + 1] - sums[middle - reach]
+
+    reaches = (2 ** np.arange(max(count // 2, 1).bit_length()))[::-1].clip(max=count - 1)
+    fits = [np.cos(np.angle((window(r) - ordered) * ordered.conj())).mean() for r in reaches]
+    # Of the widths that do about as well as the best, the widest is the least led astray by noise.
+    best = int(np.argmax(np.array(fits) >= max(fits) - (1 - max(fits)) / count**0.5))
+    path = np.unwrap(np.angle(window(reaches[best])))
+    guide = np.empty(count)
+    guide[order] = path
+    return guide, float(fits[best]), round((path[-1] - path[0]) / TAU) * closed
+
+
+def require_unwrapped(samples: Samples) -> None:
+    """Refuse values that jump by a usual whole period between neighbours, and then carry on."""
+    if not (period := _usual_period(samples.y)):
+        return
+    orders = [np.lexsort(samples.x.T), np.lexsort(samples.x.T[::-1]), np.arange(len(samples))]
+    if samples.periods_spanned.max() > 1 + 1 / len(samples):
+        orders.append(np.argsort(samples.angles[:, 0]))
+    for order in orders:
+        steps = np.diff(samples.y[order])
+        jumps, sizes = np.abs(steps) > JUMP * period, np.abs(centred(steps, period))
+        # One jump of 2 pi is the sawtooth of the textbooks.
+        if jumps.sum() < (3 if period == TAU else 1) or jumps.all():
+            continue
+        ordinary = sizes[~jumps].mean()
+        if ordinary < (1 - JUMP) / 2 * period and np.median(sizes[jumps]) < LANDING * ordinary:
+            pair, shown = order[jumps.argmax() :][:2], "2pi" if period == TAU else f"{period:.0f}"
+            low, high = np.sort(samples.y[pair])
+            raise InputError(
+                f"{samples.name_rows(pair)}: {samples.y_name} jumps between {low:g} and {high:g}, "
+                f"as a value that wraps does. Fit it with `value_period={shown}`, or with "
+                "`value_period=0` if the jump is real."
+            )
+
+
+def _usual_period(y: Floats) -> float | None:
+    """The degrees, radians, hours or counts of a turn, if the values fill just that range."""
+    low, high = y.min(), y.max()
+    periods = [TAU, 24.0, 360.0]
+    if LEAST_COUNTS * JUMP / 2 < high / 2 - low / 2 < 2**32 and (y == np.rint(y)).all():
+        periods.append(2.0 ** np.ceil(np.log2(high - low)))
+    for period in periods:
+        inside = (low >= 0 and high <= period) or max(-low, high) <= period / 2
+        if inside and high - low > JUMP * period:
+            return period
+    return None
