@@ -27,6 +27,7 @@ from .networks.periodic.activations import Activation as Activation
 from .networks.periodic.convert import carry_over as carry_over
 from .networks.periodic.convert import network as network
 from .networks.relu import ReluNetwork as ReluNetwork
+from .results.estimate import Estimate as Estimate
 from .results.fit import Fit as Fit
 from .results.result import Result as Result
 from .torus.domain import Domain as Domain

@@ -12,7 +12,7 @@ from mintorus.results.fit import Fit
 from mintorus.runtime.plain import plain
 
 if TYPE_CHECKING:
-    from mintorus.gp.spread import Spread
+    from mintorus.gp.inference import Inference
 
 
 @dataclass(frozen=True)
@@ -40,13 +40,13 @@ class Statement:
     """A convex `problem`, and the `choices` that its Fit will report.
 
     `assess` adds to that Fit what can be said only of the solution, such as an error bound.
-    `spread` is the statistical model behind the fit's error bars, if there is one.
+    `inference` is the statistical model behind the fit's error bars, if there is one.
     """
 
     problem: cp.Problem
     choices: Choices = Choices()
     assess: Callable[[Fit], Fit] | None = None
-    spread: Spread | None = None
+    inference: Inference | None = None
 
 
 # The factory hands this to an estimator that solves problems on the way to its own.

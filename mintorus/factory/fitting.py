@@ -262,7 +262,7 @@ def _as_fit(estimator: str, statement: Statement, outcome: Outcome, stopping: St
         settings=choices.settings,
         findings=choices.findings,
         degree=T.degree,
-        spread=statement.spread,
+        inference=statement.inference,
         status=verdict.status,
         objective=verdict.objective,
         lower_bound=verdict.bound,

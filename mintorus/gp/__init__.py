@@ -1,1 +1,5 @@
-"""The statistical model: priors, noise, the marginal likelihood, and the error bars they give."""
+"""The statistical model behind the default fit: y = a sum of terms + noise.
+
+`model` defines the parts, `posterior` weighs them by the marginal likelihood, `optimise` maximises
+that over their parameters, and `selection` over which parts there are.
+"""

@@ -4,36 +4,39 @@
     fall(u)  = rate * ((1 + u)^bend - 1) / bend
 
 A bend near 0 is a power law (the Matern kernels), 1/2 is the exponential decay of an analytic
-function, and 1 is the Gaussian kernel. The first fall is radial, and the triangular A scales and
+function, 1 is the Gaussian kernel, and a large one ends the spectrum.
+The first fall is radial, and the triangular A scales and
 couples the inputs. The others make a product kernel. The lifts add functions of fewer inputs.
 """
 
+from functools import cache
 from itertools import accumulate, combinations, pairwise
 
 import numpy as np
-from scipy.special import expit
 
+from mintorus.gp.model import LEVEL_DEVIATION
 from mintorus.runtime.arrays import Floats, Ints
-from mintorus.torus.domain import Domain
+
+LARGEST_POWER = 20.0  # past this, a variance is zero and its logarithm need not overflow
 
 
 class Envelope:
     """The family of outlines on a domain, with a Gaussian prior on its parameters."""
 
-    def __init__(self, domain: Domain) -> None:
-        self.q, self.even = domain.q, domain.even
+    def __init__(self, q: int, even: tuple[int, ...]) -> None:
+        self.q, self.even = q, even
         periodic = [j for j in range(self.q) if j not in self.even]
         self._pairs = tuple(np.array([*combinations(periodic, 2)], int).reshape(-1, 2).T)
         each = self.q if self.q > 1 else 0  # with one input the radial fall says it all
-        # Count, mean and deviation. Rates and widths are logarithms, and bends are logits.
+        # Count, mean and deviation. Rates, widths and bends are logarithms.
         table = [
-            (1, 0.0, 10.0),  # level
+            (1, 0.0, LEVEL_DEVIATION),  # level
             (1, np.log(max(self.q, 2) / 2 + 0.5), 1.0),  # radial rate
-            (1, -1.0, 1.5),  # radial bend
+            (1, -1.3, 1.3),  # radial bend
             (self.q, 0.7, 1.5),  # widths
             (len(self._pairs[0]), 0.0, 0.5),  # couplings
             (each, -0.7, 1.5),  # rates
-            (each, -1.0, 1.5),  # bends
+            (each, -1.3, 1.3),  # bends
             (each, 0.0, 1.5),  # lifts
         ]
         counts, means, deviations = zip(*table, strict=True)
@@ -42,7 +45,8 @@ class Envelope:
         # The search starts from power laws, which rule out no frequency.
         self.start = self.means.copy()
         _, _, bend, _, _, _, bends, _ = self._unpack(self.start)
-        bend[:] = bends[:] = -3.0
+        bend[:] = bends[:] = -2.5
+        self.widths = self._parts[3]
 
     def _unpack(self, parameters: Floats) -> list[Floats]:
         return [parameters[part, None] for part in self._parts]
@@ -83,6 +87,9 @@ class Envelope:
         Inputs join one at a time. The i-th strongest mode so far, with the r-th frequency of the
         next input, is weaker than about i * r others, so few such pairs need to be tried.
         """
+        if self.q == 1:
+            modes = np.arange(count)[:, None]
+            return modes[self(parameters, modes) > floor]
         modes = np.zeros((1, self.q), int)
         for j, unit in enumerate(np.eye(self.q, dtype=int)):
             reach = (self(parameters, np.outer(np.arange(count), unit)) > floor).sum() + 2
@@ -98,13 +105,16 @@ class Envelope:
         return modes
 
 
-def _fall(u: Floats, log_rate: Floats, logit_bend: Floats) -> Floats:
-    bend = expit(logit_bend)
-    return np.exp(log_rate) / bend * np.expm1(bend * np.log1p(u))
+envelope_of = cache(Envelope)
 
 
-def _fall_slopes(u: Floats, log_rate: Floats, logit_bend: Floats) -> tuple[Floats, Floats, Floats]:
+def _fall(u: Floats, log_rate: Floats, log_bend: Floats) -> Floats:
+    power = np.minimum(np.exp(log_bend) * np.log1p(u), LARGEST_POWER)
+    return np.exp(log_rate - log_bend) * np.expm1(power)
+
+
+def _fall_slopes(u: Floats, log_rate: Floats, log_bend: Floats) -> tuple[Floats, Floats, Floats]:
     """The derivatives of `_fall` by its second, third and first arguments."""
-    fall, bend = _fall(u, log_rate, logit_bend), expit(logit_bend)
-    steepness = np.exp(log_rate) + bend * fall
-    return fall, (steepness * np.log1p(u) - fall) * (1 - bend), steepness / (1 + u)
+    fall = _fall(u, log_rate, log_bend)
+    steepness = np.exp(log_rate) + np.exp(log_bend) * fall
+    return fall, steepness * np.log1p(u) - fall, steepness / (1 + u)

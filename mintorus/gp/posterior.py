@@ -1,48 +1,212 @@
-"""The posterior of a space's coefficients, given their prior variances and the values' noise."""
+"""A model's marginal likelihood, its derivatives, and the posterior of its weights."""
+
+import math
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import NamedTuple
 
 import numpy as np
 
-from mintorus.linalg.dual import DualQR
+from mintorus.gp.data import Data
+from mintorus.gp.design import design
+from mintorus.gp.model import Context, Model
+from mintorus.linalg.dual import Dual
 from mintorus.linalg.least_squares import least_squares
-from mintorus.linalg.operators import Dense, Operator
-from mintorus.linalg.primal import PrimalQR
+from mintorus.linalg.operators import Dense
+from mintorus.linalg.primal import Primal
 from mintorus.runtime.arrays import EPS, Floats
-from mintorus.runtime.limits import require_memory
 from mintorus.torus.frequencies import Space
 
-TRANSFORM_WORK = 5e4  # what transforms cost for each row, in operations of a matrix product
-# Shares of 1 that come from a subtraction are rounding below this.
-SMALLEST_SHARE = 1e-12
+# A column is left out if the data could remove less than about this share of its variance.
+NEGLIGIBLE = 0.02
+# A model has up to this many columns for each row, within these limits.
+PER_ROW, SMALL_SPACE, LARGEST_SPACE = 3, 400, 5000
+LOG_RANGE = (-60.0, 20.0)  # of a variance, in units of the data's
+# A function may vary more than its samples do by about exp(this). A freer one swings in a gap.
+EXCESS_DEVIATION = 0.5
+
+
+class Derivatives(NamedTuple):
+    gradient: Floats
+    information: Floats
+    """The average of the observed and the expected information (Gilmour et al., 1995)."""
+    metric: Floats
+    """The information if the weights were observed as well, which sets the length of a step."""
 
 
 class Posterior:
-    """What the values say about the coefficients."""
+    """What `data` say under `model`.
 
-    def __init__(
-        self, space: Space, operator: Operator, values: Floats, prior: Floats, noise: Floats
-    ) -> None:
-        short, long = sorted(operator.shape)
-        memory = 16 * short * (space.size + short)
-        require_memory(memory, "`estimator=smooth`", "Choose a lower `degree`.")
-        self.space, self.prior, self.noise = space, prior, noise
-        self._system = system = least_squares(operator, prior, noise)
-        found = system.solve(values)
-        self.coefficients, self.residuals = found.coefficients, found.residuals
-        self.evidence, self.variance = system.log_likelihood(found), system.variance
-        least = SMALLEST_SHARE if len(noise) > space.size else EPS**4
-        self.resolved = np.clip(system.resolution, least, 1 - SMALLEST_SHARE)
-        self._dense = isinstance(system.operator, Dense)
-        # Roughly the floating-point operations that this took.
-        self.work = (2 * long + short) * short**2 * (1 + isinstance(system, DualQR | PrimalQR))
-        if not self._dense:
-            self.work = short**3 + long * int(TRANSFORM_WORK if space.q <= 3 else 2 * short**2)
+    `objective` is the log marginal likelihood plus the log hyperprior, which the parameters
+    maximise. `evidence` integrates over them too, and compares models with different parts.
+    `inflation` multiplies the variance of every weight.
+    """
 
-    def freedom(self, exact: np.ndarray | None = None) -> Floats:
-        """1 - leverage. Where that is costly, rows not at the indices `exact` get the mean."""
-        if self._dense:
-            shares = self._system.one_minus_leverage()
+    def __init__(self, model: Model, data: Data, inflation: float = 1.0) -> None:
+        self.model, self.data = model, data
+        noise = model.noise.variances(data)
+        floor = math.log(NEGLIGIBLE / np.sum(1 / noise[: len(data.sampled)]))
+        if data.batches[1:]:  # derivatives and coefficients see waves that the values do not
+            floor = min(floor, math.log(NEGLIGIBLE * noise.min() / len(data) ** 3))
+        context = Context(data, floor, largest_size(data), model.centre.parameters)
+        self.columns = [term.columns(context) for term in model.terms]
+        ends = accumulate((len(each.log_variances) for each in self.columns), initial=0)
+        self.spans = [slice(*pair) for pair in pairwise(ends)]
+        logs = np.concatenate([each.log_variances for each in self.columns])
+        self.prior = inflation * np.exp(logs.clip(*LOG_RANGE))
+        self.design = design(data, self.columns)
+        whitened = model.noise.whiten_operator(data, self.design)
+        self.solver = least_squares(whitened, self.prior, noise)
+        self.found = self.solver.solve(model.noise.whiten(data, data.values))
+        self.log_likelihood = self.solver.log_likelihood(self.found)
+
+        sizes = [span.stop - span.start for span in self.spans]
+        self._power = self.prior * np.repeat([each.bounded for each in self.columns], sizes) / 2
+        self._excess = math.log(max(self._power.sum(), 1)) / EXCESS_DEVIATION
+        means, deviations = model.hyperprior
+        self._unusual = (model.parameters - means) / deviations
+        penalty = self._unusual @ self._unusual + self._excess**2
+        self.objective = self.log_likelihood - float(penalty) / 2 - sum(p.cost for p in model.parts)
+
+    @property
+    def weights(self) -> Floats:
+        """The posterior mean of every column's weight. `spans` says which are each term's."""
+        return self.found.coefficients
+
+    @cached_property
+    def evidence(self) -> float:
+        """The log probability of the data and the choice of parts, by Laplace's approximation."""
+        deviations = self.model.hyperprior[1]
+        relative = self.derivatives.information * np.outer(deviations, deviations)
+        occam = np.linalg.slogdet(relative)[1] / 2
+        return self.objective - float(occam) - len(self.data) * math.log(self.data.scale)
+
+    @cached_property
+    def resolution(self) -> Floats:
+        return self.solver.resolution.clip(0, 1 - EPS)
+
+    @property
+    def formed(self) -> bool:
+        """Whether the design is small enough to be a matrix."""
+        return isinstance(self.solver.operator, Dense)
+
+    @cached_property
+    def one_minus_leverage(self) -> Floats:
+        """For each row; with very many rows, the mean serves for all."""
+        if self.formed:
+            return np.maximum(self.solver.one_minus_leverage(), EPS**2)
+        return np.full(len(self.data), 1 - self.resolution.sum() / len(self.data))
+
+    @cached_property
+    def scores(self) -> Floats:
+        """Each sample's leave-one-out error over its standard deviation."""
+        scores = self.found.residuals / np.sqrt(self.solver.noise * self.one_minus_leverage)
+        return scores[: len(self.data.sampled)]
+
+    @property
+    def gains(self) -> Floats:
+        """For each column, the log likelihood that would be lost without it."""
+        left = 1 - self.resolution
+        return (self.weights**2 / self.prior / left + np.log(left)) / 2
+
+    def root(self, vectors: Floats) -> Floats:
+        """Z with Z'Z = V' K^-1 V, for the data's covariance K and whitened columns V."""
+        solver, operator = self.solver, self.solver.operator
+        if isinstance(solver, Dual):
+            return solver.factor.half_solve(vectors)
+        assert isinstance(solver, Primal)
+        scales, noise = np.sqrt(self.prior)[:, None], solver.noise[:, None]
+        if isinstance(operator, Dense):
+            fitted = solver.factor.solve(scales * (operator.matrix.T @ (vectors / noise)))
+            misfits = vectors - operator.matrix @ (scales * fitted)
         else:
-            shares = np.full(len(self.noise), 1 - self.resolved.sum() / len(self.noise))
-            if exact is not None:
-                shares[exact] = self._system.one_minus_leverage(exact)
-        return np.maximum(shares, SMALLEST_SHARE) if len(shares) > self.space.size else shares
+            each = [solver.solve(vector) for vector in vectors.T]
+            fitted = np.column_stack([one.coefficients for one in each]) / scales
+            misfits = np.column_stack([one.residuals for one in each])
+        return np.vstack([fitted, misfits / np.sqrt(noise)])
+
+    @cached_property
+    def derivatives(self) -> Derivatives:
+        """Of `objective`, in the model's parameters.
+
+        A parameter that moves columns is treated as Gauss and Newton would: it is one more weight.
+        """
+        model, count = self.model, len(self.model.parameters)
+        *of_terms, of_noise, _ = model.spans
+        slopes = np.zeros((count, len(self.prior)))
+        for columns, own, span in zip(self.columns, of_terms, self.spans, strict=True):
+            slopes[own, span] = columns.slopes
+        moves: dict[int, Floats] = {}
+        for space, changes in self.tangents:
+            operator = space and self.data.operator(space, uses=10 * len(changes))
+            for i, change in changes.items():
+                moves[i] = moves.get(i, 0) + (operator.forward(change) if operator else change)
+        moves = {i: model.noise.whiten(self.data, move) for i, move in moves.items()}
+
+        gradient = slopes @ (self.weights**2 / self.prior - self.resolution) / 2
+        for i, move in moves.items():
+            gradient[i] += move @ self.found.multipliers
+        gradient[of_noise], directions, rows = model.noise.score(self)
+        by_noise = dict(enumerate(directions * math.sqrt(0.5), of_noise.start))
+        information = self._information(slopes * self.weights * math.sqrt(0.5), moves | by_noise)
+
+        metric = (slopes * self.resolution) @ slopes.T / 2
+        diagonal = model.hyperprior[1] ** -2.0
+        swelling = (self._excess > 0) * slopes @ self._power
+        swelling /= max(self._power.sum(), 1) * EXCESS_DEVIATION
+        gradient -= self._unusual / model.hyperprior[1] + self._excess * swelling
+        information += np.diag(diagonal) + np.outer(swelling, swelling)
+        diagonal[of_noise] += rows / 2
+        diagonal[list(moves)] += information.diagonal()[list(moves)]
+        return Derivatives(gradient, information, metric + np.diag(diagonal))
+
+    @cached_property
+    def tangents(self) -> list[tuple[Space | None, dict[int, Floats]]]:
+        """For each term that parameters move: its space, and its mean's derivative in each."""
+        found, model = [], self.model
+        for columns, own, span in zip(self.columns, model.spans, self.spans, strict=False):
+            space, weights = columns.space, self.weights[span]
+            changes = dict(enumerate(columns.motion(weights), own.start)) if columns.motion else {}
+            if space and columns.mirrored and not model.centre.known:
+                amplitudes = space.amplitudes(columns.combine(weights))
+                for j, k in enumerate(space.modes.T):
+                    turned = space.coefficients(-1j * k * amplitudes) * (j not in space.even)
+                    changes[model.spans[-1].start + j] = turned
+            if changes := {i: change for i, change in changes.items() if change.any()}:
+                found.append((space, changes))
+        return found
+
+    def _information(self, by_weights: Floats, by_rows: dict[int, Floats]) -> Floats:
+        """D' K^-1 D, where column i of D is the design times `by_weights[i]`, plus `by_rows[i]`."""
+        operator, index = self.solver.operator, list(by_rows)
+        extra = np.column_stack(list(by_rows.values()))
+        if isinstance(operator, Dense):
+            directions = operator.matrix @ by_weights.T
+            directions[:, index] += extra
+            root = self.root(directions)
+            return root.T @ root
+        # With so many rows, whatever lies in the span of the design is done without them.
+        assert isinstance(self.solver, Primal)
+        scaled, root = by_weights / np.sqrt(self.prior), self.root(extra)
+        information = scaled @ (scaled.T - self.solver.factor.solve(scaled.T))
+        mixed = scaled @ root[: len(self.prior)]
+        information[:, index] += mixed
+        information[index] += mixed.T
+        information[np.ix_(index, index)] += root.T @ root
+        return information
+
+    @property
+    def work(self) -> float:
+        """Roughly the floating-point operations that this took."""
+        short, long = sorted(self.design.shape)
+        if self.formed:
+            return (3 * long + short) * short**2
+        return short**3 + long * (1e5 if self.data.samples.q <= 3 else 2 * short**2)
+
+
+def largest_size(data: Data) -> int:
+    """The most columns that a term may have."""
+    rows, q = len(data), data.samples.q
+    size = min(max((PER_ROW + (q > 2)) * rows, min(SMALL_SPACE, 10 * rows + 50)), LARGEST_SPACE)
+    # With no fast transform, every row costs size^2 operations.
+    return size if q <= 3 else min(size, math.isqrt(int(2e11 / rows)))

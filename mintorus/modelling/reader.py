@@ -21,6 +21,7 @@ from mintorus.modelling.affine import Unstructured, constant_factor, constant_va
 from mintorus.modelling.program import Block, Cost, Program, Units
 from mintorus.modelling.variable import TrigVariable, variable
 from mintorus.runtime.arrays import Floats
+from mintorus.torus.frequencies import Space
 
 SMALLEST_BUDGET = 1e-4  # as a residual, in shares of the data's scale
 
@@ -45,12 +46,14 @@ def read(problem: cp.Problem) -> Program:
 
 def empty_program(T: TrigVariable) -> Program:
     """A program with no terms yet, in units taken from the samples."""
-    offset, scale = np.zeros(T.space.size), T.samples.scale
-    if T.space.constant is None:
+    offset, scale = np.zeros(T.size), T.samples.scale
+    if T.constant is None:
         scale += abs(T.samples.centre)
     else:
-        offset[T.space.constant] = T.samples.centre
-    return Program(T.space, Units(offset, scale), Cost())
+        offset[T.constant] = T.samples.centre
+    # The solvers ask of a space only its size and that the constant is last.
+    space = T.space if T.basis is None else Space(np.arange(T.size)[:, None], even=(0,))
+    return Program(space, Units(offset, scale), Cost())
 
 
 def _centred(units: Units, weighted: cp.Expression) -> Units:

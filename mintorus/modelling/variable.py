@@ -89,7 +89,8 @@ class TrigVariable(TrigExpression):
     """An unknown polynomial on the domain of `samples`.
 
     It lies in H_N for N = `degree`, or in the span of the constant and `frequencies`, or in a ready
-    `space`. Its grid has `grid_factor` * N points per input.
+    `space`. Its grid has `grid_factor` * N points per input. With a `basis`, its coefficients are
+    `basis @ unknowns`, and a column that is the constant 1 comes last.
     """
 
     def __init__(
@@ -101,6 +102,7 @@ class TrigVariable(TrigExpression):
         symmetry: Symmetry = None,
         grid_factor: float = 3,
         space: Space | None = None,
+        basis: csr_array | None = None,
     ) -> None:
         if positive(grid_factor, "grid_factor") < 2:
             raise InputError("`grid_factor` must be at least 2, or the grid misses whole waves.")
@@ -109,9 +111,26 @@ class TrigVariable(TrigExpression):
             samples.domain, degree, frequencies=frequencies, symmetry=symmetry
         )
         self.grid_factor = grid_factor
-        self.coefficients = Coefficients(self.space.size, name="coefficients")
-        self.coefficients.owner = self
+        self.basis = basis
+        self.size = self.space.size if basis is None else basis.shape[1]
+        self.unknowns = Coefficients(self.size, name="coefficients" if basis is None else "weights")
+        self.unknowns.owner = self
         super().__init__(self, self.space, (0,) * samples.q)
+
+    @property
+    def coefficients(self) -> cp.Expression:
+        """The Fourier coefficients, in the order of `space`."""
+        return (
+            self.unknowns if self.basis is None else self.apply(Diagonal(np.ones(self.space.size)))
+        )
+
+    @property
+    def constant(self) -> int | None:
+        """The index of the unknown that adds a constant, if there is one."""
+        if self.basis is None or self.space.constant is None:
+            return self.space.constant
+        last = self.basis[:, [-1]]
+        return self.size - 1 if last.nnz == 1 and last[self.space.constant, 0] == 1 else None
 
     @property
     def degree(self) -> float | tuple[float, ...] | None:
@@ -120,7 +139,8 @@ class TrigVariable(TrigExpression):
     @property
     def value(self) -> TrigPolynomial | None:
         """The polynomial that the last solve found."""
-        found = self.coefficients.value
+        found = self.unknowns.value
+        found = found if found is None or self.basis is None else self.basis @ found
         return None if found is None else TrigPolynomial(self.samples.domain, self.space, found)
 
     def nodes(self, size: Any = None) -> Grid:
@@ -172,7 +192,12 @@ class TrigVariable(TrigExpression):
         return self.apply(Dense(rows))
 
     def apply(self, operator: Operator) -> cp.Expression:
-        return Image(LazyMatrix(operator), self.coefficients)
+        mapped = operator if self.basis is None else Mapped(operator, self.basis)
+        return Image(LazyMatrix(mapped), self.unknowns)
+
+    def standardized(self, variances: Floats) -> cp.Expression:
+        """Each of the `unknowns` over its standard deviation; 0 where the variance is infinite."""
+        return Image(LazyMatrix(Diagonal(1 / np.sqrt(variances))), self.unknowns)
 
 
 def require_samples(samples: Any) -> Samples:

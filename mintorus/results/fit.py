@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 
 from mintorus.errors import InputError
 from mintorus.results import summary
+from mintorus.results.estimate import Estimate
 from mintorus.results.result import Result
 from mintorus.results.uncertainty import estimated_by, proved_by
 from mintorus.runtime.arrays import Floats, frozen
@@ -26,10 +27,14 @@ from mintorus.torus.polynomial import TrigPolynomial
 from mintorus.torus.samples import Samples
 
 if TYPE_CHECKING:
+    import pandas as pd
     from matplotlib.figure import Figure
 
     from mintorus.certificates.certificate import Certificate
-    from mintorus.gp.spread import Spread
+    from mintorus.gp.inference import Inference
+    from mintorus.results.error_bars import ErrorBars
+    from mintorus.torus.calculus.series import Form
+    from mintorus.torus.functionals import LinearFunctional
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -69,7 +74,7 @@ class Fit(Result):
     settings: Mapping[str, Any] = field(default_factory=dict)
     findings: Mapping[str, Any] = field(default_factory=dict)
     degree: float | tuple[float, ...] | None = None
-    spread: Spread | None = None
+    inference: Inference | None = None
     certificate: Certificate | None = None
 
     def __post_init__(self) -> None:
@@ -139,9 +144,100 @@ class Fit(Result):
         lower, upper : ndarray
             The interval's ends at each point, in the units of y.
         """
-        from mintorus.gp.spread import prediction_interval
+        return self.error_bars.at(x, new_at_level=level).interval(level)
 
-        return prediction_interval(self.spread, self.model, self.samples, x, level)
+    def confidence_interval(self, x: ArrayLike, level: float = 0.95) -> Band:
+        """Estimate where the function itself lies, without the noise. This is not a guarantee.
+
+        Parameters
+        ----------
+        x : array_like or DataFrame
+            Points in the user's units.
+        level : float, default 0.95
+            The chance that the interval holds f, at each point by itself.
+
+        Returns
+        -------
+        lower, upper : ndarray
+            The interval's ends at each point, in the units of y.
+        """
+        return self.error_bars.at(x).interval(level)
+
+    def estimate(self, functional: LinearFunctional) -> Estimate:
+        """Estimate any linear functional of f, with its error bar.
+
+        Parameters
+        ----------
+        functional : LinearFunctional
+            `Values`, `Derivatives`, `Differences`, `Averages`, `Mean` or `FourierCoefficients`.
+
+        Returns
+        -------
+        Estimate
+            Its `value` and `standard_error` have the functional's shape.
+
+        Examples
+        --------
+        >>> import mintorus as mt
+        >>> fit = mt.fit(mt.read_samples("instances/butane.csv", period=360))
+        >>> rise = fit.estimate(mt.Differences(120, reference=180))
+        >>> lower, upper = rise.interval(level=0.95)
+        >>> bool(lower < rise.value < upper)
+        True
+        """
+        return self.error_bars.of(functional)
+
+    def draws(self, count: int, seed: int | None = None) -> list[TrigPolynomial]:
+        """Draw functions that the data allow, to put an error bar on any quantity.
+
+        Parameters
+        ----------
+        count : int
+            How many.
+        seed : int, optional
+            With one, the draws are the same each time.
+
+        Returns
+        -------
+        list of TrigPolynomial
+            Independent draws from the posterior.
+        """
+        return self.error_bars.draws(count, seed)
+
+    def coefficient_table(self, form: Form = "cosine-sine") -> pd.DataFrame:
+        """Tabulate the polynomial's terms, with standard errors if the fit has error bars.
+
+        Parameters
+        ----------
+        form : {"cosine-sine", "amplitude-phase"}, default "cosine-sine"
+            As for `TrigPolynomial.coefficient_table`.
+
+        Returns
+        -------
+        DataFrame
+            That table. Each column of numbers has its standard error in one whose name ends in
+            ``_error``, such as ``amplitude_error``.
+        """
+        if not self.has_error_bars:
+            return self.polynomial.coefficient_table(form)
+        return self.error_bars.coefficient_table(form)
+
+    @property
+    def has_error_bars(self) -> bool:
+        """Whether the fit has a model of the noise, and enough samples for it."""
+        return self.inference is not None and self.inference.suffices(self.samples)
+
+    @cached_property
+    def error_bars(self) -> ErrorBars:
+        """The posterior behind every error bar. It is built from the samples when first used."""
+        from mintorus.results.error_bars import ErrorBars
+
+        if self.inference is None:
+            raise InputError(
+                "Error bars need a model of the noise, which only `estimator=smooth` learns. "
+                "Fit with that, or certify this fit for a guaranteed band."
+            )
+        return ErrorBars(self.polynomial, self.inference.predictive(self.samples))
 
     def uncertainty(
         self, certificate: Certificate | None = None, level: float | None = None
@@ -259,7 +355,7 @@ class Fit(Result):
             raise InputError(
                 "`level`, `against` and `at` change the fit panel. Add it to `panels`."
             )
-        outliers = self.spread.outliers if self.spread else ()
+        outliers = self.inference.outliers if self.inference else ()
         uncertainty = self.uncertainty(certificate, level)
         scene = Scene(self.model, self.samples, self.estimator, outliers, uncertainty, against, at)
         return plot(scene, path, panels, title)
@@ -272,7 +368,7 @@ class Fit(Result):
         dict
             Plain JSON values, under the keys of ``mintorus fit --json``.
         """
-        samples, spread = self.samples, self.spread
+        samples, inference = self.samples, self.inference
         size = self.model.space.size if isinstance(self.model, TrigPolynomial) else None
         return {
             "estimator": self.estimator,
@@ -287,8 +383,8 @@ class Fit(Result):
             "lower_bound": self.lower_bound,
             "training_error": self.training_error,
             "grid_violation": self.grid_violation,
-            "leave_one_out_error": spread and spread.leave_one_out,
-            "outlier_rows": spread and samples.rows[list(spread.outliers)].tolist(),
+            "leave_one_out_error": inference and inference.leave_one_out,
+            "outlier_rows": inference and samples.rows[list(inference.outliers)].tolist(),
             "findings": dict(self.findings),
             "notes": list(self.notes),
         }

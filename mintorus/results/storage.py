@@ -22,7 +22,7 @@ from mintorus.torus.model import Model
 from mintorus.torus.samples import Samples
 
 FORMAT = "mintorus-model"
-VERSION = 1
+VERSION = 2
 
 # Nobody reads a longer column, and writing it in decimal would take longer than fitting it.
 MOST_LISTED_VALUES = 20_000
@@ -56,7 +56,7 @@ def write_model(path: FilePath, fit: Mapping[str, Any]) -> None:
             "fit": {name: fit[name] for name in _FIT_FIELDS},
             "kind": fit["model"].kind,
             "model": fit["model"].to_dict(),
-            "spread": fit["spread"] and fit["spread"].to_dict(),
+            "inference": fit["inference"] and fit["inference"].to_dict(),
             "samples": _samples_record(fit["samples"]),
         }
     )
@@ -95,10 +95,10 @@ def _digest(record: Mapping[str, Any]) -> str:
 def _check_identity(record: Any, source: str) -> None:
     if not isinstance(record, dict) or record.get("format") != FORMAT:
         raise InputError(f"{source} is not a model file. `mintorus fit -o FILE` writes one.")
-    if record.get("version") != VERSION:
+    if record.get("version") not in (1, VERSION):
         raise InputError(
             f"{source} has format version {record.get('version')!r}, and this mintorus reads "
-            f"version {VERSION}. Upgrade mintorus to load a newer file."
+            f"versions 1 and {VERSION}. Upgrade mintorus to load a newer file."
         )
     if record.pop("sha256", None) != _digest(record):
         raise InputError(
@@ -118,10 +118,10 @@ def _fields(record: Mapping[str, Any], readers: Readers) -> dict[str, Any]:
     if facts["degree"] is not None:
         facts["degree"] = read_degree(facts["degree"], domain.q)
     facts["notes"] = tuple(map(str, facts["notes"]))
-    if record["spread"] is not None:
-        from mintorus.gp.spread import Spread  # SciPy is slow to import
+    if (inference := record["spread" if record["version"] == 1 else "inference"]) is not None:
+        from mintorus.gp.inference import Inference  # SciPy is slow to import
 
-        facts["spread"] = Spread.from_dict(domain, record["spread"])
+        facts["inference"] = Inference.from_dict(domain, inference, record["version"])
     model = readers[record["kind"]](domain, record["model"])
     return facts | {"model": model, "samples": _samples(domain, record["samples"])}
 

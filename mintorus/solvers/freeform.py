@@ -42,13 +42,13 @@ class Rescaled:
     def __init__(self, problem: cp.Problem) -> None:
         self.problem, self.T = problem, variable(problem)
         self.units = empty_program(self.T).units
-        self.statement = Statement(np.zeros(self.T.space.size), np.ones(self.T.space.size))
+        self.statement = Statement(np.zeros(self.T.size), np.ones(self.T.size))
         # Sizes are read off at one fixed point, where the polynomial varies as much as the data.
         self._random = np.random.default_rng(0)
-        self._probe = self._random.normal(size=self.T.space.size) / np.sqrt(self.T.space.size)
+        self._probe = self._random.normal(size=self.T.size) / np.sqrt(self.T.size)
         self.statement.unknown.value = self._probe
         unknown = self.units.offset + self.units.scale * self.statement.unknown
-        self._copies = {id(self.T.coefficients): unknown}
+        self._copies = {id(self.T.unknowns): unknown}
         objective = self._copy(problem.objective.expr)
         self.objective = type(problem.objective)(objective / _size(objective))
         self._sizes: list[float] = []
@@ -59,7 +59,7 @@ class Rescaled:
         scaled = cp.Problem(self.objective, self.constraints + self.statement.constraints)
         stopped = solver.run(scaled, stopping)
         for each in self.problem.variables():
-            if each is self.T.coefficients:
+            if each is self.T.unknowns:
                 each.save_value(self.units.coefficients(self.statement.unknown.value))
             else:
                 each.save_value(self._copies[id(each)].value)

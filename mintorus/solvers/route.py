@@ -68,7 +68,7 @@ def run(problem: cp.Problem, name: str, stopping: Stopping) -> Outcome:
         solution = solve_generally(program, solver, stopping, optimum)
     coefficients = _finite(program.units.coefficients(solution.u))
     _require_equalities(program, coefficients, solution.stopped)
-    T.coefficients.save_value(coefficients)
+    T.unknowns.save_value(coefficients)
     return Outcome(name, reason, verify(program, coefficients, witness, solution.stopped, stopping))
 
 
@@ -82,7 +82,7 @@ def review(problem: cp.Problem, stopping: Stopping) -> Outcome:
         )
     name = problem.solver_stats.solver_name.lower()
     raise_for_status(problem, name)
-    stopped, coefficients = problem.status == cp.USER_LIMIT, _finite(T.coefficients.value)
+    stopped, coefficients = problem.status == cp.USER_LIMIT, _finite(T.unknowns.value)
     try:
         program = read(problem)
         verdict = verify(program, coefficients, _witness(program, stopping), stopped, stopping)
@@ -103,7 +103,7 @@ def _run_two_norms(pair: TwoNorms, name: str, stopping: Stopping) -> Outcome:
         coefficients, stopped = pair.minimiser, False
     else:
         coefficients, stopped = pair.solve_with(general_solver(name), stopping)
-    pair.T.coefficients.save_value(_finite(coefficients))
+    pair.T.unknowns.save_value(_finite(coefficients))
     return Outcome(name, reason, pair.judge(coefficients, stopped, stopping))
 
 

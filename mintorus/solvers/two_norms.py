@@ -98,7 +98,7 @@ class TwoNorms:
     @cached_property
     def minimiser(self) -> Floats:
         if self._alpha == math.inf:
-            return np.zeros(self.T.space.size)
+            return np.zeros(self.T.size)
         return self._path.scales * self._path.solution(self._alpha)
 
     def solve_with(self, solver: GeneralSolver, stopping: Stopping) -> tuple[Floats, bool]:

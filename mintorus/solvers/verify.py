@@ -109,7 +109,7 @@ def between_nodes(problem: cp.Problem) -> float | None:
         program = empty_program(T)
         with suppress(Unstructured):
             add_constraint(program, constraint)
-        u = program.units.unknowns(T.coefficients.value)
+        u = program.units.unknowns(T.unknowns.value)
         worst += [b.unit * found for b in program.bounds if (found := _overshoot(b, u)) is not None]
     return max(0.0, *worst) if worst else None
 

@@ -86,6 +86,12 @@ def spline(samples):
     return lambda x: model(samples.domain.angles(x)[:, 0])
 
 
+def straight_lines(samples):
+    """Linear interpolation round the circle."""
+    angles, domain = samples.angles[:, 0], samples.domain
+    return lambda x: np.interp(domain.angles(x)[:, 0], angles, samples.y, period=2 * np.pi)
+
+
 PEERS = {
     # From one start its search often ends in a poor local optimum.
     "process": lambda samples: gaussian_process(samples, lengths=(1.0, 0.2)),

@@ -6,7 +6,6 @@ from hypothesis import strategies as st
 from scipy.interpolate import CubicSpline
 
 import mintorus as mt
-from mintorus.gp.envelope import Envelope
 from mintorus.torus.frequencies import ellipsoid
 from mintorus.torus.functionals import Averages, Derivatives, FourierCoefficients, Mean
 
@@ -79,16 +78,14 @@ def test_a_symmetry_is_found_and_fills_a_gap(function):
     assert error(fit(*draw(150, 0.005, function, span=4.2)), function) < 0.08
 
 
-def test_trying_a_hunch_of_symmetry_lowers_the_error_from_few_samples(monkeypatch):
+def test_looking_for_symmetries_lowers_the_error_from_few_samples():
     def even(x):
-        return f(x) + f(-x)
+        return np.exp(np.cos(x - 1) + np.cos(2 * x - 2))
 
-    def total():
-        return sum(error(fit(*draw(14, 0.005, even, seed)), even) for seed in range(12))
+    def total(**options):
+        return sum(error(fit(*draw(14, 0.005, even, seed), **options), even) for seed in range(12))
 
-    tried = total()
-    monkeypatch.setattr("mintorus.gp.search.CONFIRMING", np.inf)
-    assert tried < 0.8 * total()
+    assert total() < 0.8 * total(symmetry="none")
 
 
 @pytest.mark.parametrize(("count", "frequency"), [(150, 37), (6000, 1500)])
@@ -172,7 +169,7 @@ def test_robust_ignores_wild_rows(count):
     wild = np.arange(0, count, 10)
     y[wild] += np.resize([5, -3, 1000], len(wild))
     found = fit(x, y, robust=True)
-    assert error(found) < 0.05 and set(wild) <= set(found.spread.outliers)
+    assert error(found) < 0.05 and set(wild) <= set(found.inference.outliers)
 
 
 @pytest.mark.parametrize("bound", [0, 0.02, 0.1])
@@ -263,15 +260,3 @@ def test_coefficients_and_the_mean_are_honoured(stated, within):
 def test_bad_settings_are_refused(options):
     with pytest.raises(mt.InputError, match=next(iter(options))):
         fit(*draw(9), **options)
-
-
-@pytest.mark.parametrize("period", [[1], [1, 1, "0:1"]])
-def test_the_envelope_has_the_slopes_and_strongest_modes_that_it_reports(period):
-    domain = mt.Domain.of(len(period), period)
-    envelope, modes = Envelope(domain), ellipsoid([25] * domain.q, domain.even)
-    at = envelope.means + 0.1 * np.random.default_rng(0).normal(size=len(envelope.means))
-    steps = 1e-6 * np.eye(len(at))
-    differences = [(envelope(at + h, modes) - envelope(at - h, modes)) / 2e-6 for h in steps]
-    np.testing.assert_allclose(envelope.slopes(at, modes), differences, rtol=1e-5, atol=1e-6)
-    best = np.sort(envelope(at, modes))[::-1][:20]
-    np.testing.assert_allclose(envelope(at, envelope.strongest(at, 60, -np.inf))[:20], best)

@@ -46,10 +46,10 @@ def test_a_solvers_status_is_not_believed():
 @pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
 def test_rounding_is_no_excuse_for_a_poor_answer_to_a_stiff_problem():
     problem = mt.problem("smooth", scattered(1, 30, noise=0))
-    problem.solve(solver="CLARABEL")
+    problem.solve(solver="SCS", max_iters=10)
     best = mt.solve(problem)
     assert not best.failed
-    coefficients = mt.variable(problem).coefficients
+    coefficients = mt.variable(problem).unknowns
     coefficients.value = np.append(
         coefficients.value[:-1], coefficients.value[-1] + 0.3 * best.settings["sigma"]
     )

@@ -79,7 +79,7 @@ def test_new_line_ends_indents_and_key_order_are_no_edit(fit, path):
     [
         (lambda text: text[:-40], "cut short"),
         (lambda text: text.replace('"period": 1.0', '"period": 2.0'), "edited"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "Upgrade"),
+        (lambda text: text.replace('"version": 2', '"version": 3'), "Upgrade"),
         (lambda text: "[" * 100_000, "not a model file"),
         (lambda text: "[]", "not a model file"),
     ],

@@ -62,7 +62,7 @@ def test_only_a_certificate_is_called_guaranteed(line):
         assert labels(figure)[2] == "guaranteed band for slope=0.03, noise=0.05"
         assert_band(drawn(figure.axes[0], "guaranteed"), certificate.band)
     assert labels(certified.plot(level=0.5))[2] == "estimated 50% interval"
-    assert labels(replace(line, spread=None).plot()) == ["samples", "fit"]
+    assert labels(replace(line, inference=None).plot()) == ["samples", "fit"]
 
 
 def test_held_out_samples_are_those_that_the_fit_has_not_seen(line):
@@ -104,7 +104,9 @@ def test_a_deep_model_has_no_spectrum_but_a_network(tmp_path):
 def test_a_crowd_is_thinned_and_says_so_but_keeps_its_worst_row(line, monkeypatch):
     monkeypatch.setattr(scene, "MOST_DOTS", 50)
     data = sampled([360], 3000)
-    figure = replace(line, samples=data.take(slice(None), np.r_[9, data.y[1:]]), spread=None).plot()
+    figure = replace(
+        line, samples=data.take(slice(None), np.r_[9, data.y[1:]]), inference=None
+    ).plot()
     assert labels(figure)[0].endswith("of 3,000 samples")
     assert figure.axes[0].lines[0].get_ydata().max() == 9
 

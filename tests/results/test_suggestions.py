@@ -43,7 +43,9 @@ def test_the_first_point_has_the_largest_certified_error(period):
 def test_noisy_data_with_a_gap():
     rng = np.random.default_rng(0)
     x = rng.uniform(0, 250, 80)
-    y = np.exp(np.sin(np.radians(2 * x))) + rng.normal(0, 0.05, 80)
+    y = np.exp(np.sin(np.radians(2 * x)) + np.cos(np.radians(3 * x) + 1) / 2) + rng.normal(
+        0, 0.05, 80
+    )
     points = mt.fit(mt.Samples(x, y, 360)).suggest(3)
     assert (points > 250).all() and np.diff(np.sort(points)).min() > 10
 

@@ -15,11 +15,16 @@ if TYPE_CHECKING:
 Form = Literal["cosine-sine", "amplitude-phase"]
 
 
+def table_order(modes: np.ndarray) -> np.ndarray:
+    """The order of the table's rows: the lowest frequencies first."""
+    return np.lexsort((*-modes.T[::-1], (modes**2).sum(axis=1)))
+
+
 def coefficient_table(polynomial: Expansion, form: Form) -> pd.DataFrame:
     import pandas as pd
 
     modes = polynomial.space.modes
-    order = np.lexsort((*-modes.T[::-1], (modes**2).sum(axis=1)))
+    order = table_order(modes)
     modes, amplitudes = modes[order], polynomial.amplitudes[order]
     names = ["k"] if polynomial.domain.q == 1 else [f"k_{n}" for n in polynomial.domain.names]
     cosine, sine = amplitudes.real + 0.0, 0.0 - amplitudes.imag  # adding 0 clears the sign of -0

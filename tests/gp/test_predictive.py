@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import mintorus as mt
-from mintorus.gp.spread import Spread
+from mintorus.gp.inference import Inference
 
 ROOT = Path(__file__).parents[1]
 
@@ -86,10 +86,14 @@ def test_a_loaded_fit_gives_the_same_interval_without_cvxpy(fit, tmp_path):
     assert tuple(map(float, printed)) == pytest.approx(fit.prediction_interval(40.0), rel=1e-12)
 
 
-@pytest.mark.parametrize("damage", [{"prior": [1.0]}, {"jitter": [-1.0]}, {"optimism": "high"}])
+@pytest.mark.parametrize(
+    "damage", [{"kind": "os.system"}, {"parameters": [1.0]}, {"parameters": ["a"]}]
+)
 def test_a_damaged_record_is_refused(fit, damage):
-    with pytest.raises(mt.InputError, match=next(iter(damage))):
-        Spread.from_dict(fit.samples.domain, fit.spread.to_dict() | damage)
+    record = fit.inference.to_dict()
+    record["model"][0] |= damage
+    with pytest.raises(mt.InputError, match=r"part|parameters"):
+        Inference.from_dict(fit.samples.domain, record, version=2)
 
 
 def test_shapes_and_refusals(fit):
@@ -109,7 +113,7 @@ def test_twins_do_not_flatter_the_leave_one_out_error():
 
     nodes, x = np.arange(24) * 15.0, np.arange(360.0)
     found = mt.fit(mt.Samples(nodes, square(nodes), period=360))
-    assert 1 < found.spread.leave_one_out / np.std(found(x) - square(x)) < 10
+    assert 1 < found.inference.leave_one_out / np.std(found(x) - square(x)) < 10
     assert covered(found, mt.Samples(x, square(x), period=360)) > 0.92
 
 

@@ -1,0 +1,189 @@
+"""The model that the default fit starts from, and the search that it runs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mintorus.errors import InputError
+from mintorus.gp.data import Data
+from mintorus.gp.envelope import envelope_of
+from mintorus.gp.groups import Group, Reflection
+from mintorus.gp.model import Centre, Context, Model, Term
+from mintorus.gp.noise import WhiteNoise
+from mintorus.gp.outliers import reweighted, suspects, without_them_is_likelier
+from mintorus.gp.posterior import Posterior, largest_size
+from mintorus.gp.pursuit import propose_features, propose_lines, propose_lines_alone
+from mintorus.gp.selection import Proposer, Search, select
+from mintorus.gp.symmetries import propose_symmetries
+from mintorus.gp.waves import Constant, Lines, Stationary, Tabulated
+from mintorus.runtime.arrays import Ints, as_floats
+from mintorus.runtime.checks import switch
+from mintorus.torus.frequencies import Degree, Space, Symmetry, degree_for, ellipsoid
+from mintorus.torus.functionals import FourierCoefficients
+from mintorus.torus.samples import Samples
+from mintorus.torus.symmetry import Mirror
+
+Prior = Callable[[Ints], ArrayLike]
+
+UNSHRUNK = 1e6  # the variance of listed frequencies, whose fit is plain least squares
+REWEIGHTINGS = 3
+
+
+@dataclass(frozen=True)
+class Assumptions:
+    """What the user has settled."""
+
+    space: Space | None = None
+    prior: Prior | None = None
+    mirror: Mirror | None = None
+    find_symmetries: bool = True
+    robust: bool = False
+
+    @classmethod
+    def of(
+        cls,
+        samples: Samples,
+        degree: Degree | None,
+        frequencies: Any,
+        symmetry: str | None,
+        about: Any,
+        prior: Prior | None,
+        robust: bool,
+    ) -> Assumptions:
+        """From the settings of `smooth`."""
+        if not (prior is None or callable(prior)):
+            raise InputError("`prior` must be a function from frequencies to their variances.")
+        mirror = Mirror.of(samples.domain, symmetry, about)
+        assumed = cls(None, prior, mirror, symmetry != "none", switch(robust, "robust"))
+        if degree is None and frequencies is None:
+            return assumed
+        space = Space.of(samples.domain, degree, frequencies=frequencies, symmetry=assumed.parity)
+        return replace(assumed, space=space)
+
+    @property
+    def sign(self) -> int:
+        return self.mirror.sign if self.mirror else 0
+
+    @property
+    def parity(self) -> Symmetry:
+        """A mirror at 0 leaves only cosines, or only sines."""
+        return self.mirror.kind if self.mirror and not self.mirror.angles.any() else None
+
+    def group(self, samples: Samples) -> Group:
+        flips = np.diag([1 if j in samples.domain.even else -1 for j in range(samples.q)])
+        mirror = Reflection(tuple(map(tuple, flips.tolist())), self.sign)
+        return Group((mirror,) if self.sign else ())
+
+    def is_series(self, data: Data) -> bool:
+        """Whether the frequencies are listed, and few enough for plain least squares."""
+        listed = self.space is not None and self.space.degree is None and not self.prior
+        return bool(listed and self.space and self.space.size < len(data))
+
+
+def search(samples: Samples, assumed: Assumptions) -> tuple[Search, tuple[int, ...]]:
+    """The finished search, and the gross outliers that it left out."""
+    centred = assumed.sign >= 0
+    if wild := suspects(samples):
+        without = _search(Data.of(samples, wild, centred), assumed)
+        if without_them_is_likelier(
+            without.best, wild, lambda: _search(Data.of(samples, (), centred), assumed).best
+        ):
+            return without, wild
+    return _search(Data.of(samples, (), centred), assumed), ()
+
+
+def _search(data: Data, assumed: Assumptions) -> Search:
+    model = first_model(data, assumed)
+    proposers = default_proposers(model, data, assumed)
+    found = select(model, data, proposers, reweighted if assumed.robust else None)
+    for _ in range(REWEIGHTINGS if assumed.robust else 0):
+        found = Search(reweighted(found.best.model, data, found.best), data, found.work)
+        found.climb(proposers)
+    return found
+
+
+def default_proposers(first: Model, data: Data, assumed: Assumptions) -> list[Proposer]:
+    """What the search may add."""
+    if assumed.prior or assumed.is_series(data):
+        return []
+    group = assumed.group(data.samples)
+    among = None if assumed.space is None else assumed.space.modes
+    proposers: list[Proposer] = [partial(propose_lines, group=group, among=among)]
+    if assumed.space is None:
+        proposers.append(partial(propose_features, stated=group))
+    if assumed.find_symmetries and (assumed.space is None or assumed.space.degree):
+        proposers.insert(0, propose_symmetries)
+    return [*proposers, partial(propose_lines_alone, first=first, group=group)]
+
+
+def first_model(data: Data, assumed: Assumptions) -> Model:
+    """A rough function with a little noise, which rules nothing out."""
+    domain, space, group = data.samples.domain, assumed.space, assumed.group(data.samples)
+    angles = assumed.mirror.angles if assumed.mirror else np.zeros(domain.q)
+    model = Model((), WhiteNoise.first(data), Centre(angles, known=bool(assumed.sign)))
+    modes = None if space is None else space.modes[space.modes.any(axis=1)]
+    terms: list[Term] = []
+    if assumed.prior:
+        terms = [_users_prior(assumed.prior, data, modes, group)]
+    elif modes is not None and len(modes) and assumed.is_series(data):
+        terms = [Tabulated.free(modes, group, UNSHRUNK)]
+    elif modes is None or len(modes):
+        start = envelope_of(domain.q, domain.even).start
+        tapered = space is None or space.degree is not None
+        term = Stationary(start, domain.q, domain.even, group, modes, tapered)
+        logs = term.columns(Context(data, -10, largest_size(data), angles)).log_variances
+        terms = [term.scaled(2 / np.exp(logs).sum()), *_observed_lines(data, space, group)]
+    return model.plus(*terms, *[Constant()] * (assumed.sign >= 0))
+
+
+def _users_prior(prior: Prior, data: Data, modes: Ints | None, group: Group) -> Tabulated:
+    domain = data.samples.domain
+    if modes is None:
+        radius = degree_for(largest_size(data), domain.q, len(domain.even))
+        modes = Space(ellipsoid([max(radius, 1.5)] * domain.q, domain.even), domain.even).modes[:-1]
+    variances = as_floats(prior(modes[:, 0] if domain.q == 1 else modes), "The values of `prior`")
+    usable = np.isfinite(variances).all() and (variances >= 0).all() and variances.any()
+    if variances.shape != (len(modes),) or not usable:
+        raise InputError(
+            "`prior` must give one finite variance for each frequency, none negative and not all "
+            "zero, as `prior=lambda k: (1.0 + k**2) ** -2` does for one input."
+        )
+    shares = (variances / variances.max())[variances > 0]
+    return Tabulated(np.zeros(1), modes[variances > 0], np.c_[shares, shares] / shares.sum(), group)
+
+
+def _observed_lines(data: Data, space: Space | None, group: Group) -> list[Lines]:
+    """A line at each mode whose coefficient was measured directly."""
+    domain, observed = data.samples.domain, data.samples.observations
+    listed = [
+        o.functional.modes(domain)
+        for o in observed
+        if isinstance(o.functional, FourierCoefficients)
+    ]
+    modes = Space(np.vstack([np.zeros((1, domain.q), int), *listed]), domain.even).modes[:-1]
+    if (
+        space
+        and len(Space(np.vstack([space.modes, modes]), space.even).modes[:-1])
+        > space.modes.any(axis=1).sum()
+    ):
+        raise InputError(
+            "A coefficient was observed at a frequency that the fit may not use, and would be "
+            "ignored. Raise `degree`, or add it to `frequencies`."
+        )
+    return [Lines(np.zeros(len(modes)), modes, group)] if len(modes) else []
+
+
+def with_room(posterior: Posterior, extra: int, group: Group) -> Posterior:
+    """What passed for noise is offered to the polynomial too, in `extra` more coefficients."""
+    data, model, domain = posterior.data, posterior.model, posterior.data.samples.domain
+    size = min(posterior.design.shape[1] + extra, largest_size(data))
+    radius = max(degree_for(size, domain.q, len(domain.even)), 1.5)
+    modes = Space(ellipsoid([radius] * domain.q, domain.even), domain.even).modes[:-1]
+    flat = Tabulated.free(modes, group, model.noise.of_new_sample(data) / size)
+    return Posterior(replace(model, terms=(flat, *model.terms)), data)

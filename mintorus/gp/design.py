@@ -1,0 +1,79 @@
+"""The columns of several terms side by side: at the data's rows, and as one polynomial."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import sparse
+
+from mintorus.gp.data import Data
+from mintorus.gp.model import Columns
+from mintorus.linalg.least_squares import LARGEST_DENSE_WORK
+from mintorus.linalg.operators import Augmented, Dense, Mapped, Operator
+from mintorus.runtime.arrays import Floats, Ints
+from mintorus.torus.frequencies import Space, unique_modes
+
+
+def design(data: Data, columns: Sequence[Columns]) -> Operator:
+    """The map from the columns' weights to the rows. With many rows, it is never formed."""
+    sizes = [len(each.log_variances) for each in columns]
+    if len(data) <= sum(sizes) or len(data) * sum(sizes) ** 2 <= LARGEST_DENSE_WORK:
+        return Dense(np.hstack([at_rows(data, each) for each in columns]))
+    full = np.array([isinstance(each.basis, np.ndarray) for each in columns])
+    space, basis = joined([each for each, dense in zip(columns, full, strict=True) if not dense])
+    waves = Mapped(data.operator(space), basis)
+    if not full.any():
+        return waves
+    others = [at_rows(data, each) for each, dense in zip(columns, full, strict=True) if dense]
+    order = np.argsort(np.repeat(full, sizes), kind="stable")
+    return Mapped(Augmented(waves, np.hstack(others)), sparse.eye_array(len(order)).tocsr()[order])
+
+
+def at_rows(data: Data, columns: Columns) -> Floats:
+    """The values of one term's columns."""
+    space, basis = columns.space, columns.basis
+    if isinstance(basis, np.ndarray):
+        return basis if space is None else evaluated(data, space, basis)
+    assert space is not None
+    rows = data.operator(space).rows()
+    return rows if basis is None else rows @ basis
+
+
+def evaluated(data: Data, space: Space, coefficients: Floats) -> Floats:
+    """The values of some polynomials, one to a column."""
+    operator = data.operator(space, uses=10 * coefficients.shape[1])
+    return np.column_stack([operator.forward(each) for each in coefficients.T])
+
+
+def joined(
+    columns: Sequence[Columns], space: Space | None = None
+) -> tuple[Space, sparse.csr_array]:
+    """A space for all the terms, and the map from their weights to its coefficients.
+
+    Side terms map to zero. Whatever lies outside a given `space` is dropped.
+    """
+    if space is None:
+        spaces = [each.space for each in columns if each.space is not None]
+        space = Space(np.vstack([each.modes for each in spaces]), spaces[0].even)
+    blocks = []
+    for each in columns:
+        if each.space is None:
+            blocks.append(sparse.csr_array((space.size, len(each.log_variances))))
+        else:
+            lift = embedding(each.space, space)
+            blocks.append(lift if each.basis is None else lift @ sparse.csr_array(each.basis))
+    return space, sparse.csr_array(sparse.hstack(blocks, format="csr"))
+
+
+def embedding(part: Space, whole: Space) -> sparse.csr_array:
+    """The matrix that carries coefficients in `part` to those in `whole`."""
+    targets = coefficient_places(whole, part.modes).ravel()[part.slots]
+    (kept,) = np.nonzero(targets >= 0)
+    return sparse.csr_array((np.ones(len(kept)), (targets[kept], kept)), (whole.size, part.size))
+
+
+def coefficient_places(space: Space, modes: Ints) -> Ints:
+    """Where the cosine and the sine of each canonical mode stand in `space`, or -1."""
+    distinct, place = unique_modes(np.vstack([space.modes, modes]))
+    table = np.full((len(distinct), 2), -1)
+    table[place[space.slots // 2], space.slots % 2] = np.arange(space.size)
+    return table[place[len(space.modes) :]]

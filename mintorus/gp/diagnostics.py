@@ -1,0 +1,186 @@
+"""What the residuals say: the size of the error, and signs that the model does not suit."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.special import chdtri, ndtri
+
+from mintorus.errors import InputError
+from mintorus.gp.posterior import Posterior
+from mintorus.gp.predictive import Member
+from mintorus.runtime.arrays import TAU, Floats
+from mintorus.torus.evaluation import Evaluation
+from mintorus.torus.transforms import Points
+
+FALSE_ALARM = 1e-4  # the chance of a note about data that suit the model
+PROBES = 1000  # points at which the largest error is sought
+SAME_ORBIT = 1e-5
+CLEAN = 1e-6  # a scatter below this share of the data's is not worth a remark
+FAR_ABOVE = 3.0  # times the stated sigma, or the scatter of neighbours
+CORRELATED = 0.4  # between one residual and the next
+
+
+def leave_one_out(posterior: Posterior) -> float:
+    """The RMS of the leave-one-out errors, in the user's y.
+
+    Under a symmetry a row can be predicted by its image, where a new point has none. So of each
+    orbit only one point takes part.
+    """
+    data, count = posterior.data, len(posterior.data.sampled)
+    groups = [getattr(term, "group", None) for term in posterior.model.terms]
+    if posterior.formed and any(groups):
+        span = max(
+            (s for s, g in zip(posterior.spans, groups, strict=True) if g),
+            key=lambda s: posterior.prior[s].sum(),
+        )
+        weights = np.sqrt(posterior.prior[span]) * np.cos(np.arange(span.stop - span.start))
+        marks = np.abs(posterior.design.rows()[:count, span] @ weights)  # alike along an orbit
+        order = np.argsort(marks, kind="stable")
+        starts = np.r_[True, np.diff(marks[order]) > SAME_ORBIT * marks.max()]
+        angles = data.points.angles[order]
+        leaders = angles[starts][np.cumsum(starts) - 1]
+        kept = np.sort(order[np.abs(angles - leaders).max(axis=1) < SAME_ORBIT])
+        if (
+            2 < len(kept) < 0.9 * count
+            and len(getattr(posterior.model.noise, "inflation", [])) == 1
+        ):
+            fewer = replace(data, batches=(data.sampled.take(kept), *data.batches[1:]))
+            posterior, count = Posterior(posterior.model, fewer), len(kept)
+    errors = (posterior.found.residuals / posterior.one_minus_leverage)[:count]
+    # The parameters have seen the row that is left out.
+    optimism = min(1 + len(posterior.model.parameters) / count, 1.5)
+    return optimism * data.scale * float(np.sqrt(np.mean(errors**2)))
+
+
+def _variances(member: Member, angles: Floats) -> Floats:
+    return member.moments(Evaluation(member.space, Points(angles), uses=1))[1]
+
+
+def noise_findings(posterior: Posterior) -> dict[str, Any]:
+    """The standard deviation of a typical sample, and chi-squared against the stated sigma."""
+    data = posterior.data
+    level = data.scale * float(np.sqrt(posterior.model.noise.of_new_sample(data)))
+    chi_squared = None
+    if data.samples.sigma is not None:
+        scores = _residuals(posterior) / data.samples.sigma[data.sampled.index]
+        chi_squared = float(scores @ scores / max(_freedom(posterior), 1))
+    return {"noise_level": level, "reduced_chi_squared": chi_squared}
+
+
+def _residuals(posterior: Posterior) -> Floats:
+    data = posterior.data
+    return (
+        data.scale
+        * (data.values - posterior.design.forward(posterior.weights))[: len(data.sampled)]
+    )
+
+
+def _freedom(posterior: Posterior) -> float:
+    return float(posterior.one_minus_leverage[: len(posterior.data.sampled)].sum())
+
+
+def require_determined(posterior: Posterior) -> None:
+    """Refuse a least-squares series that the samples leave free to swing across a gap."""
+    samples = posterior.data.samples
+    angles = np.random.default_rng(0).uniform(0, TAU, (PROBES, samples.q))
+    member = Member(posterior)
+    variances = _variances(member, angles)
+    swing, span = 2 * np.sqrt(variances.max()), np.ptp(posterior.data.sampled.values)
+    if swing > span * posterior.data.scale > 0 and variances.max() > FAR_ABOVE**2 * member.noise:
+        point = np.atleast_1d(samples.domain.from_angles(angles[variances.argmax()]))
+        raise InputError(
+            "The samples do not determine these `frequencies`: the series could be off by "
+            f"{swing:.3g} near {', '.join(f'{x:.4g}' for x in point)}, where there are too few, "
+            f"and the values span only {span * posterior.data.scale:.3g}. List fewer frequencies, "
+            "or leave them out, so that the fit shrinks what it cannot determine."
+        )
+
+
+def notes(
+    posterior: Posterior, ignored: tuple[int, ...], bound: float | None, restricted: bool
+) -> Iterator[str]:
+    """Remarks on the fit. It is `restricted` if the user chose its frequencies."""
+    data, samples = posterior.data, posterior.data.samples
+    residuals = _residuals(posterior)
+    scatter = float(np.sqrt(np.mean(residuals**2)))
+    if copies := len(samples) - len(data.sampled) - len(ignored):
+        yield f"Rows that copy another row exactly were counted once: {copies:,} of them."
+    if ignored:
+        yield (
+            f"{samples.name_rows(list(ignored))}: {samples.y_name} is far from all the rest, as "
+            f"{samples.y[ignored[0]]:g} is. The fit leaves such rows out."
+        )
+    if bound is not None and scatter > max(bound, CLEAN * data.scale):
+        yield (
+            f"The samples scatter by {scatter:.2g} about a smooth function, which is more than "
+            f"`noise={bound:g}` allows. The fit bends to meet that bound; check it."
+        )
+    if scatter > CLEAN * data.scale:
+        yield from _disagreements(posterior)
+        yield from _excess_scatter(posterior)
+        yield from _structure(posterior, residuals, restricted)
+
+
+def _disagreements(posterior: Posterior) -> Iterator[str]:
+    """Rows at one point that differ by far more than rows next to each other in the file do."""
+    data, samples = posterior.data, posterior.data.samples
+    index = data.sampled.index
+    if not (posterior.formed and len(index) > 6):
+        return
+    labels, y = samples.points.labels[index], samples.y[index]
+    order = np.lexsort((y, labels))
+    same = labels[order][1:] == labels[order][:-1]
+    if not same.any():
+        return
+    differences = np.diff(y[order]) * same
+    # Third differences of independent errors have 20 times their variance; those of pairs, twice.
+    along = np.quantile(np.abs(np.diff(y, 3)), 0.75) / np.sqrt(10)
+    stated = data.scale * np.sqrt(2 * np.median(data.sampled.stated))
+    if np.quantile(differences[same], 0.75) > FAR_ABOVE * max(along, stated):
+        worst = int(differences.argmax())
+        pair = index[order[worst : worst + 2]]
+        turns = np.ptp(samples.x[pair], axis=0).any()
+        cause = (
+            "The function may not close after one period: a scan can drift, or the period be wrong."
+            if turns
+            else "The rows may be several curves, which another column tells apart."
+        )
+        yield (
+            f"{samples.name_rows(pair)} are at the same point of the period, but differ by "
+            f"{differences[worst]:.3g}, which is {differences[worst] / np.ptp(y):.0%} of the range "
+            f"of {samples.y_name}. {cause}"
+        )
+
+
+def _excess_scatter(posterior: Posterior) -> Iterator[str]:
+    ratio, freedom = noise_findings(posterior)["reduced_chi_squared"], max(_freedom(posterior), 1)
+    if ratio and ratio > max(FAR_ABOVE**2, chdtri(freedom, FALSE_ALARM) / freedom):
+        yield (
+            f"The samples scatter {np.sqrt(ratio):.3g} times as much as their stated sigma. The "
+            "period may be wrong or rounded, the rows may mix bands or instruments (give each "
+            "label an offset), or sigma may be too small."
+        )
+
+
+def _structure(posterior: Posterior, residuals: Floats, restricted: bool) -> Iterator[str]:
+    """Residuals that follow each other round the period, or from row to row."""
+    data = posterior.data
+    residuals = np.clip(residuals - np.median(residuals), *np.multiply([-3, 3], residuals.std()))
+    threshold = max(CORRELATED, -ndtri(FALSE_ALARM) / np.sqrt(len(residuals)))
+
+    def correlation(ordered: Floats) -> float:
+        return float(ordered[1:] @ ordered[:-1] / (ordered @ ordered or 1))
+
+    found = correlation(residuals[np.argsort(data.points.angles[:, 0])])
+    if data.samples.q == 1 and found > threshold:
+        cause = "The function has more in it than the fit may use"
+        remedy = "Add frequencies, or raise `degree`" if restricted else "Check `symmetry`"
+        yield f"Neighbouring residuals have correlation {found:.2f}. {cause}. {remedy}."
+    elif (found := correlation(posterior.found.residuals[: len(residuals)])) > threshold:
+        yield (
+            f"Each residual has correlation {found:.2f} with that of the row before, so the error "
+            "bars may be too narrow. The likely causes are a drift, a second period, or a change "
+            "of instrument."
+        )

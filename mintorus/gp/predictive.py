@@ -1,0 +1,195 @@
+"""The error of a fit: a mixture over the models and parameters that the data allow.
+
+Everything here is an estimate, and none of it a guarantee.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import logsumexp, ndtr, ndtri
+
+from mintorus.gp.calibration import Calibration
+from mintorus.gp.data import Data
+from mintorus.gp.design import embedding, joined
+from mintorus.gp.model import Columns, Context, Model, Term
+from mintorus.gp.posterior import Posterior
+from mintorus.linalg.operators import Operator
+from mintorus.runtime.arrays import Floats
+from mintorus.runtime.threads import blas_threads
+from mintorus.torus.frequencies import Space
+
+MOST_DRAWS = 32  # of the best model's parameters
+DRAWING_WORK = 1e10  # floating-point operations; with more data than that allows, they are known
+WIDENING = 1.2  # of Laplace's approximation, from which they are drawn
+# A real function is no draw from the model, and what its samples hide may be larger than what they
+# show. So with this chance, the prior's variances are this many times too small.
+ROUGHER_SHARE, ROUGHER = 0.2, 16.0
+LEAST_SHARE = 2e-3  # of the mixture
+CHUNK_ENTRIES = 2**21
+BISECTIONS = 14
+
+
+class Errors(NamedTuple):
+    """Errors, Gaussian with these `means` and `variances`, (members, count), by `shares`."""
+
+    shares: Floats
+    means: Floats
+    variances: Floats
+
+    @property
+    def rms(self) -> Floats:
+        return np.sqrt(self.shares @ (self.means**2 + self.variances))
+
+    def half_width(self, level: float) -> Floats:
+        """The size that each error stays under with chance `level`."""
+        deviations = np.sqrt(self.variances) + np.finfo(float).tiny ** 0.5
+        each = np.abs(self.means) + ndtri((1 + level) / 2) * deviations
+        low, high = np.log(each.min(axis=0) / 2), np.log(each.max(axis=0))
+        for _ in range(BISECTIONS):
+            middle = (low + high) / 2
+            size = np.exp(middle)
+            inside = ndtr((size - self.means) / deviations) - ndtr(
+                (-size - self.means) / deviations
+            )
+            enough = self.shares @ inside > level
+            low, high = np.where(enough, low, middle), np.where(enough, middle, high)
+        return np.exp(high)
+
+
+class Member:
+    """One posterior, as a distribution of polynomials in the user's units."""
+
+    def __init__(self, posterior: Posterior) -> None:
+        self.posterior, self.data = posterior, posterior.data
+        self.space, self.basis = joined(posterior.columns)
+        self.noise = self.data.scale**2 * posterior.model.noise.of_new_sample(self.data)
+
+    def coefficients(self, weights: Floats) -> Floats:
+        """For one set of weights, or for each column."""
+        coefficients = self.data.scale * (self.basis @ weights)
+        if self.space.constant is not None:
+            coefficients[self.space.constant] += self.data.offset
+        return coefficients
+
+    def moments(self, operator: Operator) -> tuple[Floats, Floats]:
+        """The posterior mean and variance of each row of `operator`, which acts on `space`."""
+        count = operator.shape[0]
+        parts = np.array_split(np.arange(count), 1 + count * max(self.basis.shape) // CHUNK_ENTRIES)
+        mean, solver = self.coefficients(self.posterior.weights), self.posterior.solver
+        basis = self.basis.toarray() if self.basis.nnz > 20 * self.basis.shape[0] else self.basis
+        rows = (operator.rows(part) for part in parts)
+        means, variances = zip(*((r @ mean, solver.variance(r @ basis)) for r in rows), strict=True)
+        return np.concatenate(means), self.data.scale**2 * np.concatenate(variances)
+
+
+class Predictive:
+    """The `best` model, with its parameters in doubt, and `rivals` with their log odds."""
+
+    def __init__(self, data: Data, best: Model, rivals: Sequence[tuple[float, Model]]) -> None:
+        self.data, self._best, self._rivals = data, best, rivals
+
+    @cached_property
+    def best(self) -> Member:
+        with blas_threads(len(self.data)):
+            return Member(Posterior(self._best, self.data))
+
+    @cached_property
+    def mixture(self) -> tuple[Floats, list[Member]]:
+        """The share of each member, and the members."""
+        with blas_threads():
+            logs, posteriors = _parameter_draws(self.best.posterior)
+            logs = np.r_[logs - logsumexp(logs), [odds for odds, _ in self._rivals]]
+            posteriors += [_linearised(Posterior(m, self.data))[0] for _, m in self._rivals]
+            posteriors.append(Posterior(posteriors[0].model, self.data, ROUGHER))
+        shares = np.append((1 - ROUGHER_SHARE) * np.exp(logs - logsumexp(logs)), ROUGHER_SHARE)
+        (kept,) = np.nonzero(shares > LEAST_SHARE)
+        return shares[kept] / shares[kept].sum(), [Member(posteriors[i]) for i in kept]
+
+    def errors(self, measure: Callable[[Space], Operator], values: Floats) -> Errors:
+        """The errors of `values`, as estimates of the functionals that `measure` makes."""
+        shares, members = self.mixture
+        with blas_threads():
+            means, variances = zip(*(m.moments(measure(m.space)) for m in members), strict=True)
+        return Errors(shares, np.array(means) - values, np.array(variances))
+
+    def with_noise(self, errors: Errors, factors: Floats | float = 1.0) -> Errors:
+        """The errors of predictions of new samples, if the noise is `factors` times as large.
+
+        A factor below 1 says nothing of the function between the samples, and narrows no more.
+        """
+        noise = np.array([[member.noise] for member in self.mixture[1]])
+        variances = errors.variances * np.maximum(factors, 1) ** 2 + noise * np.square(factors)
+        return errors._replace(variances=variances)
+
+    @cached_property
+    def calibration(self) -> Calibration:
+        return Calibration(self.best.posterior)
+
+    def draws(self, count: int, rng: np.random.Generator) -> tuple[Space, Floats]:
+        """A space, and the coefficients of `count` polynomials in it, one to a row."""
+        shares, members = self.mixture
+        space = Space(np.vstack([m.space.modes for m in members]), members[0].space.even)
+        chosen, draws = rng.choice(len(members), count, p=shares), np.zeros((count, space.size))
+        for i in np.unique(chosen):
+            member, own = members[i], chosen == i
+            weights = member.posterior.weights + member.posterior.solver.draws(own.sum(), rng)
+            draws[own] = (embedding(member.space, space) @ member.coefficients(weights.T)).T
+        return space, draws
+
+
+@dataclass(frozen=True, eq=False)
+class _Tangent(Term):
+    """The change in a fit when its mirrors and features move, to first order."""
+
+    given: Columns
+
+    def hyperprior(self) -> tuple[Floats, Floats]:
+        return self.parameters, self.parameters
+
+    def columns(self, context: Context) -> Columns:
+        return self.given
+
+
+def _linearised(posterior: Posterior) -> tuple[Posterior, list[int]]:
+    """With a weight in place of each parameter that moves polynomials; and those parameters."""
+    tangents = [(space, changes) for space, changes in posterior.tangents if space]
+    if not tangents:
+        return posterior, []
+    moving = sorted({i for _, changes in tangents for i in changes})
+    whole = Space(np.vstack([space.modes for space, _ in tangents]), tangents[0][0].even)
+    basis = np.zeros((whole.size, len(moving)))
+    for space, changes in tangents:
+        basis[:, np.searchsorted(moving, list(changes))] += embedding(space, whole) @ np.transpose(
+            list(changes.values())
+        )
+    logs = 2 * np.log(posterior.model.hyperprior[1][moving])
+    tangent = _Tangent(np.zeros(0), Columns(whole, basis, logs, np.zeros((0, len(moving)))))
+    return Posterior(posterior.model.plus(tangent), posterior.data), moving
+
+
+def _parameter_draws(peak: Posterior) -> tuple[Floats, list[Posterior]]:
+    """Antithetic draws from Laplace's approximation, with truncated log importance weights."""
+    best, moving = _linearised(peak)
+    pairs, count = min(int(DRAWING_WORK / best.work), MOST_DRAWS) // 2, best.model.spans[-1].start
+    drawn = np.setdiff1d(np.arange(count), moving)
+    logs, posteriors = [0.0], [best]
+    if not pairs:
+        return np.array(logs), posteriors
+    information = best.derivatives.information[np.ix_(drawn, drawn)]
+    values, vectors = np.linalg.eigh(information)
+    root = np.zeros((len(best.model.parameters), len(drawn)))
+    root[drawn] = WIDENING * (vectors / np.sqrt(values.clip(1e-3))) @ vectors.T
+    normal = np.random.default_rng(0).normal(size=(pairs, len(drawn)))
+    for z in np.r_[normal, -normal]:
+        for shrunk in z, z / 2, z / 4:  # where the likelihood falls off a cliff, come back
+            trial = Posterior(best.model.moved(root @ shrunk), best.data)
+            if (log := trial.objective - best.objective + shrunk @ shrunk / 2) > -len(z) / 2 - 2:
+                break
+        logs.append(min(log, 0.0))
+        posteriors.append(trial)
+    return np.array(logs), posteriors
