@@ -10,9 +10,9 @@ import numpy as np
 
 from mintorus.errors import InputError
 from mintorus.runtime.arrays import TAU, Floats, Ints
-from mintorus.torus.calculus.grids import mesh
 from mintorus.torus.calculus.sections import fixed_inputs
 from mintorus.torus.geometry import SAME_POINT, offsets
+from mintorus.torus.grids import mesh
 from mintorus.torus.model import Model, Uncertainty
 from mintorus.torus.polynomial import TrigPolynomial
 from mintorus.torus.samples import Samples

@@ -11,10 +11,10 @@ from mintorus.errors import InputError
 from mintorus.runtime.arrays import EPS, TAU, Complexes, Floats, Ints, as_floats, frozen
 from mintorus.runtime.checks import whole
 from mintorus.runtime.limits import MAX_GRID_POINTS, require_within
-from mintorus.torus.calculus.grids import Size, grid_axes, mesh
 from mintorus.torus.dates import CALENDAR, convert
 from mintorus.torus.domain import Domain
 from mintorus.torus.frequencies import Space, canonical, unique_modes
+from mintorus.torus.grids import Size, grid_axes, mesh
 from mintorus.torus.summation import PointSum, Waves
 from mintorus.torus.transforms import Grid
 

@@ -16,11 +16,11 @@ from mintorus.runtime.arrays import Floats, as_floats
 from mintorus.runtime.checks import whole
 from mintorus.torus.calculus import algebra, landmarks, lookup, roots, sections, series
 from mintorus.torus.calculus.c_source import Interpolation
-from mintorus.torus.calculus.grids import Size
 from mintorus.torus.domain import Domain
 from mintorus.torus.expansion import Expansion
 from mintorus.torus.extrema import Enclosure, sup_norm
 from mintorus.torus.frequencies import read_frequencies
+from mintorus.torus.grids import Size
 
 if TYPE_CHECKING:
     import pandas as pd

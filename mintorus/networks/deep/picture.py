@@ -15,8 +15,8 @@ from mintorus.plots import style
 from mintorus.plots.curves import dots
 from mintorus.runtime.arrays import TAU, Floats
 from mintorus.runtime.disk import FilePath
-from mintorus.torus.calculus.grids import mesh
 from mintorus.torus.domain import Domain
+from mintorus.torus.grids import mesh
 from mintorus.torus.polynomial import TrigPolynomial
 
 MOST_ACROSS = 4  # tiles in a row

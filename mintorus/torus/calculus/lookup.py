@@ -16,10 +16,10 @@ from mintorus.runtime.checks import positive, switch, whole
 from mintorus.runtime.limits import require_within
 from mintorus.torus.calculus import fixed_point
 from mintorus.torus.calculus.c_source import MOST_ENTRIES, Interpolation, StoredTable, c_source
-from mintorus.torus.calculus.grids import Size, grid_axes, mesh
 from mintorus.torus.domain import Domain, Input
 from mintorus.torus.expansion import Expansion
 from mintorus.torus.extrema import sup_norm
+from mintorus.torus.grids import Size, grid_axes, mesh
 
 ENTRY_TYPES = ("float64", "float32", "int32", "int16", "int8", "uint32", "uint16", "uint8")
 MEASURED_NODES = 2**18

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from mintorus import InputError, LimitError
-from mintorus.torus.calculus.grids import mesh
 from mintorus.torus.domain import Domain
+from mintorus.torus.grids import mesh
 from mintorus.torus.kernels import Kernel
 from tests.torus.calculus.cases import SHAPES, exact, random_points, random_polynomial, series
 

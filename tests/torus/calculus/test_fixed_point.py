@@ -10,7 +10,7 @@ import pytest
 
 from mintorus import InputError
 from mintorus.errors import LimitError
-from mintorus.torus.calculus.grids import mesh
+from mintorus.torus.grids import mesh
 from tests.torus.calculus.cases import SHAPES, random_points, random_polynomial, series
 
 FLAGS = [

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from mintorus import InputError, LimitError, TrigPolynomial
-from mintorus.torus.calculus.grids import mesh
 from mintorus.torus.evaluation import design_matrix
+from mintorus.torus.grids import mesh
 from mintorus.torus.summation import Waves
 from mintorus.torus.transforms import Grid
 from tests.torus.calculus.cases import SHAPES, exact, random_points, random_polynomial, series
