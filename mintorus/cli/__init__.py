@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from mintorus import __version__
-from mintorus.cli.running import add_command
+from mintorus.cli.running import add_command, reporting_failed_writes
 
 COMMANDS = (
     "fit:fit",
@@ -19,7 +19,7 @@ COMMANDS = (
     "certify:certify",
     "plot:plot",
     "suggest:suggest",
-    "calculus:series",
+    "series:series",
     "calculus:coefficients",
     "calculus:extrema",
     "calculus:roots",
@@ -67,4 +67,5 @@ def main(arguments: Sequence[str] | None = None) -> None:
     )
     for command in COMMANDS:
         add_command(app, resolve_name(f"mintorus.cli.{command}"))
-    app(arguments, prog_name="mintorus")
+    with reporting_failed_writes():
+        app(arguments, prog_name="mintorus")

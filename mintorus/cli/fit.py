@@ -1,9 +1,7 @@
 """mintorus fit"""
 
-from typing import Annotated
-
-from mintorus.cli.groups import run_groups
-from mintorus.cli.job import run_problem, with_options
+from mintorus.cli.groups import GroupBy, Jobs, read_selection, run_groups
+from mintorus.cli.job import describe, run_problem, with_options
 from mintorus.cli.options import (
     AsJson,
     Assumed,
@@ -12,10 +10,7 @@ from mintorus.cli.options import (
     EstimatorOptions,
     ModelOutput,
     Plot,
-    Text,
-    option,
 )
-from mintorus.errors import InputError
 
 
 def fit(
@@ -23,10 +18,8 @@ def fit(
     data: DataOptions,
     method: EstimatorOptions,
     assumed: Assumed,
-    group_by: Annotated[
-        Text, option("COLUMN", "One fit for each label in this column; -o is then a folder.")
-    ] = None,
-    jobs: Annotated[int | None, option("N", "Workers for --group-by. Default: chosen.")] = None,
+    group_by: GroupBy = None,
+    jobs: Jobs = None,
     output: ModelOutput = None,
     plot: Plot = None,
     as_json: AsJson = False,
@@ -40,18 +33,16 @@ def fit(
     Examples:
       mintorus fit scan.csv --period 360 -o model.json --plot fit.png
       mintorus fit scan2d.csv --period 360,360 --estimator regularized --degree 16
-      mintorus fit star.csv --period 0.1075 --x t --y mag --sigma magerr
-      mintorus fit tides.xlsx --period 12.42h --x time --y level
+      mintorus fit star.csv --period 0.107506 --x t --y mag --sigma magerr
+      mintorus fit tides.xlsx --period 12.4206012h,12h --x time --y level
+      mintorus fit polar.dat --period 360 --x alpha --y cl,cd,cm -o models
       mintorus fit scans.csv --period 360 --group-by molecule -o models
     """
     from mintorus.files.problem import Problem
 
     problem = with_options(Problem(file), data, method, assumed)
-    if group_by is None:
-        if jobs is not None:
-            raise InputError("`jobs` has no use without `group_by`.")
-        run_problem(problem, output, plot, as_json)
-    elif plot:
-        raise InputError("`plot` draws one fit. Save the groups' models, and draw any with plot.")
+    selection = read_selection(problem, group_by, jobs, one_fit={"plot": plot})
+    if selection.several:
+        run_groups(problem, selection, jobs, output, as_json, describe)
     else:
-        run_groups(problem, group_by, jobs, output, as_json)
+        run_problem(problem, output, plot, as_json, selection.whole())

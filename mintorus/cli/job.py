@@ -43,11 +43,18 @@ def with_options(
     return problem.with_settings(**noises)
 
 
-def run_problem(problem: "Problem", output: Path | None, plot: Path | None, as_json: bool) -> None:
+def run_problem(
+    problem: "Problem",
+    output: Path | None,
+    plot: Path | None,
+    as_json: bool,
+    samples: "Samples | None" = None,
+) -> None:
+    """Solve, save, draw and report. The `samples` are given if they have been read already."""
     check_output(output, *problem.files)
     check_picture(plot, output, *problem.files)
     progress.report("reading")
-    samples, test = problem.samples(), problem.test_samples()
+    samples, test = samples or problem.samples(), problem.test_samples()
     progress.report("fitting")
     fit = problem.solve(samples)
     if output:
@@ -56,15 +63,20 @@ def run_problem(problem: "Problem", output: Path | None, plot: Path | None, as_j
     if plot:
         progress.report("drawing")
         fit.plot(plot)
-    text, record = _describe(fit, test)
+    progress.report("summing up")
+    text, record = describe(fit, test, solver_first=problem.origin is not None)
     show(f"{problem.title}\n\n{text}".lstrip(), record, as_json)
     if has_failed(fit):
         raise Exit(FAILED)
 
 
-def _describe(fit: "Fit", test: "Samples | None") -> tuple[str, dict[str, Any]]:
-    progress.report("summing up")
-    parts, record = [str(fit)], summary_of(fit)
+def describe(
+    fit: "Fit", test: "Samples | None" = None, solver_first: bool = False
+) -> tuple[str, dict[str, Any]]:
+    from mintorus.results.summary import as_text
+
+    record = summary_of(fit)
+    parts = [as_text(record, solver_first)]
     if test is not None:
         record["test"] = errors = prediction_errors(test.y - fit(test.x))
         parts.append(

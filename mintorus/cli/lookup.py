@@ -17,6 +17,7 @@ from mintorus.cli.options import (
     typed,
 )
 from mintorus.cli.output import show, tell, write_csv
+from mintorus.cli.parts import Part
 from mintorus.errors import InputError
 from mintorus.runtime.disk import check_output, write_text
 
@@ -37,6 +38,7 @@ class TableSettings(Group):
 def lookup(
     model: ModelFile,
     settings: TableSettings,
+    part: Part,
     assumed: Assumed,
     name: Annotated[Text, option("NAME", "Write C, with this prefix. Default: table.")] = None,
     output: Output = None,
@@ -63,7 +65,8 @@ def lookup(
     if name is not None and (not in_c or (as_json and not output)):
         raise InputError("`name` names a C array. Write one with `output=table.h`.")
     fit = load(model)
-    table = fit.polynomial.lookup_table(**settings.keywords())
+    section = part.of(fit)
+    table = section.polynomial.lookup_table(**settings.keywords())
     record = {
         "size": list(table.entries.shape),
         **{key: getattr(table, key) for key in _FIGURES},
@@ -71,8 +74,9 @@ def lookup(
         "guaranteed_error": None,
     }
     if (certificate := assumed.certificate(fit)) is not None:
-        total = math.nextafter(table.worst_case + certificate.worst_case, math.inf)
-        record["guaranteed_error"] = total
+        # A bound that holds at every point holds for a slice and for a mean.
+        total = math.fsum([table.worst_case, section.rounding, certificate.worst_case])
+        record["guaranteed_error"] = math.nextafter(total, math.inf)
 
     if as_json and not output:
         show("", record | {"axes": table.axes, "entries": table.entries}, as_json)

@@ -100,7 +100,7 @@ class TableOptions(Group):
 class DataOptions(TableOptions):
     """The keywords of `mt.read_samples`."""
 
-    y: Annotated[Text, option("COLUMN", "The value.", "--y")] = None
+    y: Annotated[Text, option("COLUMNS", "The value, or several to fit in turn.", "--y")] = None
     period: Annotated[Text, option("P,..", "360, 2pi, 1d, 1y; or a range, 0:90.")] = None
     period_from: Annotated[Text, option("COLUMN", "Take each group's period from here.")] = None
     time_unit: Annotated[Text, option("UNIT", "Of times that are plain numbers: s, h, d.")] = None
@@ -123,7 +123,8 @@ class EstimatorOptions(Group):
     estimator: Annotated[Text, option("NAME", "Default: smooth. See `mintorus estimators`.")] = None
     degree: Annotated[Any, typed("N,..", "One, or one for each input. Default: chosen.")] = None
     frequencies: Annotated[Any, typed("K,..", "Only these: 1,2,3,6 or 1,0;0,1;1,1.")] = None
-    symmetry: Annotated[Text, option("KIND", "even or odd, about zero.")] = None
+    symmetry: Annotated[Text, option("KIND", "even or odd; or none, to look for none.")] = None
+    about: Annotated[Any, typed("X,..", "Where the mirror of --symmetry is. Default: 0.")] = None
     graph: Annotated[Any, option("GRAPH", 'For deep: "u(a,b), f(u,c)".', parser=parse_graph)] = None
     known: Annotated[Text, option("FILE", "For kernel-fourier: a model of f to correct.")] = None
     robust: Annotated[bool, flag("--robust", "For smooth: discount outliers.")] = False

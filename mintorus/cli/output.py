@@ -19,7 +19,7 @@ ROWS_AT_ONCE = 50_000
 
 _SETTING = re.compile(r"`([a-z_]+)(?:=([^`]*))?`")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_FORMULA = re.compile(r"(?![-+](?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?\Z)\s*[=+\-@]|[\t\r]")
 
 
 def tell(message: str) -> None:

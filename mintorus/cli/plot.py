@@ -1,24 +1,28 @@
 """mintorus plot"""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from mintorus.cli.options import AsJson, Assumed, ModelFile, Text, option
 from mintorus.cli.output import show
+from mintorus.cli.parts import Part
 from mintorus.errors import InputError
 from mintorus.runtime.disk import check_output
 
 if TYPE_CHECKING:
+    from mintorus.results.section import Section
     from mintorus.torus.samples import Samples
 
 
 def plot(
     model: ModelFile,
     output: Annotated[Path, option("FILE", "The picture: .png, .svg or .pdf.", "-o", "--output")],
+    part: Part,
     assumed: Assumed,
     level: Annotated[float | None, option("P", "The interval's coverage. Default: 0.95.")] = None,
     against: Annotated[Text, option("FILE", "Also draw these samples, where they are new.")] = None,
-    at: Annotated[list[str] | None, option("NAME=X", "Fix an input, to see a slice.")] = None,
+    at: Annotated[list[str] | None, option("NAME=X", "The same as --slice.")] = None,
     panels: Annotated[Text, option("NAMES", "Some of fit,residuals,spectrum; or network.")] = None,
     title: Annotated[Text, option("TEXT", "The heading; '' for none.")] = None,
     as_json: AsJson = False,
@@ -32,26 +36,48 @@ def plot(
     Examples:
       mintorus plot model.json -o fit.png
       mintorus plot model.json -o band.svg --slope 0.3 --noise 0.01 --panels fit
-      mintorus plot model2d.json -o slice.pdf --at psi=60
+      mintorus plot model2d.json -o slice.pdf --slice psi=60
+      mintorus plot model2d.json -o mean.png --mean psi
     """
     from mintorus.files.model import load
 
     check_output(output, model, against)
     fit = load(model)
-    fixed = {name.strip(): value for name, _, value in (each.rpartition("=") for each in at or ())}
-    if "" in fixed or len(fixed) < len(at or ()):
-        raise InputError("Fix each input once, as in `at=psi=60`.")
-    fit.plot(
-        output,
-        certificate=assumed.certificate(fit),
-        level=level,
-        against=None if against is None else _read_like(against, fit.samples),
-        at=fixed or None,
-        panels=panels and [name.strip() for name in panels.split(",")],
-        title=title,
-    )
+    part = replace(part, slice=[*(part.slice or ()), *(at or ())])
+    chosen = panels and [name.strip() for name in panels.split(",")]
+    if not part.mean:
+        fit.plot(
+            output,
+            certificate=assumed.certificate(fit),
+            level=level,
+            against=None if against is None else _read_like(against, fit.samples),
+            at=part.fixed(fit.samples.domain) or None,
+            panels=chosen,
+            title=title,
+        )
+    elif against or assumed.keywords():
+        raise InputError("`mean` is drawn with its estimated interval alone.")
+    else:
+        _draw_mean(part.of(fit), output, level, chosen, title)
     if as_json:
         show("", {"picture": str(output)}, as_json)
+
+
+def _draw_mean(
+    section: "Section", path: Path, level: float | None, panels: Any, title: Text
+) -> None:
+    """The samples are drawn less what the other inputs add to them."""
+    from mintorus.plots.layout import plot
+    from mintorus.plots.scene import Scene
+    from mintorus.results.uncertainty import estimated_by
+
+    fit, coverage, band = section.fit, 0.95 if level is None else level, None
+    if fit.has_error_bars or level is not None:
+        band = estimated_by(
+            lambda x: fit.estimate(section.functional(x)).interval(coverage), coverage
+        )
+    scene = Scene(section.polynomial, section.samples, fit.estimator, (), band, None, None)
+    plot(scene, path, panels, f"{section}, with partial residuals" if title is None else title)
 
 
 def _read_like(path: str, samples: "Samples") -> "Samples":

@@ -2,10 +2,20 @@
 
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument
 
-from mintorus.cli.options import AsJson, Assumed, ModelFile, Output, TableOptions, Text, option
+from mintorus.cli.options import (
+    AsJson,
+    Assumed,
+    ModelFile,
+    Output,
+    TableOptions,
+    Text,
+    flag,
+    option,
+)
 from mintorus.cli.output import write_columns
+from mintorus.cli.parts import input_named
 from mintorus.errors import InputError
 from mintorus.runtime.disk import check_output
 
@@ -24,22 +34,22 @@ def predict(
         str | None, Argument(metavar="POINTS", help="A table of points; - is standard input.")
     ] = None,
     at: Annotated[list[str] | None, option("X,..", "One point, in place of a table.")] = None,
-    derivative: Annotated[Text, option("INPUT", "Give the derivative along this input.")] = None,
-    relative_to: Annotated[Text, option("X,..", "Give the rise from this point.")] = None,
-    interval: Annotated[
-        bool, Option("--interval", help="Add an estimated interval for a new observation.")
-    ] = False,
+    derivative: Annotated[
+        Text, flag, option("INPUT", "Give the derivative along this input.")
+    ] = None,
+    relative_to: Annotated[Text, flag, option("X,..", "Give the rise from this point.")] = None,
+    interval: Annotated[bool, flag("--interval", "Add an estimated interval.")] = False,
+    standard_error: Annotated[bool, flag("--standard-error", "Add the function's own.")] = False,
     level: Annotated[float | None, option("P", "The interval's coverage. Default: 0.95.")] = None,
-    sharp: Annotated[
-        bool, Option("--sharp", help="Find the narrowest band: slow, so for a few points.")
-    ] = False,
+    sharp: Annotated[bool, flag("--sharp", "Find the narrowest band, slowly.")] = False,
     output: Output = None,
     as_json: AsJson = False,
 ) -> None:
     """Evaluate a saved model, and print CSV.
 
-    Columns are matched to the model's inputs by name. With --noise and a bound on the function,
-    such as --slope, the guaranteed band and error bound are added.
+    Columns are matched to the model's inputs by name. The interval is for a new observation, or
+    for the derivative or rise if one is asked for. With --noise and a bound on the function, such
+    as --slope, the guaranteed band and error bound are added.
 
     \b
     Examples:
@@ -52,8 +62,8 @@ def predict(
 
     if level is None and interval:
         level = 0.95
-    if sum(choice is not None for choice in (derivative, relative_to, level)) > 1:
-        raise InputError("Give only one of `derivative`, `relative_to` and `interval`.")
+    if derivative is not None and relative_to is not None:
+        raise InputError("Give only one of `derivative` and `relative_to`.")
     check_output(output, model, file)
     fit = load(model)
     domain = fit.samples.domain
@@ -66,8 +76,8 @@ def predict(
     else:
         name, values = fit.samples.y_name, fit(points)
     results = {"prediction": values}
-    if level is not None:
-        results["estimate_low"], results["estimate_high"] = fit.prediction_interval(points, level)
+    if level is not None or standard_error:
+        results |= _estimates(fit, points, functional, level, standard_error)
     if sharp or assumed.keywords():
         results |= _bands(fit.certify(**assumed.keywords()), points, functional, sharp)
     header, columns = [*inputs, name, *list(results)[1:]], [*inputs.values(), *results.values()]
@@ -103,8 +113,7 @@ def _derivatives(fit: "Fit", points: Any, along: str) -> tuple[str, Any, Any]:
     from mintorus.torus.functionals import Derivatives
 
     names = fit.samples.domain.names
-    if along not in names:
-        raise InputError(f"`derivative` must name an input: {', '.join(map(repr, names))}.")
+    along = input_named(along, fit.samples.domain)
     if not hasattr(fit.model, "gradient"):
         raise InputError(
             f"A {fit.model.kind} model gives no `derivative`. Use the fit it came from."
@@ -122,6 +131,25 @@ def _differences(fit: "Fit", points: Any, typed: str, date_format: Text) -> tupl
     reference = read_points(table, list(range(domain.q)), domain, date_format)
     name = f"{fit.samples.y_name} relative to {typed}"
     return name, fit(points) - fit(reference), Differences(points, reference)
+
+
+def _estimates(
+    fit: "Fit", points: Any, functional: Any, level: float | None, with_error: bool
+) -> dict[str, Any]:
+    from mintorus.torus.functionals import Values
+
+    columns = {}
+    estimate = fit.estimate(functional or Values(points)) if functional or with_error else None
+    if level is not None:
+        band = (
+            estimate.interval(level)
+            if estimate and functional
+            else fit.prediction_interval(points, level)
+        )
+        columns["estimate_low"], columns["estimate_high"] = band
+    if estimate and with_error:
+        columns["standard_error"] = estimate.standard_error
+    return columns
 
 
 def _bands(certificate: "Certificate", points: Any, functional: Any, sharp: bool) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """What every command shares: groups of options, progress, messages and the exit status."""
 
 import logging
+import os
 import sys
 import warnings
 from collections.abc import Callable, Iterator
@@ -43,6 +44,22 @@ def add_command(app: typer.Typer, function: Callable[..., None]) -> None:
     run.__signature__ = Signature(flat)  # type: ignore[attr-defined]
     run.__annotations__ = {each.name: each.annotation for each in flat}
     app.command(short_help=(function.__doc__ or "").partition("\n")[0])(run)
+
+
+@contextmanager
+def reporting_failed_writes() -> Iterator[None]:
+    """Give a message where standard output fails, as on a full disk."""
+    try:
+        try:
+            yield
+        finally:
+            sys.stdout.flush()
+    except OSError as error:
+        if not isinstance(error, BrokenPipeError):
+            tell(f"error: Cannot write {error.filename or 'standard output'}: {error.strerror}.")
+        # Python flushes once more as it exits, and that must not fail too.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(BAD_INPUT)
 
 
 @contextmanager

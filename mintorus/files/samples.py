@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from itertools import product
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -168,10 +169,7 @@ class Reading:
             raise InputError("`derivative_scale` has no use without `derivatives`.")
 
     def samples(self, path: FilePath) -> Samples:
-        selection = self.select(path)
-        if len(selection.y) > 1:
-            raise InputError("Give one column for `y`. Only fit and series take several.")
-        return selection.samples(np.arange(len(selection.table.rows)), selection.y[0])
+        return self.select(path).whole()
 
     def select(self, path: FilePath, by: Column | None = None) -> "Selection":
         """The file's columns in their roles. The column `by` holds the labels of groups."""
@@ -232,6 +230,16 @@ class Selection:
         each = period if len(period) > 1 else next(iter(period), None)
         return Domain.of(q, each, self.reading.interval, input_names(self.table, self.x, period))
 
+    @property
+    def several(self) -> bool:
+        """Whether there is one fit for each of some labels or values."""
+        return self.by is not None or len(self.y) > 1
+
+    def whole(self) -> Samples:
+        if self.several:
+            raise InputError("Give one column for `y`. Only the commands fit and series take more.")
+        return self.samples(np.arange(len(self.table.rows)), self.y[0])
+
     def groups(self) -> dict[tuple[str, ...], Samples | InputError]:
         """The samples, or what is wrong with them, for each label and each of several values."""
         members: dict[tuple[str, ...], list[int]] = defaultdict(list)
@@ -263,7 +271,7 @@ class Selection:
             domain=self._domain_of(kept),
             y_name=self.table.header[y] or None,
             rows=self.table.rows[kept],
-            source=self.table.source,
+            source=Path(self.table.source).name,  # Models are shared, and folders are private.
         )
         if self.offsets is not None:
             samples.side = replace(samples.side, label_name=self.table.names[self.offsets])

@@ -48,15 +48,7 @@ class Table:
         return listing([f"{index} {name!r}" for index, name in enumerate(self.names, 1)], 40)
 
     def matches(self, name: str) -> list[int]:
-        """The columns with that name; failing that, but for case; failing that, but for a unit."""
-        wanted = _folded(name)
-        folded = [_folded(name) for name in self.names]
-        rules = (
-            [own == name for own in self.names],
-            [own == wanted for own in folded],
-            [_UNIT.sub("", own) == wanted or own == _UNIT.sub("", wanted) for own in folded],
-        )
-        return next((np.flatnonzero(rule).tolist() for rule in rules if any(rule)), [])
+        return matching(name, self.names)
 
     def find(self, column: Column) -> int:
         """The index of a column that the user named or numbered."""
@@ -196,6 +188,17 @@ class Table:
             )
         where = f"{self.name_rows([position])}, column {self.names[index]!r}"
         raise InputError(f"{where}: {cell[:60]!r} {complaint}")
+
+
+def matching(name: str, names: Sequence[str]) -> list[int]:
+    """The places of that name; failing that, but for case; failing that, but for a unit."""
+    wanted, folded = _folded(name), list(map(_folded, names))
+    rules = (
+        [own == name for own in names],
+        [own == wanted for own in folded],
+        [_UNIT.sub("", own) == wanted or own == _UNIT.sub("", wanted) for own in folded],
+    )
+    return next((np.flatnonzero(rule).tolist() for rule in rules if any(rule)), [])
 
 
 def entries(value: Any) -> list[Any]:

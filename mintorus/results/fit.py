@@ -369,7 +369,6 @@ class Fit(Result):
             Plain JSON values, under the keys of ``mintorus fit --json``.
         """
         samples, inference = self.samples, self.inference
-        size = self.model.space.size if isinstance(self.model, TrigPolynomial) else None
         return {
             "estimator": self.estimator,
             "settings": dict(self.settings),
@@ -377,7 +376,7 @@ class Fit(Result):
             "solver_reason": self.solver_reason,
             "status": self.status,
             "degree": list(self.degree) if isinstance(self.degree, tuple) else self.degree,
-            "coefficients": size,
+            **summary.describe_fit(self.model, samples, self.residuals, self.findings),
             **summary.describe_samples(samples),
             "objective": self.objective,
             "lower_bound": self.lower_bound,

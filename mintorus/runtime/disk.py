@@ -90,11 +90,22 @@ def check_output(output: FilePath | None, *others: FilePath | None) -> None:
     if not target.parent.is_dir():
         raise InputError(f"Cannot write {output}: there is no folder {target.parent}.")
     for other in others:
-        if other is not None and _same_file(target, Path(other)):
-            raise InputError(f"Writing {output} would overwrite {other}. Choose another name.")
+        if other is not None and _same_file(target, other):
+            what = name_of(other)
+            raise InputError(f"Writing {output} would overwrite {what}. Choose another name.")
 
 
-def _same_file(first: Path, second: Path) -> bool:
+def _is_standard_input(path: Path) -> bool:
+    try:
+        return path.is_file() and os.path.samestat(path.stat(), os.fstat(sys.stdin.fileno()))
+    except (OSError, ValueError):  # It is closed, or is no file.
+        return False
+
+
+def _same_file(first: Path, other: FilePath) -> bool:
+    if other == STANDARD_INPUT:
+        return _is_standard_input(first)
+    second = Path(other)
     if first.exists() and second.exists():
         return first.samefile(second)
     return first.resolve() == second.resolve()

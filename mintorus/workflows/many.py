@@ -23,6 +23,7 @@ Outcome = Fit | MintorusError
 Batch = list[tuple[Hashable, Any]]
 
 BATCHES_PER_WORKER = 4  # enough to even out their loads, and few enough to share work
+SMALLEST_BATCH = 8  # so that a few columns of values on the same points share their work too
 FEWEST_FOR_WORKERS = 32  # groups; starting a worker takes as long as about this many small fits
 
 
@@ -98,7 +99,8 @@ def _batches(groups: dict[Any, Any], workers: int) -> list[Batch]:
     for label, samples in groups.items():
         alike[_points_key(samples)].append((label, samples))
     ordered = [group for batch in alike.values() for group in batch]
-    size = max(1, math.ceil(len(ordered) / (BATCHES_PER_WORKER * workers)))
+    each = math.ceil(len(ordered) / workers)
+    size = max(1, math.ceil(each / BATCHES_PER_WORKER), min(each, SMALLEST_BATCH))
     return [ordered[start : start + size] for start in range(0, len(ordered), size)]
 
 

@@ -60,7 +60,7 @@ def test_series_is_the_least_squares_fit_with_its_barriers(run):
 def test_series_says_when_the_samples_cannot_see_a_term(run):
     line = "series scan.csv --period 360 --frequencies 1,2,12"
     assert run(line + " --json").json["terms"][-1]["sine"] == pytest.approx(0, abs=1e-12)
-    assert "note: " in run(line).out
+    assert "\n  note " in run(line).out
 
 
 def test_a_lookup_table_as_csv_meets_its_stated_error(run):

@@ -46,7 +46,9 @@ def test_groups_with_the_same_points_share_the_work(monkeypatch):
     calls, kernel = [], Evaluation._kernel
     monkeypatch.setattr(Evaluation, "_kernel", lambda *a: calls.append(1) or kernel(*a))
     assert_each_is_its_own(mt.fit_many(scans(24), "exact", jobs=1))
-    assert len(calls) == many.BATCHES_PER_WORKER
+    assert len(calls) == 24 // many.SMALLEST_BATCH
+    mt.fit_many(scans(3), "exact")
+    assert len(calls) == 24 // many.SMALLEST_BATCH + 1
 
 
 @pytest.mark.parametrize("backend", ["threading", "multiprocessing"])
