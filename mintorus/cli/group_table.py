@@ -4,17 +4,22 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from joblib import Parallel, delayed
+
 from mintorus.results import landmarks
 from mintorus.results.fit import Fit
 from mintorus.results.section import Section
-from mintorus.runtime import digits
+from mintorus.runtime import digits, progress
 from mintorus.runtime.plain import plain
 from mintorus.torus.functionals import Mean
 from mintorus.torus.polynomial import TrigPolynomial
+from mintorus.workflows.many import workers_for
 
+Key = tuple[str, ...]
 Record = dict[str, Any]
 
 STRONGEST = 3  # Harmonics in the table, unless the frequencies were listed.
+LEAST_SHARE = 1e-3  # Of the variance, below which a harmonic gets no column.
 MOST_INPUTS = 2  # With more, the search for each group's extremes would outlast its fit.
 FACTS = (
     "leave_one_out_error",
@@ -26,16 +31,29 @@ FACTS = (
 )
 
 
-def common_frequencies(summaries: Iterable[Record]) -> set[tuple[int, ...]]:
+def with_science(
+    fits: dict[Key, Fit], records: dict[Key, Record], jobs: int | None
+) -> dict[Key, Record]:
+    """Each fit's record, completed. Error bars cost more than the fit, so the workers find them."""
+    common, done = _common_frequencies(records.values()), {}
+    tasks = (delayed(_science)(fit, records[key], common) for key, fit in fits.items())
+    found = Parallel(workers_for(len(fits), jobs), return_as="generator")(tasks)
+    for key, record in zip(fits, found, strict=True):
+        done[key] = record
+        progress.report("finding error bars", len(done), len(fits))
+    return done
+
+
+def _common_frequencies(summaries: Iterable[Record]) -> set[tuple[int, ...]]:
     """The harmonics that are strongest over all the groups, each of which has one vote."""
     votes: Counter[tuple[int, ...]] = Counter()
     for harmonics in (summary.get("harmonics") or () for summary in summaries):
         total = sum(each["amplitude"] ** 2 for each in harmonics)
         votes.update({tuple(h["frequency"]): h["amplitude"] ** 2 / total for h in harmonics})
-    return {frequency for frequency, _ in votes.most_common(STRONGEST)}
+    return {k for k, vote in votes.most_common(STRONGEST) if vote > LEAST_SHARE * votes.total()}
 
 
-def science(fit: Fit, record: Record, frequencies: set[tuple[int, ...]]) -> Record:
+def _science(fit: Fit, record: Record, frequencies: set[tuple[int, ...]]) -> Record:
     """The group's record, with its mean, and with terms and extremes if it has none yet."""
     if not isinstance(fit.model, TrigPolynomial):
         return record

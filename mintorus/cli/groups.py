@@ -75,10 +75,7 @@ def run_groups(
             outcome.save(paths[key])
             records[key]["file"] = str(paths[key])
     if as_json or selection.by is not None:
-        common = group_table.common_frequencies(records.values())
-        for done, (key, fit) in enumerate(fits.items()):
-            progress.report("finding error bars", done, len(fits))
-            records[key] = group_table.science(fit, records[key], common)
+        records |= group_table.with_science(fits, records, jobs)
     _report(records, texts, selection, as_json)
     if all(isinstance(outcome, InputError) for outcome in outcomes.values()):
         raise Exit(BAD_INPUT)

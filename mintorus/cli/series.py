@@ -94,16 +94,19 @@ def series(
 
 
 def _solve(problem: "Problem", samples: "Samples") -> "Fit":
-    """A term that vanishes at every sample has no error bar. The least-norm series sets it to 0."""
+    """The default estimator gives error bars. Two kinds of series have none, and do without it."""
+    plain = problem.with_settings(estimator="least-squares")
     try:
-        return problem.solve(samples)
+        fit = problem.solve(samples)
     except InputError:
-        with suppress(InputError):
-            fit = problem.with_settings(estimator="least-squares").solve(samples)
+        with suppress(InputError):  # A term that vanishes at every sample is set to 0.
+            fit = plain.solve(samples)
             swing = abs(fit.polynomial.coefficients[1:]).max(initial=0)
             if fit.findings["mu"] is None and swing <= 2 * samples.scale:
                 return fit
         raise
+    # With as many terms as samples, none is left over to estimate the noise.
+    return fit if fit.polynomial.space.size < len(samples) else plain.solve(samples)
 
 
 def _describe(fit: "Fit") -> tuple[str, dict[str, Any]]:

@@ -51,7 +51,7 @@ class Section:
         parts = [f"at {names[j]} = {x:.10g}" for j, x in self.fixed.items()]
         parts += [f"averaged over {names[j]}" for j in self.averaged]
         free = ", ".join(self.polynomial.domain.names)
-        return " ".join([f"{self.fit.samples.y_name}({free})", *parts])
+        return ", ".join([f"{self.fit.samples.y_name} in {free}", *parts])
 
     @cached_property
     def samples(self) -> Samples:

@@ -21,6 +21,7 @@ from mintorus.torus.samples import Samples
 
 OUTLIERS_SHOWN = 10
 HARMONICS_SHOWN = 4
+WHOLE_SHARE = 0.99995  # A symmetry of less of the variance than this holds for part of the fit.
 WEAKEST_SHOWN = 1e-3  # Of the strongest harmonic.
 
 Summary = Mapping[str, Any]
@@ -105,7 +106,9 @@ def _findings(summary: Summary) -> Lines:
         shown = f"{total:,.0f}" if 100 <= total < 1e9 else f"{total:.3g}"
         yield "chi-squared", f"{shown} against the stated sigma{reduced}"
     for each in summary["symmetries"]:
-        yield "symmetry", f"{each['description']} (probability {each['probability']:.2f})"
+        share = f"{100 * each['share']:.{0 if each['share'] < 0.99 else 2}f}%"
+        part = f"in {share} of the variance: " if each["share"] < WHOLE_SHARE else ""
+        yield "symmetry", f"{part}{each['description']} (probability {each['probability']:.2f})"
     yield "harmonics", _describe_harmonics(summary)
     if rows := summary["outlier_rows"]:
         listed = ", ".join(map(str, rows[:OUTLIERS_SHOWN]))

@@ -72,8 +72,7 @@ def fit_many(
     new_job = partial(Job.of, estimator, solver, tol, time_limit, assume, options)
     new_job()  # a mistake in the settings is no group's fault
     labelled = dict(groups) if isinstance(groups, Mapping) else dict(enumerate(groups))
-    if jobs is None:
-        jobs = -1 if len(labelled) >= FEWEST_FOR_WORKERS or _backend_is_chosen() else 1
+    jobs = workers_for(len(labelled), jobs)
     batches = _batches(labelled, effective_n_jobs(jobs))
     found: dict[Hashable, Outcome] = {}
     tasks = (delayed(_fit_batch)(batch, new_job) for batch in batches)
@@ -86,6 +85,13 @@ def fit_many(
         warnings.warn(message, MintorusWarning, stacklevel=2)
     ordered = {label: found[label] for label in labelled}
     return ordered if isinstance(groups, Mapping) else list(ordered.values())
+
+
+def workers_for(count: int, jobs: int | None) -> int:
+    """The `jobs` that were asked for; else all the workers, if there is enough for them to do."""
+    if jobs is not None:
+        return jobs
+    return -1 if count >= FEWEST_FOR_WORKERS or _backend_is_chosen() else 1
 
 
 def _backend_is_chosen() -> bool:

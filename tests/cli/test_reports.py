@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import mintorus as mt
+from mintorus.results.summary import as_text
 
 HOURS = np.tile(np.arange(0, 24, 2.0), 4)
 PHI = np.arange(-180, 180, 10.0)
@@ -66,6 +67,17 @@ def test_the_default_fit_leads_with_its_error_and_a_solve_with_its_status(mintor
 def test_a_symmetry_is_named(mintorus):
     write("a.csv", "phi,E", PHI, np.exp(2 * np.cos(np.radians(PHI))).round(4))
     assert "\n  symmetry        even about phi = 0 (" in mintorus("fit a.csv --period 360").out
+
+
+def test_a_symmetry_of_part_of_the_fit_says_so():
+    found = {"description": "repeats after 120 in x", "share": 0.78, "probability": 1.0}
+    summary = mt.fit(mt.Samples(HOURS, rhythm(), 24)).summary() | {"symmetries": [found]}
+    assert "in 78% of the variance: repeats after 120" in as_text(summary)
+
+
+def test_a_series_with_as_many_terms_as_samples_interpolates(mintorus):
+    write("a.csv", "phi,E", [0, 72, 144, 216, 288], [1, 3, 2, 5, 1.5])
+    assert mintorus("series a.csv --period 360 --frequencies 1,2 --json").json["rms_error"] < 1e-9
 
 
 def test_minima_in_hartrees_are_told_apart(mintorus):

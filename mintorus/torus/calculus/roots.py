@@ -102,7 +102,7 @@ def roots(polynomial: Expansion, level: float) -> Floats:
     domain.require_unwound("The search for roots")
     if domain.q != 1:
         raise InputError(
-            f"Roots need one input, and this polynomial has {domain.q}. Take a slice first."
+            f"Roots need one input, and this polynomial has {domain.q}. Take a `slice` first."
         )
     height = as_floats(level, "`level`")
     if height.ndim or not np.isfinite(height):
