@@ -1,5 +1,7 @@
 from .certificates.certificate import Certificate as Certificate
 from .certificates.classes import CurvatureBound as CurvatureBound
+from .certificates.classes import DegreeBound as DegreeBound
+from .certificates.classes import RmsBound as RmsBound
 from .certificates.classes import SlopeBound as SlopeBound
 from .certificates.classes import SobolevBall as SobolevBall
 from .certificates.classes import WStarBall as WStarBall

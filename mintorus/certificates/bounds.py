@@ -1,15 +1,15 @@
 """The bounds that follow, for one model, from the samples and the assumptions."""
 
 import math
-from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from mintorus.certificates.assumptions import Assumptions
 from mintorus.certificates.classes import WStarBall
 from mintorus.certificates.data import STORED, BoundedData
-from mintorus.certificates.interface import ConsistentSet, ModelClass
+from mintorus.certificates.interface import ModelClass
 from mintorus.certificates.members import radius_from_below
 from mintorus.certificates.models import bounds_on
 from mintorus.certificates.region import Region
@@ -21,6 +21,7 @@ from mintorus.runtime.checks import positive
 from mintorus.torus.boxes import Enclosure
 from mintorus.torus.functionals import LinearFunctional
 from mintorus.torus.model import Band, Model
+from mintorus.torus.samples import Samples
 
 
 class ErrorBounds:
@@ -32,35 +33,52 @@ class ErrorBounds:
     def __init__(
         self,
         model: Model,
-        data: BoundedData,
-        sets: Sequence[ConsistentSet],
+        samples: Samples,
+        assumptions: Assumptions,
         functional: Functional | None,
-        effort: float,
     ) -> None:
-        self.model, self.functional = model, functional
-        self.samples, self.domain, self.noise = data.samples, data.domain, data.noise
-        self.classes = tuple(members.model_class for members in sets)
-        self.observations = tuple(data.observations)  # those with a bound on their error
-        self.used = tuple(members.used for members in sets)  # those that narrow each class's band
-        self._data, self._sets, self._effort = data, tuple(sets), effort
+        if model.domain != samples.domain:
+            raise InputError(
+                "The model and the samples have different inputs, periods or intervals."
+            )
+        self.model, self.samples, self.domain = model, samples, samples.domain
+        self.assumptions, self.functional = assumptions, functional
+        self.classes, self.noise = assumptions.classes, assumptions.noise
+        self.confidence = assumptions.confidence
+        self.data, self.sets = assumptions.consistent_sets(samples)
+
+    @property
+    def setting(self) -> str:
+        """The assumptions, as they would be typed."""
+        settings = [*(each.setting for each in self.classes), self.data.noise_setting]
+        settings += [self.data.setting()] if self.data.mirror else []
+        return ", ".join(settings).replace("`", "")
 
     # What was assumed, and what the samples say about it.
 
     @cached_property
     def w_star(self) -> float:
         """The bound F on the W* norm of f that the assumptions give. It may be infinite."""
-        return min(members.w_star for members in self._sets)
+        return min(members.w_star for members in self.sets)
+
+    @property
+    def _bounded(self) -> BoundedData | None:
+        """The data, if their noise is bounded. Floors and Theorem 3.3 need that."""
+        return self.data if isinstance(self.data, BoundedData) else None
 
     @property
     def floors(self) -> tuple[ModelClass, ...]:
-        """Each class at the size below which the samples refute it. Unsafe to certify with."""
-        return tuple(each.model_class.resized(each.floor.size) for each in self._sets)
+        """Each ball at the size below which bounded noise refutes it. Unsafe to certify with."""
+        balls = [each for each in self.sets if self._bounded and each.model_class.has_norm]
+        return tuple(each.model_class.resized(each.floor.size) for each in balls)
 
     @cached_property
-    def least_w_star(self) -> float:
-        """The smallest W* norm that the samples allow: a floor too."""
-        known = (each for each in self._sets if each.model_class.keyword == "w_star")
-        return (next(known, None) or WStarBall(0).given(self._data)).floor.size
+    def least_w_star(self) -> float | None:
+        """The smallest W* norm that bounded noise allows: a floor too."""
+        known = (each for each in self.sets if each.model_class.keyword == "w_star")
+        if not self._bounded:
+            return None
+        return (next(known, None) or WStarBall(0).given(self._bounded)).floor.size
 
     @property
     def separation(self) -> float:
@@ -70,17 +88,21 @@ class ErrorBounds:
     # The model, and Theorem 3.3.
 
     @cached_property
-    def _residuals(self) -> Floats:
+    def residuals(self) -> Floats:
+        """The size of the model's miss at each sample."""
         return np.abs(self.model.at_angles(self.samples.angles) - self.samples.y)
 
     @property
     def training_error(self) -> float:
-        return float(self._residuals.max())
+        """The largest miss."""
+        return float(self.residuals.max())
 
     @property
-    def share_above_noise(self) -> float:
+    def share_above_noise(self) -> float | None:
         """The fraction of the samples that the model misses by more than `noise`."""
-        return float(np.mean(self._residuals > self._data.tolerance + self.model.rounding))
+        if not self._bounded:
+            return None
+        return float(np.mean(self.residuals > self._bounded.tolerance + self.model.rounding))
 
     @cached_property
     def model_norm(self) -> tuple[float, float]:
@@ -90,14 +112,14 @@ class ErrorBounds:
     @cached_property
     def _tolerance(self) -> float:
         """The noise, with the rounding of the samples, their positions and the model's values."""
-        moved = 2 * self._data.angle_error.max() * self.w_star
-        rounding = max(self._data.rounding, STORED * self.samples.scale) + self.model.rounding
-        return self.noise + 4 * rounding + float(moved)
+        moved = 2 * self.data.angle_error.max() * self.w_star
+        rounding = max(self.data.rounding, STORED * self.samples.scale) + self.model.rounding
+        return (self.noise or 0) + 4 * rounding + float(moved)
 
     @cached_property
     def theorem(self) -> TheoremCheck | None:
         """The two sides of (3.14) and the constants, given a spherical degree and a finite F."""
-        if self.functional is None or math.isinf(self.w_star):
+        if self.functional is None or not self._bounded or math.isinf(self.w_star):
             return None
         return TheoremCheck.of(
             self.functional, self.model, self.training_error, self._tolerance, self.w_star
@@ -113,8 +135,19 @@ class ErrorBounds:
         """Whether a model that claims to minimise R_N breaks (3.14), which no minimiser can."""
         return bool(self.functional and self.functional.minimised and self.holds is False)
 
-    def paper_bound(self, x: Any) -> Floats:
-        """(3.15): C (1 + N delta)(noise + F / N), for a model that meets (3.14)."""
+    def paper_bound(self, x: ArrayLike) -> Floats:
+        """(3.15): C (1 + N delta)(noise + F / N), for a model that meets (3.14).
+
+        Parameters
+        ----------
+        x : array_like or DataFrame
+            Points in the user's units.
+
+        Returns
+        -------
+        ndarray
+            In the units of y, one for each point.
+        """
         if not (self.theorem and self.theorem.holds):
             raise InputError(
                 "(3.15) follows only for a fit that meets (3.14), and `holds` is "
@@ -123,13 +156,24 @@ class ErrorBounds:
         angles, shape = self.domain.locate(x)
         return self.theorem.bound(self.samples.points.nearest(angles)[0]).reshape(shape)[()]
 
-    def theorem_bound(self, x: Any) -> Floats:
-        """noise + r + delta (F + ||T||_W*), by way of the nearest sample. Valid for any model."""
+    def theorem_bound(self, x: ArrayLike) -> Floats:
+        """noise + r + delta (F + ||T||_W*), by way of the nearest sample. Valid for any model.
+
+        Parameters
+        ----------
+        x : array_like or DataFrame
+            Points in the user's units.
+
+        Returns
+        -------
+        ndarray
+            In the units of y, one for each point.
+        """
         angles, shape = self.domain.locate(x)
         return self._theorem_bound(angles).reshape(shape)[()]
 
     def _theorem_bound(self, angles: Floats) -> Floats:
-        if math.isinf(self.w_star):
+        if not self._bounded or math.isinf(self.w_star):
             return np.full(len(angles), np.inf)
         delta = self.samples.points.nearest(angles)[0] + 8 * EPS
         drift = delta * (self.w_star + self.model_norm[1])
@@ -137,8 +181,29 @@ class ErrorBounds:
 
     # Bands.
 
-    def band(self, x: Any, *, sharp: bool = False) -> Band:
-        """Lower and upper bounds on f(x). `sharp` spends far more time to tighten some."""
+    def band(self, x: ArrayLike, *, sharp: bool = False) -> Band:
+        """Bound f. Under random noise, the `confidence` is for all points at once.
+
+        Parameters
+        ----------
+        x : array_like or DataFrame
+            Points in the user's units.
+        sharp : bool, default False
+            Spend far more time to tighten the bounds of some classes under bounded noise.
+
+        Returns
+        -------
+        lower, upper : ndarray
+            In the units of y, one for each point.
+
+        Examples
+        --------
+        >>> import mintorus as mt
+        >>> fit = mt.fit(mt.Samples([0, 90, 180, 270], [0, 0, 0, 0], period=360), "exact")
+        >>> cert = fit.certify(slope=0.01, noise=0)
+        >>> [edge.round(6).tolist() for edge in cert.band([10, 45])]
+        [[-0.1, -0.45], [0.1, 0.45]]
+        """
         angles, shape = self.domain.locate(x)
         lower, upper = self._band(angles, sharp)
         return lower.reshape(shape)[()], upper.reshape(shape)[()]
@@ -146,35 +211,81 @@ class ErrorBounds:
     def _band(self, angles: Floats, sharp: bool = False) -> Band:
         if not len(angles):
             return np.zeros(0), np.zeros(0)
-        return self._intersect([members.band(angles, sharp) for members in self._sets])
+        return self._intersect([members.band(angles, sharp) for members in self.sets])
 
     def _intersect(self, bands: list[Band]) -> Band:
         lowers, uppers = zip(*bands, strict=True)
         lower, upper = np.max(lowers, axis=0), np.min(uppers, axis=0)
         if (lower > upper).any():
             raise AssumptionError(
-                f"No function with {' and '.join(each.setting for each in self.classes)} is within "
-                f"`noise={self.noise:g}` of the samples: the bounds on it cross. Give larger ones."
+                f"No function fits the samples with {self.setting}: the bounds on it cross. Give "
+                "larger ones."
             )
         return lower, upper
 
     def band_of(self, functional: LinearFunctional, *, sharp: bool = False) -> Band:
-        """Lower and upper bounds on a functional of f, such as Derivatives(x) or Mean()."""
+        """Bound a linear quantity of f, such as a barrier, a mean or a Fourier coefficient.
+
+        Under random noise, this is a statement of its own at the `confidence`, about all that is
+        in the one call. That makes it narrower than `band`.
+
+        Parameters
+        ----------
+        functional : LinearFunctional
+            `mt.Values`, `Differences`, `Derivatives`, `Averages`, `Mean` or `FourierCoefficients`.
+        sharp : bool, default False
+            Spend far more time to tighten the bounds of some classes under bounded noise.
+
+        Returns
+        -------
+        lower, upper : ndarray
+            In the units of the quantity.
+
+        Examples
+        --------
+        >>> import mintorus as mt
+        >>> fit = mt.fit(mt.Samples([0, 90, 180, 270], [0, 0, 0, 0], period=360), "exact")
+        >>> cert = fit.certify(slope=0.01, noise=0)
+        >>> cert.band_of(mt.Differences(45, reference=90))[1].round(6).item()
+        0.45
+        """
         if not isinstance(functional, LinearFunctional):
             raise InputError(f"{functional!r} is no functional, such as Derivatives(x) or Mean().")
         shape = functional.shape(self.domain)
         if not math.prod(shape):
             return np.zeros(shape), np.zeros(shape)
-        lower, upper = self._intersect([each.band_of(functional, sharp) for each in self._sets])
+        lower, upper = self._intersect([each.band_of(functional, sharp) for each in self.sets])
         return lower.reshape(shape)[()], upper.reshape(shape)[()]
 
-    def centre(self, x: Any) -> Floats:
-        """The middle of the band. If that is sharp, no estimate has a smaller worst-case error."""
+    def centre(self, x: ArrayLike) -> Floats:
+        """The middle of the band. If that is sharp, no estimate has a smaller worst-case error.
+
+        Parameters
+        ----------
+        x : array_like or DataFrame
+            Points in the user's units.
+
+        Returns
+        -------
+        ndarray
+            In the units of y, one for each point.
+        """
         lower, upper = self.band(x)
         return lower / 2 + upper / 2
 
-    def error_bound(self, x: Any) -> Floats:
-        """A bound on |f(x) - model(x)|: the distance to the further edge of the band."""
+    def error_bound(self, x: ArrayLike) -> Floats:
+        """A bound on |f(x) - model(x)|: the distance to the further edge of the band.
+
+        Parameters
+        ----------
+        x : array_like or DataFrame
+            Points in the user's units.
+
+        Returns
+        -------
+        ndarray
+            In the units of y, one for each point.
+        """
         angles, shape = self.domain.locate(x)
         errors = furthest_edge(self.model, angles, self._band(angles))
         errors = np.minimum(errors, self._theorem_bound(angles))
@@ -186,15 +297,17 @@ class ErrorBounds:
     def _may_pass_worst_case(self) -> bool:
         """The search relies on how little f can change. The edges of one band for slopes change
         as little, but other bands can bulge between the points that it visits."""
-        if any(members.smooth for members in self._sets):
+        if len(self.sets) == 1 and self.sets[0].edges:
+            return False
+        if any(members.smooth for members in self.sets):
             return self.domain.q <= MOST_CORNERED_INPUTS
-        return len(self._sets) > 1
+        return len(self.sets) > 1
 
     # The whole domain.
 
     @cached_property
     def _search(self) -> DomainSearch:
-        return DomainSearch(self.model, self._sets, self._band, self._effort)
+        return DomainSearch(self.model, self.sets, self._band, self.assumptions.effort)
 
     @cached_property
     def _first_look(self) -> float:
@@ -232,10 +345,14 @@ class ErrorBounds:
 
     @cached_property
     def least_radius(self) -> float:
-        """A lower bound on R(K_w), from two functions that meet every assumption. No estimate has
-        a smaller worst case. It is zero if none were found."""
+        """A lower bound on R(K_w), from two functions that meet every assumption.
+
+        No estimate has a smaller worst case.
+        It is zero if none were found, and under symmetry or random noise."""
+        if not self._bounded or self.data.mirror:
+            return 0.0
         angles = self._widest.angles[None]
-        return radius_from_below(self._sets, angles, self._band(angles))
+        return radius_from_below(self._bounded, self.sets, angles, self._band(angles))
 
     @property
     def optimality(self) -> float | None:
@@ -243,7 +360,27 @@ class ErrorBounds:
         return self.worst_case / self.least_radius if self.least_radius else None
 
     def region(self, tolerance: float) -> Region:
-        """Where the error is proved to be at most `tolerance`."""
+        """Find where the error is proved to be at most `tolerance`.
+
+        Parameters
+        ----------
+        tolerance : float
+            In the units of y.
+
+        Returns
+        -------
+        Region
+            Boxes from `low` to `high`, the `share` of the domain in them, and `contains(x)`.
+
+        Examples
+        --------
+        >>> import mintorus as mt
+        >>> fit = mt.fit(mt.Samples([0, 90, 180, 270], [0, 0, 0, 0], period=360), "exact")
+        >>> cert = fit.certify(slope=0.01, noise=0)
+        >>> round(cert.region(0.225).share, 2)
+        0.5
+        """
         level = positive(tolerance, "tolerance")
-        search = DomainSearch(self.model, self._sets, self._band, self._effort)
-        return Region.of(self.domain, level, search.below(level, self.worst_case), self.error_bound)
+        search = DomainSearch(self.model, self.sets, self._band, self.assumptions.effort)
+        corners = search.below(level, self.worst_case)
+        return Region.of(self.domain, level, corners, self.error_bound, self.confidence)

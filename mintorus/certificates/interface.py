@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import astuple, dataclass, fields, replace
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from mintorus.certificates.data import BoundedData, read_bound
+from mintorus.certificates.data import BoundedData, Data, GaussianData, read_bound
 from mintorus.errors import AssumptionError, InputError
 from mintorus.linalg.operators import Operator
 from mintorus.runtime.arrays import Floats, Ints
@@ -25,13 +25,16 @@ from mintorus.torus.transforms import Grid
 SOLVED = 1e-6  # ten times the tolerance to which the programs for a sharp band are solved
 FEASIBLE = 1e-12  # of a vertex's size: a smaller violation is the rounding of a basis's inverse
 
+D = TypeVar("D", bound=Data)
+
 
 @dataclass(frozen=True)
 class ModelClass(ABC):
-    """A convex set of functions: a ball of some norm. Its last field is the bound on that norm."""
+    """A convex set of functions, as a rule a ball of some norm. Its last field is its size."""
 
     keyword: ClassVar[str]  # `certify(keyword=value)` names the same class
     per_input: ClassVar[bool] = False  # whether each input may have a bound of its own
+    has_norm: ClassVar[bool] = True  # whether its size is the radius of a ball
     power: ClassVar[float] = np.inf  # the p of the p-norms in `norm_terms`
 
     def __post_init__(self) -> None:
@@ -91,6 +94,10 @@ class ModelClass(ABC):
     def given(self, data: BoundedData) -> ConsistentSet:
         """The members that fit `data`."""
 
+    @abstractmethod
+    def given_gaussian(self, data: GaussianData) -> ConsistentSet:
+        """A set of members that holds f, but for the risk of `data`."""
+
     def to_dict(self) -> dict[str, Any]:
         """The class as keywords of `certify`."""
         return {self.keyword: self.value}
@@ -149,9 +156,13 @@ class ModelClass(ABC):
         >>> round(mt.SlopeBound(1).smallest(data, noise=0).bound, 6)
         0.1
         """
+        if not self.has_norm:
+            raise InputError(f"{self.setting} has no radius to make smaller.")
+        samples.require_plain("A class's floor")
         data = BoundedData(samples, noise, derivative_noise)
-        size, rows = self.given(data).floor
-        if conflict := data.conflict(rows):
+        members = self.given(data)
+        size, rows = members.floor
+        if conflict := members.data.conflict(rows):
             raise AssumptionError(conflict)
         return self.resized(size)
 
@@ -170,21 +181,42 @@ class Floor(NamedTuple):
 NO_FLOOR = Floor(0.0, np.zeros(0, int))
 
 
-class ConsistentSet(ABC):
+class Edges(NamedTuple):
+    """A band whose `centre` is a polynomial, and whose half-width is semiconvex.
+
+    Its second derivative along each input is at least -`curvatures`, which limits how far it can
+    rise above its multilinear interpolant.
+    """
+
+    centre: TrigPolynomial
+    curvatures: Floats
+
+
+class ConsistentSet(ABC, Generic[D]):
     """The members of a class that fit the data: the set K_w of optimal recovery."""
 
     # Whether `excess` is measured from a cell's corners, and not from its centre.
-    smooth: ClassVar[bool] = False
+    smooth = False
     slopes_per_radian: ClassVar[bool] = False  # if not, `slopes` bound those in `linearize` too
 
-    def __init__(self, model_class: ModelClass, data: BoundedData) -> None:
+    def __init__(self, model_class: ModelClass, data: D) -> None:
         self.model_class, self.data = model_class, data
         self.samples, self.domain = data.samples, data.domain
 
     @property
-    @abstractmethod
     def floor(self) -> Floor:
         """A proven lower bound on the size of any member that fits."""
+        return NO_FLOOR
+
+    @property
+    def rows_used(self) -> int:
+        """How many values the band passes close to, each with a gap beside it to search."""
+        return len(self.samples)
+
+    @property
+    def edges(self) -> Edges | None:
+        """The shape of the band itself, if it is known."""
+        return None
 
     @property
     @abstractmethod
@@ -250,18 +282,18 @@ class ConsistentSet(ABC):
     def refuted(self) -> bool:
         return self.floor.size > self.model_class.size
 
-    def require_members(self) -> None:
+    def require_members(self: ConsistentSet[Any]) -> None:
         """Raise if the samples refute the class."""
         if not self.refuted():
             return
         size, rows = self.floor
         least = self.model_class.resized(size).setting
-        where = self.samples.name_rows(rows) if len(rows) else "The observations"
+        where = self.data.name_rows(rows) if len(rows) else "The observations"
         raise AssumptionError(
             self.data.conflict(rows)
-            or f"{where}: no function with {self.model_class.setting} is within "
-            f"`noise={self.data.noise:g}` of the data, as these show most clearly. The least "
-            f"that the data allow is {least}. That is a floor, unsafe to certify with, since f can "
-            "do more between the samples than they show. Give a bound that you know to be true of "
-            "f, or a larger `noise` if the values may be further off."
+            or f"{where}: no function with {self.data.setting(self.model_class.setting)} is within "
+            f"{self.data.noise_setting} of the data, as these show most clearly. The least that "
+            f"the data allow is {least}. That is a floor, unsafe to certify with, since f can do "
+            "more between the samples than they show. Give a bound that you know to be true of f, "
+            "or a larger `noise` if the values may be further off."
         )

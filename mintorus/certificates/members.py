@@ -13,6 +13,7 @@ from scipy.optimize import minimize
 from mintorus.certificates.classes import SobolevBall
 from mintorus.certificates.classes.sobolev.basis import Eigenbasis
 from mintorus.certificates.classes.sobolev.members import GOOD, INSIDE, furthest
+from mintorus.certificates.data import BoundedData
 from mintorus.certificates.gauge import SmoothedGauge
 from mintorus.certificates.interface import ConsistentSet
 from mintorus.runtime.arrays import EPS, Floats
@@ -30,15 +31,17 @@ SEARCHES = 2  # orders to try
 DESCENT_STEPS = 60
 
 
-def radius_from_below(sets: Sequence[ConsistentSet], angles: Floats, band: Band) -> float:
+def radius_from_below(
+    data: BoundedData, sets: Sequence[ConsistentSet], angles: Floats, band: Band
+) -> float:
     """Half the difference at `angles`, (1, q), of two members of all the `sets`; or else zero."""
-    data, half_width, best = sets[0].data, float(np.ptp(band)) / 2, 0.0
+    half_width, best = float(np.ptp(band)) / 2, 0.0
     for members in sets:
         if members.is_sharp and all(each is members or each.contains(members) for each in sets):
             best = max(best, members.attained(angles))
             break
     too_large = len(data.measurements[0]) > MOST_DATA or data.domain.q > MOST_INPUTS
-    if too_large or not all(each.model_class.size for each in sets):
+    if too_large or not all(each.model_class.size and each.model_class.has_norm for each in sets):
         return best
     orders = [order for each in sets if (order := each.model_class.sobolev_order)]
     centred = not orders  # a Sobolev norm counts the mean
@@ -47,7 +50,7 @@ def radius_from_below(sets: Sequence[ConsistentSet], angles: Floats, band: Band)
         for order in orders[: SEARCHES if len(data.measurements[0]) <= FEW_DATA else 1]:
             if best >= GOOD * half_width:
                 break
-            best = max(best, _Polynomials(sets, order, angles, centred).gap(band) / 2)
+            best = max(best, _Polynomials(data, sets, order, angles, centred).gap(band) / 2)
     return best
 
 
@@ -55,9 +58,13 @@ class _Polynomials:
     """Polynomials of least norm in H^`order` that fit the data, with a chosen value at `angles`."""
 
     def __init__(
-        self, sets: Sequence[ConsistentSet], order: float, angles: Floats, centred: bool
+        self,
+        data: BoundedData,
+        sets: Sequence[ConsistentSet],
+        order: float,
+        angles: Floats,
+        centred: bool,
     ) -> None:
-        data = sets[0].data
         self.classes, self.domain = [each.model_class for each in sets], data.domain
         self.values, self.noise = data.measurements
         size = 2 * len(self.values) + 32 * 3**self.domain.q

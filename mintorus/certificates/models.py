@@ -29,6 +29,10 @@ class ModelBounds:
         """The distance from the multilinear interpolant, in cells of these half-widths."""
         return halves @ self.model.slope_bounds()
 
+    def interpolation_error_less(self, other: TrigPolynomial, halves: Floats) -> Floats:
+        """The same for the model less a polynomial."""
+        return self.interpolation_error(halves) + bounds_on(other).interpolation_error(halves)
+
     def tails(self, degrees: Floats) -> Floats:
         """The sums over |k| >= each of `degrees` of the amplitudes, and of |k|^2 times them."""
         return np.full((2, len(degrees)), np.inf)
@@ -51,6 +55,9 @@ class PolynomialBounds(ModelBounds):
         space, c = self.model.space, self.model.coefficients
         curvatures = [sup_norm(space, c, each, 0.1).upper for each in (2 * self.units).tolist()]
         return np.minimum(super().interpolation_error(halves), halves**2 @ curvatures / 2)
+
+    def interpolation_error_less(self, other: TrigPolynomial, halves: Floats) -> Floats:
+        return bounds_on(self.model - other).interpolation_error(halves) + other.rounding
 
     def tails(self, degrees: Floats) -> Floats:
         squares, sizes = (self.model.space.modes**2).sum(axis=1), np.abs(self.model.amplitudes)

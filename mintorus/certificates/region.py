@@ -25,10 +25,16 @@ class Region:
     low: Floats
     high: Floats
     _error_bound: Callable[[Any], Floats] = field(repr=False)
+    confidence: float | None = None
 
     @classmethod
     def of(
-        cls, domain: Domain, tolerance: float, corners: Floats, error_bound: Callable[[Any], Floats]
+        cls,
+        domain: Domain,
+        tolerance: float,
+        corners: Floats,
+        error_bound: Callable[[Any], Floats],
+        confidence: float | None,
     ) -> Region:
         """From the boxes' opposite `corners`, as angles. Arcs that touch are joined."""
         low, high = np.sort(domain.from_angles(corners), axis=0)
@@ -36,7 +42,7 @@ class Region:
             low, high = np.sort(low, axis=0), np.sort(high, axis=0)
             apart = low[1:, 0] > high[:-1, 0]
             low, high = low[np.r_[True, apart]], high[np.r_[apart, True]]
-        return cls(domain, tolerance, low, high, error_bound)
+        return cls(domain, tolerance, low, high, error_bound, confidence)
 
     @property
     def share(self) -> float:
@@ -56,4 +62,7 @@ class Region:
 
     def __str__(self) -> str:
         share = np.floor(1000 * self.share + 1e-9) / 10
-        return f"The error is at most {self.tolerance:g} on at least {share:g}% of the domain."
+        chance = f", with {100 * self.confidence:.12g}% confidence" if self.confidence else ""
+        return (
+            f"The error is at most {self.tolerance:g} on at least {share:g}% of the domain{chance}."
+        )

@@ -43,6 +43,7 @@ class DomainSearch:
     ) -> None:
         self.model, self.sets, self._band = model, sets, band
         self.smooth = any(members.smooth for members in sets)
+        self.edges = sets[0].edges if len(sets) == 1 else None
         self._effort = effort
         self._known: dict[bytes, complex] = {}
         if self.smooth:
@@ -79,14 +80,7 @@ class DomainSearch:
         q, weights = len(span), np.min([members.slopes for members in self.sets], axis=0)
         weights = 1 if self.smooth else weights + model.slope_bounds()
         halves = halvings(np.full(q, 0.5), span * (weights if np.any(weights) else 1))
-        excess = np.min([members.excess(halves * span) for members in self.sets], axis=0)
-        tails = np.min([members.tails(DEGREES) for members in self.sets], axis=0)
-        if of_model and self.smooth:
-            excess += bounds_on(model).interpolation_error(halves * span)
-            tails = tails + bounds_on(model).tails(DEGREES)
-        elif of_model:
-            excess += halves * span @ model.slope_bounds()
-        fixed, gains = _by_bernstein(halves * span, tails)
+        excess, gains = self._excess(halves * span, of_model)
         rounding = 2 * (self.sets[0].data.rounding + of_model * model.rounding)
 
         def quantity(angles: Floats) -> Floats:
@@ -98,13 +92,32 @@ class DomainSearch:
             return not of_model and len(self._known) > BOTH_SEARCHES * budget
 
         batch = max(budget // ROUNDS // max(1, self.smooth * 2**q // 4), FEWEST_BOXES)
-        excess, gains = np.column_stack([excess, fixed]) + rounding, np.pad(gains, ((0, 0), (1, 0)))
+        excess += rounding
         return BoxSearch(quantity, span, halves, excess, budget, batch, 0, gains, self.smooth, stop)
+
+    def _excess(self, halves: Floats, of_model: bool) -> tuple[Floats, Floats]:
+        """Columns of bounds for `BoxSearch`: from the band's own shape, or else from that of f."""
+        model = bounds_on(self.model)
+        if self.edges:
+            excess = halves**2 @ self.edges.curvatures / 2
+            if of_model:
+                excess += model.interpolation_error_less(self.edges.centre, halves)
+            return excess[:, None], np.zeros(1)
+        excess = np.min([members.excess(halves) for members in self.sets], axis=0)
+        tails = np.min([members.tails(DEGREES) for members in self.sets], axis=0)
+        if of_model and self.smooth:
+            excess += model.interpolation_error(halves)
+            tails = tails + model.tails(DEGREES)
+        elif of_model:
+            excess += halves @ self.model.slope_bounds()
+        fixed, gains = _by_bernstein(halves, tails)
+        return np.column_stack([excess, fixed]), np.pad(gains, ((0, 0), (1, 0)))
 
     def _budget(self) -> int:
         each = sum(members.cost for members in self.sets)
         probes = np.clip(EFFORT / each, FEWEST_PROBES, MOST_PROBES)
-        probes += min(PROBES_PER_SAMPLE, EFFORT_PER_SAMPLE / each) * len(self.sets[0].samples)
+        rows = max(members.rows_used for members in self.sets)
+        probes += min(PROBES_PER_SAMPLE, EFFORT_PER_SAMPLE / each) * rows
         return int(self._effort * probes)
 
 

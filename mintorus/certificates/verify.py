@@ -28,7 +28,7 @@ def check_function(cert: ErrorBounds, f: Callable[[Floats], Any], x: Any) -> Non
             raise CheckError(
                 f"At {where}, f = {truth[row]:.9g} {fault} by {over[row]:.3g} "
                 f"({(over > 0).sum()} of {len(points)} points fail). Check that f meets the "
-                f"assumptions, and that every sample is within `noise={cert.noise:g}` of it."
+                f"assumptions, and that the samples' errors are as {cert.data.noise_setting} says."
             )
 
     lower, upper = cert.band(points)

@@ -9,7 +9,7 @@ from typer import Argument, Exit
 from mintorus.cli.job import prediction_errors, with_options
 from mintorus.cli.options import (
     AsJson,
-    Assumed,
+    AssumedWithFit,
     DataOptions,
     EstimatorOptions,
     Text,
@@ -36,7 +36,7 @@ def compare(
     file: Annotated[str, Argument(metavar="FILE", help="A problem file (.toml), or a table.")],
     method: EstimatorOptions,
     data: DataOptions,
-    assumed: Assumed,
+    assumed: AssumedWithFit,
     solvers: Annotated[Text, option("A,B", "Compare these solvers.")] = None,
     estimators: Annotated[Text, option("A,B", "Compare these estimators.")] = None,
     as_json: AsJson = False,
@@ -107,6 +107,8 @@ def _trial(problem: "Problem", samples: "Samples", test: "Samples | None") -> di
         record |= {name: getattr(fit, name) for name in facts}
         if fit.certificate is not None:
             record["worst_case"] = fit.certificate.worst_case
+            if fit.certificate.confidence:
+                record["confidence"] = fit.certificate.confidence
         if test is not None:
             record |= prediction_errors(test.y - fit(test.x))
         elif problem.compare.get("estimators"):

@@ -4,7 +4,7 @@ from mintorus.cli.groups import GroupBy, Jobs, read_selection, run_groups
 from mintorus.cli.job import describe, run_problem, with_options
 from mintorus.cli.options import (
     AsJson,
-    Assumed,
+    AssumedWithFit,
     DataFile,
     DataOptions,
     EstimatorOptions,
@@ -17,7 +17,7 @@ def fit(
     file: DataFile,
     data: DataOptions,
     method: EstimatorOptions,
-    assumed: Assumed,
+    assumed: AssumedWithFit,
     group_by: GroupBy = None,
     jobs: Jobs = None,
     output: ModelOutput = None,

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from typer import Exit
 
-from mintorus.cli.options import Assumed, DataOptions, EstimatorOptions
-from mintorus.cli.output import show
+from mintorus.cli.options import AssumedWithFit, DataOptions, EstimatorOptions
+from mintorus.cli.output import show, tell
 from mintorus.cli.running import FAILED
 from mintorus.runtime import progress
 from mintorus.runtime.disk import FilePath, check_output
@@ -19,17 +19,28 @@ if TYPE_CHECKING:
 
 
 def with_options(
-    problem: "Problem", data: DataOptions, method: EstimatorOptions, assumed: Assumed
+    problem: "Problem", data: DataOptions, method: EstimatorOptions, assumed: AssumedWithFit
 ) -> "Problem":
     """The problem, with the options that were given in place of its own settings."""
     from mintorus.certificates.classes import NOISES
 
     given = assumed.keywords()
-    assume = {**problem.assume, **given}
+    reading = replace(problem.reading, **data.keywords())
+    # An option for one kind of noise takes the place of the problem's other kind.
+    kinds = [{*NOISES}, {"sigma", "confidence"}]
+    dropped = {name for kind, other in (kinds, kinds[::-1]) if kind & {*given} for name in other}
+    assume = {name: v for name, v in problem.assume.items() if name not in dropped} | given
     certifies = bool(assume.keys() - NOISES)
+    if certifies and reading.sigma is not None and not assume.keys() & {"noise", "sigma"}:
+        assume["sigma"] = True
+    if certifies and method.symmetry in ("even", "odd") and "symmetry" not in assume:
+        tell(
+            "note: --symmetry shapes the fit alone. If you know it of the true function, "
+            f"--assume symmetry={method.symmetry} lets the certificate use it."
+        )
     problem = replace(
         problem,
-        reading=replace(problem.reading, **data.keywords()),
+        reading=reading,
         settings={**problem.settings, **method.keywords()},
         assume=assume if certifies else {},
     )

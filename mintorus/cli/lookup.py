@@ -76,7 +76,11 @@ def lookup(
     if (certificate := assumed.certificate(fit)) is not None:
         # A bound that holds at every point holds for a slice and for a mean.
         total = math.fsum([table.worst_case, section.rounding, certificate.worst_case])
-        record["guaranteed_error"] = math.nextafter(total, math.inf)
+        if certificate.confidence:
+            record["confidence"] = certificate.confidence
+        record["probable_error" if certificate.confidence else "guaranteed_error"] = math.nextafter(
+            total, math.inf
+        )
 
     if as_json and not output:
         show("", record | {"axes": table.axes, "entries": table.entries}, as_json)
@@ -109,7 +113,7 @@ _FIGURES = (
 
 
 def _describe(record: dict[str, Any]) -> str:
-    from mintorus.certificates.report import rounded_up
+    from mintorus.certificates.report import percent, rounded_up
 
     lines = [
         f"{' x '.join(map(str, record['size']))} entries of {record['dtype']}, "
@@ -128,4 +132,7 @@ def _describe(record: dict[str, Any]) -> str:
         lines.append(
             f"guaranteed against the true function: {rounded_up(record['guaranteed_error'])}"
         )
+    if "probable_error" in record:
+        chance, error = percent(record["confidence"]), rounded_up(record["probable_error"])
+        lines.append(f"against the true function, with {chance} confidence: {error}")
     return "\n".join(lines)

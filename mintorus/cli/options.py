@@ -137,26 +137,64 @@ class EstimatorOptions(Group):
 
     def keywords(self) -> dict[str, Any]:
         settings = super().keywords()
-        for assignment in settings.pop("assignments", ()):
-            name, _, value = assignment.partition("=")
-            name = name.strip().replace("-", "_")
-            if not value or name in settings:
-                raise InputError(f"--set {assignment}: give each setting once, as NAME=VALUE.")
-            settings[name] = parse_value(value)
-        return settings
+        return _with_assignments(settings, settings.pop("assignments", ()), "--set")
+
+
+def _with_assignments(
+    settings: dict[str, Any], assignments: list[str], flag: str
+) -> dict[str, Any]:
+    for assignment in assignments:
+        name, _, value = assignment.partition("=")
+        name = name.strip().replace("-", "_")
+        if not value or name in settings:
+            raise InputError(f"{flag} {assignment}: give each setting once, as NAME=VALUE.")
+        settings[name] = parse_value(value)
+    return settings
 
 
 @dataclass(frozen=True)
-class Assumed(Group):
-    """The keywords of `Fit.certify`."""
+class _Assumed(Group):
+    """The keywords of `Fit.certify` that mean nothing else to a fit or to its data."""
 
     noise: Annotated[Number, option("E", "A hard bound on every sample's error.")] = None
     derivative_noise: Annotated[Number, option("E", "The same for derivatives.")] = None
+    confidence: Annotated[Number, option("P", "With --sigma, the band's level. Default: 0.95.")] = (
+        None
+    )
     slope: Annotated[Any, typed("L,..", "Assume |df/dx| <= L, in your units.")] = None
-    w_star: Annotated[Number, option("F", "Assume a W* norm <= F, per radian.")] = None
     curvature: Annotated[Any, typed("C,..", "Assume |d2f/dx2| <= C, in your units.")] = None
+    rms: Annotated[Any, typed("ORDER,R", "Assume that derivative's RMS <= R, in your units.")] = (
+        None
+    )
     sobolev: Annotated[Any, typed("ORDER,R", "Assume a Sobolev norm <= R, per radian.")] = None
+    w_star: Annotated[Number, option("F", "Assume a W* norm <= F, per radian.")] = None
     effort: Annotated[Number, option("X", "Search X times as long for the worst case.")] = None
+
+
+@dataclass(frozen=True)
+class AssumedWithFit(_Assumed):
+    """For a command that fits, whose --degree, --symmetry and --about are the estimator's."""
+
+    assume: Annotated[
+        list[str] | None,
+        option("NAME=VALUE", "Assume of f too: degree=9, symmetry=even, about=37."),
+    ] = None
+
+    def keywords(self) -> dict[str, Any]:
+        given = super().keywords()
+        return _with_assignments(given, given.pop("assume", ()), "--assume")
+
+
+@dataclass(frozen=True)
+class Assumed(_Assumed):
+    """The keywords of `Fit.certify`."""
+
+    sigma: Annotated[
+        Any, typed("S", "Assume Gaussian errors of this size; true: the rows' own.")
+    ] = None
+    degree: Annotated[Any, typed("N,..", "Assume that f has only frequencies below N.")] = None
+    symmetry: Annotated[Text, option("KIND", "Assume that f is even or odd.")] = None
+    about: Annotated[Any, typed("X,..", "Where that mirror is. Default: 0.")] = None
 
     def certificate(self, fit: "Fit") -> "Certificate | None":
         """The fit's certificate, or None if nothing is assumed."""

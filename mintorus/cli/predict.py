@@ -49,7 +49,8 @@ def predict(
 
     Columns are matched to the model's inputs by name. The interval is for a new observation, or
     for the derivative or rise if one is asked for. With --noise and a bound on the function, such
-    as --slope, the guaranteed band and error bound are added.
+    as --slope, the guaranteed band and error bound are added. With --sigma in place of
+    --noise, they hold at all the points together, with the --confidence in a last column.
 
     \b
     Examples:
@@ -78,10 +79,19 @@ def predict(
     results = {"prediction": values}
     if level is not None or standard_error:
         results |= _estimates(fit, points, functional, level, standard_error)
+    level_of_band = {}
     if sharp or assumed.keywords():
-        results |= _bands(fit.certify(**assumed.keywords()), points, functional, sharp)
+        certificate = fit.certify(**assumed.keywords())
+        results |= _bands(certificate, points, functional, sharp)
+        if (
+            certificate.confidence
+        ):  # a column of its own, so that no saved table can pass as certain
+            level_of_band["confidence"] = certificate.confidence
     header, columns = [*inputs, name, *list(results)[1:]], [*inputs.values(), *results.values()]
-    write_columns(header, columns, {"inputs": inputs, "value": name, **results}, output, as_json)
+    header += list(level_of_band)
+    columns += [[level] * len(points) for level in level_of_band.values()]
+    record = {"inputs": inputs, "value": name, **results, **level_of_band}
+    write_columns(header, columns, record, output, as_json)
 
 
 def _table(file: Text, at: list[str] | None, reading: TableOptions, domain: "Domain") -> "Table":

@@ -9,7 +9,7 @@ from typer import Argument
 from mintorus.cli.job import run_problem, with_options
 from mintorus.cli.options import (
     AsJson,
-    Assumed,
+    AssumedWithFit,
     DataOptions,
     EstimatorOptions,
     ModelOutput,
@@ -20,7 +20,7 @@ from mintorus.cli.options import (
 def solve(
     file: Annotated[Path, Argument(metavar="PROBLEM", help="A problem file, in TOML.")],
     method: EstimatorOptions,
-    assumed: Assumed,
+    assumed: AssumedWithFit,
     data: DataOptions,
     output: ModelOutput = None,
     plot: Plot = None,

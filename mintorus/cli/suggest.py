@@ -32,7 +32,7 @@ def suggest(
     points = fit.suggest(k, certificate).reshape(k, -1)
     figures = {}
     if uncertainty := fit.uncertainty(certificate):
-        label = "error_bound" if uncertainty.guaranteed else "estimated_error"
+        label = "estimated_error" if uncertainty.kind == "estimated" else "error_bound"
         figures[label] = uncertainty.size(points)
     record = {"names": names, "points": points, **figures}
     write_columns([*names, *figures], [*points.T, *figures.values()], record, output, as_json)

@@ -7,7 +7,7 @@ from typer import Exit
 from mintorus.cli.job import with_options
 from mintorus.cli.options import (
     AsJson,
-    Assumed,
+    AssumedWithFit,
     DataFile,
     DataOptions,
     EstimatorOptions,
@@ -23,7 +23,7 @@ def sweep(
     weights: Annotated[Any, typed("W,..", "The weights of the penalty, such as 1,0.1,0.01.")],
     data: DataOptions,
     method: EstimatorOptions,
-    assumed: Assumed,
+    assumed: AssumedWithFit,
     as_json: AsJson = False,
 ) -> None:
     """Fit the penalized estimator at several weights.
@@ -52,6 +52,11 @@ def sweep(
         | {"training_error": fit.training_error}
         | ({"error_bound": fit.findings["error_bound"]} if "error_bound" in fit.findings else {})
         | ({"worst_case": fit.certificate.worst_case} if fit.certificate else {})
+        | (
+            {"confidence": level}
+            if (level := fit.certificate and fit.certificate.confidence)
+            else {}
+        )
         for fit in fits
     ]
     show(aligned(records, digits=4), records, as_json)

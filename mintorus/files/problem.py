@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, TypeGuard
 
-from mintorus.certificates.classes import NOISES, read_classes
+from mintorus.certificates.assumptions import Assumptions
 from mintorus.errors import InputError
 from mintorus.factory.estimators import Estimator, estimator_named
 from mintorus.files.known import read_known
@@ -41,18 +41,7 @@ class Problem:
         for name in self.settings.keys() & {"samples", "assume"}:
             raise InputError(f"{name!r} is not a setting of an estimator.")
         if self.assume:
-            read_classes(
-                **{
-                    name: value
-                    for name, value in self.assume.items()
-                    if name not in {*NOISES, "effort"}
-                }
-            )
-            if "noise" not in self.assume:
-                raise InputError(
-                    "A certificate needs `noise`, a hard bound on the error of every sample. "
-                    "Give `noise=0` if the values are exact."
-                )
+            Assumptions.of(**self.assume)
 
     @property
     def files(self) -> list[FilePath]:

@@ -188,12 +188,12 @@ def _slope(certificate: object) -> float:
     if not isinstance(certificate, Certificate):
         raise InputError("Give a certificate, such as fit.certify(slope=0.3, noise=0.01).")
     (assumed, *others), domain = certificate.classes, certificate.domain
-    if domain.q == 1 and not others:
+    if domain.q == 1 and not (others or certificate.confidence or certificate.data.mirror):
         if isinstance(assumed, SlopeBound):
             return assumed.size
         if isinstance(assumed, WStarBall) and not domain.even:
             return assumed.size / float(domain.per_radian[0])
     raise InputError(
         "The centre of a band is a broken line only for one input and a bound on the slope. "
-        "Certify with `slope` alone."
+        "Certify with `slope` and `noise` alone."
     )

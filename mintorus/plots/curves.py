@@ -56,7 +56,7 @@ def draw_curve(axes: Axes, scene: Scene, axis: int) -> list[Any]:
         axes.vlines(x, y - sigma, y + sigma, color=style.MUTED, linewidth=0.6, alpha=0.6, zorder=2)
     handles += axes.plot(nodes, scene.model(points), color=style.FIT, lw=1.7, label="fit", zorder=3)
     if scene.uncertainty:
-        colour = style.GUARANTEED if scene.uncertainty.guaranteed else style.ESTIMATED
+        colour = style.BANDS[scene.uncertainty.kind][0]
         lower, upper = scene.uncertainty.band(points)
         band = axes.fill_between(nodes, lower, upper, label=scene.uncertainty.band_name)
         band.set(facecolor=(colour, 0.24), edgecolor=(colour, 0.75), linewidth=0.6)

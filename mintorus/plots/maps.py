@@ -34,19 +34,15 @@ def draw_bound(axes: Axes, scene: Scene) -> list[Any]:
     points, samples = scene.points(scene.free, nodes), scene.samples
     if uncertainty := scene.uncertainty:
         sizes, title = uncertainty.size(points), uncertainty.size_name
-        shades = (
-            (style.GUARANTEED, "#12524b")
-            if uncertainty.guaranteed
-            else (style.ESTIMATED, "#9a4f12")
-        )
+        shades = style.BANDS[uncertainty.kind]
     else:
         sizes = samples.points.nearest(samples.domain.angles(points))[0] / TAU
         title, shades = "distance to a sample, in periods", ("#a9b3c1", style.MUTED)
     colours = LinearSegmentedColormap.from_list("bound", ["#fdfdfb", *shades])
     _draw_map(axes, scene, nodes, sizes, colours, title)
     handles = _draw_samples(axes, scene)
-    if uncertainty and uncertainty.guaranteed:  # a guarantee is shown with its assumptions
-        handles.append(Patch(color=style.GUARANTEED, label=f"from the {uncertainty.band_name}"))
+    if uncertainty and uncertainty.kind != "estimated":  # a proof is shown with its assumptions
+        handles.append(Patch(color=shades[0], label=f"from the {uncertainty.band_name}"))
     return handles
 
 

@@ -15,8 +15,12 @@ from mintorus.torus.inputs import Input
 
 INK, MUTED, FAINT = "#1f2933", "#5f6b7a", "#e6e9ee"
 FIT, ALERT = "#1d5fa8", "#c8402f"
-# A proof and an estimate never share a colour.
-GUARANTEED, ESTIMATED = "#2a9d8f", "#e9a23b"
+# A certain bound, a probable one and an estimate never share a colour. Each has a darker shade.
+BANDS = {
+    "guaranteed": ("#2a9d8f", "#12524b"),
+    "probable": ("#8e6bbf", "#432a6b"),
+    "estimated": ("#e9a23b", "#9a4f12"),
+}
 SURFACE = LinearSegmentedColormap.from_list(
     "surface", ["#f7fafc", "#c9dff0", "#7fb2dc", "#3b7dbf", "#1b4683"]
 )

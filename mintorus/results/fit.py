@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Never
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from mintorus.certificates.certificate import Certificate
+    from mintorus.certificates.interface import ModelClass
     from mintorus.gp.inference import Inference
     from mintorus.results.error_bars import ErrorBars
     from mintorus.torus.calculus.series import Form
@@ -114,8 +115,90 @@ class Fit(Result):
         """The largest residual's size, in the units of y."""
         return float(np.abs(self.residuals).max())
 
-    def certify(self, *classes: Any, **assumed: Any) -> Certificate:
-        """Prove bounds on the error, from `noise` and `w_star`, `slope` or model classes."""
+    def certify(
+        self,
+        *classes: ModelClass,
+        slope: ArrayLike | None = None,
+        curvature: ArrayLike | None = None,
+        rms: Sequence[Any] | None = None,
+        degree: ArrayLike | None = None,
+        sobolev: Sequence[float] | None = None,
+        w_star: float | None = None,
+        symmetry: str | None = None,
+        about: ArrayLike | None = None,
+        noise: float | None = None,
+        derivative_noise: float | None = None,
+        sigma: ArrayLike | None = None,
+        confidence: float | None = None,
+        effort: float = 1,
+        **unknown: Never,
+    ) -> Certificate:
+        """Prove how far the fit can be from the true function f, from what you know.
+
+        Give at least one of `slope`, `curvature`, `rms`, `degree`, `sobolev` and `w_star`. Give
+        either `noise`, for bounds that are certain, or `sigma`, for bounds that hold with a stated
+        probability. Take them from what you know of f and the instrument, not from these samples.
+
+        Parameters
+        ----------
+        *classes : ModelClass
+            The same assumptions as values, such as `mt.SlopeBound(0.3)`.
+        slope : float or sequence of float, optional
+            |df/dx| is at most this, in units of y per unit of x: one number, or one for each input.
+        curvature : float or sequence of float, optional
+            |d2f/dx2| is at most this, in units of y per unit of x squared.
+        rms : (int, float or sequence of float), optional
+            (order, bound): the root mean square of the derivative of that order, along each input,
+            is at most the bound, in your units. It says nothing of the mean of f.
+        degree : float or sequence of float, optional
+            f is a polynomial with |k| < `degree`, as for a fit: harmonics up to the 8th need 9.
+        sobolev : (float, float), optional
+            (order, radius): a bound on the Sobolev norm, which is per radian and counts the mean.
+        w_star : float, optional
+            The sum over the inputs of sup |df/dtheta| is at most this, per radian.
+        symmetry : {"even", "odd"}, optional
+            f(2 about - x) is f(x), or -f(x), with all periodic inputs reflected at once.
+        about : float or sequence of float, default 0
+            The place of that mirror, in the units of x.
+        noise : float, optional
+            A hard bound on the error of every sample, in the units of y. It is 0 for exact values.
+        derivative_noise : float, optional
+            The same for observed derivatives, which are left out without one.
+        sigma : float, array_like or True, optional
+            The errors are independent and Gaussian, with mean 0 and at most this standard
+            deviation, in the units of y: one number, one for each sample, or True for the samples'
+            own. Observations other than the samples' values are then left out.
+        confidence : float, default 0.95
+            With `sigma`, the least chance that the band holds f at all points at once.
+        effort : float, default 1
+            Multiplies the budget of the search for the worst case, a few seconds.
+        **unknown
+            Any other keyword is refused, with the list of those above.
+
+        Returns
+        -------
+        Certificate
+            Print it, or ask for `worst_case`, `band(x)`, `error_bound(x)`, `band_of(functional)`,
+            `region(tolerance)` or `margin(tolerance)`.
+
+        Raises
+        ------
+        AssumptionError
+            If the samples refute an assumption. They can never confirm one.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import mintorus as mt
+        >>> x = np.arange(0, 360, 10.0)
+        >>> fit = mt.fit(mt.Samples(x, np.cos(np.radians(x)), period=360))
+        >>> fit.certify(curvature=0.001, noise=0).worst_case < 0.02  # certain
+        True
+        >>> noisy = np.cos(np.radians(x)) + np.random.default_rng(0).normal(0, 0.01, 36)
+        >>> cert = mt.fit(mt.Samples(x, noisy, period=360)).certify(degree=3, sigma=0.01)
+        >>> cert.confidence, cert.radius < 0.012
+        (0.95, True)
+        """
         from mintorus.certificates.certificate import certify
         from mintorus.certificates.theorem import Functional
 
@@ -127,6 +210,10 @@ class Fit(Result):
             names = ("weight", "grid_factor", "slack", "tol") if minimised else ()
             options = {name: self.settings[name] for name in names if name in self.settings}
             functional = Functional(self.degree, minimised=minimised, **options)
+        shapes = {"slope": slope, "curvature": curvature, "rms": rms, "degree": degree}
+        shapes |= {"sobolev": sobolev, "w_star": w_star, "symmetry": symmetry, "about": about}
+        errors = {"noise": noise, "derivative_noise": derivative_noise, "sigma": sigma}
+        assumed = shapes | errors | {"confidence": confidence, "effort": effort} | unknown
         return certify(self.model, self.samples, *classes, functional=functional, **assumed)
 
     def prediction_interval(self, x: ArrayLike, level: float = 0.95) -> Band:

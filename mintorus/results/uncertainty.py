@@ -13,11 +13,13 @@ if TYPE_CHECKING:
 
 
 def proved_by(certificate: Certificate) -> Uncertainty:
-    assumed = [each.setting.replace("`", "") for each in certificate.classes]
-    name = f"guaranteed band for {', '.join(assumed)}, noise={certificate.noise:g}"
-    return Uncertainty(
-        True, certificate.band, certificate.error_bound, name, "guaranteed error bound"
-    )
+    band, size, assumed = certificate.band, certificate.error_bound, certificate.setting
+    if certificate.confidence is None:
+        name = f"guaranteed band for {assumed}"
+        return Uncertainty("guaranteed", band, size, name, "guaranteed error bound")
+    chance = f"with {100 * certificate.confidence:.12g}% confidence"
+    name = f"band proved {chance} for {assumed}"
+    return Uncertainty("probable", band, size, name, f"error bound {chance}")
 
 
 def estimated_by(interval: Callable[[Floats], Band], level: float) -> Uncertainty:
@@ -26,4 +28,4 @@ def estimated_by(interval: Callable[[Floats], Band], level: float) -> Uncertaint
         return (upper - lower) / 2
 
     name = f"estimated {100 * level:g}% interval"
-    return Uncertainty(False, interval, half_width, name, f"{name}, half-width")
+    return Uncertainty("estimated", interval, half_width, name, f"{name}, half-width")

@@ -25,6 +25,11 @@ def offsets(a: Floats, b: Floats) -> Floats:
     return np.minimum(apart, TAU - apart)
 
 
+def signed(differences: Floats, wraps: Floats | float = 1.0) -> Floats:
+    """Differences taken the short way round a circle, where `wraps` is 1 and not 0."""
+    return differences - TAU * np.rint(differences * (wraps / TAU))
+
+
 class PointSet:
     """Angles (M, q) in a periodic k-d tree."""
 

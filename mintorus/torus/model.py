@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, Literal, Protocol
 
 from numpy.typing import ArrayLike
 
@@ -39,12 +39,14 @@ class Model(Protocol):
 
 @dataclass(frozen=True)
 class Uncertainty:
-    """A model's error, with the words that say whether it is proved or estimated.
+    """A model's error, with the words that say what kind of statement it is.
 
-    `band` holds f, and `size` is that of the error. Both take points in the user's units.
+    A guaranteed one is certain under its assumptions, and a probable one is proved to hold with
+    a stated chance. `band` holds f, and `size` is that of the error. Both take points in the
+    user's units.
     """
 
-    guaranteed: bool
+    kind: Literal["guaranteed", "probable", "estimated"]
     band: Callable[[Floats], Band]
     size: Callable[[Floats], Floats]
     band_name: str

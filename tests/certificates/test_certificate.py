@@ -174,7 +174,7 @@ def test_any_model_with_slope_bounds_can_be_certified():
     cert = certify(Exact(), data, slope=0.5, noise=NOISE)
     cert.check(f)
     assert cert.holds is None
-    assert "no single spherical degree" in str(cert)
+    assert "no single spherical degree" in cert.report(theorem=True)
 
 
 def test_reports(cusp):

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from scipy.special import gamma, kv
 
 import mintorus as mt
+from mintorus.certificates import lattice
 from mintorus.certificates.certificate import certify
 from mintorus.certificates.classes import SlopeBound, SobolevBall
-from mintorus.certificates.classes.sobolev import lattice
 from mintorus.certificates.classes.sobolev.representers import gram
 from mintorus.torus.frequencies import Space
 from mintorus.torus.functionals import (
@@ -252,9 +252,6 @@ def test_refusals(scan):
     clash = mt.Samples([0, 90, 360], [0, 1, 0.5], period=360)
     with pytest.raises(mt.AssumptionError, match="rows 0 and 2: the same point"):
         certify(fit.model, clash, sobolev=(3, 100), noise=0.1)
-    many = mt.Samples(np.arange(3000.0), np.zeros(3000), period=360)
-    with pytest.raises(mt.LimitError):
-        certify(fit.model, many, sobolev=(3, 100), noise=0.1)
 
 
 def test_smoothness_narrows_the_band_of_a_real_scan_a_hundredfold():

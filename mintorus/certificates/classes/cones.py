@@ -10,15 +10,11 @@ from functools import cached_property
 import numpy as np
 
 from mintorus.runtime.arrays import EPS, TAU, Floats, Ints
+from mintorus.torus.geometry import signed
 
 LEAF_SIZE = 12
 PAIRS_AT_ONCE = 2**13  # (query, box) pairs in one step, so that the arrays stay in cache
 PLANES_FROM = 1000  # points; with fewer, the planes cost more than they save
-
-
-def signed(differences: Floats, wraps: Floats | float = 1.0) -> Floats:
-    """Differences taken the short way round a circle, where `wraps` is 1 and not 0."""
-    return differences - TAU * np.rint(differences * (wraps / TAU))
 
 
 class BoxTree:

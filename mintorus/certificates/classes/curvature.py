@@ -13,18 +13,24 @@ from functools import cached_property
 
 import numpy as np
 
-from mintorus.certificates.classes.cones import BoxTree, Cones, signed
-from mintorus.certificates.classes.pointwise import PointwiseSet, derivatives_on, sup_of
+from mintorus.certificates.classes.cones import BoxTree, Cones
+from mintorus.certificates.classes.pointwise import (
+    PointwiseClass,
+    PointwiseSet,
+    derivatives_on,
+    sup_of,
+)
 from mintorus.certificates.classes.simplex import Programs
 from mintorus.certificates.classes.tangents import Tangents
 from mintorus.certificates.data import BoundedData
-from mintorus.certificates.interface import FEASIBLE, NO_FLOOR, ConsistentSet, Floor, ModelClass
+from mintorus.certificates.interface import FEASIBLE, NO_FLOOR, ConsistentSet, Floor
 from mintorus.errors import InputError
 from mintorus.linalg.operators import Operator
 from mintorus.runtime.arrays import EPS, Floats, Ints
 from mintorus.torus.domain import Domain
 from mintorus.torus.frequencies import Space
 from mintorus.torus.functionals import Derivatives, Observations
+from mintorus.torus.geometry import signed
 from mintorus.torus.model import Band
 from mintorus.torus.polynomial import TrigPolynomial
 from mintorus.torus.transforms import Grid
@@ -39,7 +45,7 @@ PROGRAMS_AT_ONCE = 2**13
 
 
 @dataclass(frozen=True)
-class CurvatureBound(ModelClass):
+class CurvatureBound(PointwiseClass):
     """The functions whose second derivatives are bounded by C = `bound`.
 
     Along every line x + t v, |d^2 f / dt^2| <= sum C_j v_j^2. For one input that is |f''| <= C.
@@ -100,7 +106,7 @@ class CurvatureSet(PointwiseSet):
         self._shape = model_class.per_radian(self.domain)
         self._points = data.linearize(self.samples.angles)
         tree = BoxTree(self._points, np.sqrt(self._shape), data.wraps)
-        self._paraboloids = {s: Cones(tree, s * data.heights, data.rounding, 2) for s in (1, -1)}
+        self._paraboloids = {s: Cones(tree, data.tops[s], data.rounding, 2) for s in (1, -1)}
         self._unit = self.samples.scale / self._shape.max()
         self._size = max(model_class.size, FLATTEST * self._unit)
         self._tangents = Tangents(data)
@@ -115,7 +121,9 @@ class CurvatureSet(PointwiseSet):
 
     def _provisional(self, size: float) -> Floats:
         """Limits on the slopes. Round a circle f' has mean zero, so |f'| <= C pi / 2."""
-        scale = self.samples.scale + self.data.noise + size * self._shape.max()
+        scale = (
+            self.samples.scale + self.data.noise + self.data.extra.max() + size * self._shape.max()
+        )
         big_m = BIG_M * scale / np.maximum(np.ptp(self._points, axis=0), 1 / BIG_M)
         return np.where(self.data.wraps, size * self._shape * np.pi / 2, big_m)
 
@@ -177,13 +185,15 @@ class CurvatureSet(PointwiseSet):
         q, data, curvatures = self.domain.q, self.data, size * self._shape
         points, box = data.linearize(angles), np.eye(q, q + 1)
         tolerance = data.tolerance + 2 * float(data.x_error @ limits)
-        reach = np.r_[limits, self.samples.scale + tolerance + np.pi * limits.sum()]
+        reach = np.r_[
+            limits, self.samples.scale + data.extra.max() + tolerance + np.pi * limits.sum()
+        ]
         listed = (
             self._tangents.constraints(sign, points, curvatures, tolerance) if tangents else None
         )
 
         def constraint(side: int, runs: Floats, rows: Ints) -> tuple[Floats, Floats]:
-            limit = side * sign * data.heights[rows] + tolerance + runs**2 @ curvatures / 2
+            limit = data.tops[side * sign][rows] + tolerance + runs**2 @ curvatures / 2
             return side * np.column_stack([runs, np.ones(len(rows))]), limit
 
         def oracle(active: Ints, vertex: Floats) -> tuple[Floats, Floats, Ints, np.ndarray]:
@@ -236,7 +246,7 @@ class CurvatureSet(PointwiseSet):
         growth = (self._provisional(2 * size + self._unit) - limits) / (size + self._unit)
         for sign in (1, -1):
             programs, top = self._solve(sign, self.samples.angles[rows], size, limits)
-            short = sign * self.data.heights[rows] - self.data.tolerance - top
+            short = -self.data.tops[-sign][rows] - self.data.tolerance - top
             short[self._uses_big_m(programs)] = 0
             runs, weights = programs.normals[..., :-1], programs.multipliers
             remainders = runs**2 @ self._shape / 2 + 2 * self.data.x_error @ growth

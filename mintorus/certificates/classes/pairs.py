@@ -25,7 +25,7 @@ class Pairs:
         self.data, self.points, self.x_error = data, points, x_error
         self.tree = BoxTree(points, shape, data.wraps)
         slack = data.rounding + FEASIBLE * data.samples.scale / 10
-        self.cones = {sign: Cones(self.tree, sign * data.heights, slack) for sign in (1, -1)}
+        self.cones = {sign: Cones(self.tree, data.tops[sign], slack) for sign in (1, -1)}
 
     def runs(self, points: Floats, rows: Ints) -> Floats:
         """Bounds on the distance from each point to a sample, input by input."""
@@ -33,7 +33,9 @@ class Pairs:
 
     def constraints(self, pairs: Ints) -> tuple[Floats, Floats]:
         first, second = self.data.heights[pairs.T]
-        rises = np.abs(first - second) - 2 * self.data.tolerance
+        rises = (
+            np.abs(first - second) - 2 * self.data.tolerance - self.data.extra[pairs].sum(axis=1)
+        )
         return self.runs(self.points[pairs[:, 0]], pairs[:, 1]), rises
 
     def steepest(self, pairs: Ints, slopes: Floats) -> tuple[Ints, Floats]:
@@ -52,7 +54,7 @@ class Pairs:
 
     def broken(self, slopes: Floats) -> Ints:
         """Pairs too steep for `slopes`: each row, and the cone that passes furthest below it."""
-        heights, rows = self.data.heights, np.arange(len(self.points))
+        heights, rows = -self.data.tops[-1], np.arange(len(self.points))
         ceiling = heights - 2 * (self.data.tolerance + self.x_error @ slopes)
         partners = self.cones[1].lowest(self.points, slopes, rows, ceiling)
         return np.column_stack([rows, partners])[partners != rows]

@@ -1,11 +1,16 @@
 """What the classes that bound a derivative at every point have in common."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from mintorus.certificates.interface import ConsistentSet
+from mintorus.certificates.classes.rms import RmsBound
+from mintorus.certificates.data import BoundedData, GaussianData
+from mintorus.certificates.gaussian.bins import BinnedSet
+from mintorus.certificates.gaussian.means import LocalClass
+from mintorus.certificates.interface import ConsistentSet, ModelClass
 from mintorus.linalg.operators import Mapped, Operator, Stacked
 from mintorus.runtime.arrays import EPS, Floats
 from mintorus.torus.boxes import spans
@@ -53,7 +58,19 @@ def derivative_at(space: Space, grid: Grid, axes: tuple[int, ...]) -> Operator:
     return Evaluation(space, grid, [axes.count(j) for j in range(space.q)])
 
 
-class PointwiseSet(ConsistentSet):
+@dataclass(frozen=True)
+class PointwiseClass(LocalClass):
+    def enclosing_ellipsoid(self, domain: Domain) -> ModelClass | None:
+        """A bound at every point bounds the root mean square too."""
+        if self.smoothness <= domain.q / 2:
+            return None
+        return RmsBound(int(self.smoothness), tuple(self.size * self.proportions(domain)))
+
+    def given_gaussian(self, data: GaussianData) -> ConsistentSet:
+        return BinnedSet(self, data)
+
+
+class PointwiseSet(ConsistentSet[BoundedData]):
     """Bands on functionals, from the band on values and the bound on slopes."""
 
     def band_of(self, functional: LinearFunctional, sharp: bool = False) -> Band:

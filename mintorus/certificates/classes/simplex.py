@@ -21,14 +21,15 @@ Oracle = Callable[[Ints, Floats], tuple[Floats, Floats, Ints, np.ndarray]]
 class Programs:
     """Each program has a basis of n constraints, `normals` z <= `limits`, in n variables.
 
-    The objective must be a non-negative combination of each basis's normals.
+    The objective, one for all or one each, must be a non-negative combination of those normals.
     """
 
     def __init__(self, objective: Floats, normals: Floats, limits: Floats) -> None:
-        self.objective, self.normals, self.limits = objective, normals, limits
+        self.objective = np.broadcast_to(objective, limits.shape)
+        self.normals, self.limits = normals, limits
         self.labels = np.full(limits.shape, -1)
         self._inverses = np.linalg.inv(normals)
-        self._tilted = objective + TILT * np.sqrt(np.arange(len(objective)) + np.pi) @ normals
+        self._tilted = objective + TILT * np.sqrt(np.arange(limits.shape[1]) + np.pi) @ normals
 
     @property
     def vertices(self) -> Floats:
@@ -36,11 +37,11 @@ class Programs:
 
     @property
     def multipliers(self) -> Floats:
-        return np.maximum(np.einsum("i,pij->pj", self.objective, self._inverses), 0)
+        return np.maximum(np.einsum("pi,pij->pj", self.objective, self._inverses), 0)
 
     def solve(self, oracle: Oracle) -> None:
         active: Ints = np.arange(len(self.limits))
-        for _ in range(STEPS_PER_VARIABLE * len(self.objective)):
+        for _ in range(STEPS_PER_VARIABLE * self.limits.shape[1]):
             if not len(active):
                 return
             vertices = np.einsum("pij,pj->pi", self._inverses[active], self.limits[active])

@@ -8,9 +8,14 @@ from functools import cached_property
 import numpy as np
 
 from mintorus.certificates.classes.pairs import Pairs
-from mintorus.certificates.classes.pointwise import PointwiseSet, derivatives_on, sup_of
+from mintorus.certificates.classes.pointwise import (
+    PointwiseClass,
+    PointwiseSet,
+    derivatives_on,
+    sup_of,
+)
 from mintorus.certificates.data import BoundedData
-from mintorus.certificates.interface import ConsistentSet, Floor, ModelClass
+from mintorus.certificates.interface import ConsistentSet, Floor
 from mintorus.linalg.operators import Operator
 from mintorus.runtime.arrays import EPS, Floats
 from mintorus.torus.domain import Domain
@@ -22,7 +27,7 @@ from mintorus.torus.transforms import Grid
 
 
 @dataclass(frozen=True)
-class SlopeBound(ModelClass):
+class SlopeBound(PointwiseClass):
     """The functions with |df/dx_j| at most `bound` everywhere.
 
     Parameters

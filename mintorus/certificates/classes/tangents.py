@@ -12,11 +12,10 @@ Taylor's theorem is w = 1, and the trapezoidal rule, with half the error, is w =
 import numpy as np
 from scipy.spatial import KDTree
 
-from mintorus.certificates.classes.cones import signed
 from mintorus.certificates.data import STORED, BoundedData
 from mintorus.runtime.arrays import TAU, Floats
 from mintorus.torus.functionals import Derivatives, Observations
-from mintorus.torus.geometry import wrap
+from mintorus.torus.geometry import signed, wrap
 
 SHARES = np.array([0, 0.25, 0.5, 0.75])  # the w above
 NEIGHBOURS_PER_INPUT = 3

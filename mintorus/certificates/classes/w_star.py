@@ -11,7 +11,8 @@ from functools import cached_property
 import numpy as np
 
 from mintorus.certificates.classes.pairs import CUT_ROUNDS, Pairs
-from mintorus.certificates.classes.pointwise import PointwiseSet
+from mintorus.certificates.classes.pointwise import PointwiseClass, PointwiseSet
+from mintorus.certificates.classes.rms import RmsBound
 from mintorus.certificates.classes.simplex import Programs
 from mintorus.certificates.data import BoundedData
 from mintorus.certificates.interface import FEASIBLE, NO_FLOOR, ConsistentSet, Floor, ModelClass
@@ -32,7 +33,7 @@ PROGRAMS_AT_ONCE = 2**15
 
 
 @dataclass(frozen=True)
-class WStarBall(ModelClass):
+class WStarBall(PointwiseClass):
     """The paper's class: the sum over the inputs of sup |df/dtheta_j| is at most `radius`.
 
     Parameters
@@ -49,6 +50,7 @@ class WStarBall(ModelClass):
     """
 
     keyword = "w_star"
+    in_angles = True
     radius: float
 
     def describe(self, domain: Domain) -> str:
@@ -63,6 +65,13 @@ class WStarBall(ModelClass):
 
     def norm_terms(self, domain: Domain, space: Space, grid: Grid) -> list[Operator]:
         return [Evaluation(space, grid, orders) for orders in np.eye(domain.q, dtype=int).tolist()]
+
+    def deviation(self, domain: Domain, offsets: Floats) -> Floats:
+        return self.radius * np.abs(offsets).max(axis=-1)
+
+    def enclosing_ellipsoid(self, domain: Domain) -> ModelClass | None:
+        is_circle = domain.q == 1 and not domain.even
+        return RmsBound(1, self.radius / domain.per_radian[0]) if is_circle else None
 
     def given(self, data: BoundedData) -> ConsistentSet:
         return WStarSet(self, data)
@@ -194,7 +203,7 @@ class WStarSet(PointwiseSet):
 
     def _top(self, sign: int, angles: Floats, cuts: Ints) -> tuple[Floats, Floats]:
         """Maximise t over (l, t) with t <= h_i + d_l(x, x_i), in units of F. Also give that l."""
-        q, pairs, heights = self.domain.q, self._pairs, sign * self.data.heights / self.w_star
+        q, pairs, heights = self.domain.q, self._pairs, self.data.tops[sign] / self.w_star
         runs, rises = pairs.constraints(cuts)
         lengths = runs.max(axis=1, initial=0)
         # l >= 0, sum l <= 1, and the cuts. None of them involves t.

@@ -31,7 +31,7 @@ class Assumed:
     """
 
     model_class: ModelClass | None
-    noises: dict[str, float]
+    noises: dict[str, Any]
     exact: bool
 
     @classmethod
@@ -50,6 +50,8 @@ class Assumed:
             first, *others = read_classes(model_class)
         if others:
             raise InputError("`model_class` is one class. Give any others to the certificate.")
+        if not first.has_norm:
+            raise InputError(f"{first.setting} has no norm. Give the fit that `degree` instead.")
         if noise is None:
             raise InputError(
                 "With `model_class` the fit is certified, which needs `noise`: a hard bound on "
@@ -93,7 +95,9 @@ def options_from(assume: Any, options: Mapping[str, Any]) -> dict[str, Any]:
         return given
     named = {name: assume[name] for name in BY_KEYWORD if name in assume}
     classes = read_classes(*assume.get("classes", ()), **named)
-    return {"model_class": max(classes, key=lambda each: each.smoothness), **noises, **given}
+    if not (balls := [each for each in classes if each.has_norm]):
+        return given
+    return {"model_class": max(balls, key=lambda each: each.smoothness), **noises, **given}
 
 
 def critical_order(samples: Samples) -> float:

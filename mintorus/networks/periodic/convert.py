@@ -72,7 +72,8 @@ def network(
         model = PeriodicNetwork(T, phi, size)
     found = as_fit(model, fit, "network", f"It stands in for a {fit.estimator} fit.")
     if (proved := fit.certificate) is not None and phi.proven:
-        return replace(found, certificate=found.certify(*proved.classes, noise=proved.noise))
+        again = found.certify(*proved.classes, **proved.assumptions.keywords)
+        return replace(found, certificate=again)
     return found
 
 

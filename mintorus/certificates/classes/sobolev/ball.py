@@ -5,25 +5,30 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from mintorus.certificates.classes.sobolev import lattice
+from mintorus.certificates import lattice
 from mintorus.certificates.classes.sobolev.bounds import Bounds
+from mintorus.certificates.classes.sobolev.kernel import Spectrum
 from mintorus.certificates.classes.sobolev.members import Members
 from mintorus.certificates.classes.sobolev.representers import DualSpace, Representers
-from mintorus.certificates.data import BoundedData
+from mintorus.certificates.data import BoundedData, GaussianData
+from mintorus.certificates.ellipsoid import Ellipsoid
+from mintorus.certificates.gaussian.linear import LinearSet
 from mintorus.certificates.interface import NO_FLOOR, ConsistentSet, Floor, ModelClass
+from mintorus.certificates.tails import require_bounded
+from mintorus.certificates.thinning import thinned
 from mintorus.errors import InputError
 from mintorus.linalg.operators import Diagonal, Operator
 from mintorus.runtime.arrays import EPS, Floats
-from mintorus.runtime.checks import positive
+from mintorus.runtime.checks import is_list, positive
 from mintorus.runtime.limits import require_within
 from mintorus.runtime.progress import report
 from mintorus.runtime.threads import blas_threads
 from mintorus.torus.domain import Domain
-from mintorus.torus.frequencies import Space
+from mintorus.torus.frequencies import Space, degree_for
 from mintorus.torus.functionals import LinearFunctional, Observations
 from mintorus.torus.model import Band
 from mintorus.torus.polynomial import TrigPolynomial
@@ -31,13 +36,45 @@ from mintorus.torus.samples import ROWS_NAMED
 from mintorus.torus.transforms import Grid
 
 MAX_ORDER = 20  # by then the weights of neighbouring frequencies differ by more than rounding
+MOST_DATA, KEPT_DATA = (
+    2500,
+    2000,
+)  # their Gram matrix is dense. Of more than the first, some are kept
+PILOT_COEFFICIENTS = 400
 ENTRIES_AT_ONCE = 2**15  # of a (functionals, features) array, so that it stays in cache
 FEWEST_AT_ONCE = 128  # functionals; fewer would not keep a matrix product busy
 KEPT_BYTES = 2**24
 
 
 @dataclass(frozen=True)
-class SobolevBall(ModelClass):
+class OrderedEllipsoid(Ellipsoid):
+    """A class that is given by an order of smoothness, and then its size."""
+
+    order: float
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "order", positive(self.order, "order"))
+        require_within(self.order, MAX_ORDER, "orders of smoothness", "Assume a lower `order`.")
+        super().__post_init__()
+
+    @classmethod
+    def of(cls, value: Any) -> Self:
+        if not is_list(value) or len(value) < 2 or (len(value) > 2 and not cls.per_input):
+            raise InputError(
+                f"Give an order and a radius, as in `{cls.keyword}=3,50`; not {value!r}."
+            )
+        return cls(value[0], value[1] if len(value) == 2 else list(value[1:]))  # type: ignore[call-arg]
+
+    @property
+    def smoothness(self) -> float:
+        return self.order
+
+    def given_gaussian(self, data: GaussianData) -> ConsistentSet:
+        return LinearSet(self, data)
+
+
+@dataclass(frozen=True)
+class SobolevBall(OrderedEllipsoid):
     """The functions with sum_k (1 + |k|^2)^`order` |f^(k)|^2 at most `radius` squared.
 
     Parameters
@@ -56,26 +93,11 @@ class SobolevBall(ModelClass):
     """
 
     keyword = "sobolev"
-    power = 2
-    order: float
     radius: float
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "order", positive(self.order, "order"))
-        require_within(self.order, MAX_ORDER, "orders of smoothness", "Assume a lower `order`.")
-        super().__post_init__()
-
-    @classmethod
-    def of(cls, value: Any) -> SobolevBall:
-        if np.array(value, object).shape != (2,):
-            raise InputError(f"Give an order and a radius, as in `sobolev=3,50`; not {value!r}.")
-        return cls(*value)
-
     @property
-    def smoothness(self) -> float:
+    def sobolev_order(self) -> float:
         return self.order
-
-    sobolev_order = smoothness
 
     def describe(self, domain: Domain) -> str:
         return (
@@ -94,23 +116,53 @@ class SobolevBall(ModelClass):
     def norm_terms(self, domain: Domain, space: Space, grid: Grid) -> list[Operator]:
         return [Diagonal(self.variances(space) ** -0.5)]
 
+    def prior(self, domain: Domain, space: Space) -> Floats:
+        return self.radius**2 * self.variances(space)
+
+    def tail_radius(self, domain: Domain, degree: float) -> float:
+        return self.radius
+
     def given(self, data: BoundedData) -> ConsistentSet:
-        return SobolevSet(self, data)
+        return SobolevSet(self, data, Spectrum(self.order), self.radius)
 
 
-class SobolevSet(ConsistentSet):
+class SobolevSet(ConsistentSet[BoundedData]):
+    """The functions that fit the data, and are within `radius` of `shift` in a kernel's norm."""
+
     smooth = True
     slopes_per_radian = True
 
-    def __init__(self, model_class: SobolevBall, data: BoundedData) -> None:
+    def __init__(
+        self,
+        model_class: ModelClass,
+        data: BoundedData,
+        spectrum: Spectrum,
+        radius: float,
+        shift: float = 0.0,
+    ) -> None:
+        self._all, self._spectrum, self._order, self._radius = (
+            data,
+            spectrum,
+            spectrum.order,
+            radius,
+        )
+        require_bounded(data.domain, self._order, "values", 0)
+        if len(data.measurements[0]) > MOST_DATA:
+            pilot = Space.of(
+                data.domain, degree_for(PILOT_COEFFICIENTS, data.domain.q, len(data.domain.even))
+            )
+            data = thinned(data, KEPT_DATA, pilot, SobolevBall(self._order, 1).variances(pilot))
         super().__init__(model_class, data)
-        self._order, self._radius = model_class.order, model_class.radius
         with blas_threads(len(self.samples)):
-            self._bounds = Bounds(DualSpace(data, self._order), self._radius)
+            self._bounds = Bounds(DualSpace(data, spectrum), radius, shift)
 
     @property
     def used(self) -> list[Observations]:
-        return self.data.observations
+        return self._all.observations
+
+    @property
+    def is_sharp(self) -> bool:
+        return self.data is self._all
 
     @property
     def cost(self) -> float:
@@ -119,13 +171,16 @@ class SobolevSet(ConsistentSet):
 
     @cached_property
     def _fine_bounds(self) -> Bounds:
-        return Bounds(DualSpace(self.data, self._order, fine=True), self._radius)
+        return Bounds(DualSpace(self.data, self._spectrum, True), self._radius, self._bounds.shift)
 
     def refuted(self) -> bool:
         return self._bounds.floor_from(self._bounds.least) > self._radius
 
     @cached_property
     def floor(self) -> Floor:
+        return self._least_radius()
+
+    def _least_radius(self) -> Floor:
         size, a = self._bounds.floor()
         influence = np.abs(a * self._bounds.basis.scales)
         rows = np.argsort(-influence)[:ROWS_NAMED]

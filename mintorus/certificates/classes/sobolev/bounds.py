@@ -25,11 +25,12 @@ FLOOR_RTOL = 1e-4
 
 
 class Bounds:
-    """The right side above, with the data in units of `radius`."""
+    """The right side above, for f less the constant `shift`, in units of `radius`."""
 
-    def __init__(self, dual: DualSpace, radius: float) -> None:
+    def __init__(self, dual: DualSpace, radius: float, shift: float) -> None:
         data = dual.data
-        self.dual, (self.values, self.noise) = dual, data.measurements
+        self.dual, self.shift, (values, self.noise) = dual, shift, data.measurements
+        self.values = values - shift * np.concatenate([each.rows[:, -1] for each in dual.batches])
         self.radius = max(radius, EPS * data.samples.scale)
         self.y, self.tolerances = self._in_units(self.radius)
         self.basis = Eigenbasis(dual.features, dual.near_gram, self.tolerances)
@@ -91,4 +92,5 @@ class Bounds:
             SIGNS * (a @ self.y) + np.abs(a) @ self.tolerances + self._misses(batch, near, a)
             for a in candidates
         ]
-        return SIGNS * self.radius * (np.fmin.reduce(tops) + batch.margins)
+        edges = self.radius * (np.fmin.reduce(tops) + batch.margins) + 16 * EPS * abs(self.shift)
+        return SIGNS * edges + self.shift * batch.rows[:, -1]

@@ -10,18 +10,19 @@ Every approximation raises the weights. That enlarges the ball, so bounds for it
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from operator import add, mul
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import gammainccinv, loggamma
 
-from mintorus.certificates.classes.cones import signed
 from mintorus.runtime.arrays import EPS, TAU, Floats
 from mintorus.torus.domain import Domain
 from mintorus.torus.evaluation import design_matrix
 from mintorus.torus.frequencies import Space, degree_for
+from mintorus.torus.geometry import signed
 
 RAISED = 1e-6  # by at most this fraction the weights exceed the true ones
 NEGLIGIBLE = 40.0  # a Gaussian is dropped where its exponent is below minus this
@@ -30,12 +31,26 @@ TERMS_AT_ONCE = 2**13
 CLOSEST = 1e-37  # the end of single precision; every Gaussian is summed for closer pairs
 
 
-class SobolevKernel:
-    """The kernel of this `order`, with about `size` features."""
+class Spectrum(NamedTuple):
+    """The weights of a kernel: (1 + |k|^2)^-`order`, or others that are no larger but at k = 0.
 
-    def __init__(self, domain: Domain, order: float, size: int) -> None:
-        self.domain, self.order, q = domain, order, domain.q
-        self.degree = degree_for(size, domain.q, len(domain.even))
+    `weights` gives them for a space. From any degree above `least_degree`, they are at most
+    `tail_share` of that degree times the usual ones.
+    """
+
+    order: float
+    weights: Callable[[Space], Floats] | None = None
+    tail_share: Callable[[float], float] = lambda degree: 1.0
+    least_degree: float = 0.0
+
+
+class SobolevKernel:
+    """The kernel of this `spectrum`, with about `size` features."""
+
+    def __init__(self, domain: Domain, spectrum: Spectrum, size: int) -> None:
+        order, q = spectrum.order, domain.q
+        self.domain, self.order = domain, order
+        self.degree = max(degree_for(size, q, len(domain.even)), spectrum.least_degree)
         self.space = Space.of(domain, self.degree)
         self._step = _trapezoid_step(order)
         # The terms fall geometrically, and more slowly for derivatives, if those are bounded.
@@ -44,6 +59,7 @@ class SobolevKernel:
         widest = gammainccinv(order, RAISED / 4) / (1 + self.degree**2)
         self._times = widest * np.exp(-self._step * np.arange(count))
         scale = math.log((1 + RAISED) * self._step / math.gamma(order))
+        scale += math.log(spectrum.tail_share(self.degree))
         self._log_weights = scale + order * np.log(self._times) - self._times
         self._peaks = np.exp(self._log_weights + q / 2 * np.log(np.pi / self._times))
         self._known_peaks: dict[tuple[int, ...], float] = {}
@@ -51,7 +67,8 @@ class SobolevKernel:
 
         squares = (self.space.frequencies**2).sum(axis=1)
         near = np.exp(self._log_weights - np.outer(squares, self._times)).sum(axis=1)
-        whole = (1.0 + squares) ** -order * (1 + MOST_GAUSSIANS * EPS)
+        whole = spectrum.weights(self.space) if spectrum.weights else (1.0 + squares) ** -order
+        whole *= 1 + MOST_GAUSSIANS * EPS
         self.near_variances = near / self.space.mean_squares
         self.feature_scales = np.sqrt(np.maximum(whole - near, 0) / self.space.mean_squares)
 

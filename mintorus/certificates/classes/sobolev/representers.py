@@ -10,14 +10,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mintorus.certificates.classes.sobolev.kernel import MOST_GAUSSIANS, SobolevKernel
-from mintorus.certificates.classes.sobolev.tails import moved, require_bounded, tail_norm
+from mintorus.certificates.classes.sobolev.kernel import MOST_GAUSSIANS, SobolevKernel, Spectrum
 from mintorus.certificates.data import BoundedData
+from mintorus.certificates.tails import moved, require_bounded, tail_norm
 from mintorus.runtime.arrays import EPS, Floats
-from mintorus.runtime.limits import require_within
 from mintorus.torus.samples import Samples
 
-MAX_OBSERVATIONS = 2500  # their Gram matrix is factorised densely
 # There is a feature for each observation, and up to as many again, so that the near kernel is
 # small beside what the data leave open.
 SPARE_FEATURES = 500
@@ -96,20 +94,19 @@ class Representers:
 
 
 class DualSpace:
-    """Makes representers in H^`order`. A `fine` one has the features for those that are cut off."""
+    """Makes representers for a `spectrum`. A `fine` one has features for truncated ones."""
 
-    def __init__(self, data: BoundedData, order: float, fine: bool = False) -> None:
-        self.data, self.domain, self.order = data, data.domain, order
+    def __init__(self, data: BoundedData, spectrum: Spectrum, fine: bool = False) -> None:
+        order = self.order = spectrum.order
+        self.data, self.domain = data, data.domain
         observed = [each.functional for each in data.observations]
         self.fine = fine or any(map(self.truncates, observed))
         count = len(data.samples) + sum(map(len, data.observations))
-        remedy = "Certify with `slope` or `curvature`, which have no such limit, or thin the data."
-        require_within(count, MAX_OBSERVATIONS, "observations for a Sobolev ball", remedy)
         require_bounded(self.domain, order, "values", 0)
         size = count + min(count, SPARE_FEATURES) + 8 ** min(self.domain.q, 3)
         if self.fine:
             size = max(size, FEATURES_FOR_TRUNCATION)
-        self.kernel = SobolevKernel(self.domain, order, size)
+        self.kernel = SobolevKernel(self.domain, spectrum, size)
         self._omitted = cache(
             lambda n: self.kernel.left_out(n) + moved(self.domain, data.x_error, order - n)
         )
@@ -172,5 +169,5 @@ def gram(samples: Samples, order: float) -> tuple[Floats, Floats]:
     """
     data = BoundedData(samples, 0.0)
     data.observations = list(samples.observations)  # their noise plays no part
-    dual = DualSpace(data, order)
+    dual = DualSpace(data, Spectrum(order))
     return dual.features @ dual.features.T + dual.near_gram, dual.margins

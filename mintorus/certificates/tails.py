@@ -5,18 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from mintorus.certificates.classes.sobolev import lattice
+from mintorus.certificates import lattice
 from mintorus.errors import InputError
 from mintorus.runtime.arrays import EPS, TAU, Floats
 from mintorus.torus.domain import Domain
-from mintorus.torus.functionals import Derivatives, FourierCoefficients
+from mintorus.torus.functionals import Derivatives, Differences, FourierCoefficients, Values
 
 
 def require_bounded(domain: Domain, order: float, kind: str, derivatives: int) -> None:
     if order <= (least := domain.q / 2 + derivatives):
         raise InputError(
-            f"With {domain.q} input(s), a Sobolev ball of order {order:g} does not bound the "
-            f"{kind} of f. Assume an order above {least:g}."
+            f"With {domain.q} input(s), a bound of order {order:g} does not limit the {kind} "
+            f"of f. Assume an order above {least:g}."
         )
 
 
@@ -52,9 +52,22 @@ def _(
 
 @tail_norm.register
 def _(functional: Derivatives, domain: Domain, x_error: Floats, s: float, N: float) -> Floats:
+    j, q = domain.axis(functional.axis), domain.q
+    if j not in domain.even:
+        require_bounded(domain, s, "derivatives", 1)
+        return (
+            np.sqrt(lattice.tail(s - 1, q, N)) + moved(domain, x_error, s - 1)
+        ) / domain.per_radian[j]
     # On an interval, |T_k'(cos theta)| is at most k^2, and at most k / sin(theta).
     require_bounded(domain, s, "derivatives along an interval", 2)
-    j, q = domain.axis(functional.axis), domain.q
     sines = np.maximum(np.sin(domain.angles(functional.x)[:, j]), EPS)
     tail = np.minimum(lattice.tail(s - 2, q, N), lattice.tail(s - 1, q, N) / sines**2)
     return (np.sqrt(tail) + moved(domain, x_error, s - 2)) / domain.per_radian[j]
+
+
+@tail_norm.register
+def _(
+    functional: Values | Differences, domain: Domain, x_error: Floats, s: float, N: float
+) -> Floats:
+    terms = 1 if functional.kind == "values" else 2
+    return terms * (np.sqrt(lattice.tail(s, domain.q, N)) + moved(domain, x_error, s))

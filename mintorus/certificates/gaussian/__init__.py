@@ -1,0 +1,1 @@
+"""Bands under independent Gaussian noise, which hold with a stated probability."""

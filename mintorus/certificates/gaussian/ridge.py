@@ -1,0 +1,209 @@
+"""Ridge weights for an ellipsoid, with their bias and their standard deviation.
+
+For weights a that do not depend on y, and any f in the class (Donoho, 1994),
+
+    |lambda(f) - a.y| <= sup over the class of |lambda(f) - a.f(X)| + |a.errors|.
+
+Here a = W Phi beta, for the weights W of the samples and the design matrix Phi of a space. A ridge
+regression picks beta. Both terms are then evaluated for the beta that was computed, so an inexact
+solve can widen a bound but never falsify it. Nothing that picks beta looks at y.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.sparse import csr_array, eye_array
+
+from mintorus.certificates import lattice
+from mintorus.certificates.data import CERTAIN, GaussianData
+from mintorus.certificates.ellipsoid import Ellipsoid, Envelope
+from mintorus.certificates.gaussian.sieve import Sieve
+from mintorus.certificates.tails import require_bounded
+from mintorus.linalg.cholesky import Cholesky, Factor, plus_diagonal
+from mintorus.runtime.arrays import EPS, TAU, Floats, Ints
+from mintorus.torus.evaluation import NUFFT_SAFETY, Evaluation
+from mintorus.torus.frequencies import Space, degree_for
+from mintorus.torus.symmetry import Mirror
+from mintorus.torus.transforms import Points, nufft_tolerance
+
+MOST_COEFFICIENTS = 1500  # of a space that is chosen: its matrices then take a second or two
+TAIL_SHARE = 0.04  # of the expected half-width; in quadrature with the bias, that costs about 1%
+TYPICAL_LEVEL = 4.0  # standard deviations, for choosing the space before the level is known
+LOG_RIDGES = (-10.0, 10.0)  # about the ridge at which bias and noise weigh the same
+SMALLEST_AXIS = 1e-12  # of the mean's standard error. Raising a semi-axis only enlarges the class
+
+
+class Weights(NamedTuple):
+    """One column for each functional. Norms of columns, and `slack`, are linear in the functional.
+
+    `noise` has the norm of the weights' standard deviation, in units of the mean's. `bias` has that
+    of their worst bias within the space. `slack` bounds the rounding of these and of `estimate`.
+    """
+
+    estimate: Floats
+    noise: Floats
+    bias: Floats
+    slack: Floats
+
+
+class Ridge:
+    """The normal equations of the samples in the part of a space that has the data's symmetry."""
+
+    def __init__(self, ellipsoid: Ellipsoid, data: GaussianData) -> None:
+        self.data, samples, domain = data, data.samples, data.domain
+        degree, order, tail_radius, self.aliasing = ellipsoid.least_degree(domain), 0.0, 0.0, 0.0
+        if ellipsoid.has_norm:
+            order, sieve = ellipsoid.smoothness, Sieve(samples.angles, data.weights)
+            require_bounded(domain, order, "values", 0)
+            degree = _degree(ellipsoid, data, sieve)
+            tail_radius = ellipsoid.tail_radius(domain, degree)
+            # The weighted RMS at the samples of the part of f beyond the space.
+            self.aliasing = tail_radius * math.sqrt(sieve.constant(order, degree))
+        self.space = space = Space.of(domain, degree)
+        self.basis, kept = _symmetric_basis(space, data.mirror)
+        prior = np.maximum(ellipsoid.prior(domain, space), (SMALLEST_AXIS * data.mean_error) ** 2)
+        self.is_free, self.size = np.isinf(prior[kept]), len(kept)
+        self._prior = np.where(self.is_free, 0, prior[kept])
+
+        self._at_samples = Evaluation(space, Points(samples.angles), uses=3)
+        self._gram = self.basis.T @ self._at_samples.gram(data.weights).symmetric() @ self.basis
+        # The error of an entry of the Gram matrix, or of a product: phases, sums and transforms.
+        doubled = [2 * n for n in space.extent]
+        self.accuracy = 2 * EPS * (4 * TAU * sum(doubled) + len(samples) + 4 * space.size)
+        self.accuracy += 2 * NUFFT_SAFETY * nufft_tolerance(doubled)
+
+        frequencies = space.frequencies[kept].astype(float)
+        free_constant = (self.is_free & ~frequencies.any(axis=1)).any()
+        self.shift = samples.centre if free_constant else 0.0  # so that an offset costs no digits
+        self._y = samples.y - self.shift
+        self._moments = self._adjoint(self._y)
+        known = Envelope(
+            frequencies, self._prior, 0 * self._prior, order, np.max(degree), tail_radius
+        )
+        errors = data.mean_error * (math.sqrt(len(samples)) + CERTAIN) + data.rounding
+        free_gram = self._gram[np.ix_(self.is_free, self.is_free)]
+        error, size = self.accuracy * len(free_gram), self._rms(self._y) + errors
+        self.envelope = known.with_free(data, free_gram, error, size, ellipsoid.setting)
+        self.row_error = data.rounding + self.envelope.position_error(data)
+
+    def _rms(self, values: Floats) -> float:
+        return math.sqrt(self.data.weights @ values**2)
+
+    def _adjoint(self, values: Floats) -> Floats:
+        return self._at_samples.adjoint(self.data.weights * values) @ self.basis
+
+    @cached_property
+    def _root(self) -> Floats:
+        """L' for an L L' that is at least the true Gram matrix."""
+        raised = 2 * self.accuracy * self.size
+        return np.triu(Cholesky(lambda: plus_diagonal(self._gram, raised)).lower.T)
+
+    def _factor(self, log_ridge: float) -> Factor:
+        noise = TYPICAL_LEVEL * self.data.mean_error + self.aliasing
+        ridge = math.exp(log_ridge) * noise**2 / np.where(self.is_free, np.inf, self._prior)
+        return Cholesky(lambda: plus_diagonal(self._gram, ridge + self.accuracy * ~self.is_free))
+
+    def weights(self, factor: Factor, rows: Floats) -> Weights:
+        """The weights that this `factor` gives functionals with these `rows` in the space."""
+        targets = (rows @ self.basis).T
+        beta = factor.solve(targets)
+        missed = targets - self._gram @ beta
+        # The roundings of the bias, of the estimate and of the noise's root, in turn.
+        sizes = self.envelope.total + self._rms(self._y) + self.row_error + self.aliasing
+        sizes += self.data.mean_error * math.sqrt(self.size) * (math.sqrt(self.size) + CERTAIN)
+        slack = self.accuracy * sizes * (np.abs(beta).sum(axis=0) + np.abs(targets).max(axis=0))
+        slack += self.envelope.free @ np.abs(missed)
+        bias = np.sqrt(self._prior)[:, None] * missed
+        return Weights(self._moments @ beta, self._root @ beta, bias, slack)
+
+    def half_width(self, noise: Floats, bias: Floats, tail: Floats | float, level: float) -> Floats:
+        """From the norms of the weights' `noise` and `bias`, and the functional's own `tail`."""
+        return np.hypot(bias, tail + self.aliasing * noise) + level * self.data.mean_error * noise
+
+    def tuned(self, rows: Floats, tails: Floats | float, level: float) -> Factor:
+        """The factor that makes the bounds on some functionals narrowest, on average."""
+        if self.is_free.all():
+            return self._factor(0)
+
+        def width(log_ridge: float) -> float:
+            found = self.weights(self._factor(log_ridge), rows)
+            noise, bias = (np.linalg.norm(each, axis=0) for each in (found.noise, found.bias))
+            return float(self.half_width(noise, bias, tails, level).mean())
+
+        return self._factor(_minimiser(width))
+
+    def scatter(self, factor: Factor) -> float:
+        """How many times too far the samples are from the class. Above 1, that refutes the noise.
+
+        For any vector r and any member, r.y - r.f(X) = r.errors <= |r| |errors|, and |errors|^2 is
+        chi-squared. The residuals of a ridge fit serve as r. They are orthogonal to the free waves.
+        """
+        if (freedom := len(self._y) - self.is_free.sum()) <= 0:
+            return 0.0
+        limit, envelope = self.data.scatter_limit(freedom), self.envelope
+        allowance = self.aliasing + self.row_error
+        allowance += self.accuracy * (envelope.total + self._rms(self._y))
+
+        def fit(factor: Factor) -> tuple[Floats, Floats]:
+            c = factor.solve(self._moments)
+            return c, self._y - self._at_samples.forward(self.basis @ c)
+
+        def distance(log_ridge: float) -> float:
+            r = fit(self._factor(log_ridge))[1]
+            gain = self.data.weights @ (r * self._y) - envelope.norm(np.abs(self._adjoint(r)))
+            return float(gain / (self._rms(r) or 1) - allowance)
+
+        c, residuals = fit(factor)
+        is_member = c**2 @ np.divide(1, self._prior, where=~self.is_free, out=0 * c) <= 1
+        if is_member and self._rms(residuals) <= limit:
+            return 0.0
+        wide = (2 * LOG_RIDGES[0], 4 * LOG_RIDGES[1])  # the class may be far too small
+        return (
+            distance(0 if self.is_free.all() else _minimiser(lambda t: -distance(t), wide)) / limit
+        )
+
+
+def _minimiser(
+    function: Callable[[float], float], bounds: tuple[float, float] = LOG_RIDGES
+) -> float:
+    return minimize_scalar(function, bounds=bounds, method="bounded", options={"xatol": 0.2}).x
+
+
+def _degree(ellipsoid: Ellipsoid, data: GaussianData, sieve: Sieve) -> float:
+    """The least degree that leaves out little of the band of evenly spread samples."""
+    domain, q, s = data.domain, data.domain.q, ellipsoid.smoothness
+    intervals, least = len(domain.even), float(np.max(ellipsoid.least_degree(domain)))
+    most = max(degree_for(MOST_COEFFICIENTS / 2 ** (intervals / 2), q, intervals), least)
+    degrees = np.geomspace(least, most, 48)
+    counts = (degrees / degree_for(1, q, intervals + bool(data.mirror))) ** q
+    radii = np.array([ellipsoid.tail_radius(domain, N) for N in degrees])
+    tails = radii * np.sqrt(lattice.tail(s, q, degrees))
+    widths = tails + TYPICAL_LEVEL * data.mean_error * np.sqrt(counts)
+    best = widths[: 1 + np.searchsorted(counts, len(data.samples))].argmin()
+    for degree, radius, tail in list(zip(degrees, radii, tails, strict=True))[best:]:
+        aliased = radius * math.sqrt(sieve.constant(s, degree) * counts[best])
+        if tail + aliased <= TAIL_SHARE * widths[best]:
+            return float(degree)
+    return float(most)
+
+
+def _symmetric_basis(space: Space, mirror: Mirror | None) -> tuple[csr_array, Ints]:
+    """Orthonormal columns that span the members of `space` with the symmetry, and the coefficient
+    that each stands in for: cos k.(theta - about) if even, and the sine if odd."""
+    if mirror is None:
+        return eye_array(space.size, format="csr"), np.arange(space.size)
+    sines = space.slots % 2 == 1
+    kept = np.flatnonzero(sines if mirror.kind == "odd" else ~sines)
+    phases = space.frequencies @ mirror.angles + (np.pi / 2 if mirror.kind == "odd" else 0)
+    column = np.full(len(space.modes), -1)
+    column[space.slots[kept] // 2] = np.arange(len(kept))
+    rows = np.flatnonzero(column[space.slots // 2] >= 0)
+    entries = np.where(sines, np.sin(phases), np.cos(phases))[rows]
+    shape = (space.size, len(kept))
+    return csr_array((entries, (rows, column[space.slots[rows] // 2])), shape=shape), kept
