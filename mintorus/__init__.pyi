@@ -21,6 +21,7 @@ from .factory.fitting import result as result
 from .factory.fitting import solve as solve
 from .files.model import load as load
 from .files.samples import read_samples as read_samples
+from .modelling.side import side_terms as side_terms
 from .modelling.variable import TrigVariable as TrigVariable
 from .modelling.variable import variable as variable
 from .networks.deep.graph import Graph as Graph

@@ -110,7 +110,7 @@ def _trial(problem: "Problem", samples: "Samples", test: "Samples | None") -> di
             if fit.certificate.confidence:
                 record["confidence"] = fit.certificate.confidence
         if test is not None:
-            record |= prediction_errors(test.y - fit(test.x))
+            record |= prediction_errors(fit.errors_on(test))
         elif problem.compare.get("estimators"):
             record |= prediction_errors(_held_out_errors(problem, samples))
     except MintorusError as error:
@@ -132,7 +132,7 @@ def _held_out_errors(problem: "Problem", samples: "Samples") -> Any:
     fold = np.random.default_rng(0).permutation(point.max() + 1)[point] % FOLDS
     errors = np.empty(len(samples))
     for held in (fold == number for number in np.unique(fold)):
-        errors[held] = samples.y[held] - problem.solve(samples.take(~held))(samples.x[held])
+        errors[held] = problem.solve(samples.take(~held)).errors_on(samples.take(held))
     return errors
 
 

@@ -89,7 +89,7 @@ def describe(
     record = summary_of(fit)
     parts = [as_text(record, solver_first)]
     if test is not None:
-        record["test"] = errors = prediction_errors(test.y - fit(test.x))
+        record["test"] = errors = prediction_errors(fit.errors_on(test))
         parts.append(
             f"Measured error on the {len(test):,} samples of {Path(str(test.source)).name}: "
             f"RMS {errors['rms_error']:.3g}, largest {errors['max_error']:.3g}"

@@ -25,6 +25,7 @@ def describe_terms(terms: list[Record], per_radian: float) -> str:
     }
     rows = [
         {key: value for key, value in term.items() if key == "k" or key.startswith("k_")}
+        | ({"period": term["period"] and f"{term['period']:.8g}"} if "period" in term else {})
         | {key: _cell(term, key, most) for key, most in places.items() if key in term}
         for term in terms
     ]

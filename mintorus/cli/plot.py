@@ -83,7 +83,7 @@ def _draw_mean(
 def _read_like(path: str, samples: "Samples") -> "Samples":
     """More samples, from a table with the same columns."""
     from mintorus.files.formats import read_table
-    from mintorus.files.points import input_columns, read_points
+    from mintorus.files.points import input_columns, read_points, read_side_terms
     from mintorus.torus.samples import Samples
 
     table, domain = read_table(path), samples.domain
@@ -91,4 +91,5 @@ def _read_like(path: str, samples: "Samples") -> "Samples":
     others = [column for column in range(len(table.columns)) if column not in inputs]
     value = others[0] if len(others) == 1 else table.find(samples.y_name)
     points, values = read_points(table, inputs, domain, None), table.numbers(value)
-    return Samples(points, values, domain=domain, rows=table.rows, source=table.source)
+    side = read_side_terms(table, samples.side)
+    return Samples(points, values, **side, domain=domain, rows=table.rows, source=table.source)

@@ -38,6 +38,8 @@ def predict(
         Text, flag, option("INPUT", "Give the derivative along this input.")
     ] = None,
     relative_to: Annotated[Text, flag, option("X,..", "Give the rise from this point.")] = None,
+    covariates: Annotated[Text, option("A=1,..", "Their values, or their columns.")] = None,
+    offsets: Annotated[Text, option("LABEL", "The label of all the points, or a column.")] = None,
     interval: Annotated[bool, flag("--interval", "Add an estimated interval.")] = False,
     standard_error: Annotated[bool, flag("--standard-error", "Add the function's own.")] = False,
     level: Annotated[float | None, option("P", "The interval's coverage. Default: 0.95.")] = None,
@@ -47,10 +49,10 @@ def predict(
 ) -> None:
     """Evaluate a saved model, and print CSV.
 
-    Columns are matched to the model's inputs by name. The interval is for a new observation, or
-    for the derivative or rise if one is asked for. With --noise and a bound on the function, such
-    as --slope, the guaranteed band and error bound are added. With --sigma in place of
-    --noise, they hold at all the points together, with the --confidence in a last column.
+    Columns are matched to the model's inputs, covariates and labels by name. The interval is for a
+    new observation, or for the derivative or rise if one is asked for. With --noise and a bound on
+    the function, such as --slope, the guaranteed band and error bound are added. With --sigma in
+    place of --noise, they hold at all the points together, with the --confidence in a last column.
 
     \b
     Examples:
@@ -60,6 +62,7 @@ def predict(
       mintorus predict model.json --at 120 --relative-to 180 --sobolev 4,900 --noise 0.01
     """
     from mintorus.files.model import load
+    from mintorus.files.points import read_side_terms
 
     if level is None and interval:
         level = 0.95
@@ -68,17 +71,22 @@ def predict(
     check_output(output, model, file)
     fit = load(model)
     domain = fit.samples.domain
-    points, inputs = _points(_table(file, at, reading, domain), domain, reading)
+    table = _table(file, at, reading, domain)
+    points, inputs = _points(table, domain, reading)
+    side: dict[str, Any] = {}
     functional: Any = None
     if derivative is not None:
         name, values, functional = _derivatives(fit, points, derivative)
     elif relative_to is not None:
         name, values, functional = _differences(fit, points, relative_to, reading.date_format)
     else:
-        name, values = fit.samples.y_name, fit(points)
+        side = read_side_terms(table, fit.samples.side, covariates, offsets)
+        name, values = fit.samples.y_name, fit(points, **side)
+    if functional and (covariates or offsets):
+        raise InputError("Side terms change no `derivative` or rise. Leave them out.")
     results = {"prediction": values}
     if level is not None or standard_error:
-        results |= _estimates(fit, points, functional, level, standard_error)
+        results |= _estimates(fit, points, functional, level, standard_error, side)
     level_of_band = {}
     if sharp or assumed.keywords():
         certificate = fit.certify(**assumed.keywords())
@@ -129,6 +137,8 @@ def _derivatives(fit: "Fit", points: Any, along: str) -> tuple[str, Any, Any]:
             f"A {fit.model.kind} model gives no `derivative`. Use the fit it came from."
         )
     values = fit.model.gradient(points)[:, names.index(along)]
+    if fit.beside:
+        values = values + fit.beside.slopes(points, names.index(along))
     return f"d {fit.samples.y_name} / d {along}", values, Derivatives(points, along)
 
 
@@ -138,27 +148,30 @@ def _differences(fit: "Fit", points: Any, typed: str, date_format: Text) -> tupl
 
     domain = fit.samples.domain
     table = typed_points([typed], domain, "`relative_to`")
-    reference = read_points(table, list(range(domain.q)), domain, date_format)
+    reference = read_points(table, list(range(len(domain.names))), domain, date_format)
     name = f"{fit.samples.y_name} relative to {typed}"
     return name, fit(points) - fit(reference), Differences(points, reference)
 
 
 def _estimates(
-    fit: "Fit", points: Any, functional: Any, level: float | None, with_error: bool
+    fit: "Fit",
+    points: Any,
+    functional: Any,
+    level: float | None,
+    with_error: bool,
+    side: dict[str, Any],
 ) -> dict[str, Any]:
-    from mintorus.torus.functionals import Values
-
+    if functional and fit.trend:
+        raise InputError("This fit has a trend, so a `derivative` or a rise has no error bar.")
     columns = {}
-    estimate = fit.estimate(functional or Values(points)) if functional or with_error else None
+    estimate = fit.estimate(functional) if functional else None
     if level is not None:
         band = (
-            estimate.interval(level)
-            if estimate and functional
-            else fit.prediction_interval(points, level)
+            estimate.interval(level) if estimate else fit.prediction_interval(points, level, **side)
         )
         columns["estimate_low"], columns["estimate_high"] = band
-    if estimate and with_error:
-        columns["standard_error"] = estimate.standard_error
+    if with_error:
+        columns["standard_error"] = (estimate or fit.estimate_at(points, **side)).standard_error
     return columns
 
 

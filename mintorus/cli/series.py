@@ -14,6 +14,7 @@ from mintorus.cli.options import (
     DataOptions,
     Plot,
     Text,
+    Trend,
     flag,
     option,
     parse_value,
@@ -35,6 +36,7 @@ def series(
     data: DataOptions,
     symmetry: Annotated[Text, option("KIND", "even (cosines only) or odd, about zero.")] = None,
     robust: Annotated[bool, flag("--robust", "Discount outliers.")] = False,
+    trend: Trend = None,
     group_by: GroupBy = None,
     jobs: Jobs = None,
     format: Annotated[Text, option("NAME", "Write terms for amber, gromacs or openmm.")] = None,
@@ -69,6 +71,7 @@ def series(
     if selection.domain.q > 1 and not set(frequencies) & set(";["):
         wanted = [wanted]  # a single term
     problem = problem.with_settings(frequencies=wanted, symmetry=symmetry, robust=robust or None)
+    problem = problem.with_settings(trend=trend)
     if selection.several:
         run_groups(problem, selection, jobs, output, as_json, _describe)
         return
@@ -102,7 +105,7 @@ def _solve(problem: "Problem", samples: "Samples") -> "Fit":
         with suppress(InputError):  # A term that vanishes at every sample is set to 0.
             fit = plain.solve(samples)
             swing = abs(fit.polynomial.coefficients[1:]).max(initial=0)
-            if fit.findings["mu"] is None and swing <= 2 * samples.scale:
+            if fit.findings.get("mu", 0) is None and swing <= 2 * samples.scale:
                 return fit
         raise
     # With as many terms as samples, none is left over to estimate the noise.
@@ -121,7 +124,7 @@ def _describe(fit: "Fit") -> tuple[str, dict[str, Any]]:
         f"{samples.y_name}: least-squares series for {len(samples):,} samples\n"
         f"  {'residuals':<16}{rms:.3g} RMS, {fit.training_error:.3g} at most\n"
         + findings_as_text(record, without=("harmonics",)),
-        describe_terms(record["terms"], samples.domain.per_radian[0]),
+        describe_terms(record["terms"], samples.domain.inputs[0].per_radian),
     ]
     if not samples.domain.wound:  # Several periods on one column have no extrema that recur.
         record |= landmarks(section := Section(fit))

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from mintorus.errors import InputError
 from mintorus.estimators.degree import make_variable
 from mintorus.estimators.statement import Statement
+from mintorus.modelling.side import side_terms
 from mintorus.modelling.variable import TrigVariable
 from mintorus.runtime.arrays import EPS, Floats
 from mintorus.runtime.checks import positive
@@ -28,6 +29,7 @@ def exact(
     order: float | None = None,
     frequencies: ArrayLike | None = None,
     symmetry: Symmetry = None,
+    trend: bool = False,
 ) -> Statement:
     """Minimise the Sobolev norm of T, its constant left free, subject to T(x_j) = y_j."""
     order = max(2, samples.q // 2 + 1) if order is None else positive(order, "order", or_zero=True)
@@ -36,13 +38,18 @@ def exact(
         samples, degree, frequencies, symmetry, interpolating=True, budget=budget
     )
 
-    problem = cp.Problem(cp.Minimize(T.sobolev_norm(order, mean=False)), within_noise(T))
+    interpolation = within_noise(T, side=side_terms(samples, trend=trend))
+    problem = cp.Problem(cp.Minimize(T.sobolev_norm(order, mean=False)), interpolation)
 
-    return Statement(problem, choices.with_settings(order=order).with_notes(*merged_rows(samples)))
+    choices = choices.with_settings(order=order, trend=trend or None)
+    return Statement(problem, choices.with_notes(*merged_rows(samples, trend)))
 
 
 def within_noise(
-    T: TrigVariable, noise: float = 0, derivative_noise: float | None = None
+    T: TrigVariable,
+    noise: float = 0,
+    derivative_noise: float | None = None,
+    side: cp.Expression | None = None,
 ) -> list[cp.Constraint]:
     """|T(x_j) - y_j| <= noise, and likewise for every other observation.
 
@@ -55,13 +62,15 @@ def within_noise(
             "`noise` is in the units of y, so it cannot bound the observed derivatives. Give them "
             "a noise of their own."
         )
-    return within_bounds(T, [bound or 0 for bound in bounds])
+    return within_bounds(T, [bound or 0 for bound in bounds], side)
 
 
-def within_bounds(T: TrigVariable, bounds: list[float | None]) -> list[cp.Constraint]:
+def within_bounds(
+    T: TrigVariable, bounds: list[float | None], side: cp.Expression | None = None
+) -> list[cp.Constraint]:
     """One constraint for each batch of the data that has a hard bound on its errors."""
     samples, (noise, *others) = T.samples, bounds
-    constraints = [] if noise is None else [_within_noise_of_values(T, noise)]
+    constraints = [] if noise is None else [_within_noise_of_values(T, noise, side)]
     return constraints + [
         _near(T.measure(each.functional), each.values, bound)
         for each, bound in zip(samples.observations, others, strict=True)
@@ -69,10 +78,10 @@ def within_bounds(T: TrigVariable, bounds: list[float | None]) -> list[cp.Constr
     ]
 
 
-def merged_rows(samples: Samples) -> list[str]:
+def merged_rows(samples: Samples, trend: bool = False) -> list[str]:
     """A note about the rows that `within_noise` merges, if there are any."""
     labels = samples.points.labels
-    if not len(repeats := np.flatnonzero(np.bincount(labels)[labels] > 1)):
+    if samples.side or trend or not len(repeats := np.flatnonzero(np.bincount(labels)[labels] > 1)):
         return []
     low, high = _ranges(samples)
     return [
@@ -81,7 +90,11 @@ def merged_rows(samples: Samples) -> list[str]:
     ]
 
 
-def _within_noise_of_values(T: TrigVariable, noise: float) -> cp.Constraint:
+def _within_noise_of_values(
+    T: TrigVariable, noise: float, side: cp.Expression | None
+) -> cp.Constraint:
+    if side is not None:  # rows at one point may then differ
+        return _near(T(T.samples.x) + side, T.samples.y, noise)
     samples, distinct = T.samples, T.samples.points.distinct
     if len(distinct) == len(samples):
         return _near(T(samples.x), samples.y, noise)

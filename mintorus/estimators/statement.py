@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import cvxpy as cp
 
 from mintorus.results.fit import Fit
+from mintorus.runtime.arrays import Floats
 from mintorus.runtime.plain import plain
 
 if TYPE_CHECKING:
@@ -40,13 +41,15 @@ class Statement:
     """A convex `problem`, and the `choices` that its Fit will report.
 
     `assess` adds to that Fit what can be said only of the solution, such as an error bound.
-    `inference` is the statistical model behind the fit's error bars, if there is one.
+    `inference` is the statistical model behind the fit's error bars, if there is one, and
+    `effect_errors` are those that it gives the side terms.
     """
 
     problem: cp.Problem
     choices: Choices = Choices()
     assess: Callable[[Fit], Fit] | None = None
     inference: Inference | None = None
+    effect_errors: Floats | None = None
 
 
 # The factory hands this to an estimator that solves problems on the way to its own.

@@ -8,6 +8,7 @@ from mintorus.estimators.degree import make_variable
 from mintorus.estimators.interpolation import merged_rows, within_noise
 from mintorus.estimators.statement import Choices, Solve, Statement
 from mintorus.modelling.expressions import sup
+from mintorus.modelling.side import side_terms
 from mintorus.modelling.variable import TrigVariable, variable
 from mintorus.runtime.checks import positive, ratio
 from mintorus.runtime.limits import require_memory
@@ -26,6 +27,7 @@ def regularized(
     slack: float | None = None,
     frequencies: ArrayLike | None = None,
     symmetry: Symmetry = None,
+    trend: bool = False,
     solve: Solve,
 ) -> Statement:
     """Minimise R_N(T) = max_j |y_j - T(x_j)| + weight ||T||_W* / N on the grid (Remark 3.5)."""
@@ -33,9 +35,12 @@ def regularized(
     T, choices = make_variable(samples, degree, frequencies, symmetry, grid_factor=grid_factor)
     N = np.max(T.degree or np.add(T.space.extent, 1))
 
-    problem = cp.Problem(cp.Minimize(worst_misfit(T) + weight * T.w_star_norm() / N))
+    misfit = worst_misfit(T, side_terms(samples, trend=trend))
+    problem = cp.Problem(cp.Minimize(misfit + weight * T.w_star_norm() / N))
 
-    choices = choices.with_settings(weight=weight, grid_factor=float(grid_factor))
+    choices = choices.with_settings(
+        weight=weight, grid_factor=float(grid_factor), trend=trend or None
+    )
     return _smoothest_within(slack, problem, choices, solve)
 
 
@@ -49,6 +54,7 @@ def min_wstar(
     slack: float | None = None,
     frequencies: ArrayLike | None = None,
     symmetry: Symmetry = None,
+    trend: bool = False,
     solve: Solve,
 ) -> Statement:
     """Minimise ||T||_W* on the grid, subject to |T(x_j) - y_j| <= noise."""
@@ -57,21 +63,25 @@ def min_wstar(
         samples, degree, frequencies, symmetry, grid_factor=grid_factor, interpolating=not noise
     )
 
-    problem = cp.Problem(cp.Minimize(T.w_star_norm()), within_noise(T, noise, derivative_noise))
+    near = within_noise(T, noise, derivative_noise, side_terms(samples, trend=trend))
+    problem = cp.Problem(cp.Minimize(T.w_star_norm()), near)
 
-    choices = choices.with_notes(*merged_rows(samples)).with_settings(
-        noise=noise, grid_factor=float(grid_factor), derivative_noise=derivative_noise
+    choices = choices.with_notes(*merged_rows(samples, trend)).with_settings(
+        noise=noise,
+        grid_factor=float(grid_factor),
+        derivative_noise=derivative_noise,
+        trend=trend or None,
     )
     return _smoothest_within(slack, problem, choices, solve)
 
 
-def worst_misfit(T: TrigVariable) -> cp.Expression:
+def worst_misfit(T: TrigVariable, side: cp.Expression | None = None) -> cp.Expression:
     """max_j |y_j - T(x_j)|, plus the same for each other kind of observation.
 
     Those are brought to the units of y: a slope counts as its change over 1 / N radians.
     """
     samples = T.samples
-    misfit = sup(T(samples.x) - samples.y)
+    misfit = sup((T(samples.x) if side is None else T(samples.x) + side) - samples.y)
     for observed in samples.observations:
         operator = observed.operator(samples.domain, T.space)
         misfit += sup(T.apply(operator) - observed.values) / operator.gain

@@ -7,7 +7,9 @@ from pkgutil import resolve_name
 from typing import Any
 
 from mintorus.errors import InputError
+from mintorus.factory.side import rewrapped
 from mintorus.torus.samples import Samples
+from mintorus.torus.wrapping import require_unwrapped, unwrapped
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class Estimator:
     about: str
     convex: bool = True
     takes_observations: bool = False
+    takes_side_terms: bool = False  # and several periods on one input
 
     @property
     def function(self) -> Callable[..., Any]:
@@ -52,7 +55,16 @@ class Estimator:
 
     def build(self, samples: Samples, solve: Callable[..., Any], options: Mapping[str, Any]) -> Any:
         given = {name: value for name, value in options.items() if value is not None}
-        samples.require_plain(f"The estimator {self.name}")
+        if samples.value_period:
+            plain, turns = unwrapped(samples)
+            if "model_class" in given:
+                samples.require_plain("`model_class`")
+            return rewrapped(self.build(plain, solve, options), samples, turns)
+        if samples.value_period is None:
+            require_unwrapped(samples)
+        if not self.takes_side_terms:
+            able = ", ".join(name for name, each in ESTIMATORS.items() if each.takes_side_terms)
+            samples.require_plain(f"The estimator {self.name}", f"Use one of: {able}.")
         if samples.observations and not self.takes_observations:
             able = ", ".join(each.name for each in ESTIMATORS.values() if each.takes_observations)
             raise InputError(
@@ -72,24 +84,28 @@ ESTIMATORS = {
             "estimators.smooth:smooth",
             "least squares plus a norm whose weights are chosen from the data",
             takes_observations=True,
+            takes_side_terms=True,
         ),
         Estimator(
             "exact",
             "estimators.interpolation:exact",
             "the interpolant of least Sobolev norm",
             takes_observations=True,
+            takes_side_terms=True,
         ),
         Estimator(
             "min-wstar",
             "estimators.wstar:min_wstar",
             "the least W* norm within the noise",
             takes_observations=True,
+            takes_side_terms=True,
         ),
         Estimator(
             "regularized",
             "estimators.wstar:regularized",
             "the least R_N of Theorem 3.3",
             takes_observations=True,
+            takes_side_terms=True,
         ),
         Estimator(
             "minimal-degree",
@@ -157,6 +173,7 @@ ESTIMATORS = {
             "estimators.recovery.least_squares:least_squares",
             "least squares in a chosen space, with its stability constant",
             takes_observations=True,
+            takes_side_terms=True,
         ),
         Estimator(
             "penalized",

@@ -13,6 +13,7 @@ from mintorus.errors import InputError, MintorusWarning
 from mintorus.estimators.recovery.assumed import options_from
 from mintorus.estimators.statement import Statement
 from mintorus.factory.estimators import Estimator, estimator_named
+from mintorus.factory.side import fitted_side_terms
 from mintorus.modelling.variable import require_samples, variable
 from mintorus.results.fit import Fit
 from mintorus.solvers.route import Outcome, review, run, solver_name
@@ -263,6 +264,7 @@ def _as_fit(estimator: str, statement: Statement, outcome: Outcome, stopping: St
         findings=choices.findings,
         degree=T.degree,
         inference=statement.inference,
+        beside=fitted_side_terms(statement, T.samples),
         status=verdict.status,
         objective=verdict.objective,
         lower_bound=verdict.bound,

@@ -9,6 +9,8 @@ from scipy.spatial import KDTree
 from scipy.special import ndtri, stdtrit
 
 from mintorus.gp.posterior import Posterior
+from mintorus.gp.record.noise import CorrelatedNoise
+from mintorus.gp.record.system import forecast_errors, optimism
 from mintorus.runtime.arrays import EPS, Floats, Ints
 
 CALIBRATING_ROWS = 4000  # these place the 95% quantile to a third of a percent of coverage
@@ -26,9 +28,15 @@ class Calibration:
     def __init__(self, posterior: Posterior) -> None:
         data = posterior.data
         rows = data.sampled.some(CALIBRATING_ROWS)
-        left, noise = posterior.one_minus_leverage[rows], posterior.solver.noise[rows]
-        variances = noise * (1 / left - 1) + posterior.model.noise.of_new_sample(data)
-        self._scores = np.abs(posterior.found.residuals[rows]) / left / np.sqrt(variances)
+        correlated = isinstance(posterior.model.noise, CorrelatedNoise)
+        fresh = posterior.model.noise.of_new_sample(data)
+        if correlated:
+            self._scores = np.abs(forecast_errors(posterior)[rows]) / np.sqrt(fresh)
+            self._scores *= np.sqrt(1 + optimism(posterior) / 2 / fresh)
+        else:
+            left, noise = posterior.one_minus_leverage[rows], posterior.solver.noise[rows]
+            variances = noise * (1 / left - 1) + fresh
+            self._scores = np.abs(posterior.found.residuals[rows]) / left / np.sqrt(variances)
         self._mean = max(self._scores.mean(), EPS)
         # Distance along an input counts in proportion to the frequencies that were resolved there.
         squares = np.full(data.samples.q, EPS)
@@ -38,7 +46,8 @@ class Calibration:
                 squares += sizes @ columns.space.frequencies**2
         self._bandwidths = np.sqrt(squares)
         self._tree = KDTree(self._embedded(data.points.angles[rows]))
-        self._count, sizes = self._best_neighbourhood()
+        # Correlated errors are alike in size nearby, and that says nothing of the next period.
+        self._count, sizes = self._best_neighbourhood(() if correlated else NEIGHBOURS)
         self._ranked = np.sort(self._scores / sizes)
 
     def __call__(self, angles: Floats, level: float) -> Floats:
@@ -50,11 +59,11 @@ class Calibration:
         ratios = quantile * self._local(angles) / normal
         return (count * ratios + GAUSSIAN_ROWS) / (count + GAUSSIAN_ROWS)
 
-    def _best_neighbourhood(self) -> tuple[int, Floats]:
+    def _best_neighbourhood(self, counts: tuple[int, ...]) -> tuple[int, Floats]:
         """The number of neighbours that predicts each score best, and those predictions."""
         best = 0, np.full(len(self._scores), self._mean)
         highest = self._likelihood(best[1]) + WORTHWHILE
-        for count in (count for count in NEIGHBOURS if 3 * count <= len(self._scores)):
+        for count in (count for count in counts if 3 * count <= len(self._scores)):
             near = self._tree.query(self._tree.data, count + 1)[1]
             own = near == np.arange(len(near))[:, None]
             own[~own.any(axis=1), -1] = True  # rows at one point come in any order

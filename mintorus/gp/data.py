@@ -9,7 +9,7 @@ import numpy as np
 
 from mintorus.errors import InputError
 from mintorus.linalg.operators import Operator, Picked, Stacked
-from mintorus.runtime.arrays import EPS, TAU, Floats, Ints
+from mintorus.runtime.arrays import EPS, TAU, Floats, Ints, group_rows
 from mintorus.torus.evaluation import Evaluation
 from mintorus.torus.frequencies import Space
 from mintorus.torus.functionals import Observations
@@ -191,6 +191,10 @@ def _originals(samples: Samples) -> Ints:
     """
     if len(np.unique(samples.y)) == len(samples):
         return np.arange(len(samples))
+    if samples.side or samples.domain.wound:
+        sigma = samples.y if samples.sigma is None else samples.sigma
+        rows = np.column_stack([samples.y, sigma, samples.side.columns, samples.x])
+        return np.sort(group_rows(rows, np.lexsort(rows.T))[0])
     labels, first = samples.points.labels, samples.points.distinct
     differs = samples.y != samples.y[first][labels]
     if samples.sigma is not None:

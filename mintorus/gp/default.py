@@ -19,11 +19,13 @@ from mintorus.gp.noise import WhiteNoise
 from mintorus.gp.outliers import reweighted, suspects, without_them_is_likelier
 from mintorus.gp.posterior import Posterior, largest_size
 from mintorus.gp.pursuit import propose_features, propose_lines, propose_lines_alone
-from mintorus.gp.selection import Proposer, Search, select
+from mintorus.gp.record.survey import Survey, below_nyquist
+from mintorus.gp.selection import FIRST_WORK, Proposer, Search, select
 from mintorus.gp.symmetries import propose_symmetries
 from mintorus.gp.waves import Constant, Lines, Stationary, Tabulated
 from mintorus.runtime.arrays import Ints, as_floats
 from mintorus.runtime.checks import switch
+from mintorus.runtime.threads import blas_threads
 from mintorus.torus.frequencies import Degree, Space, Symmetry, degree_for, ellipsoid
 from mintorus.torus.functionals import FourierCoefficients
 from mintorus.torus.samples import Samples
@@ -33,6 +35,7 @@ Prior = Callable[[Ints], ArrayLike]
 
 UNSHRUNK = 1e6  # the variance of listed frequencies, whose fit is plain least squares
 REWEIGHTINGS = 3
+POLISHING_WORK = 3e9  # a survey's parameters need refining only where the rows are few
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,7 @@ class Assumptions:
     mirror: Mirror | None = None
     find_symmetries: bool = True
     robust: bool = False
+    trend: bool | None = None
 
     @classmethod
     def of(
@@ -55,12 +59,14 @@ class Assumptions:
         about: Any,
         prior: Prior | None,
         robust: bool,
+        trend: bool | None = None,
     ) -> Assumptions:
         """From the settings of `smooth`."""
         if not (prior is None or callable(prior)):
             raise InputError("`prior` must be a function from frequencies to their variances.")
         mirror = Mirror.of(samples.domain, symmetry, about)
         assumed = cls(None, prior, mirror, symmetry != "none", switch(robust, "robust"))
+        assumed = replace(assumed, trend=None if trend is None else switch(trend, "trend"))
         if degree is None and frequencies is None:
             return assumed
         space = Space.of(samples.domain, degree, frequencies=frequencies, symmetry=assumed.parity)
@@ -99,12 +105,33 @@ def search(samples: Samples, assumed: Assumptions) -> tuple[Search, tuple[int, .
 
 
 def _search(data: Data, assumed: Assumptions) -> Search:
-    model = first_model(data, assumed)
-    proposers = default_proposers(model, data, assumed)
+    survey = Survey.of(data, assumed.trend)
+    if survey.is_one_clock:
+        return _along_one_clock(survey, assumed)
+    model = survey.added_to(first_model(data, assumed))
+    data = below_nyquist(data, model)
+    proposers = [*default_proposers(model, data, assumed), *survey.proposers]
     found = select(model, data, proposers, reweighted if assumed.robust else None)
     for _ in range(REWEIGHTINGS if assumed.robust else 0):
         found = Search(reweighted(found.best.model, data, found.best), data, found.work)
         found.climb(proposers)
+    return found
+
+
+def _along_one_clock(survey: Survey, assumed: Assumptions) -> Search:
+    """The samples lie on one line in the torus, where the survey's waves are the ones to keep."""
+    data = survey.data
+    if assumed.space is None and assumed.prior is None:
+        waves = survey.spectrum(assumed.group(data.samples))
+        periodic = _empty_model(data, assumed).plus(waves, *[Constant()] * (assumed.sign >= 0))
+    else:
+        periodic = first_model(data, assumed)
+    work = POLISHING_WORK if assumed.space is None else FIRST_WORK
+    with blas_threads(len(data)):
+        found = Search(survey.added_to(periodic), data, work)
+        for _ in range(REWEIGHTINGS if assumed.robust else 0):
+            found = Search(reweighted(found.best.model, data, found.best), data, work)
+    found.given = [(odds, survey.added_to(periodic, m)) for odds, m in survey.search.rivals()]
     return found
 
 
@@ -122,11 +149,15 @@ def default_proposers(first: Model, data: Data, assumed: Assumptions) -> list[Pr
     return [*proposers, partial(propose_lines_alone, first=first, group=group)]
 
 
+def _empty_model(data: Data, assumed: Assumptions) -> Model:
+    angles = assumed.mirror.angles if assumed.mirror else np.zeros(data.samples.q)
+    return Model((), WhiteNoise.first(data), Centre(angles, known=bool(assumed.sign)))
+
+
 def first_model(data: Data, assumed: Assumptions) -> Model:
     """A rough function with a little noise, which rules nothing out."""
     domain, space, group = data.samples.domain, assumed.space, assumed.group(data.samples)
-    angles = assumed.mirror.angles if assumed.mirror else np.zeros(domain.q)
-    model = Model((), WhiteNoise.first(data), Centre(angles, known=bool(assumed.sign)))
+    model = _empty_model(data, assumed)
     modes = None if space is None else space.modes[space.modes.any(axis=1)]
     terms: list[Term] = []
     if assumed.prior:
@@ -137,7 +168,9 @@ def first_model(data: Data, assumed: Assumptions) -> Model:
         start = envelope_of(domain.q, domain.even).start
         tapered = space is None or space.degree is not None
         term = Stationary(start, domain.q, domain.even, group, modes, tapered)
-        logs = term.columns(Context(data, -10, largest_size(data), angles)).log_variances
+        logs = term.columns(
+            Context(data, -10, largest_size(data), model.centre.parameters)
+        ).log_variances
         terms = [term.scaled(2 / np.exp(logs).sum()), *_observed_lines(data, space, group)]
     return model.plus(*terms, *[Constant()] * (assumed.sign >= 0))
 

@@ -10,6 +10,8 @@ from scipy.special import chdtri, ndtri
 from mintorus.errors import InputError
 from mintorus.gp.posterior import Posterior
 from mintorus.gp.predictive import Member
+from mintorus.gp.record.noise import CorrelatedNoise
+from mintorus.gp.record.system import forecast_errors, is_record, optimism
 from mintorus.runtime.arrays import TAU, Floats
 from mintorus.torus.evaluation import Evaluation
 from mintorus.torus.transforms import Points
@@ -29,6 +31,9 @@ def leave_one_out(posterior: Posterior) -> float:
     orbit only one point takes part.
     """
     data, count = posterior.data, len(posterior.data.sampled)
+    if isinstance(posterior.model.noise, CorrelatedNoise):  # a row's neighbours would give it away
+        square = np.mean(forecast_errors(posterior) ** 2) + optimism(posterior)
+        return data.scale * float(np.sqrt(square))
     groups = [getattr(term, "group", None) for term in posterior.model.terms]
     if posterior.formed and any(groups):
         span = max(
@@ -50,8 +55,8 @@ def leave_one_out(posterior: Posterior) -> float:
             posterior, count = Posterior(posterior.model, fewer), len(kept)
     errors = (posterior.found.residuals / posterior.one_minus_leverage)[:count]
     # The parameters have seen the row that is left out.
-    optimism = min(1 + len(posterior.model.parameters) / count, 1.5)
-    return optimism * data.scale * float(np.sqrt(np.mean(errors**2)))
+    factor = min(1 + len(posterior.model.parameters) / count, 1.5)
+    return factor * data.scale * float(np.sqrt(np.mean(errors**2)))
 
 
 def _variances(member: Member, angles: Floats) -> Floats:
@@ -84,6 +89,8 @@ def _freedom(posterior: Posterior) -> float:
 def require_determined(posterior: Posterior) -> None:
     """Refuse a least-squares series that the samples leave free to swing across a gap."""
     samples = posterior.data.samples
+    if samples.domain.wound:  # most of its torus is never visited
+        return
     angles = np.random.default_rng(0).uniform(0, TAU, (PROBES, samples.q))
     member = Member(posterior)
     variances = _variances(member, angles)
@@ -127,7 +134,7 @@ def _disagreements(posterior: Posterior) -> Iterator[str]:
     """Rows at one point that differ by far more than rows next to each other in the file do."""
     data, samples = posterior.data, posterior.data.samples
     index = data.sampled.index
-    if not (posterior.formed and len(index) > 6):
+    if not (posterior.formed and len(index) > 6) or is_record(posterior.model):
         return
     labels, y = samples.points.labels[index], samples.y[index]
     order = np.lexsort((y, labels))
@@ -167,6 +174,8 @@ def _excess_scatter(posterior: Posterior) -> Iterator[str]:
 def _structure(posterior: Posterior, residuals: Floats, restricted: bool) -> Iterator[str]:
     """Residuals that follow each other round the period, or from row to row."""
     data = posterior.data
+    if isinstance(posterior.model.noise, CorrelatedNoise):
+        return
     residuals = np.clip(residuals - np.median(residuals), *np.multiply([-3, 3], residuals.std()))
     threshold = max(CORRELATED, -ndtri(FALSE_ALARM) / np.sqrt(len(residuals)))
 

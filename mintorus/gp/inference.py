@@ -9,6 +9,7 @@ from mintorus.errors import InputError
 from mintorus.gp.data import Data
 from mintorus.gp.model import Model
 from mintorus.gp.predictive import Predictive
+from mintorus.gp.record.survey import below_nyquist
 from mintorus.gp.storage import model_record, read_model, read_version_1
 from mintorus.runtime.checks import positive
 from mintorus.torus.domain import Domain
@@ -39,7 +40,8 @@ class Inference:
         """The posterior, built again from the samples."""
         if not self.suffices(samples):
             raise InputError(f"Error bars need at least {FEWEST_SAMPLES} samples.")
-        return Predictive(Data.of(samples, self.ignored, self.centred), self.model, self.rivals)
+        data = below_nyquist(Data.of(samples, self.ignored, self.centred), self.model)
+        return Predictive(data, self.model, self.rivals)
 
     def to_dict(self) -> dict[str, Any]:
         return {

@@ -18,9 +18,11 @@ from mintorus.gp.data import Data
 from mintorus.gp.design import embedding, joined
 from mintorus.gp.model import Columns, Context, Model, Term
 from mintorus.gp.posterior import Posterior
+from mintorus.gp.record.terms import SideTerm, Spectrum
 from mintorus.linalg.operators import Operator
 from mintorus.runtime.arrays import Floats
 from mintorus.runtime.threads import blas_threads
+from mintorus.torus.beside import Sites
 from mintorus.torus.frequencies import Space
 
 MOST_DRAWS = 32  # of the best model's parameters
@@ -76,15 +78,39 @@ class Member:
             coefficients[self.space.constant] += self.data.offset
         return coefficients
 
-    def moments(self, operator: Operator) -> tuple[Floats, Floats]:
-        """The posterior mean and variance of each row of `operator`, which acts on `space`."""
-        count = operator.shape[0]
+    def moments(self, operator: Operator, sites: Sites | None = None) -> tuple[Floats, Floats]:
+        """The posterior mean and variance of each row of `operator`, which acts on `space`.
+
+        With `sites`, one for each row, the side terms there are added.
+        """
+        count, posterior = operator.shape[0], self.posterior
         parts = np.array_split(np.arange(count), 1 + count * max(self.basis.shape) // CHUNK_ENTRIES)
-        mean, solver = self.coefficients(self.posterior.weights), self.posterior.solver
         basis = self.basis.toarray() if self.basis.nnz > 20 * self.basis.shape[0] else self.basis
-        rows = (operator.rows(part) for part in parts)
-        means, variances = zip(*((r @ mean, solver.variance(r @ basis)) for r in rows), strict=True)
-        return np.concatenate(means), self.data.scale**2 * np.concatenate(variances)
+        offset = self.coefficients(0 * posterior.weights)
+        means, variances = np.zeros((2, count))
+        for part in parts:
+            waves = operator.rows(part)
+            rows = waves @ basis
+            for term, span in zip(posterior.model.terms, posterior.spans, strict=True):
+                if sites and isinstance(term, SideTerm):
+                    rows[:, span] = term.rows(self.data.samples, sites.take(part))
+                    variances[part] += term.unresolved(sites.take(part))
+            means[part] = waves @ offset + self.data.scale * (rows @ posterior.weights)
+            variances[part] += posterior.solver.variance(rows) + rows**2 @ self.excess
+        return means, self.data.scale**2 * variances
+
+    @cached_property
+    def excess(self) -> Floats:
+        """For each weight, the variance that the noise near its frequency adds to the model's."""
+        posterior, excess = self.posterior, np.zeros(len(self.posterior.prior))
+        for term, span in zip(posterior.model.terms, posterior.spans, strict=True):
+            if isinstance(term, Spectrum):
+                least = term.least_errors(
+                    Context(self.data, 0, 0, posterior.model.centre.parameters)
+                )
+                own = posterior.prior[span] * (1 - posterior.resolution[span])
+                excess[span] = np.maximum(least - own, 0)
+        return excess
 
 
 class Predictive:
@@ -110,11 +136,15 @@ class Predictive:
         (kept,) = np.nonzero(shares > LEAST_SHARE)
         return shares[kept] / shares[kept].sum(), [Member(posteriors[i]) for i in kept]
 
-    def errors(self, measure: Callable[[Space], Operator], values: Floats) -> Errors:
+    def errors(
+        self, measure: Callable[[Space], Operator], values: Floats, sites: Sites | None = None
+    ) -> Errors:
         """The errors of `values`, as estimates of the functionals that `measure` makes."""
         shares, members = self.mixture
         with blas_threads():
-            means, variances = zip(*(m.moments(measure(m.space)) for m in members), strict=True)
+            means, variances = zip(
+                *(m.moments(measure(m.space), sites) for m in members), strict=True
+            )
         return Errors(shares, np.array(means) - values, np.array(variances))
 
     def with_noise(self, errors: Errors, factors: Floats | float = 1.0) -> Errors:
@@ -138,6 +168,8 @@ class Predictive:
         for i in np.unique(chosen):
             member, own = members[i], chosen == i
             weights = member.posterior.weights + member.posterior.solver.draws(own.sum(), rng)
+            if member.excess.any():
+                weights += rng.normal(size=weights.shape) * np.sqrt(member.excess)
             draws[own] = (embedding(member.space, space) @ member.coefficients(weights.T)).T
         return space, draws
 

@@ -33,6 +33,7 @@ class Search:
     def __init__(self, model: Model, data: Data, work: float) -> None:
         self.data, self.work = data, work
         self.tried: list[tuple[float, Model]] = []
+        self.given: list[tuple[float, Model]] = []  # rivals that another search has weighed
         self.best = self._optimised(model)
 
     def climb(self, proposers: Sequence[Proposer]) -> None:
@@ -90,7 +91,7 @@ class Search:
         for evidence, model in sorted(self.tried, key=lambda each: each[0]):
             others[_structure(model)] = evidence - self.best.evidence, model
         others.pop(_structure(self.best.model), None)
-        return [each for each in others.values() if each[0] > -RIVALRY]
+        return [each for each in (*others.values(), *self.given) if each[0] > -RIVALRY]
 
 
 def _structure(model: Model) -> Hashable:

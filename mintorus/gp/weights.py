@@ -12,6 +12,8 @@ from mintorus.gp.findings import symmetries
 from mintorus.gp.inference import Inference
 from mintorus.gp.outliers import unusual_rows
 from mintorus.gp.posterior import Posterior
+from mintorus.gp.record import system as record
+from mintorus.gp.record.terms import SideTerm
 from mintorus.gp.waves import Constant
 from mintorus.runtime.arrays import Floats, Ints
 from mintorus.runtime.threads import blas_threads
@@ -31,6 +33,8 @@ class Weights(NamedTuple):
     inference: Inference
     findings: dict[str, Any]
     notes: tuple[str, ...]
+    system: record.System | None  # the misfit, if there are side terms or correlated errors
+    effect_errors: Floats
 
 
 def choose_weights(samples: Samples, assumed: Assumptions, bounds: list[float | None]) -> Weights:
@@ -46,25 +50,34 @@ def choose_weights(samples: Samples, assumed: Assumptions, bounds: list[float | 
         findings = diagnostics.noise_findings(best) | {
             "symmetries": symmetries(best, rivals, assumed)
         }
+        findings.update(record.findings(best))
         notes = tuple(diagnostics.notes(best, ignored, bounds[0], assumed.space is not None))
-        errors = data.split(data.scale * np.abs(best.found.residuals))
+        errors = data.split(data.scale * np.abs(data.values - best.design.forward(best.weights)))
         broken = sum((e > b).sum() for e, b in zip(errors, bounds, strict=True) if b is not None)
         if broken and assumed.space is None:
             best = with_room(best, ROOM_PER_ROW * broken, assumed.group(samples))
     sigmas = data.split(data.scale * np.sqrt(best.solver.noise))
+    space, basis, variances, system = _polynomials(best, assumed)
+    rows, doubts = data.sampled.index, record.effects(best)[1]
     return Weights(
-        *_polynomials(best, assumed), data.sampled.index, sigmas, inference, findings, notes
+        space, basis, variances, rows, sigmas, inference, findings, notes, system, doubts
     )
 
 
-def _polynomials(posterior: Posterior, assumed: Assumptions) -> tuple[Space, csr_array, Floats]:
+def _polynomials(
+    posterior: Posterior, assumed: Assumptions
+) -> tuple[Space, csr_array, Floats, record.System | None]:
     space, basis = joined(posterior.columns, assumed.space or _space(posterior, assumed))
     variances = posterior.data.scale**2 * posterior.prior
     for term, span in zip(posterior.model.terms, posterior.spans, strict=True):
         if isinstance(term, Constant):
             variances[span] = np.inf
-    order = np.argsort(np.isinf(variances), kind="stable")
-    return space, basis[:, order], variances[order]
+        elif isinstance(term, SideTerm):
+            variances[span] = 0
+    (free,) = np.nonzero(np.isinf(variances))
+    order = np.r_[np.flatnonzero(np.isfinite(variances) & (variances > 0)), free]
+    system = record.system(posterior, order, free) if record.is_record(posterior.model) else None
+    return space, basis[:, order], variances[order], system
 
 
 def _space(posterior: Posterior, assumed: Assumptions) -> Space:

@@ -10,6 +10,7 @@ from mintorus.errors import InputError
 from mintorus.plots import style
 from mintorus.plots.scene import Scene
 from mintorus.runtime.arrays import EPS, Floats
+from mintorus.torus.model import Model
 from mintorus.torus.polynomial import TrigPolynomial
 
 LEAST_NODES, MOST_NODES = 720, 8000
@@ -97,14 +98,18 @@ def draw_residuals(axes: Axes, scene: Scene) -> None:
     axes.ticklabel_format(axis="y", scilimits=(-3, 4))
 
 
-def draw_spectrum(axes: Axes, scene: Scene) -> None:
+def draw_spectrum(axes: Axes, polynomial: Model) -> None:
     """Each term's amplitude against its frequency. Terms lost in rounding are left out."""
-    if not isinstance(polynomial := scene.model, TrigPolynomial):
+    if not isinstance(polynomial, TrigPolynomial):
         raise InputError(f"A {polynomial.kind} model has no spectrum. Leave out that panel.")
     sizes, frequencies = polynomial.waves.sizes, np.linalg.norm(polynomial.space.modes, axis=1)
     seen = sizes > EPS * np.abs(polynomial.amplitudes).max()
     sizes, frequencies = sizes[seen], frequencies[seen]
-    if polynomial.domain.q > 1:
+    if polynomial.domain.wound and len(polynomial.domain.columns) == 1:
+        frequencies = np.abs(polynomial.space.modes[seen] @ polynomial.domain.rates)
+        frequencies /= polynomial.domain.rates.max()
+        label = "cycles in the shortest period"
+    elif polynomial.domain.q > 1:
         label = "frequency |k|"
     else:
         label = (

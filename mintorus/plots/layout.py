@@ -26,24 +26,28 @@ def plot(
     """Draw `scene`, with the options of `Fit.plot`."""
     if path is not None:
         style.file_format(path)
-    chosen = _read_panels(scene, panels)
+    chosen = _chosen(scene, panels)
     progress.report("Drawing")
     figure, handles = (_stacked if scene.samples.q == 1 else _tiled)(scene, chosen)
-    _head(figure, _title(scene, chosen) if title is None else str(title), handles)
+    head(figure, _title(scene, chosen) if title is None else str(title), handles)
     if path is not None:
         style.save(figure, path)
     return figure
 
 
-def _read_panels(scene: Scene, panels: str | Sequence[str] | None) -> list[str]:
+def _chosen(scene: Scene, panels: str | Sequence[str] | None) -> list[str]:
     if panels is None:
         return list(PANELS if isinstance(scene.model, TrigPolynomial) else PANELS[:2])
+    return read_panels(panels, PANELS)
+
+
+def read_panels(panels: str | Sequence[str], known: tuple[str, ...]) -> list[str]:
     wanted = panels if isinstance(panels, list | tuple) else [panels]
-    if not wanted or any(name not in PANELS for name in wanted):
+    if not wanted or any(name not in known for name in wanted):
         raise InputError(
-            f"`panels` must be some of {', '.join(PANELS)}, or network alone; not {panels!r}."
+            f"`panels` must be some of {', '.join(known)}, or network alone; not {panels!r}."
         )
-    return [name for name in PANELS if name in wanted]
+    return [name for name in known if name in wanted]
 
 
 def _stacked(scene: Scene, chosen: list[str]) -> tuple[Figure, list[Any]]:
@@ -88,9 +92,10 @@ def _tiled(scene: Scene, chosen: list[str]) -> tuple[Figure, list[Any]]:
 
 
 def _draw_diagnostics(axes: Mapping[str, Any], scene: Scene) -> None:
-    for name, draw in ("residuals", curves.draw_residuals), ("spectrum", curves.draw_spectrum):
-        if name in axes:
-            draw(axes[name], scene)
+    if "residuals" in axes:
+        curves.draw_residuals(axes["residuals"], scene)
+    if "spectrum" in axes:
+        curves.draw_spectrum(axes["spectrum"], scene.model)
 
 
 def _title(scene: Scene, chosen: list[str]) -> str:
@@ -103,7 +108,7 @@ def _title(scene: Scene, chosen: list[str]) -> str:
     return ", at ".join(filter(None, [title, scene.fixed_text(scene.free)]))
 
 
-def _head(figure: Figure, title: str, handles: list[Any]) -> None:
+def head(figure: Figure, title: str, handles: list[Any]) -> None:
     if title:
         heading = figure.suptitle("", x=0.012, ha="left", size=style.FONT_SIZE + 2, color=style.INK)
         heading.set(**style.literal(title, longest=100))

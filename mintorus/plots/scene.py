@@ -71,7 +71,7 @@ class Scene:
 
     def on_slice(self, samples: Samples, axes: Sequence[int]) -> Ints:
         """The rows to draw in a panel that varies these inputs."""
-        rows = self.shown if samples is self.samples else _thinned(len(samples))
+        rows = self.shown if samples is self.samples else thinned(len(samples))
         apart = offsets(samples.angles[rows], samples.domain.angles(self.base[None]))
         return rows[(np.delete(apart, axes, axis=1) <= ON_SLICE).all(axis=1)]
 
@@ -79,7 +79,7 @@ class Scene:
     def shown(self) -> Ints:
         """The rows of the fit's samples that are drawn at all."""
         worst = np.argsort(np.abs(self.residuals))[-WORST_KEPT:]
-        return np.union1d(_thinned(len(self.samples)), worst)
+        return np.union1d(thinned(len(self.samples)), worst)
 
     def samples_label(self, drawn: int) -> str:
         count = len(self.samples)
@@ -92,7 +92,7 @@ class Scene:
         return ", ".join(f"{name} = {value:.4g}" for j, (name, value) in pairs if j not in varied)
 
 
-def _thinned(count: int) -> Ints:
+def thinned(count: int) -> Ints:
     return np.random.default_rng(0).choice(count, min(count, MOST_DOTS), replace=False)
 
 

@@ -16,6 +16,7 @@ from mintorus.results.estimate import Estimate, require_level
 from mintorus.runtime.arrays import Floats
 from mintorus.runtime.checks import whole
 from mintorus.runtime.limits import require_entries
+from mintorus.torus.beside import Sites
 from mintorus.torus.calculus.series import Form, table_order
 from mintorus.torus.evaluation import Evaluation
 from mintorus.torus.frequencies import Space
@@ -34,11 +35,20 @@ class ErrorBars:
     polynomial: TrigPolynomial
     predictive: Predictive
 
-    def at(self, x: Any, new_at_level: float | None = None) -> Estimate:
-        """f at the points `x`; or a new observation there, calibrated for that level."""
+    def at(
+        self,
+        x: Any,
+        new_at_level: float | None = None,
+        beside: tuple[Sites, Floats] | None = None,
+    ) -> Estimate:
+        """f at the points `x`; or a new observation there, calibrated for that level.
+
+        `beside` gives the side terms' sites and fitted values, to be added to the polynomial.
+        """
         angles, shape = self.polynomial.domain.locate(x)
-        values, points = self.polynomial.at_angles(angles), Points(angles)
-        errors = self.predictive.errors(partial(Evaluation, sites=points, uses=1), values)
+        sites, added = beside or (None, 0.0)
+        values, points = self.polynomial.at_angles(angles) + added, Points(angles)
+        errors = self.predictive.errors(partial(Evaluation, sites=points, uses=1), values, sites)
         if new_at_level is not None:
             require_level(new_at_level)
             factors = self.predictive.calibration(angles, new_at_level)

@@ -6,8 +6,8 @@ wait for neither SciPy nor Matplotlib.
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Never
 
@@ -17,14 +17,19 @@ from numpy.typing import ArrayLike
 from mintorus.errors import InputError
 from mintorus.results import summary
 from mintorus.results.estimate import Estimate
+from mintorus.results.record import describe_record
 from mintorus.results.result import Result
 from mintorus.results.uncertainty import estimated_by, proved_by
 from mintorus.runtime.arrays import Floats, frozen
 from mintorus.runtime.disk import FilePath
 from mintorus.runtime.plain import read_only
+from mintorus.torus.beside import Beside, Sites
 from mintorus.torus.model import Band, Model, Uncertainty
 from mintorus.torus.polynomial import TrigPolynomial
 from mintorus.torus.samples import Samples
+from mintorus.torus.side import ByLabel
+from mintorus.torus.trend import Trend
+from mintorus.torus.wrapping import centred
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -77,30 +82,60 @@ class Fit(Result):
     degree: float | tuple[float, ...] | None = None
     inference: Inference | None = None
     certificate: Certificate | None = None
+    beside: Beside | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "settings", read_only(self.settings))
         object.__setattr__(self, "findings", read_only(self.findings))
 
-    def __call__(self, x: ArrayLike) -> Floats:
-        """Evaluate the model.
+    def __call__(self, x: ArrayLike, covariates: Any = None, offsets: Any = None) -> Floats:
+        """Evaluate the model, with its trend and side terms.
 
         Parameters
         ----------
         x : array_like or DataFrame
             Points in the user's units. With several inputs, the last axis runs over them; a
             table's columns are matched by name.
+        covariates : DataFrame, dict or array_like, optional
+            Their values at each point, or once for all. By default they stand at their mean.
+        offsets : label or array_like, optional
+            The label of each point, or of all. By default the offset is the samples' mean one.
 
         Returns
         -------
         ndarray
             One value for each point, in the units of y.
         """
-        return self.model(x)
+        if self.beside is None and covariates is None and offsets is None:
+            return self.model(x)
+        values = self.model(x)
+        added = self._beside(x, covariates, offsets)[1]
+        return self._shown(x, values + added.reshape(np.shape(values)))
+
+    def _beside(self, x: ArrayLike, covariates: Any, offsets: Any) -> tuple[Sites, Floats]:
+        points, shape = self.samples.domain.points(x)
+        sites = Sites(points, self.samples.side.at(shape, covariates, offsets))
+        return sites, self.beside(sites) if self.beside else np.zeros(len(points))
+
+    def _shown(self, x: ArrayLike, values: Floats) -> Floats:
+        return (self.beside.wrapped(x, values) if self.beside else values)[()]
+
+    @property
+    def trend(self) -> Trend | None:
+        """The part that drifts along the record, or None. Call it as the fit is called."""
+        return self.beside.trend if self.beside else None
+
+    @property
+    def effects(self) -> dict[str, Estimate]:
+        """An `Estimate` of each covariate's slope, and of each label's offset from the mean one."""
+        pairs = (
+            zip(self.beside.effects.items(), self.beside.errors, strict=True) if self.beside else ()
+        )
+        return ByLabel({name: Estimate(value, float(error)) for (name, value), error in pairs})
 
     @property
     def polynomial(self) -> TrigPolynomial:
-        """The model as a `TrigPolynomial`, with its calculus. A network has none."""
+        """The periodic part as a `TrigPolynomial`, with its calculus. A network has none."""
         if not isinstance(self.model, TrigPolynomial):
             raise InputError(f"This fit is a {self.model.kind} model, not one polynomial.")
         return self.model
@@ -108,7 +143,28 @@ class Fit(Result):
     @cached_property
     def residuals(self) -> Floats:
         """y less the fit, at the samples."""
-        return frozen(self.samples.y - self.model.at_angles(self.samples.angles))
+        samples, beside = self.samples, self.beside
+        errors = samples.y - self.model.at_angles(samples.angles)
+        if beside:
+            errors = errors - beside(Sites.of(samples)) - beside.turned(samples.angles)
+        return frozen(centred(errors, samples.value_period) if samples.value_period else errors)
+
+    def errors_on(self, samples: Samples) -> Floats:
+        """Measure the fit against other samples.
+
+        Parameters
+        ----------
+        samples : Samples
+            With the same inputs, and any covariates and labels.
+
+        Returns
+        -------
+        ndarray
+            Their y less the fit. For a value that wraps, it is the shorter way round.
+        """
+        table = dict(zip(samples.side.names, samples.side.covariates.T, strict=True))
+        errors = samples.y - self(samples.x, table or None, samples.offsets)
+        return centred(errors, self.samples.value_period) if self.samples.value_period else errors
 
     @property
     def training_error(self) -> float:
@@ -202,6 +258,11 @@ class Fit(Result):
         from mintorus.certificates.certificate import certify
         from mintorus.certificates.theorem import Functional
 
+        if self.trend:
+            raise InputError(
+                "A certificate is about a periodic function, and this fit has a trend. If the "
+                "function is periodic, fit with `trend=False`."
+            )
         functional = None
         if isinstance(self.degree, int | float):
             # (3.14) is a theorem only about the minimiser over all of H_N, from values alone.
@@ -216,7 +277,9 @@ class Fit(Result):
         assumed = shapes | errors | {"confidence": confidence, "effort": effort} | unknown
         return certify(self.model, self.samples, *classes, functional=functional, **assumed)
 
-    def prediction_interval(self, x: ArrayLike, level: float = 0.95) -> Band:
+    def prediction_interval(
+        self, x: ArrayLike, level: float = 0.95, covariates: Any = None, offsets: Any = None
+    ) -> Band:
         """Estimate where a new observation falls. This is not a guarantee.
 
         Parameters
@@ -225,15 +288,23 @@ class Fit(Result):
             Points in the user's units.
         level : float, default 0.95
             The chance that the interval holds the observation.
+        covariates, offsets : optional
+            As when the fit is called.
 
         Returns
         -------
         lower, upper : ndarray
             The interval's ends at each point, in the units of y.
         """
-        return self.error_bars.at(x, new_at_level=level).interval(level)
+        return self._at(x, level, covariates, offsets).interval(level)
 
-    def confidence_interval(self, x: ArrayLike, level: float = 0.95) -> Band:
+    def _at(self, x: ArrayLike, new_at_level: float | None, *side: Any) -> Estimate:
+        estimate = self.error_bars.at(x, new_at_level, self._beside(x, *side))
+        return replace(estimate, value=self._shown(x, estimate.value))
+
+    def confidence_interval(
+        self, x: ArrayLike, level: float = 0.95, covariates: Any = None, offsets: Any = None
+    ) -> Band:
         """Estimate where the function itself lies, without the noise. This is not a guarantee.
 
         Parameters
@@ -242,16 +313,33 @@ class Fit(Result):
             Points in the user's units.
         level : float, default 0.95
             The chance that the interval holds f, at each point by itself.
+        covariates, offsets : optional
+            As when the fit is called.
 
         Returns
         -------
         lower, upper : ndarray
             The interval's ends at each point, in the units of y.
         """
-        return self.error_bars.at(x).interval(level)
+        return self.estimate_at(x, covariates, offsets).interval(level)
+
+    def estimate_at(self, x: ArrayLike, covariates: Any = None, offsets: Any = None) -> Estimate:
+        """Estimate the function's values, with its trend and side terms.
+
+        Parameters
+        ----------
+        x, covariates, offsets
+            As when the fit is called.
+
+        Returns
+        -------
+        Estimate
+            With a value and a standard error for each point.
+        """
+        return self._at(x, None, covariates, offsets)
 
     def estimate(self, functional: LinearFunctional) -> Estimate:
-        """Estimate any linear functional of f, with its error bar.
+        """Estimate any linear functional of the periodic part of f, with its error bar.
 
         Parameters
         ----------
@@ -287,7 +375,7 @@ class Fit(Result):
         Returns
         -------
         list of TrigPolynomial
-            Independent draws from the posterior.
+            Independent draws of the periodic part, from the posterior.
         """
         return self.error_bars.draws(count, seed)
 
@@ -324,7 +412,11 @@ class Fit(Result):
                 "Error bars need a model of the noise, which only `estimator=smooth` learns. "
                 "Fit with that, or certify this fit for a guaranteed band."
             )
-        return ErrorBars(self.polynomial, self.inference.predictive(self.samples))
+        samples = self.samples
+        if samples.value_period and self.beside:  # each value on the branch nearest to the fit
+            fitted = self.model.at_angles(samples.angles) + self.beside(Sites.of(samples))
+            samples = samples.with_values(fitted + self.residuals)
+        return ErrorBars(self.polynomial, self.inference.predictive(samples))
 
     def uncertainty(
         self, certificate: Certificate | None = None, level: float | None = None
@@ -349,7 +441,10 @@ class Fit(Result):
             raise InputError("`certificate` must be this fit's own, from fit.certify(...).")
         if level is None and (proof := certificate or self.certificate):
             return proved_by(proof)
-        interval = partial(self.prediction_interval, level=0.95 if level is None else level)
+        return self._estimated(self.prediction_interval, level)
+
+    def _estimated(self, band: Callable[..., Band], level: float | None) -> Uncertainty | None:
+        interval = partial(band, level=0.95 if level is None else level)
         try:
             interval(self.samples.x[:1])
         except InputError:  # a bad level, too few samples, or no model of the noise
@@ -357,6 +452,31 @@ class Fit(Result):
                 return None
             raise
         return estimated_by(interval, interval.keywords["level"])
+
+    def _uncertainty_of_part(
+        self, certificate: Certificate | None, level: float | None, with_trend: bool = False
+    ) -> Uncertainty | None:
+        """That of the periodic part, unwrapped and at the mean side terms."""
+        if self.beside is None or certificate:
+            return self.uncertainty(certificate, level)
+
+        def band(x: ArrayLike, level: float) -> Band:
+            beside = self._beside(x, None, None) if with_trend else None
+            return self.error_bars.at(x, level, beside).interval(level)
+
+        return self._estimated(band, level)
+
+    def _adjusted(self, samples: Samples, with_trend: bool) -> Samples:
+        """The samples as that part would see them: its values, plus their errors."""
+        if self.beside is None or not isinstance(samples, Samples):
+            return samples
+        errors = self.residuals if samples is self.samples else self.errors_on(samples)
+        trend = self.trend(samples.x) if with_trend and self.trend else 0
+        adjusted = samples.with_values(self.model(samples.x) + trend + errors)
+        turning = self.beside.turns is not None and self.beside.turns.any()
+        changed = turning or self.samples.side or (self.trend and not with_trend)
+        adjusted.y_name += ", adjusted" if changed else ""
+        return adjusted
 
     def suggest(self, k: int = 1, certificate: Certificate | None = None) -> Floats:
         """Choose the next points to sample, where the error may be largest.
@@ -376,7 +496,8 @@ class Fit(Result):
         """
         from mintorus.results.suggestions import suggest
 
-        return suggest(self.model, self.samples, self.uncertainty(certificate), k)
+        self.samples.domain.require_unwound("`suggest`")
+        return suggest(self.model, self.samples, self._uncertainty_of_part(certificate, None), k)
 
     def save(self, path: FilePath) -> None:
         """Write the model file, from which `load` restores the fit.
@@ -405,6 +526,10 @@ class Fit(Result):
     ) -> Figure:
         """Draw the fit with its band, its residuals and its spectrum.
 
+        A record, with a trend, correlated errors or several periods, is drawn against time with its
+        forecast, above each period's shape, the trend and the residuals. Side terms and whole turns
+        are taken off the samples.
+
         Parameters
         ----------
         path : str or path, optional
@@ -420,7 +545,8 @@ class Fit(Result):
             Inputs to hold fixed, such as ``{"psi": 60}``. One free input gives a curve, two give
             maps, and more give a curve along each through the lowest sample.
         panels : str or list of str, optional
-            Some of "fit", "residuals" and "spectrum"; or "network", for a deep model's graph.
+            Some of "fit", "residuals" and "spectrum"; or "network", for a deep model's graph. A
+            record also has "periods" and "trend".
         title : str, optional
             In place of the default title.
 
@@ -428,7 +554,7 @@ class Fit(Result):
         -------
         matplotlib.figure.Figure
         """
-        from mintorus.plots.layout import plot
+        from mintorus.plots import layout, record
         from mintorus.plots.scene import Scene
 
         of_fit_panel = [each is not None for each in (level, against, at)]
@@ -442,10 +568,19 @@ class Fit(Result):
             raise InputError(
                 "`level`, `against` and `at` change the fit panel. Add it to `panels`."
             )
+        domain = self.samples.domain
+        in_time = bool(domain.wound or self.trend or "correlated_noise" in self.findings)
+        in_time &= len(domain.columns) == 1 and not at and not (certificate or self.certificate)
+        uncertainty = self._uncertainty_of_part(certificate, level, in_time)
+        samples = self._adjusted(self.samples, in_time)
+        against = None if against is None else self._adjusted(against, in_time)
+        if in_time:
+            parts = self.polynomial, self.trend, samples, self.estimator, uncertainty, against
+            return record.plot(record.RecordScene(*parts), path, panels, title)
+        domain.require_unwound("This picture")
         outliers = self.inference.outliers if self.inference else ()
-        uncertainty = self.uncertainty(certificate, level)
-        scene = Scene(self.model, self.samples, self.estimator, outliers, uncertainty, against, at)
-        return plot(scene, path, panels, title)
+        scene = Scene(self.model, samples, self.estimator, outliers, uncertainty, against, at)
+        return layout.plot(scene, path, panels, title)
 
     def summary(self) -> dict[str, Any]:
         """Gather what ``print(fit)`` says.
@@ -471,6 +606,7 @@ class Fit(Result):
             "grid_violation": self.grid_violation,
             "leave_one_out_error": inference and inference.leave_one_out,
             "outlier_rows": inference and samples.rows[list(inference.outliers)].tolist(),
+            **describe_record(self.beside, self.effects),
             "findings": dict(self.findings),
             "notes": list(self.notes),
         }

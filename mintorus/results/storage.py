@@ -3,7 +3,7 @@
 import json
 from base64 import b64decode, b64encode
 from collections.abc import Callable, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from hashlib import sha256
 from typing import Any, get_args
 
@@ -13,11 +13,14 @@ from numpy.typing import NDArray
 from mintorus.errors import InputError, LimitError
 from mintorus.results.result import Status
 from mintorus.runtime.disk import FilePath, check_size, name_of, read_bytes, write_text
-from mintorus.runtime.limits import MAX_FILE_BYTES
+from mintorus.runtime.limits import MAX_FILE_BYTES, MAX_INPUTS, require_within
 from mintorus.runtime.plain import plain
+from mintorus.torus.beside import Beside
+from mintorus.torus.dates import SECONDS
 from mintorus.torus.domain import Domain
 from mintorus.torus.frequencies import read_degree
 from mintorus.torus.functionals import Observations
+from mintorus.torus.inputs import Input
 from mintorus.torus.model import Model
 from mintorus.torus.samples import Samples
 
@@ -57,6 +60,7 @@ def write_model(path: FilePath, fit: Mapping[str, Any]) -> None:
             "kind": fit["model"].kind,
             "model": fit["model"].to_dict(),
             "inference": fit["inference"] and fit["inference"].to_dict(),
+            "beside": fit["beside"] and fit["beside"].to_dict(),
             "samples": _samples_record(fit["samples"]),
         }
     )
@@ -123,7 +127,12 @@ def _fields(record: Mapping[str, Any], readers: Readers) -> dict[str, Any]:
 
         facts["inference"] = Inference.from_dict(domain, inference, record["version"])
     model = readers[record["kind"]](domain, record["model"])
-    return facts | {"model": model, "samples": _samples(domain, record["samples"])}
+    samples = _samples(domain, record["samples"])
+    if record.get("beside") is not None:
+        facts["beside"] = Beside.from_dict(samples, record["beside"])
+    elif samples.side or samples.value_period:
+        raise ValueError("the samples have side terms, and the model has none")
+    return facts | {"model": model, "samples": samples}
 
 
 def _typed(record: Mapping[str, Any], name: str, kind: Any) -> Any:
@@ -133,15 +142,19 @@ def _typed(record: Mapping[str, Any], name: str, kind: Any) -> Any:
 
 
 def _domain(inputs: list[dict[str, Any]]) -> Domain:
-    periods = [
-        f"{entry['period']!r}{entry['time_unit']}" if entry["time_unit"] else entry["period"]
-        for entry in inputs
-    ]
-    intervals = [entry["interval"] for entry in inputs]
-    return Domain.of(len(inputs), periods, intervals, [entry["name"] for entry in inputs])
+    def read(name: str, period: Any, interval: Any, time_unit: str | None) -> Input:
+        if time_unit is not None and time_unit not in SECONDS:
+            raise ValueError(f"{time_unit!r} is no unit of time")
+        return replace(Input.of(str(name), period, interval), time_unit=time_unit)
+
+    require_within(len(inputs), MAX_INPUTS, "inputs", "")
+    if not inputs:
+        raise ValueError("it has no inputs")
+    return Domain(tuple(read(**entry) for entry in inputs))
 
 
 def _samples_record(samples: Samples) -> dict[str, Any]:
+    side = samples.side
     return {
         "source": samples.source,
         "y_name": samples.y_name,
@@ -150,6 +163,13 @@ def _samples_record(samples: Samples) -> dict[str, Any]:
         "sigma": None if samples.sigma is None else _packed(samples.sigma),
         "rows": _packed(samples.rows),
         "observations": [each.to_dict(samples.domain) for each in samples.observations],
+        "covariates": [
+            list(pair) for pair in zip(side.names, map(_packed, side.covariates.T), strict=True)
+        ],
+        "labels": list(side.labels),
+        "label_name": side.label_name,
+        "label_of_row": _packed(side.codes) if side.labels else None,
+        "value_period": samples.value_period,
     }
 
 
@@ -157,16 +177,25 @@ def _samples(domain: Domain, record: Mapping[str, Any]) -> Samples:
     rows = _unpacked(record["rows"])
     if not (abs(rows) < 2**53).all():
         raise ValueError("a row number is out of range")
-    return Samples(
+    samples = Samples(
         np.column_stack([_unpacked(column) for column in record["x"]]),
         _unpacked(record["y"]),
         sigma=None if record["sigma"] is None else _unpacked(record["sigma"]),
+        covariates={name: _unpacked(column) for name, column in record.get("covariates", ())},
+        value_period=record.get("value_period"),
         observations=[Observations.from_dict(domain, each) for each in record["observations"]],
         y_name=_typed(record, "y_name", str),
         rows=rows,
         source=_typed(record, "source", _TEXT),
         domain=domain,
     )
+    if labels := tuple(map(str, record.get("labels", ()))):
+        codes = _unpacked(record["label_of_row"]).astype(int)
+        if len(codes) != len(samples) or np.unique(codes).tolist() != list(range(len(labels))):
+            raise ValueError("the labels do not match the rows")
+        heading = _typed(record, "label_name", _TEXT)
+        samples.side = replace(samples.side, labels=labels, codes=codes, label_name=heading)
+    return samples
 
 
 def _packed(column: NDArray) -> NDArray | str:

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from mintorus.results.record import record_lines
 from mintorus.runtime import digits
 from mintorus.torus.inputs import Input
 from mintorus.torus.model import Model
@@ -85,9 +86,11 @@ def describe_fit(
 def _strongest(polynomial: TrigPolynomial) -> list[dict[str, Any]]:
     modes = polynomial.space.modes
     sizes = np.abs(polynomial.amplitudes) * modes.any(axis=1)
+    periods = polynomial.domain.periods_of(modes)
     least = max(WEAKEST_SHOWN * sizes.max(), polynomial.rounding)
     return [
         {"frequency": modes[index].tolist(), "amplitude": float(sizes[index])}
+        | ({} if periods is None else {"period": float(periods[index])})
         for index in np.argsort(-sizes, kind="stable")[:HARMONICS_SHOWN]
         if sizes[index] > least
     ]
@@ -99,7 +102,11 @@ def _shown(summary: Summary, key: str, form: str) -> str | None:
 
 def _findings(summary: Summary) -> Lines:
     estimated = "{:.3g} (RMS; an estimate of the error)"
-    yield "leave-one-out", _shown(summary, "leave_one_out_error", estimated)
+    correlated = "correlated_noise" in summary["findings"]
+    yield (
+        "forecast error" if correlated else "leave-one-out",
+        _shown(summary, "leave_one_out_error", estimated),
+    )
     yield "noise level", _shown(summary, "noise_level", "{:.3g} (an estimated standard deviation)")
     if (total := summary["chi_squared"]) is not None:
         reduced = _shown(summary, "reduced_chi_squared", ", or {:.3g} per degree of freedom") or ""
@@ -110,6 +117,7 @@ def _findings(summary: Summary) -> Lines:
         part = f"in {share} of the variance: " if each["share"] < WHOLE_SHARE else ""
         yield "symmetry", f"{part}{each['description']} (probability {each['probability']:.2f})"
     yield "harmonics", _describe_harmonics(summary)
+    yield from record_lines(summary)
     if rows := summary["outlier_rows"]:
         listed = ", ".join(map(str, rows[:OUTLIERS_SHOWN]))
         more = f" and {len(rows) - OUTLIERS_SHOWN} more" if len(rows) > OUTLIERS_SHOWN else ""
@@ -125,7 +133,8 @@ def _describe_harmonics(summary: Summary) -> str:
         size, k = each["amplitude"], ",".join(map(str, each["frequency"]))
         if size > 2 * error:
             places = digits.known_places(error, digits.places(size, 3))
-            parts.append(f"{digits.rounded(size, places)} at k = {k}")
+            where = f"period {each['period']:.6g}" if each.get("period") else f"k = {k}"
+            parts.append(f"{digits.rounded(size, places)} at {where}")
     return "amplitude " + "; ".join(parts) if parts else ""
 
 
@@ -172,7 +181,9 @@ def _describe_input(entry: dict[str, Any]) -> str:
             f"period {entry['period']:.10g}{unit}, {entry['periods_spanned']:,.2f} periods spanned"
         )
     else:
-        extent = "interval {:g} to {:g}".format(*entry["interval"])
+        shown = Input(entry["name"], None, entry["interval"], entry["time_unit"])
+        ends = shown.ends if shown.time_unit else "{:g} to {:g}".format(*entry["interval"])
+        extent = f"interval {ends}"
     gap = f"largest gap {entry['largest_gap']:.4g} from {entry['gap_start']:.4g}"
     return f"{entry['name']}: {extent}, {entry['covered']:.0%} covered, {gap}"
 

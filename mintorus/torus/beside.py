@@ -13,6 +13,7 @@ from mintorus.runtime.arrays import TAU, Floats, Ints, as_floats
 from mintorus.runtime.checks import whole
 from mintorus.torus.samples import Samples
 from mintorus.torus.trend import ROWS_AT_ONCE, Trend, TrendBasis, bends
+from mintorus.torus.wrapping import wrapped
 
 BENDS = 6  # terms in a covariate's curve, which can then turn about three times
 
@@ -91,6 +92,22 @@ class Beside:
         """What the whole turns add at these angles."""
         period = self.basis.samples.value_period
         return 0.0 if self.turns is None or not period else angles @ self.turns * (period / TAU)
+
+    def slopes(self, points: Floats, column: int) -> Floats:
+        """What the trend and the whole turns add to the derivative along a column of x."""
+        domain, trend = self.basis.samples.domain, self.trend
+        slopes = np.full(
+            len(points), self.turned(TAU * domain.rates * np.equal(domain.sources, column))
+        )
+        return slopes + (trend.slopes(points) if trend and trend.basis.column == column else 0)
+
+    def wrapped(self, x: Any, values: Floats) -> Floats:
+        """`values` at the points `x` with their whole turns, in the range that the samples use."""
+        samples = self.basis.samples
+        if not samples.value_period:
+            return values
+        turned = values + np.reshape(self.turned(samples.domain.angles(x)), np.shape(values))
+        return wrapped(turned, samples.value_period, (samples.y < 0).any())
 
     @property
     def trend(self) -> Trend | None:

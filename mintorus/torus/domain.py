@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mintorus.errors import InputError
-from mintorus.runtime.arrays import Floats
+from mintorus.runtime.arrays import Floats, Ints
 from mintorus.runtime.checks import is_list
 from mintorus.runtime.limits import MAX_INPUTS, require_within
 from mintorus.torus.dates import CALENDAR, SECONDS, convert
@@ -95,6 +95,16 @@ class Domain:
         """The names of the columns of x."""
         return tuple(entry.name for entry in self.columns)
 
+    @property
+    def angle_names(self) -> tuple[str, ...]:
+        """A name for each input: its column's, with its period if that column has several."""
+        return tuple(
+            f"{entry.name} ({entry.period:.10g}{entry.time_unit or ''})"
+            if self.sources.count(column) > 1 and entry.period
+            else entry.name
+            for entry, column in zip(self.inputs, self.sources, strict=True)
+        )
+
     @cached_property
     def columns(self) -> tuple[Input, ...]:
         """For each column, the input whose unit it counts: its first, calendar periods last."""
@@ -121,6 +131,13 @@ class Domain:
             if (unit := self.columns[self.sources[j]].time_unit) and entry.time_unit:
                 rates[j] *= SECONDS[unit] / SECONDS[entry.time_unit]
         return rates
+
+    def periods_of(self, modes: Ints) -> Floats | None:
+        """The period of each mode in the unit of the one column, if that has several periods."""
+        if not self.wound or len(self.columns) > 1:
+            return None
+        with np.errstate(divide="ignore"):
+            return 1 / np.abs(modes @ self.rates)
 
     def require_unwound(self, what: str = "This") -> None:
         """Refuse what would treat a column's several angles as inputs that move one at a time."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -171,7 +172,7 @@ class Samples:
         """Each row's label, as text."""
         return self.side.offsets
 
-    def require_plain(self, what: str) -> None:
+    def require_plain(self, what: str, remedy: str = "") -> None:
         """Refuse, on behalf of `what`, samples that are more than a function on the torus."""
         self.domain.require_unwound(what)
         given = {
@@ -180,7 +181,9 @@ class Samples:
             "value_period": self.value_period,
         }
         for name in filter(given.get, given):
-            raise InputError(f"{what} cannot account for `{name}`, and would ignore it.")
+            raise InputError(
+                f"{what} cannot account for `{name}`, and would ignore it. {remedy}".strip()
+            )
 
     @cached_property
     def points(self) -> PointSet:
@@ -226,6 +229,12 @@ class Samples:
         )
         taken.side = self.side.take(index)
         return taken
+
+    def with_values(self, y: Floats) -> Samples:
+        """These samples with other values, which do not wrap."""
+        other = copy(self)
+        other.y, other.value_period = frozen(y), None if self.value_period is None else 0.0
+        return other
 
     def name_rows(self, index: ArrayLike) -> str:
         """Rows as a message names them, such as "scan.csv, rows 14 and 51".

@@ -160,6 +160,15 @@ class SideTerms:
         return np.array([places[label] for label in labels], int)[codes]
 
 
+class ByLabel(dict[str, Any]):
+    """A dict by text, in which a label that was given as a number is found by that number too."""
+
+    def __missing__(self, key: Any) -> Any:
+        if isinstance(key, str):
+            raise KeyError(key)
+        return self[label_of(key)]
+
+
 def label_of(value: Any) -> str:
     """A label as text, in which 2 and 2.0 are the same."""
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)

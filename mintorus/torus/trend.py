@@ -12,8 +12,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mintorus.errors import InputError
 from mintorus.runtime.arrays import Floats
 from mintorus.torus.domain import Domain
+from mintorus.torus.samples import Samples
 
 ROWS_AT_ONCE = 2**16
 
@@ -42,6 +44,15 @@ class TrendBasis:
     low: float
     high: float
     count: int
+
+    @classmethod
+    def along(cls, samples: Samples, count: int) -> TrendBasis:
+        """Over the range of the column that spans the most periods."""
+        if not (spans := samples.periods_spanned).any():
+            raise InputError("`trend` needs an input that has a period, and that varies.")
+        column = samples.domain.sources[int(spans.argmax())]
+        times = samples.x[:, column]
+        return cls(column, float(times.min()), float(times.max()), count)
 
     @property
     def size(self) -> int:
@@ -72,6 +83,14 @@ class Trend:
         parts = np.array_split(points, 1 + len(points) // ROWS_AT_ONCE)
         values = np.concatenate([self.basis.rows(part) @ self.weights for part in parts])
         return values.reshape(shape)[()]
+
+    def slopes(self, points: Floats) -> Floats:
+        """The derivative along its input, at points with a row each."""
+        basis, rates = self.basis, np.pi * np.arange(1, self.basis.count + 1)
+        u = basis.progress(points)
+        of_walks = -np.sqrt(2) * np.sin(np.outer(u.clip(0, 1), rates))
+        rows = np.column_stack([np.ones(len(u)), of_walks, walks(u, basis.count)])
+        return rows @ self.weights / (basis.high - basis.low)
 
     @property
     def name(self) -> str:

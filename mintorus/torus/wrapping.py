@@ -21,9 +21,11 @@ JUMP, LANDING = 0.75, 4.0
 LEAST_COUNTS = 256  # in an encoder's turn
 
 
-def unwrapped(samples: Samples) -> tuple[Floats, Ints]:
+def unwrapped(samples: Samples) -> tuple[Samples, Ints]:
     """y as a continuous function less its whole turns, and how many it makes in each period."""
     assert samples.value_period
+    if samples.observations:
+        raise InputError("`value_period` cannot account for `observations`. Leave one out.")
     phases = samples.y * (TAU / samples.value_period)
     turns = _strongest_turns(samples, np.exp(1j * phases))
     phases = phases - samples.angles @ turns
@@ -40,7 +42,7 @@ def unwrapped(samples: Samples) -> tuple[Floats, Ints]:
         guide = drifting if in_time > 1 - SCATTERED else guide
     phases = guide + centred(phases - guide, TAU)
     phases -= np.median(phases) - wrapped(np.median(phases), TAU, (samples.y < 0).any())
-    return phases * (samples.value_period / TAU), turns
+    return samples.with_values(phases * (samples.value_period / TAU)), turns
 
 
 def centred(values: Floats, period: float) -> Floats:

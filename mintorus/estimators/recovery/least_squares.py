@@ -18,6 +18,7 @@ from mintorus.estimators.recovery.misfit import MOST_REPRESENTERS, Misfit
 from mintorus.estimators.recovery.optimal import fine_degree
 from mintorus.estimators.recovery.spaces import stable_degree, unseen
 from mintorus.estimators.statement import Solve, Statement
+from mintorus.modelling.side import side_terms
 from mintorus.modelling.variable import TrigVariable
 from mintorus.results.fit import Fit
 from mintorus.runtime.checks import switch
@@ -38,6 +39,7 @@ def least_squares(
     model_class: Class | None = None,
     noise: float | None = None,
     derivative_noise: float | None = None,
+    trend: bool = False,
     solve: Solve,
 ) -> Statement:
     """Minimise sum_j (w_j - l_j(S))^2. `improved` goes on from the minimiser to w + P_W-perp S."""
@@ -45,13 +47,20 @@ def least_squares(
     improved = switch(improved, "improved")
     if assumed.noises and model_class is None and not improved:
         raise InputError("Least squares uses `noise` only with `model_class` or `improved`.")
+    side = side_terms(samples, trend=trend)
+    plain = side is None and not samples.domain.wound
+    if not plain and (improved or model_class is not None):
+        raise InputError(
+            "`improved` and `model_class` cannot account for side terms, or for several periods "
+            "on one input."
+        )
     misfit, notes = Misfit(samples, orthonormal, error_order, assumed.model_class), []
     if degree is None and frequencies is None:
         degree = stable_degree(samples, symmetry)
         notes.append(f"Degree {degree} was chosen as one that the data determine well.")
     S, choices = make_variable(samples, degree, frequencies, symmetry)
 
-    squares = cp.sum_squares(misfit(S))
+    squares = cp.sum_squares(misfit(S, side))
     if len(missed := unseen(samples, S.space)):  # of the many minimisers, take the least
         squares += cp.sum_squares(S.linear(misfit.gain * missed))
         notes.append(
@@ -62,10 +71,13 @@ def least_squares(
 
     choices = choices.with_notes(*notes).with_settings(
         improved=improved,
+        trend=trend or None,
         orthonormal=misfit.orthonormal,
         error_order=misfit.error_order,
         **assumed.settings,
     )
+    if not plain:  # mu is that of a polynomial alone, on its whole torus
+        return Statement(problem, choices)
     assess = partial(_assess, assumed, misfit, not len(missed))
     if not improved:
         return Statement(problem, choices, partial(assess, None))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import cvxpy as cp
 import numpy as np
+from scipy.sparse import diags_array
 
 from mintorus.certificates.interface import ModelClass
 from mintorus.certificates.stability import DataSpan
@@ -46,9 +47,14 @@ class Misfit:
             if samples.sigma is not None:
                 raise InputError("`orthonormal` sets the weights, and would ignore `sigma`.")
 
-    def __call__(self, T: TrigVariable) -> cp.Expression:
+    def __call__(self, T: TrigVariable, side: cp.Expression | None = None) -> cp.Expression:
         operator, target = self.system(T.space)
-        return T.apply(operator) - target
+        if side is None:
+            return T.apply(operator) - target
+        if self.orthonormal:
+            raise InputError("`orthonormal` cannot account for side terms. Leave it out.")
+        weighted = diags_array(self.weights[: side.size], shape=(len(target), side.size))
+        return T.apply(operator) + weighted @ side - target
 
     def system(self, space: Space) -> tuple[Operator, Floats]:
         """The weighted functionals and data."""

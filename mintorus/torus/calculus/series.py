@@ -26,7 +26,8 @@ def coefficient_table(polynomial: Expansion, form: Form) -> pd.DataFrame:
     modes = polynomial.space.modes
     order = table_order(modes)
     modes, amplitudes = modes[order], polynomial.amplitudes[order]
-    names = ["k"] if polynomial.domain.q == 1 else [f"k_{n}" for n in polynomial.domain.names]
+    domain = polynomial.domain
+    names = ["k"] if domain.q == 1 else [f"k_{n}" for n in domain.angle_names]
     cosine, sine = amplitudes.real + 0.0, 0.0 - amplitudes.imag  # adding 0 clears the sign of -0
     if form == "cosine-sine":
         columns = {"cosine": cosine, "sine": sine}
@@ -38,4 +39,6 @@ def coefficient_table(polynomial: Expansion, form: Form) -> pd.DataFrame:
         columns = {"amplitude": amplitude, "phase": phase, "phase_degrees": np.degrees(phase)}
     else:
         raise InputError(f"`form` must be 'cosine-sine' or 'amplitude-phase', not {form!r}.")
+    if (periods := domain.periods_of(modes)) is not None:
+        columns = {"period": periods} | columns
     return pd.DataFrame(dict(zip(names, modes.T, strict=True)) | columns)

@@ -1,0 +1,112 @@
+"""The parts of a record that a posterior's residuals suggest, or show to be needless."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from scipy.linalg import qr
+
+from mintorus.gp.model import Model, Proposal
+from mintorus.gp.noise import WhiteNoise
+from mintorus.gp.posterior import Posterior
+from mintorus.gp.record.clock import Clock
+from mintorus.gp.record.noise import MEMORY_COST, CorrelatedNoise
+from mintorus.gp.record.terms import Bend, Drift, Lags, SideTerm
+from mintorus.runtime.arrays import Floats, Ints
+from mintorus.torus.beside import BENDS
+
+SLOWEST = 4  # of a trend's walks, from which its gain is estimated
+OCCAM = 1.5  # about what each well-determined weight or parameter costs in log likelihood
+LEVELS_PER_BEND = 3  # distinct values that a covariate needs
+CLIPPED = 4.0  # standard deviations, so that a few wild rows cannot hide a correlation
+
+
+def errors(posterior: Posterior) -> Floats:
+    """The samples' values less the model's, before any whitening."""
+    data = posterior.data
+    return (data.values - posterior.design.forward(posterior.weights))[: len(data.sampled)]
+
+
+def propose_memory(posterior: Posterior, clock: Clock) -> Iterator[Proposal]:
+    """Correlated noise in place of independent, or the reverse."""
+    model, data, noise = posterior.model, posterior.data, posterior.model.noise
+    assert isinstance(noise, WhiteNoise)
+    residuals, order = errors(posterior), np.argsort(clock.times(data.samples)[data.sampled.index])
+    scores = (residuals / np.sqrt(posterior.solver.noise[: len(order)]))[order]
+    scores = scores.clip(*np.multiply([-CLIPPED, CLIPPED], scores.std()))
+    correlation = max(float(scores[1:] @ scores[:-1] / (scores @ scores or 1)), 0)
+    gain = -len(scores) / 2 * math.log1p(-(correlation**2)) - MEMORY_COST - OCCAM
+    if isinstance(noise, CorrelatedNoise):
+        yield Proposal(-gain, _key("white", model), replace(model, noise=noise.forgetful()))
+    elif correlation:
+        guess = CorrelatedNoise.from_residuals(noise, data, clock, residuals)
+        yield Proposal(gain, _key("memory", model), replace(model, noise=guess))
+
+
+def propose_drift(posterior: Posterior, drift: Drift) -> Iterator[Proposal]:
+    """The model with a trend of this form, or without the one that it has."""
+    model = posterior.model
+    for index in (i for i, term in enumerate(model.terms) if isinstance(term, Drift)):
+        gain = drift.cost + OCCAM - posterior.gains[posterior.spans[index]].sum()
+        slow = posterior.weights[posterior.spans[index]]
+        if np.sum(slow**2 / posterior.prior[posterior.spans[index]]) < 3 * SLOWEST:
+            yield Proposal(min(gain, 0), _key("level", model), model.replacing(index))
+        return
+    slowest = replace(drift, count=min(drift.count, SLOWEST))
+    columns = slowest.at_samples(posterior.data)[:, : 1 + slowest.count]
+    gain, variance = _worth(posterior, columns)
+    if isinstance(model.noise, CorrelatedNoise):  # which may have taken the trend for its own
+        gain = max(gain, drift.cost)
+    guess = replace(drift, parameters=np.log(variance * np.array([10, 1, 10])))
+    yield Proposal(gain - drift.cost, _key("drift", model), model.plus(guess))
+
+
+def propose_bends(posterior: Posterior) -> Iterator[Proposal]:
+    """A curve in each covariate that is still a straight line."""
+    model, data = posterior.model, posterior.data
+    for j, values in enumerate(data.samples.side.covariates[data.sampled.index].T):
+        if j not in _bent(model) and len(np.unique(values)) >= LEVELS_PER_BEND * BENDS:
+            bend = Bend(np.zeros(1), j)
+            gain, variance = _worth(posterior, bend.at_samples(data))
+            guess = replace(bend, parameters=np.log([500 * variance]))  # the first bend is small
+            yield Proposal(gain - bend.cost, _key(f"bend {j}", model), model.plus(guess))
+
+
+def propose_lags(posterior: Posterior, modes: Ints) -> Iterator[Proposal]:
+    """`Lags` for the side terms, if the noise is correlated. The model's waves are `modes`."""
+    model, noise = posterior.model, posterior.model.noise
+    wanted = isinstance(noise, CorrelatedNoise) and posterior.data.samples.side.size
+    if wanted and not any(isinstance(term, Lags) for term in model.terms):
+        assert isinstance(noise, CorrelatedNoise)
+        bent = np.array(_bent(model), float)
+        lags = Lags(np.log([noise.variance / 10]), modes, bent, noise.clock, noise.memory)
+        yield Proposal(math.inf, "lags", model.plus(lags))
+
+
+def _bent(model: Model) -> list[int]:
+    return sorted(term.covariate for term in model.terms if isinstance(term, Bend))
+
+
+def _key(change: str, model: Model) -> tuple[str, ...]:
+    """A change that failed is worth another try once the record's other parts are different."""
+    return change, model.noise.kind, *(t.kind for t in model.terms if isinstance(t, SideTerm))
+
+
+def _worth(posterior: Posterior, columns: Floats) -> tuple[float, float]:
+    """About the evidence that the best few leading `columns` would add, and their variance."""
+    data, noise = posterior.data, posterior.model.noise
+    padded = np.pad(columns, [(0, len(data) - len(columns)), (0, 0)])
+    whitened = noise.whiten(data, np.column_stack([padded, data.values]))
+    if posterior.formed:
+        root = posterior.root(whitened)
+    else:  # among so many rows, these columns are all but orthogonal to the model's
+        whitened[:, -1] = posterior.found.residuals
+        root = whitened / np.sqrt(posterior.solver.noise)[:, None]
+    drops = np.square(qr(root, mode="r")[0][: root.shape[1], -1])
+    left = np.maximum(1 - np.cumsum(drops[:-1]) / (drops.sum() or 1), 1e-12)
+    gains = -len(data) / 2 * np.log(left) - OCCAM * np.arange(1, len(left) + 1)
+    fitted = columns @ np.linalg.lstsq(root[:, :-1], root[:, -1], rcond=1e-3)[0]
+    return float(gains.max()), float(max(fitted.var(), noise.of_new_sample(data) / len(data)))

@@ -1,0 +1,165 @@
+"""A first look at a record, which decides the model that the default fit starts from.
+
+A fit that took the errors to be independent would bend its highest frequencies to a drift or to the
+weather, and leave no trace of either. So the periodic part is first held to the waves that stand
+out of the noise near them, and the record's own parts are weighed on what those leave.
+"""
+
+from __future__ import annotations
+
+from dataclasses import astuple, dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from mintorus.gp.data import Data
+from mintorus.gp.groups import Group
+from mintorus.gp.model import Centre, Model, Term
+from mintorus.gp.noise import WhiteNoise
+from mintorus.gp.record.clock import FEWEST_PERIODS, Clock
+from mintorus.gp.record.harmonics import ALIASED_ORDER, Harmonics, Record, find_harmonics
+from mintorus.gp.record.noise import CorrelatedNoise
+from mintorus.gp.record.proposals import (
+    SLOWEST,
+    propose_bends,
+    propose_drift,
+    propose_lags,
+    propose_memory,
+)
+from mintorus.gp.record.terms import Drift, Effects, SideTerm, Spectrum
+from mintorus.gp.selection import Proposer, Search
+from mintorus.gp.waves import Constant
+from mintorus.runtime import progress
+from mintorus.runtime.arrays import Floats, Ints
+from mintorus.torus.beside import BENDS, SideBasis, Sites
+from mintorus.torus.trend import TrendBasis
+
+FEWEST_ROWS = 12
+# The record's parts are weighed on at most this many runs of neighbouring rows, of this length.
+RUNS, RUN = 250, 40
+MOST_WALKS, ROWS_PER_WALK = 24, 8
+TREND_ENTRIES, LEAST_WALKS = 10**7, 6  # a longer record has fewer walks, lest they fill the memory
+LEAST_NOISE = 1e-13  # that the pursuit's ridge and transforms can tell from none
+WORK = 1e11  # floating-point operations
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """Of `data` along their `clock`, if they have one. `trend` is the user's setting."""
+
+    data: Data
+    clock: Clock | None
+    trend: bool | None
+
+    @classmethod
+    def of(cls, data: Data, trend: bool | None) -> Survey:
+        data.samples.side.require_independent()
+        samples, index = data.samples, data.sampled.index
+        if len(index) < FEWEST_ROWS and not samples.domain.wound:
+            return cls(data, None, trend)
+        return cls(
+            data, Clock.of(samples.take(index) if len(index) < len(samples) else samples), trend
+        )
+
+    @cached_property
+    def record(self) -> Record:
+        assert self.clock
+        rows = self.data.sampled
+        weights = 2 / (1 + rows.stated / np.median(rows.stated))
+        return Record.of(self.data.samples, self.clock, rows.index, weights)
+
+    @property
+    def is_one_clock(self) -> bool:
+        """Whether there are several periods and all follow time, so the samples lie on one line."""
+        return self.clock is not None and self.data.samples.q > 1 and bool(self.record.rates.all())
+
+    @cached_property
+    def drift(self) -> Drift | None:
+        """The form of the trend, if there may be one. No wave of it is as short as a period."""
+        samples, rows = self.data.samples, len(self.data.sampled)
+        spans = samples.periods_spanned
+        repeats = spans[spans >= FEWEST_PERIODS]
+        # An interval that runs with time is the user's own model of the trend.
+        taken = self.clock and self.clock.paces(samples)[list(samples.domain.even)].any()
+        if not (self.trend or (self.trend is None and self.clock and len(repeats) and not taken)):
+            return None
+        most = min(MOST_WALKS, rows // ROWS_PER_WALK, max(TREND_ENTRIES // rows // 2, LEAST_WALKS))
+        count = min(int(repeats.min()), most) if len(repeats) else 0
+        return Drift(np.zeros(3), *astuple(TrendBasis.along(samples, count)))
+
+    @property
+    def proposers(self) -> list[Proposer]:
+        """What a search may add or take away."""
+        proposers: list[Proposer] = [propose_bends]
+        if self.clock and len(self.data.sampled) >= FEWEST_ROWS:
+            proposers.append(partial(propose_memory, clock=self.clock))
+            if self.drift and not self.trend:
+                proposers.append(partial(propose_drift, drift=self.drift))
+        return proposers
+
+    @cached_property
+    def harmonics(self) -> Harmonics:
+        progress.report("looking along the record")
+        samples, rows = self.data.samples, self.data.sampled
+        covariates = samples.side.covariates.T[: len(rows) // (ROWS_PER_WALK * BENDS) ** 2]
+        bent = tuple(j for j, each in enumerate(covariates) if len(np.unique(each)) > 3 * BENDS)
+        sites = Sites.of(samples, rows.index)
+        columns = SideBasis(samples, bent).rows(sites)
+        if self.drift:
+            count = min(self.drift.count, SLOWEST)
+            slow = replace(self.drift, count=count).rows(samples, sites)[:, : 1 + count]
+            columns = np.hstack([columns, slow])
+        columns /= np.sqrt(np.mean(columns**2, axis=0))
+        return find_harmonics(self.record, rows.values, columns, LEAST_NOISE)
+
+    def spectrum(self, group: Group) -> Spectrum:
+        modes, variances, errors = self.harmonics[:3]
+        return Spectrum(np.zeros(0), modes, np.c_[variances, variances], group, errors=errors)
+
+    @cached_property
+    def search(self) -> Search:
+        """Among the record's parts, for what the harmonics leave of the samples."""
+        found, rows = self.harmonics, self.data.sampled
+        left = replace(rows, values=rows.values - found.waves).take(_runs(self.record.times))
+        data = replace(self.data, batches=(left,))
+        noise = WhiteNoise(np.log([np.mean(found.residuals**2) + LEAST_NOISE]))
+        centre = Centre(np.zeros(data.samples.q), known=True)
+        search = Search(Model((Constant(), *self._given), noise, centre), data, WORK)
+        search.climb(self.proposers)
+        search.climb([partial(propose_lags, modes=found.modes)])
+        return search
+
+    @property
+    def _given(self) -> list[Term]:
+        terms: list[Term] = [Effects()] if self.data.samples.side.size else []
+        return [*terms, self.drift] if self.trend and self.drift else terms
+
+    def added_to(self, model: Model, found: Model | None = None) -> Model:
+        """`model` with the side terms and the noise that were `found`; by default, the best."""
+        if self.clock is None:
+            return model.plus(*self._given)
+        found = found or self.search.best.model
+        terms = [term for term in found.terms if isinstance(term, SideTerm)]
+        own, others = found.noise.parameters, model.noise.parameters[1:]
+        noise = replace(found.noise, parameters=np.r_[own[0], others, own[1:]])
+        return replace(model.plus(*terms), noise=noise)
+
+
+def below_nyquist(data: Data, model: Model) -> Data:
+    """Errors with a memory hold slow waves, which none faster than the sampling may alias."""
+    if not isinstance(model.noise, CorrelatedNoise):
+        return data
+    rows, clock = data.sampled, Clock.read(model.noise.clock)
+    record = Record.of(data.samples, clock, rows.index, np.ones(len(rows)))
+    with np.errstate(divide="ignore"):
+        limits = np.maximum(record.nyquist / np.abs(record.rates), ALIASED_ORDER)
+    return replace(data, nyquist=np.minimum(data.nyquist, limits))
+
+
+def _runs(times: Floats) -> Ints:
+    """Rows from all over the record that still show how neighbours differ."""
+    if len(times) <= RUNS * RUN:
+        return np.arange(len(times))
+    ends = np.linspace(0, len(times), RUNS + 1).astype(int)
+    starts = np.random.default_rng(0).integers(ends[:-1], ends[1:] - RUN + 1)
+    return np.sort(np.argsort(times)[np.add.outer(starts, np.arange(RUN)).ravel()])

@@ -1,0 +1,133 @@
+"""A record's least squares as a small dense system, and what a fit reports of its parts."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.linalg import cholesky, qr, solve_triangular
+
+from mintorus.gp.model import Model
+from mintorus.gp.posterior import Posterior
+from mintorus.gp.record.noise import CorrelatedNoise
+from mintorus.gp.record.terms import Bend, Drift, Effects, Lags, SideTerm
+from mintorus.linalg.primal import Primal
+from mintorus.runtime.arrays import Floats, Ints
+from mintorus.torus.beside import SideBasis
+from mintorus.torus.samples import Samples
+
+JITTER = 1e-11  # of a normal matrix's diagonal, and above its rounding
+SOME_ROWS = 300  # whose mean posterior variance stands for that of all
+
+
+class System(NamedTuple):
+    """The misfit is ||`waves` u + `side` b - `target`||^2 + `rest`, in the user's units of y.
+
+    u holds the polynomial's unknowns. `sizes` * b holds the weights of the columns of `basis`, and
+    then of any that are only noise. Each b has the prior `deviation`.
+    """
+
+    waves: Floats
+    side: Floats
+    target: Floats
+    rest: float
+    basis: SideBasis
+    sizes: Floats
+    deviation: float
+
+
+def is_record(model: Model) -> bool:
+    """Whether the model is more than a polynomial with independent errors."""
+    return any(isinstance(part, SideTerm | CorrelatedNoise) for part in model.parts)
+
+
+def side_basis(samples: Samples, model: Model) -> SideBasis:
+    bent = sorted(term.covariate for term in model.terms if isinstance(term, Bend))
+    trends = [term.basis for term in model.terms if isinstance(term, Drift)]
+    return SideBasis(samples, tuple(bent), *trends)
+
+
+def _side_columns(posterior: Posterior) -> Ints:
+    """The places of the side terms' weights, in the order of `side_basis`."""
+    kinds, places = [Effects, Bend, Drift, Lags], np.arange(len(posterior.prior))
+    found = sorted(
+        (kinds.index(type(term)), getattr(term, "covariate", 0), index)
+        for index, term in enumerate(posterior.model.terms)
+        if isinstance(term, SideTerm)
+    )
+    return np.concatenate([places[:0], *(places[posterior.spans[i]] for _, _, i in found)])
+
+
+def system(posterior: Posterior, waves: Ints, free: Ints) -> System:
+    """The polynomial's unknowns weigh the columns `waves`. One in `free` is the constant."""
+    data, side, sizes = posterior.data, _side_columns(posterior), np.sqrt(posterior.prior)
+    matrix, target, rest = _compressed(posterior)
+    matrix[:, waves] /= sizes[waves]
+    matrix /= data.scale
+    target = target + data.offset * matrix[:, free].sum(axis=1)
+    basis = side_basis(data.samples, posterior.model)
+    return System(matrix[:, waves], matrix[:, side], target, rest, basis, sizes[side], data.scale)
+
+
+def _compressed(posterior: Posterior) -> tuple[Floats, Floats, float]:
+    """R, z and r: the misfit is ||R w - z||^2 + r, for weights w in their prior deviations."""
+    solver, sizes = posterior.solver, np.sqrt(posterior.prior)
+    if posterior.formed:
+        values = posterior.model.noise.whiten(posterior.data, posterior.data.values)
+        both = np.column_stack([solver.operator.rows() * sizes, values])
+        triangle = qr(both / np.sqrt(solver.noise)[:, None], mode="r")[0][: both.shape[1]]
+        return triangle[:, :-1], triangle[:, -1], 0.0
+    # R'R is the normal matrix, and the misfit's slope at the posterior mean gives z.
+    assert isinstance(solver, Primal)
+    lower = np.tril(solver.factor.lower)
+    normal = lower @ lower.T
+    np.fill_diagonal(normal, normal.diagonal() * (1 + JITTER) - 1)
+    triangle, mean = cholesky(normal), posterior.weights / sizes
+    misses = solve_triangular(triangle, mean, trans="T")
+    misfit = posterior.found.residuals @ posterior.found.multipliers
+    return triangle, triangle @ mean + misses, max(float(misfit - misses @ misses), 0.0)
+
+
+def effects(posterior: Posterior) -> tuple[Floats, Floats]:
+    """The mean and the standard deviation of each of the side terms' effects, in units of y."""
+    data, side = posterior.data, posterior.data.samples.side
+    rows = np.zeros((len(side.effects), len(posterior.prior)))
+    if not side.size:
+        return np.zeros(len(rows)), np.zeros(len(rows))
+    rows[:, _side_columns(posterior)[: side.size]] = list(side.effects.values())
+    deviations = np.sqrt(posterior.solver.variance(rows))
+    return data.scale * rows @ posterior.weights, data.scale * deviations
+
+
+def forecast_errors(posterior: Posterior) -> Floats:
+    """Each sample less what a forecast would say of it, which knows nothing of the noise there."""
+    weights = posterior.weights.copy()
+    for term, span in zip(posterior.model.terms, posterior.spans, strict=True):
+        weights[span] *= not isinstance(term, Lags)
+    data = posterior.data
+    return (data.values - posterior.design.forward(weights))[: len(data.sampled)]
+
+
+def optimism(posterior: Posterior) -> float:
+    """What the mean square of `forecast_errors` lacks, since the fit has seen the same weather.
+
+    It is twice the fit's variance (Efron, 2004).
+    """
+    rows = posterior.design.rows(posterior.data.sampled.some(SOME_ROWS))
+    level = posterior.solver.variance(rows.mean(axis=0, keepdims=True))
+    return float(2 * posterior.solver.variance(rows).mean() - level[0])
+
+
+def findings(posterior: Posterior) -> Iterator[tuple[str, Any]]:
+    noise, data = posterior.model.noise, posterior.data
+    if isinstance(noise, CorrelatedNoise):
+        yield (
+            "correlated_noise",
+            {
+                "input": (column := data.samples.domain.columns[int(noise.clock[0])]).name,
+                "time_unit": column.time_unit,
+                "level": data.scale * noise.variance**0.5,
+                "memory": noise.memory,
+            },
+        )

@@ -1,0 +1,193 @@
+"""The terms beside the periodic function. Observations other than the samples do not see them."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from dataclasses import dataclass, field, replace
+from typing import ClassVar, Self
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from scipy.linalg import orth
+
+from mintorus.gp.data import Data
+from mintorus.gp.model import LEVEL_DEVIATION, Columns, Context, Term
+from mintorus.gp.record.clock import Clock
+from mintorus.gp.record.harmonics import Record
+from mintorus.gp.record.noise import Filter
+from mintorus.gp.waves import FREE, Tabulated
+from mintorus.linalg.least_squares import least_squares
+from mintorus.runtime.arrays import Floats, Ints
+from mintorus.torus.beside import SideBasis, Sites
+from mintorus.torus.frequencies import Space
+from mintorus.torus.samples import Samples
+from mintorus.torus.trend import TrendBasis
+
+DRIFT_COST = 2.0  # odds of 1 to 7
+BEND_COST = 5.0  # a covariate is linear unless the data leave little doubt
+DISTINCT = 1e-5  # of the largest singular value, and above the error of a transform
+
+
+@dataclass(frozen=True, eq=False)
+class SideTerm(Term):
+    """Dense columns. Each of the `parameters` is the log variance of some of their weights."""
+
+    @abstractmethod
+    def rows(self, samples: Samples, sites: Sites) -> Floats:
+        """The columns at any `sites`."""
+
+    def groups(self, size: int) -> Floats:
+        """For each parameter, 1 at the columns whose variance it is."""
+        return np.ones((len(self.parameters), size))
+
+    def unresolved(self, sites: Sites) -> Floats | float:
+        """The prior variance of what the columns leave out."""
+        return 0.0
+
+    def at_samples(self, data: Data) -> Floats:
+        return self.rows(data.samples, Sites.of(data.samples, data.sampled.index))
+
+    def columns(self, context: Context) -> Columns:
+        rows = self.at_samples(data := context.data)
+        if data.batches[1:]:
+            rows = np.pad(rows, [(0, len(data) - len(rows)), (0, 0)])
+        groups = self.groups(rows.shape[1])
+        logs = self.parameters @ groups if len(groups) else np.full(rows.shape[1], np.log(FREE**2))
+        return Columns(None, rows, logs, groups)
+
+    def hyperprior(self) -> tuple[Floats, Floats]:
+        ones = np.ones(len(self.parameters))
+        return -2 * ones, LEVEL_DEVIATION / 2 * ones
+
+    def scaled(self, factor: float) -> Self:
+        return self
+
+
+@dataclass(frozen=True, eq=False)
+class Effects(SideTerm):
+    """The covariates' slopes and the labels' offsets, which are all but free."""
+
+    kind: ClassVar[str] = "effects"
+    parameters: Floats = field(default_factory=lambda: np.zeros(0))
+
+    def rows(self, samples: Samples, sites: Sites) -> Floats:
+        return sites.side
+
+
+@dataclass(frozen=True, eq=False)
+class Bend(SideTerm):
+    """A smoothing spline in one `covariate`, beside its slope."""
+
+    kind: ClassVar[str] = "bend"
+    covariate: int
+
+    @property
+    def cost(self) -> float:
+        return BEND_COST
+
+    def rows(self, samples: Samples, sites: Sites) -> Floats:
+        return SideBasis(samples, (self.covariate,)).curve(
+            self.covariate, sites.side[:, self.covariate]
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Drift(SideTerm):
+    """A local linear trend: the variances are of its slope, its level's walk and its slope's walk.
+
+    The fields are those of a `TrendBasis`.
+    """
+
+    kind: ClassVar[str] = "drift"
+    column: int
+    low: float
+    high: float
+    count: int
+
+    @property
+    def basis(self) -> TrendBasis:
+        return TrendBasis(self.column, self.low, self.high, self.count)
+
+    @property
+    def cost(self) -> float:
+        return DRIFT_COST
+
+    def rows(self, samples: Samples, sites: Sites) -> Floats:
+        return self.basis.rows(sites.points)
+
+    def groups(self, size: int) -> Floats:
+        return np.repeat(np.eye(3), [1, self.count, self.count], axis=1)
+
+    def unresolved(self, sites: Sites) -> Floats:
+        """Past an end both walks go on, from a level and a slope that the series only nears."""
+        u, (_, level, slope) = self.basis.progress(sites.points), np.exp(self.parameters)
+        ahead, tail = np.abs(u - u.clip(0, 1)), 2 / (np.pi**2 * (self.count + 0.5))
+        return level * (ahead + np.minimum(ahead, tail)) + slope * ahead**2 * (ahead / 3 + tail)
+
+
+@dataclass(frozen=True, eq=False)
+class Lags(SideTerm):
+    """Errors that follow the covariates with a lag, as demand follows a holiday's first midnight.
+
+    Under correlated noise, a covariate's effect is read from its quickest changes, and that is
+    wrong if y answers slowly. These columns are the covariates, smoothed over the noise's memory
+    and made orthogonal to the model. With them the effect is that of ordinary least squares
+    (Mundlak, 1978), and the evidence for them is Hausman's test. They are noise, so no forecast has
+    them.
+    """
+
+    kind: ClassVar[str] = "lags"
+    modes: Ints
+    bent: Floats
+    clock: Floats
+    memory: float
+
+    @property
+    def cost(self) -> float:
+        return BEND_COST
+
+    def rows(self, samples: Samples, sites: Sites) -> Floats:
+        return np.zeros((len(sites.points), self._columns(samples).shape[1]))
+
+    def at_samples(self, data: Data) -> Floats:
+        return self._columns(data.samples)[data.sampled.index]
+
+    def _columns(self, samples: Samples) -> Floats:
+        known = _LAGS.setdefault(samples, {})
+        if (key := (self.modes.tobytes(), self.bent.tobytes(), self.memory)) not in known:
+            known[key] = self._computed(samples)
+        return known[key]
+
+    def _computed(self, samples: Samples) -> Floats:
+        ones = np.ones(len(samples))
+        record = Record.of(samples, Clock.read(self.clock), np.arange(len(samples)), ones)
+        space = Space(np.vstack([self.modes, np.zeros(samples.q, int)]), samples.domain.even)
+        waves = least_squares(record.operator(space), np.full(space.size, FREE), ones)
+
+        def unexplained(columns: Floats) -> Floats:
+            return np.column_stack([waves.solve(each).residuals for each in columns.T])
+
+        basis = SideBasis(samples, tuple(map(int, self.bent)))
+        own = orth(unexplained(basis.rows(Sites.of(samples))), DISTINCT)
+        process = Filter.of(record.times, self.memory, 1.0, ones)
+        smoothed = unexplained(np.column_stack([process.correlated(each) for each in own.T]))
+        return orth(smoothed - own @ (own.T @ smoothed), DISTINCT) * len(samples) ** 0.5
+
+
+_LAGS: WeakKeyDictionary[Samples, dict[tuple[bytes, bytes, float], Floats]] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Spectrum(Tabulated):
+    """The waves of `find_harmonics`, with the variance that the noise near each one gives it.
+
+    A tide's noise is far stronger beside its waves than any one process has it.
+    """
+
+    kind: ClassVar[str] = "spectrum"
+    errors: Floats
+
+    def least_errors(self, context: Context) -> Floats:
+        """For each column, the least that its weight's posterior variance should be."""
+        shrunk = 1 / (1 / self.errors[:, None] + 1 / self.variances)
+        return np.exp(replace(self, variances=shrunk).columns(context).log_variances)
