@@ -27,6 +27,7 @@ FACTS = (
     "coefficients",
     "objective",
     "worst_case",
+    "confidence",
     "file",
 )
 

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from mintorus.errors import InputError, MintorusError
 from mintorus.files.cells import Notation
-from mintorus.files.layout import Block, Kind, Layout
+from mintorus.files.layout import MAX_COLUMNS, Block, Kind, Layout
 from mintorus.files.table import Column, Table, listing
 from mintorus.files.text import as_lines, table_of
 from mintorus.files.workbook import sheets_as_text
@@ -25,7 +25,6 @@ from mintorus.runtime.limits import MAX_FILE_BYTES, MAX_ROWS, require_within
 
 log = logging.getLogger("mintorus")
 
-MAX_ARRAY_COLUMNS = 10_000
 DECIMAL_MARKS = {"point": ".", ".": ".", "comma": ",", ",": ","}
 ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
@@ -142,7 +141,7 @@ def _array_columns(name: str, array: NDArray, source: str) -> Iterator[tuple[str
             "Save real numbers, with one row per sample."
         )
     elif array.ndim == 2:
-        require_within(array.shape[1], MAX_ARRAY_COLUMNS, "columns", "Save one row per sample.")
+        require_within(array.shape[1], MAX_COLUMNS, "columns", "Save one row per sample.")
         for index, column in enumerate(array.T, 1):
             yield from _array_columns(name and f"{name}{index}", column, source)
     elif array.ndim == 1:  # A lone number beside the arrays is no column.

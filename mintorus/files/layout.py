@@ -13,9 +13,12 @@ from enum import Enum
 from typing import NamedTuple
 
 from mintorus.files.cells import DATE, SHEET_ERROR, is_missing, is_value
+from mintorus.runtime.limits import require_within
 
 SEPARATORS = "\t;|, "  # The first wins a tie. A space stands for any run of spaces and tabs.
+MAX_COLUMNS = 10_000
 SAMPLE_SIZE = 500  # Lines that decide a file's separator, value columns and decimal mark.
+MOST_TOTALS = 3  # More rows than this at a table's end are data, whatever their label.
 COMMENT_MARK = re.compile(rf"(?!{SHEET_ERROR})[ \t]*(?:[#%!@]|//)[#%!/ \t]*")
 
 _TOTAL = r"[\" ]*(?i:totals?|sum)\b"
@@ -25,7 +28,7 @@ _TIME = re.compile(rf"(?:{DATE})(?:(?:,? |T)\d\d?:\d\d[\d:.]*(?: ?{_CLOCK_SUFFIX
 _has_word = re.compile(r"[^\W\d]{2}").search
 _starts_as_number = re.compile(r"[-+.]?\d").match
 _is_total = re.compile(_TOTAL).match
-_is_blank = re.compile(r"[-\s;,|\"]*|[-=+|:;,\s]*(?:---|===|:--|--:)[-=+|:;,\s]*").fullmatch
+_is_blank = re.compile(r"[-\s;,|\"]*|(?=.*?(?:---|===|:--|--:))[-=+|:;,\s]*+").fullmatch
 _is_dressed_number = re.compile(r"\W*\d[\d.,' ]*\W*").fullmatch  # Such as (3.5).
 _has_digit = re.compile(r"\d").search
 
@@ -96,6 +99,10 @@ class Layout:
         self.text = _SPACE_IN_TIME.sub(r"\1", text) if self.separator == " " else text
         lines = sample(self.text) if len(self.text) < len(text) else lines
         spoken = [line for line in lines if hash_labels or not COMMENT_MARK.match(line)]
+        widest = max(
+            (len(line.split(self.separator.strip() or None)) for line in spoken), default=0
+        )
+        require_within(widest, MAX_COLUMNS, "columns", "Save one row per sample.")
         self.columns = value_columns([self.split(line) for line in spoken])
 
     def split(self, line: str) -> list[str]:
@@ -104,26 +111,22 @@ class Layout:
     def blocks(self) -> list[Block]:
         blocks: list[Block] = []
         for gap, run in self._runs() if self.columns else ():
-            last = blocks[-1] if blocks else None
-            restarts = bool(last and run and gap and self._restarts(last, gap, run))
-            if last and run and not restarts and all(line.kind is Kind.BLANK for line in gap):
-                last.rows.append(run)
-                continue
-            titles = self._titles(gap, run, parted=restarts or not last)
-            said = [line for line in gap if line.kind not in (Kind.BLANK, Kind.COMMENT)]
-            # Faulty rows belong to the block that they touch, where they will be named.
-            before = said[: said.index(titles[0])] if titles else said
-            after = said[said.index(titles[-1]) + 1 :] if titles else [] if last else said
-            rows = {*after, *(before if last else ())}
-            rest = [line for line in gap if line.kind is not Kind.BLANK and line not in rows]
-            if last:
-                last.rows += before
-            if run and (titles or restarts or not last):
+            parted = not blocks or bool(run and self._restarts(blocks[-1], gap, run))
+            lines = [line for line in gap if line.kind is not Kind.BLANK]
+            titles = self._titles(gap, run, parted) if lines else []
+            # Faulty rows go to the block that they touch, where they will be named.
+            said = [line for line in lines if line.kind is not Kind.COMMENT]
+            before = said[: said.index(titles[0]) if titles else None] if blocks else []
+            after = said[said.index(titles[-1]) + 1 if titles else len(before) :]
+            rest = sorted({*lines} - {*before, *after}, key=lambda line: line.numbers[0])
+            if blocks:
+                blocks[-1].rows += before
+            if run and (titles or parted):
                 blocks.append(Block(rest, after))
             if blocks:
-                blocks[-1].left_out += filter(self._holds_values, rest)
-                blocks[-1].left_out += [] if run else titles[:1]
                 blocks[-1].rows += [run] if run else []
+                blocks[-1].left_out += filter(self._holds_values, rest)
+                blocks[-1].left_out += [] if run else titles[:1] + after
         return blocks
 
     def _runs(self) -> Iterator[tuple[list[Lines], Lines | None]]:
@@ -185,20 +188,20 @@ class Layout:
 
     def _titles(self, gap: list[Lines], run: Lines | None, parted: bool) -> list[Lines]:
         """The lines between two runs that end a block: words, and by their place the doubtful."""
-        words = [line for line in gap if line.kind is Kind.WORDS]
-        doubt = next((line for line in gap if line.kind is Kind.DOUBTFUL), None)
+        either = [line for line in gap if line.kind in (Kind.WORDS, Kind.DOUBTFUL)]
+        words = [line for line in either if line.kind is Kind.WORDS]
+        doubt = next((line for line in either if line.kind is Kind.DOUBTFUL), None)
         if doubt is None:
             return words
         if run is None:  # A last row that was cut short is a fault, and a row of totals is not.
-            titled = bool(words) or not is_value(self.split(doubt.text)[0])
+            totals = len(either) <= MOST_TOTALS and not is_value(self.split(doubt.text)[0])
+            titled = totals or either[0] in words
         elif words:  # The first row under a header is a row.
             header, row = self.split(words[-1].text), self.split(run.text.partition("\n")[0])
             titled = len(header) != len(row) or doubt.numbers[0] < words[-1].numbers[0]
         else:
             titled = parted or any(line.kind is Kind.BLANK for line in gap[: gap.index(doubt)])
-        return (
-            [each for each in gap if each.kind in (Kind.WORDS, Kind.DOUBTFUL)] if titled else words
-        )
+        return either if titled else words
 
     def _restarts(self, block: Block, gap: list[Lines], run: Lines) -> bool:
         """Whether the block's first point comes again after a comment, title or empty line."""

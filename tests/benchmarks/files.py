@@ -27,6 +27,8 @@ def jobs(folder):
     clean, european, model = folder / "clean.csv", folder / "european.csv", folder / "model.json"
     frame.to_csv(clean, index=False, float_format="%.8f")
     european.write_text(clean.read_text().replace(",", ";").replace(".", ","))
+    dated, times = folder / "dated.csv", pd.date_range("2000-01-01", periods=ROWS, freq="601s")
+    frame.assign(phi=times).to_csv(dated, index=False, float_format="%.8f")
     samples = mt.Samples(x, frame.energy, 360)
     small = mt.fit(samples.take(slice(50)), "regularized", degree=4)
     small.save(folder / "small.json")
@@ -44,6 +46,12 @@ def jobs(folder):
             lambda: mt.read_samples(european, [360, 360]),
             "pandas, told the layout",
             lambda: pd.read_csv(european, sep=";", decimal=","),
+        ),
+        (
+            "read one with dates",
+            lambda: mt.read_samples(dated, ["1d", 360]),
+            "pandas, told the column",
+            lambda: pd.read_csv(dated, parse_dates=["phi"]),
         ),
         (
             "write a CSV file",

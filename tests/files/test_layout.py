@@ -148,7 +148,9 @@ def test_limits_are_missing_values(read, caplog):
     assert "rows 2, 6" in caplog.text
 
 
-@pytest.mark.parametrize("labels", [("#1", "#2"), ("a", "#b"), ("#a", "-1"), ("3", "#4")])
+@pytest.mark.parametrize(
+    "labels", [("#1", "#2"), ("a", "#b"), ("#a", "-1"), ("3", "#4"), ("a", "total")]
+)
 def test_labels_that_start_like_comments(tmp_path, labels):
     text = "# scans\nid,phi,e\n" + "".join(rows(label + ",{x},{y}") for label in labels)
     (path := tmp_path / "a.csv").write_text(text)
@@ -204,6 +206,11 @@ def test_a_word_far_down_a_long_column_changes_no_other_row(read, monkeypatch):
     lines = [f"{i};{value!r}".replace(".", ",") for i, value in enumerate(y.tolist())]
     lines[2750] = "2750;>3"
     assert read("\n".join(lines), 7, drop_missing=True).y.tolist() == np.delete(y, 2750).tolist()
+
+
+def test_samples_saved_along_one_line_are_refused(read):
+    with pytest.raises(LimitError, match="one row per sample"):
+        read("1.5," * 20_000)
 
 
 def test_too_many_rows_are_refused_before_the_text_is_decoded(tmp_path, monkeypatch):

@@ -1,6 +1,11 @@
 """Random polynomials, and their values from the definition in extended precision."""
 
+import ctypes
+import shutil
+import subprocess
+
 import numpy as np
+import pytest
 
 from mintorus import Domain, TrigPolynomial
 from mintorus.torus.frequencies import Space
@@ -53,3 +58,15 @@ def exact(polynomial, x):
             phase = phase + np.outer(column % entry.period / entry.period * 2 * PI, k)
     cosine, sine = polynomial.amplitudes.real, -polynomial.amplitudes.imag
     return (weight * (cosine * np.cos(phase) + sine * np.sin(phase))).sum(axis=1)
+
+
+needs_compiler = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
+
+
+def compiled(source, folder):
+    """The C source as a library, if it compiles with no warning."""
+    (folder / "a.c").write_text(source, encoding="ascii")
+    strict = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Wconversion", "-Werror"]
+    command = ["cc", *strict, "-O1", "-shared", "-fPIC", "a.c", "-o", "a.so", "-lm"]
+    subprocess.run(command, cwd=folder, check=True)
+    return ctypes.CDLL(str(folder / "a.so"))

@@ -2,8 +2,6 @@
 
 import ctypes
 import re
-import shutil
-import subprocess
 
 import numpy as np
 import pytest
@@ -11,20 +9,14 @@ import pytest
 from mintorus import InputError
 from mintorus.errors import LimitError
 from mintorus.torus.grids import mesh
-from tests.torus.calculus.cases import SHAPES, random_points, random_polynomial, series
-
-FLAGS = [
-    "-std=c99",
-    "-pedantic",
-    "-Wall",
-    "-Wextra",
-    "-Wconversion",
-    "-Werror",
-    "-O1",
-    "-shared",
-    "-fPIC",
-]
-needs_compiler = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
+from tests.torus.calculus.cases import (
+    SHAPES,
+    compiled,
+    needs_compiler,
+    random_points,
+    random_polynomial,
+    series,
+)
 
 CIRCLE, CYLINDER = random_polynomial([360], 7), random_polynomial([360, "-2:5"], 3)
 CASES = [
@@ -68,9 +60,7 @@ def test_the_c_function_keeps_its_bound_at_every_input(tmp_path):
             f"  *bound = T{n}_WORST_CASE; return T{n}_FRACTION_BITS; }}\n"
         )
     assert not re.search(r"float|double|math\.h|\d\.\d", re.sub(r"(?s)/\*.*?\*/", "", source))
-    (tmp_path / "tables.c").write_text(source)
-    subprocess.run(["cc", *FLAGS, "tables.c", "-o", "tables.so"], cwd=tmp_path, check=True)
-    library = ctypes.CDLL(str(tmp_path / "tables.so"))
+    library = compiled(source, tmp_path)
     for n, ((T, _), table) in enumerate(zip(CASES, tables, strict=True)):
         phases, x = every_phase(table)
         counts, bound = np.empty(len(x), np.int32), np.zeros(1, np.int64)
@@ -122,10 +112,8 @@ def test_a_table_can_start_anywhere(tmp_path):
     table = CYLINDER.lookup_table([24, 30], start=-180)
     assert (table.axes[0][[0, -1]].tolist(), table.axes[1][0]) == ([-180, 165], -2)
     assert table.values == pytest.approx(CYLINDER(mesh(table.axes)))
-    wrapper = "double read(double a, double b) { return table_at(a, b); }\n"
-    (tmp_path / "t.c").write_text(table.c_source() + wrapper.replace("read", "at"))
-    subprocess.run(["cc", *FLAGS, "t.c", "-o", "t.so", "-lm"], cwd=tmp_path, check=True)
-    at, x = ctypes.CDLL(str(tmp_path / "t.so")).at, random_points(CYLINDER.domain, 500)
+    source = table.c_source() + "double at(double a, double b) { return table_at(a, b); }\n"
+    at, x = compiled(source, tmp_path).at, random_points(CYLINDER.domain, 500)
     at.restype, at.argtypes = ctypes.c_double, [ctypes.c_double] * 2
     values = np.array([at(*point) for point in x])
     assert values == pytest.approx(table(x), abs=1e-11)

@@ -1,14 +1,20 @@
 """Coefficient tables against the documented formulas, and lookup tables against their bounds."""
 
 import ctypes
-import shutil
-import subprocess
 
 import numpy as np
 import pytest
 
 from mintorus import Domain, InputError, TrigPolynomial
-from tests.torus.calculus.cases import SHAPES, exact, random_points, random_polynomial, series
+from tests.torus.calculus.cases import (
+    SHAPES,
+    compiled,
+    exact,
+    needs_compiler,
+    random_points,
+    random_polynomial,
+    series,
+)
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -80,7 +86,7 @@ def test_lookup_settings_are_checked():
             attempt()
 
 
-@pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
+@needs_compiler
 def test_the_c_source_compiles_cleanly_and_keeps_the_bound(tmp_path):
     cases = [
         (SHAPES[0], 256, "float64", "linear"),
@@ -100,19 +106,7 @@ def test_the_c_source_compiles_cleanly_and_keeps_the_bound(tmp_path):
         source += [
             f"double read{number}(const double *x) {{ return t{number}_at({arguments}); }}\n"
         ]
-    (tmp_path / "tables.c").write_text("".join(source), encoding="ascii")
-    flags = [
-        "-std=c99",
-        "-pedantic",
-        "-Wall",
-        "-Wextra",
-        "-Wconversion",
-        "-Werror",
-        "-shared",
-        "-fPIC",
-    ]
-    subprocess.run(["cc", *flags, "tables.c", "-o", "tables.so", "-lm"], cwd=tmp_path, check=True)
-    library = ctypes.CDLL(str(tmp_path / "tables.so"))
+    library = compiled("".join(source), tmp_path)
     for number, (T, table) in enumerate(built):
         read = library[f"read{number}"]
         read.restype = ctypes.c_double
