@@ -15,6 +15,7 @@ from .errors import MintorusError as MintorusError
 from .errors import MintorusWarning as MintorusWarning
 from .errors import SolverError as SolverError
 from .errors import UnboundedError as UnboundedError
+from .exports.dihedrals import dihedral_terms as dihedral_terms
 from .factory.fitting import fit as fit
 from .factory.fitting import problem as problem
 from .factory.fitting import result as result

@@ -71,7 +71,7 @@ def dihedral_terms(
     >>> phi = np.arange(0, 360, 30)
     >>> scan = mt.Samples(phi, 1.5 * np.cos(np.radians(3 * phi)), period=360)
     >>> fit = mt.fit(scan, "least-squares", frequencies=[3], symmetry="even")
-    >>> print(dihedral_terms(fit, "gromacs", energy_unit="kcal/mol").splitlines()[-1])
+    >>> print(mt.dihedral_terms(fit, "gromacs", energy_unit="kcal/mol").splitlines()[-1])
     A      B      C      D      9       0.000000     6.27600000   3
     """
     if format not in FORMATS:

@@ -14,7 +14,6 @@ from openmm import app, unit
 from parmed.amber import AmberParameterSet
 
 import mintorus as mt
-from mintorus.exports.dihedrals import dihedral_terms
 from tests.benchmarks.common import print_header, print_row
 
 TYPES = "ABCD"
@@ -81,7 +80,7 @@ def main():
     with TemporaryDirectory() as folder:
         for read in (from_amber, from_gromacs, from_openmm):
             name = read.__name__.removeprefix("from_")
-            system = read(dihedral_terms(fit, name, energy_unit="kcal/mol"), Path(folder))
+            system = read(mt.dihedral_terms(fit, name, energy_unit="kcal/mol"), Path(folder))
             spread = np.ptp(energies(system, angles) - 4.184 * fit(angles))
             print_row(name, f"{spread:.1e}")
             assert spread < TOLERANCE
