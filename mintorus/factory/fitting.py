@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
 import cvxpy as cp
 
@@ -14,14 +14,16 @@ from mintorus.estimators.recovery.assumed import options_from
 from mintorus.estimators.statement import Statement
 from mintorus.factory.estimators import Estimator, estimator_named
 from mintorus.factory.side import fitted_side_terms
-from mintorus.modelling.variable import require_samples, variable
+from mintorus.modelling.variable import require_samples, variable, variables
 from mintorus.results.fit import Fit
+from mintorus.results.result import Result
+from mintorus.solvers.overshoot import between_nodes
 from mintorus.solvers.route import Outcome, review, run, solver_name
 from mintorus.solvers.stopping import DEFAULT_TOL, Stopping
-from mintorus.solvers.verify import between_nodes
 from mintorus.torus.samples import Samples
 
 Assumptions = Mapping[str, Any] | None
+AnyResult = TypeVar("AnyResult", bound=Result)
 
 
 def fit(
@@ -31,6 +33,7 @@ def fit(
     solver: str = "auto",
     tol: float | None = None,
     time_limit: float | None = None,
+    solver_options: Mapping[str, Any] | None = None,
     assume: Assumptions = None,
     **options: Any,
 ) -> Fit:
@@ -51,6 +54,8 @@ def fit(
         The relative gap to prove. By default 1e-6, or 0.01 for a very large problem.
     time_limit : float, optional
         In seconds. By default there is none.
+    solver_options : dict, optional
+        The named solver's own options, such as ``{"max_iters": 500}``.
     assume : dict, optional
         The arguments of `Fit.certify`, such as ``{"slope": 0.3, "noise": 0.01}``. The fit then
         carries its `certificate`.
@@ -89,6 +94,7 @@ def fit(
     >>> fit.status, fit.certificate.holds
     ('optimal', True)
     """
+    options["solver_options"] = solver_options
     return _warned(Job.of(estimator, solver, tol, time_limit, assume, options).fit(samples))
 
 
@@ -140,21 +146,31 @@ def solve(
     *,
     tol: float | None = None,
     time_limit: float | None = None,
+    solver_options: Mapping[str, Any] | None = None,
     assume: Assumptions = None,
-) -> Fit:
-    """Solve a problem that is written with a `TrigVariable`, and verify the answer.
+) -> Any:
+    """Solve a convex problem, and verify the answer.
+
+    It may hold any number of `TrigVariable`s and ordinary variables. As with CVXPY's own solve, the
+    variables' values, the constraints' duals and the problem's status and value are set.
 
     Parameters
     ----------
     problem : cvxpy.Problem
         From `problem`, or the user's own.
-    solver, tol, time_limit, assume : optional
+    solver, tol, time_limit, solver_options, assume : optional
         As for `fit`.
 
     Returns
     -------
-    Fit
-        Its estimator is "custom", unless the problem came from `problem` as it is.
+    Fit or Result
+        A Fit if the problem has just one TrigVariable, made with samples. Its estimator is
+        "custom", unless the problem came from `problem` as it is.
+
+    Raises
+    ------
+    InfeasibleError, UnboundedError
+        If the problem has no solution.
 
     Examples
     --------
@@ -165,12 +181,12 @@ def solve(
     >>> fit.status, round(fit.objective, 4)
     ('optimal', 2.5)
     """
-    stopping = Stopping.of(tol, time_limit)
+    stopping = Stopping.of(tol, time_limit, solver_options)
     outcome = run(problem, solver_name(solver, stopping), stopping)
-    return _warned(_certified(_as_fit(*_origin(problem), outcome, stopping), assume))
+    return _warned(_reported(problem, outcome, stopping, assume))
 
 
-def result(problem: cp.Problem, *, tol: float | None = None, assume: Assumptions = None) -> Fit:
+def result(problem: cp.Problem, *, tol: float | None = None, assume: Assumptions = None) -> Any:
     """Verify the answer that CVXPY's own ``problem.solve()`` found.
 
     Parameters
@@ -182,12 +198,12 @@ def result(problem: cp.Problem, *, tol: float | None = None, assume: Assumptions
 
     Returns
     -------
-    Fit
+    Fit or Result
         Its status is recomputed from the coefficients, whatever the solver claimed.
     """
     stopping = Stopping.of(tol, None)
     outcome = review(problem, stopping)
-    return _warned(_certified(_as_fit(*_origin(problem), outcome, stopping), assume))
+    return _warned(_reported(problem, outcome, stopping, assume))
 
 
 class EstimatorProblem(cp.Problem):
@@ -219,7 +235,8 @@ class Job:
         options: Mapping[str, Any],
     ) -> Job:
         """Check the settings, and start the clock."""
-        chosen, stopping = estimator_named(estimator), Stopping.of(tol, time_limit)
+        chosen, options = estimator_named(estimator), dict(options)
+        stopping = Stopping.of(tol, time_limit, options.pop("solver_options", None))
         solver = solver_name(solver, stopping)
         chosen.check(options)
         _require_mapping(assume)
@@ -245,10 +262,32 @@ class Job:
         return _certified(self.solve(built) if self.estimator.convex else built, self.assume)
 
 
-def _origin(problem: cp.Problem) -> tuple[str, Statement]:
+def _reported(
+    problem: cp.Problem, outcome: Outcome, stopping: Stopping, assume: Assumptions
+) -> Result:
     if isinstance(problem, EstimatorProblem):
-        return problem.estimator, problem.statement
-    return "custom", Statement(problem)
+        return _certified(_as_fit(problem.estimator, problem.statement, outcome, stopping), assume)
+    found = variables(problem)
+    if len(found) == 1 and found[0].unknowns.samples is not None:
+        return _certified(_as_fit("custom", Statement(problem), outcome, stopping), assume)
+    if assume is not None:
+        raise InputError("`assume` certifies a fit, which needs one TrigVariable with samples.")
+    return Result(**_verified(problem, outcome))
+
+
+def _verified(problem: cp.Problem, outcome: Outcome, notes: tuple[str, ...] = ()) -> dict[str, Any]:
+    """The fields of a Result."""
+    verdict = outcome.verdict
+    return {
+        "status": verdict.status,
+        "objective": verdict.objective,
+        "lower_bound": verdict.bound,
+        "grid_violation": between_nodes(problem),
+        "solver": outcome.solver,
+        "solver_reason": outcome.reason,
+        "verification_seconds": outcome.verifying,
+        "notes": (*notes, verdict.remark) if verdict.remark else notes,
+    }
 
 
 def _as_fit(estimator: str, statement: Statement, outcome: Outcome, stopping: Stopping) -> Fit:
@@ -265,13 +304,7 @@ def _as_fit(estimator: str, statement: Statement, outcome: Outcome, stopping: St
         degree=T.degree,
         inference=statement.inference,
         beside=fitted_side_terms(statement, T.samples),
-        status=verdict.status,
-        objective=verdict.objective,
-        lower_bound=verdict.bound,
-        grid_violation=between_nodes(statement.problem),
-        solver=outcome.solver,
-        solver_reason=outcome.reason,
-        notes=(*choices.notes, verdict.remark) if verdict.remark else choices.notes,
+        **_verified(statement.problem, outcome, choices.notes),
     )
     return statement.assess(found) if statement.assess else found
 
@@ -283,7 +316,7 @@ def _certified(found: Fit, assume: Assumptions) -> Fit:
     return replace(found, certificate=found.certify(*keywords.pop("classes", ()), **keywords))
 
 
-def _warned(found: Fit) -> Fit:
+def _warned(found: AnyResult) -> AnyResult:
     if found.failed:
         message = f"This fit is not optimal: its status is {found.status}."
         warnings.warn(message, MintorusWarning, stacklevel=3)

@@ -8,13 +8,57 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 from cvxpy.atoms.affine.binary_operators import MulExpression
+from scipy.sparse import csr_array
 
+from mintorus.errors import InputError
 from mintorus.linalg.operators import Operator
 from mintorus.runtime.arrays import Floats
 from mintorus.runtime.limits import MAX_SOLVER_BYTES, require_within
+from mintorus.torus.domain import Domain
+from mintorus.torus.frequencies import Space
+from mintorus.torus.polynomial import TrigPolynomial
+from mintorus.torus.samples import Samples
+from mintorus.torus.transforms import Grid
 
 # CVXPY's copies of a matrix entry and a solver's factorisation, as measured on the textbook R_N.
 BYTES_PER_ENTRY = 250
+
+
+class Coefficients(cp.Variable):
+    """The CVXPY variable of a TrigVariable, its `owner`, to which a problem leads back.
+
+    The polynomial's coefficients are its entries, or `basis` times those.
+    """
+
+    owner: Any
+    inputs: Domain
+    space: Space
+    samples: Samples | None
+    basis: csr_array | None
+    grid_factor: float
+
+    @property
+    def constant(self) -> int | None:
+        """The index of the entry that adds a constant, if there is one."""
+        if self.basis is None or self.space.constant is None:
+            return self.space.constant
+        last = self.basis[:, [-1]]
+        return self.size - 1 if last.nnz == 1 and last[self.space.constant, 0] == 1 else None
+
+    @property
+    def polynomial(self) -> TrigPolynomial | None:
+        if (found := self.value) is None:
+            return None
+        coefficients = found if self.basis is None else self.basis @ found
+        return TrigPolynomial(self.inputs, self.space, coefficients)
+
+    def nodes(self, size: Any = None) -> Grid:
+        if size is None:
+            return Grid(self.space.paper_grid(self.grid_factor))
+        counts, q = np.atleast_1d(size), self.space.q
+        if counts.dtype.kind not in "iu" or counts.size not in (1, q) or counts.min() < 1:
+            raise InputError(f"A grid's size is a whole number, or one per input; not {size!r}.")
+        return Grid(np.broadcast_to(counts, q).tolist())
 
 
 class LazyMatrix(cp.Constant):
@@ -57,6 +101,10 @@ class Image(MulExpression):
     def _value_impl(self) -> Any:
         coefficients = self.args[1].value
         return None if coefficients is None else self.operator.forward(coefficients)
+
+    def _supports_diffengine(self) -> bool:
+        """That backend finds atoms by the name of their class, and some reach it uncopied."""
+        return False
 
     def copy(self, args: Any = None, id_objects: Any = None) -> MulExpression:
         """CVXPY's reductions work on copies, and its backend knows only its own atoms."""

@@ -1,197 +1,315 @@
-"""The form in which solvers see a statement.
+"""The one form in which solvers see a problem: a cone program with fast transforms in it.
 
-    minimise    objective(u)
-    subject to  A u = target           for each equality
-                lower <= A u <= upper  for each bound
-                budget(u) <= 0         for each budget
+    minimise    sum weight_i s_i^2  +  cost . x  +  constant
+    subject to  s = matrix x + offset, with each row of s in the cone of its kind
 
-The objective and the budgets are Costs: weighted sums of sup norms and squared norms, and a linear
-part. The data and the rows are of size about one; `Units` leads back to the user's.
+The vector x has three parts: the coefficients of the polynomials, their *images* under operators
+such as a fast transform, and the ordinary variables. The images follow from the coefficients, and
+the sparse matrix reaches the coefficients only through them.
+
+A dual solution y has one multiplier for each row, and the Lagrangian is the objective less y . s.
 """
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass, field, replace
+from enum import IntEnum
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from mintorus.linalg.normal import NormalMatrix
-from mintorus.linalg.operators import Operator
-from mintorus.runtime.arrays import EPS, Floats
-from mintorus.torus.frequencies import Space
+from mintorus.linalg.operators import Diagonal, Operator
+from mintorus.runtime.arrays import Floats, Ints
+
+Mask = np.ndarray[Any, np.dtype[np.bool_]]
+
+DENSE = 0.02  # the share of entries from which BLAS on dense columns beats sparse products
 
 
-@dataclass(eq=False)
-class Block:
-    """The rows A = factor * operator, with lower <= A u <= upper wanted. A side may be missing.
+class Kind(IntEnum):
+    """What is asked of a row. A finished program has its rows in this order."""
 
-    In a norm or an equality both sides are the target, and `weight` multiplies the norm. The
-    expression that the user wrote is `unit` times these rows.
-    """
+    SQUARE = 0
+    ZERO = 1
+    NONNEG = 2
+    SOC = 3  # the first row, the head, is at least the 2-norm of the others, the tail
+    EXP = 4  # (a, b, c) with b exp(a / b) <= c
+    POWER = 5  # (a, b, c) with a^weight b^(1 - weight) >= |c|
+    PSD = 6
+    ROTATED = 7  # (p, q, tail) with 4 p q >= |tail|^2; only during presolve
+    DROPPED = 8
+
+
+class Entries(NamedTuple):
+    """A sparse matrix as triplets. On small problems this costs far less than SciPy's classes."""
+
+    row: Ints
+    column: Ints
+    value: Floats
+
+    def where(self, chosen: Mask | Ints) -> Entries:
+        return Entries(self.row[chosen], self.column[chosen], self.value[chosen])
+
+    def times(self, x: Floats, rows: int) -> Floats:
+        return totals(self.row, self.value * x[self.column], rows)
+
+    def transposed_times(self, y: Floats, columns: int) -> Floats:
+        return totals(self.column, self.value * y[self.row], columns)
+
+    def absolute(self) -> Entries:
+        return Entries(self.row, self.column, np.abs(self.value))
+
+    def joined(self, *others: Entries) -> Entries:
+        return Entries(*(np.concatenate(parts) for parts in zip(self, *others, strict=True)))
+
+    def summed(self, columns: int) -> Entries:
+        """The same matrix with one entry for each place, and no zeros."""
+        keys, place = np.unique(self.row * columns + self.column, return_inverse=True)
+        value = totals(place, self.value, len(keys))
+        return Entries(keys // columns, keys % columns, value).where(value != 0)
+
+
+def totals(index: Ints, values: Floats, count: int) -> Floats:
+    """The sum of the `values` at each index below `count`."""
+    return np.bincount(index, values, count).astype(float, copy=False)
+
+
+def maxima(index: Ints, values: Floats, count: int, least: float = 0.0) -> Floats:
+    """The largest of `least` and the `values` at each index below `count`."""
+    found = np.full(count, least)
+    np.maximum.at(found, index, values)
+    return found
+
+
+class Transform(NamedTuple):
+    """x[image] = operator @ x[source], where `source` holds one polynomial's coefficients."""
 
     operator: Operator
-    factor: float
-    lower: Floats | None
-    upper: Floats | None
-    unit: float = 1.0
-    weight: float = 1.0
+    source: slice
+    image: slice
 
-    @property
-    def size(self) -> int:
-        return self.operator.shape[0]
+    def forward_bound(self, sizes: Floats) -> Floats | float:
+        """A bound on each entry of the image, for coefficients of at most these `sizes`."""
+        products = self.operator.sizes * sizes[self.source]
+        return products if isinstance(self.operator, Diagonal) else float(products.sum())
 
-    @property
-    def target(self) -> Floats:
-        assert self.upper is not None
-        return self.upper
-
-    @property
-    def sides(self) -> list[tuple[int, Floats]]:
-        """Each side as (sign, limit), meaning sign * (A u - limit) <= 0."""
-        both = ((1, self.upper), (-1, self.lower))
-        return [(sign, limit) for sign, limit in both if limit is not None]
-
-    @property
-    def sizes(self) -> Floats:
-        return abs(self.factor) * self.operator.sizes
-
-    @cached_property
-    def gram_diagonal(self) -> Floats | None:
-        diagonal = self.operator.gram_diagonal
-        return None if diagonal is None else self.factor**2 * diagonal
-
-    def forward(self, u: Floats) -> Floats:
-        return self.operator.forward(self.factor * u)
-
-    def adjoint(self, weights: Floats) -> Floats:
-        return self.factor * self.operator.adjoint(weights)
-
-    def rows(self, index: Any = slice(None)) -> Floats:
-        return self.factor * self.operator.rows(index)
-
-    def add_gram(self, weights: Floats | float, normal: NormalMatrix) -> None:
-        self.operator.add_gram(np.broadcast_to(self.factor**2 * weights, self.size), normal)
-
-    def roughly(self) -> Block:
-        return replace(self, operator=self.operator.roughly())
-
-    def residual(self, u: Floats) -> Floats:
-        return self.forward(u) - self.target
-
-    def excess(self, u: Floats) -> Floats:
-        """How far each row is beyond its limits; negative within them."""
-        values = self.forward(u)
-        return np.max([sign * (values - limit) for sign, limit in self.sides], axis=0)
-
-
-@dataclass(eq=False)
-class Cost:
-    """sum w ||A u - target||_inf + sum w ||A u - target||_2^2 + linear . u + constant."""
-
-    sups: list[Block] = field(default_factory=list)
-    squares: list[Block] = field(default_factory=list)
-    linear: Floats | None = None
-    constant: float = 0.0
-
-    def value(self, u: Floats) -> float:
-        sups = sum(block.weight * np.abs(block.residual(u)).max() for block in self.sups)
-        squares = sum(block.weight * np.square(block.residual(u)).sum() for block in self.squares)
-        return float(
-            sups + squares + (0 if self.linear is None else self.linear @ u) + self.constant
+    def adjoint_bound(self, sizes: Floats, power: int = 1) -> Floats:
+        """A bound on |operator|' times the image's part of `sizes`, with entries to this power."""
+        own = sizes[self.image]
+        return self.operator.sizes**power * (
+            own if isinstance(self.operator, Diagonal) else own.sum()
         )
-
-    def at_residual(self, size: float) -> float:
-        """What the terms add up to when every residual has this size."""
-        sups = sum(block.weight for block in self.sups)
-        squares = sum(block.weight * block.size for block in self.squares)
-        linear = 0 if self.linear is None else np.abs(self.linear).max()
-        return float((sups + linear) * size + squares * size**2)
-
-    def divide(self, divisor: float) -> None:
-        for block in self.sups + self.squares:
-            block.weight /= divisor
-        self.linear = None if self.linear is None else self.linear / divisor
-        self.constant /= divisor
-
-
-@dataclass(frozen=True)
-class Units:
-    """The user's coefficients are offset + scale * u, and their objective is gain * objective.
-
-    With `root`, the user's objective is a 2-norm, and the program minimises its square.
-    """
-
-    offset: Floats
-    scale: float
-    gain: float = 1.0
-    root: bool = False
-
-    def coefficients(self, u: Floats) -> Floats:
-        return self.offset + self.scale * u
-
-    def unknowns(self, coefficients: Floats) -> Floats:
-        return (coefficients - self.offset) / self.scale
-
-    def objective(self, value: float) -> float:
-        return math.sqrt(max(self.gain * value, 0)) if self.root else self.gain * value
-
-    @property
-    def rounding(self) -> float:
-        """The error in u from storing the coefficients beside a large offset."""
-        return 2 * EPS * float(np.abs(self.offset).max()) / self.scale
 
 
 @dataclass(eq=False)
 class Program:
-    space: Space
-    units: Units
-    objective: Cost
-    equalities: list[Block] = field(default_factory=list)
-    bounds: list[Block] = field(default_factory=list)
-    budgets: list[Cost] = field(default_factory=list)
+    """`places` counts each row's position in its cone. The other arrays are as in the formula."""
+
+    transforms: list[Transform]
+    coefficients: slice
+    variables: slice
+    entries: Entries
+    offset: Floats
+    kinds: Ints
+    places: Ints
+    weights: Floats
+    cost: Floats
+    constant: float
+    integers: Ints
+    roundings: Floats | float = 0.0
+    """Each coefficient's error from being stored in the user's units, beside a large offset."""
+
+    @cached_property
+    def rounding(self) -> float:
+        return float(np.max(self.roundings, initial=0))
+
+    @cached_property
+    def has_objective(self) -> bool:
+        return bool(self.count(Kind.SQUARE) or self.cost.any())
 
     @property
-    def costs(self) -> list[Cost]:
-        return [self.objective, *self.budgets]
+    def is_dense(self) -> bool:
+        """Whether the columns of the ordinary variables are best stored densely."""
+        return len(self.entries.row) >= DENSE * self.rows * (self.columns - self.variables.start)
+
+    @cached_property
+    def magnitudes(self) -> Entries:
+        return self.entries.absolute()
 
     @property
-    def sups(self) -> list[Block]:
-        return [block for cost in self.costs for block in cost.sups]
+    def rows(self) -> int:
+        return len(self.offset)
 
     @property
-    def squares(self) -> list[Block]:
-        return [block for cost in self.costs for block in cost.squares]
+    def columns(self) -> int:
+        return len(self.cost)
 
     @property
-    def blocks(self) -> list[Block]:
-        return self.sups + self.squares + self.equalities + self.bounds
+    def images(self) -> slice:
+        return slice(self.coefficients.stop, self.variables.start)
 
-    @property
-    def is_least_squares(self) -> bool:
-        """Whether it is squared norms under equalities, which linear algebra solves at once."""
-        others = self.sups or self.bounds or self.budgets or self.objective.linear is not None
-        return bool(self.squares) and not others
+    @cached_property
+    def unknowns(self) -> Ints:
+        """The columns that are not images."""
+        return np.r_[self.coefficients, self.variables]
 
-    def equality_error(self, u: Floats) -> float:
-        return max((float(block.excess(u).max()) for block in self.equalities), default=0.0)
+    @cached_property
+    def _starts(self) -> list[int]:
+        return np.searchsorted(self.kinds, np.arange(len(Kind) + 1)).tolist()
 
-    def violation(self, u: Floats) -> float:
-        """The largest amount by which `u` breaks an inequality."""
-        beyond = [float(block.excess(u).max()) for block in self.bounds]
-        return max([0.0, *beyond, *(budget.value(u) for budget in self.budgets)])
+    def span(self, kind: Kind, last: Kind | None = None) -> slice:
+        """The rows of this kind, or of those from `kind` to `last`."""
+        return slice(self._starts[kind], self._starts[(last or kind) + 1])
+
+    def count(self, kind: Kind, last: Kind | None = None) -> int:
+        span = self.span(kind, last)
+        return span.stop - span.start
+
+    @cached_property
+    def matrix(self) -> csr_array:
+        row, column, value = self.entries
+        return csr_array((value, (row, column)), shape=(self.rows, self.columns))
+
+    @cached_property
+    def heads(self) -> Ints:
+        """For each row, the first row of its cone."""
+        return np.arange(self.rows) - self.places
+
+    def complete(self, x: Floats) -> Floats:
+        """Fill in the images of `x` from its coefficients."""
+        for operator, source, image in self.transforms:
+            x[image] = operator.forward(x[source])
+        return x
+
+    def pull_back(self, gradient: Floats) -> Floats:
+        """The adjoint of `complete`: move the images' part of `gradient` onto the coefficients."""
+        for operator, source, image in self.transforms:
+            gradient[source] += operator.adjoint(gradient[image])
+        gradient[self.images] = 0
+        return gradient
+
+    def values(self, x: Floats) -> Floats:
+        return self.entries.times(x, self.rows) + self.offset
+
+    def objective(self, x: Floats, values: Floats) -> float:
+        squares = self.span(Kind.SQUARE)
+        return float(self.weights[squares] @ values[squares] ** 2 + self.cost @ x + self.constant)
+
+    def at_residual(self, size: float, cap: float = np.inf) -> float:
+        """What the terms add up to when each has this size, and no weight is above `cap`."""
+        linear, squares = np.abs(self.cost), self.weights[self.span(Kind.SQUARE)]
+        return float(
+            np.minimum(linear, cap).sum() * size + np.minimum(squares, cap).sum() * size**2
+        )
+
+    def violation(self, values: Floats) -> float:
+        """The most by which a row is outside its linear or second-order cone."""
+        bounded = self.span(Kind.NONNEG, Kind.SOC)
+        return float(shortfalls(values[bounded], self.places[bounded]).max(initial=0))
+
+    def equality_error(self, values: Floats) -> float:
+        return float(np.abs(values[self.span(Kind.ZERO)]).max(initial=0))
+
+    def dense_rows(self, rows: Ints) -> Floats:
+        """These rows as a matrix over the `unknowns`."""
+        chosen, start = self.matrix[rows], self.coefficients.stop
+        dense = np.zeros((len(rows), len(self.unknowns)))
+        dense[:, start:] = chosen[:, self.variables].toarray()
+        for operator, source, image in self.transforms:
+            part = chosen[:, image]
+            if len(used := np.unique(part.indices)):
+                dense[:, source] += part[:, used] @ operator.rows(used)
+        return dense
+
+    def with_rows(self, rows: Ints) -> Program:
+        """The program that has only these rows, in this order."""
+        number = np.full(self.rows, -1)
+        number[rows] = np.arange(len(rows))
+        renumbered = self.entries._replace(row=number[self.entries.row])
+        return replace(
+            self,
+            entries=renumbered.where(renumbered.row >= 0),
+            offset=self.offset[rows],
+            kinds=self.kinds[rows],
+            places=self.places[rows],
+            weights=self.weights[rows],
+        )
+
+    def with_columns(self, kept: Mask, transforms: list[Transform]) -> Program:
+        """The program that has only the `kept` columns, whose images `transforms` give."""
+        number, start = np.cumsum(kept) - 1, np.count_nonzero(kept[: self.variables.start])
+        return replace(
+            self,
+            transforms=transforms,
+            variables=slice(start, np.count_nonzero(kept)),
+            entries=self.entries._replace(column=number[self.entries.column]),
+            cost=self.cost[kept],
+            integers=number[self.integers],
+        )
+
+    @cached_property
+    def sites(self) -> tuple[Ints, Floats]:
+        """For each row with just one entry of an image: its column and value. Others have -1, 0."""
+        row, column, value = self.entries.where(self.entries.column < self.variables.start)
+        columns, values = np.full(self.rows, -1), np.zeros(self.rows)
+        single = np.bincount(row, minlength=self.rows)[row] == 1
+        columns[row[single]], values[row[single]] = column[single], value[single]
+        return columns, values
+
+    @cached_property
+    def lengths(self) -> Ints:
+        """The number of entries in each row."""
+        return np.bincount(self.entries.row, minlength=self.rows)
+
+    @cached_property
+    def heights(self) -> Entries:
+        """The entries of the epigraph variables: each has a cost, and only bounds rows from above.
+
+        No two of them share a row.
+        """
+        own = self.entries.where(self.entries.column >= self.variables.start)
+        kinds = self.kinds[own.row]
+        above = (kinds == Kind.NONNEG) | ((kinds == Kind.SOC) & (self.places[own.row] == 0))
+        chosen = self.cost > 0
+        chosen[own.column[~above | (own.value < 0)]] = chosen[self.integers] = False
+        own = own.where(chosen[own.column])
+        chosen[own.column[np.bincount(own.row, minlength=self.rows)[own.row] > 1]] = False
+        return own.where(chosen[own.column])
+
+    def tighten(self, x: Floats) -> Floats:
+        """Give each epigraph variable of a complete `x` the least value that is feasible."""
+        row, column, value = self.heights
+        if len(row):
+            x[column] = 0
+            needed = shortfalls(self.values(x), self.places)[row] / value
+            x[column] = maxima(column, needed, self.columns, -np.inf)[column]
+        return x
 
 
-@dataclass
+def shortfalls(values: Floats, places: Ints) -> Floats:
+    """For each head, the 2-norm of its tail less its own value; minus infinity in the tails.
+
+    A row that stands alone is a head with no tail.
+    """
+    if not places.any():
+        return -values
+    tail = places > 0
+    squares = totals(np.arange(len(values)) - places, tail * values**2, len(values))
+    return np.where(tail, -np.inf, np.sqrt(squares) - values)
+
+
+@dataclass(eq=False)
 class Solution:
     """A solver's claim, which verification does not trust.
 
-    `multipliers` has one number per row of a block, and `prices` one per budget.
+    `interior` holds dual points well inside the cones, from which a proof can bound the variables.
     """
 
-    u: Floats
-    multipliers: dict[Block, Floats] = field(default_factory=dict)
-    prices: dict[Cost, float] = field(default_factory=dict)
+    x: Floats
+    y: Floats
+    interior: list[Floats] = field(default_factory=list)
+    iterations: int | None = None
     stopped: bool = False  # at a limit of time or iterations
+    stalled: bool = False  # before its own test of convergence was met

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from pkgutil import resolve_name
 from typing import Any
 
 import cvxpy as cp
@@ -9,95 +11,62 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from mintorus.errors import InputError
-from mintorus.linalg.operators import Dense, Diagonal, Mapped, Operator
-from mintorus.modelling.expressions import Image, LazyMatrix, sup
-from mintorus.runtime.arrays import Floats
-from mintorus.runtime.checks import positive
+from mintorus.linalg.operators import Dense, Diagonal, Operator
+from mintorus.modelling.expressions import Coefficients, Image, LazyMatrix, sup
+from mintorus.modelling.functions import TrigExpression
+from mintorus.runtime.arrays import TAU, Floats
+from mintorus.runtime.checks import is_list, positive, switch
+from mintorus.torus.domain import Domain
 from mintorus.torus.evaluation import Evaluation
 from mintorus.torus.frequencies import Degree, Space, Symmetry
 from mintorus.torus.functionals import LinearFunctional
 from mintorus.torus.polynomial import TrigPolynomial
 from mintorus.torus.samples import Samples
-from mintorus.torus.transforms import Grid, Points
+from mintorus.torus.summation import exponentials
+from mintorus.torus.transforms import Grid
 
 LARGEST_LOG_WEIGHT = 500  # weights are squared and summed, and must not overflow
 
 
-class Coefficients(cp.Variable):
-    """The CVXPY variable of a TrigVariable, through which a problem leads back to it."""
-
-    owner: TrigVariable
-
-
-class TrigExpression:
-    """The unknown polynomial or one of its derivatives. Each method gives a CVXPY expression."""
-
-    def __init__(
-        self,
-        variable: TrigVariable,
-        space: Space,
-        orders: tuple[int, ...],
-        factor: float = 1.0,
-        mapping: csr_array | None = None,
-    ) -> None:
-        # The function is factor * D^orders of the polynomial in `space` with coefficients
-        # mapping @ c. Only a derivative along an interval needs a mapping.
-        self._variable, self._space = variable, space
-        self._orders, self._factor, self._mapping = orders, factor, mapping
-
-    def __call__(self, x: Any) -> cp.Expression:
-        """The values at the points `x`, in the user's units."""
-        samples = self._variable.samples
-        angles, shape = (samples.angles, (-1,)) if x is samples.x else samples.domain.locate(x)
-        if not len(angles):
-            raise InputError("There are no points to evaluate the polynomial at.")
-        values = self._at(Points(angles))
-        return values if len(shape) == 1 else cp.reshape(values, shape, order="C")
-
-    def on_grid(self, size: Any = None) -> cp.Expression:
-        """The values at `TrigVariable.grid(size)`, as a vector."""
-        return self._at(self._variable.nodes(size))
-
-    def derivative(self, axis: int | str = 0) -> TrigExpression:
-        """The partial derivative with respect to the user's x."""
-        domain = self._variable.samples.domain
-        j = domain.axis(axis)
-        space, orders, mapping = self._space, list(self._orders), self._mapping
-        if j in domain.even:
-            space, step = space.derivative(j)
-            mapping = step if mapping is None else step @ mapping
-        else:
-            orders[j] += 1
-        factor = self._factor / float(domain.per_radian[j])
-        return TrigExpression(self._variable, space, tuple(orders), factor, mapping)
-
-    def mean(self) -> cp.Expression:
-        """The mean over the domain, in the user's x."""
-        row = self._space.means() * (0.0 if any(self._orders) else self._factor)
-        return self._variable.linear(
-            row[None] if self._mapping is None else row[None] @ self._mapping
-        )[0]
-
-    def _at(self, sites: Grid | Points) -> cp.Expression:
-        evaluation = Evaluation(self._space, sites, self._orders)
-        operator = evaluation if self._mapping is None else Mapped(evaluation, self._mapping)
-        values = self._variable.apply(operator)
-        return values if self._factor == 1 else self._factor * values
-
-
 class TrigVariable(TrigExpression):
-    """An unknown polynomial on the domain of `samples`.
+    """An unknown trigonometric polynomial. Its methods give CVXPY expressions.
 
-    It lies in H_N for N = `degree`, or in the span of the constant and `frequencies`, or in a ready
-    `space`. Its grid has `grid_factor` * N points per input. With a `basis`, its coefficients are
-    `basis @ unknowns`, and a column that is the constant 1 comes last.
+    Parameters
+    ----------
+    samples : Samples or Domain, optional
+        Their domain is the polynomial's. With samples, `mt.solve` returns a Fit to them.
+    degree : float, or one for each input, optional
+        N, for the frequencies with ``|k| < N`` cycles per period.
+    period, interval, names : optional
+        The domain, as for `Samples`, in place of `samples`. Give a list for several inputs.
+    frequencies : list, optional
+        These frequencies and the constant, in place of a degree.
+    symmetry : {"even", "odd"}, optional
+        What the polynomial does when all the periodic inputs change sign.
+    grid_factor : float, default 3
+        The default grid has this many points per input for each unit of the degree.
+    space : Space, optional
+        A ready space, in place of a degree.
+    basis : sparse matrix, optional
+        The coefficients are then ``basis @ unknowns``. A column that is the constant 1 comes last.
+
+    Examples
+    --------
+    >>> import cvxpy as cp, mintorus as mt
+    >>> T = mt.TrigVariable(period=360, degree=2)
+    >>> problem = cp.Problem(cp.Minimize(T.sobolev_norm(1)), [T([0, 180]) == [1, -1]])
+    >>> print(mt.solve(problem).status, round(T.value(60), 6))
+    optimal 0.5
     """
 
     def __init__(
         self,
-        samples: Samples,
+        samples: Samples | Domain | None = None,
         degree: Degree | None = None,
         *,
+        period: Any = None,
+        interval: Any = None,
+        names: Sequence[str] | None = None,
         frequencies: Any = None,
         symmetry: Symmetry = None,
         grid_factor: float = 3,
@@ -106,67 +75,85 @@ class TrigVariable(TrigExpression):
     ) -> None:
         if positive(grid_factor, "grid_factor") < 2:
             raise InputError("`grid_factor` must be at least 2, or the grid misses whole waves.")
-        self.samples = require_samples(samples)
-        self.space = space or Space.of(
-            samples.domain, degree, frequencies=frequencies, symmetry=symmetry
-        )
-        self.grid_factor = grid_factor
-        self.basis = basis
-        self.size = self.space.size if basis is None else basis.shape[1]
-        self.unknowns = Coefficients(self.size, name="coefficients" if basis is None else "weights")
-        self.unknowns.owner = self
-        super().__init__(self, self.space, (0,) * samples.q)
+        domain = _domain(samples, period, interval, names, degree)
+        space = space or Space.of(domain, degree, frequencies=frequencies, symmetry=symmetry)
+        self.size = space.size if basis is None else basis.shape[1]
+        unknowns = Coefficients(self.size, name="coefficients" if basis is None else "weights")
+        unknowns.owner, unknowns.inputs, unknowns.space = self, domain, space
+        unknowns.samples = samples if isinstance(samples, Samples) else None
+        self.basis = unknowns.basis = basis
+        self.grid_factor = unknowns.grid_factor = grid_factor
+        super().__init__(unknowns)
+
+    @property
+    def samples(self) -> Samples:
+        """The samples that it was made with."""
+        if self.unknowns.samples is None:
+            raise InputError("This TrigVariable was made from a domain, and has no samples.")
+        return self.unknowns.samples
 
     @property
     def coefficients(self) -> cp.Expression:
         """The Fourier coefficients, in the order of `space`."""
-        return (
-            self.unknowns if self.basis is None else self.apply(Diagonal(np.ones(self.space.size)))
-        )
-
-    @property
-    def constant(self) -> int | None:
-        """The index of the unknown that adds a constant, if there is one."""
-        if self.basis is None or self.space.constant is None:
-            return self.space.constant
-        last = self.basis[:, [-1]]
-        return self.size - 1 if last.nnz == 1 and last[self.space.constant, 0] == 1 else None
+        plain = self.basis is None
+        return self.unknowns if plain else self.apply(Diagonal(np.ones(self.space.size)))
 
     @property
     def degree(self) -> float | tuple[float, ...] | None:
+        """N, or None if the frequencies were listed."""
         return self.space.degree
 
-    @property
-    def value(self) -> TrigPolynomial | None:
-        """The polynomial that the last solve found."""
-        found = self.unknowns.value
-        found = found if found is None or self.basis is None else self.basis @ found
-        return None if found is None else TrigPolynomial(self.samples.domain, self.space, found)
-
     def nodes(self, size: Any = None) -> Grid:
-        """The grid with `size` points per input; by default that of Remark 3.5."""
-        if size is None:
-            return Grid(self.space.paper_grid(self.grid_factor))
-        counts = np.atleast_1d(size)
-        if (
-            counts.dtype.kind not in "iu"
-            or counts.size not in (1, self.space.q)
-            or counts.min() < 1
-        ):
-            raise InputError(f"A grid's size is a whole number, or one per input; not {size!r}.")
-        return Grid(np.broadcast_to(counts, self.space.q).tolist())
+        """The angles of `grid(size)`."""
+        return self.unknowns.nodes(size)
 
     def grid(self, size: Any = None) -> Floats:
-        """The points of `on_grid(size)` in the user's units, one per row."""
-        return self.samples.domain.from_angles(self.nodes(size).angles)
+        """The points of `on_grid(size)`.
 
-    def w_star_norm(self) -> cp.Expression:
-        """sum_j max |dT/dtheta_j| over the grid: the norm (3.12), as Remark 3.5 samples it."""
-        grid, units = self.nodes(), np.eye(self.space.q, dtype=int).tolist()
+        Parameters
+        ----------
+        size : int, or one for each input, optional
+            Points per input. By default `grid_factor` times the degree, as in Remark 3.5.
+
+        Returns
+        -------
+        ndarray of shape (points, inputs)
+            In the user's units.
+        """
+        return self.domain.from_angles(self.nodes(size).angles)
+
+    def w_star_norm(self, *, exact: bool = False) -> cp.Expression:
+        """The W* norm (3.12): the sum over the inputs of max ``|dT/dtheta_j|``, per radian.
+
+        Parameters
+        ----------
+        exact : bool, default False
+            Take each maximum over the whole domain. By default it is over the grid (Remark 3.5).
+
+        Returns
+        -------
+        cvxpy.Expression
+        """
+        units = np.eye(self.space.q, dtype=int).tolist()
+        if switch(exact, "exact"):
+            return sum(sup(_Angular(self.unknowns, orders).over()) for orders in units)
+        grid = self.nodes()
         return sum(sup(self.apply(Evaluation(self.space, grid, orders))) for orders in units)
 
     def sobolev_norm(self, order: float, *, mean: bool = True) -> cp.Expression:
-        """sqrt(sum (1 + |k|^2)^order |T^(k)|^2), leaving out k = 0 unless `mean`."""
+        """The root of the sum of ``(1 + |k|^2)^order |T^(k)|^2``, per radian.
+
+        Parameters
+        ----------
+        order : float
+            The number of derivatives, from 0.
+        mean : bool, default True
+            False leaves out k = 0, so that the constant is free.
+
+        Returns
+        -------
+        cvxpy.Expression
+        """
         growth = np.log1p((self.space.frequencies**2).sum(axis=1))
         if positive(order, "order", or_zero=True) * growth.max() > LARGEST_LOG_WEIGHT:
             raise InputError(f"The weights of `order={order}` overflow at this degree. Lower it.")
@@ -174,7 +161,19 @@ class TrigVariable(TrigExpression):
         return self.weighted_norm(variances if mean else np.where(growth > 0, variances, np.inf))
 
     def weighted_norm(self, variances: Floats, centre: Floats | None = None) -> cp.Expression:
-        """sqrt(sum (c - centre)^2 / variance) over the coefficients; infinity leaves one free."""
+        """The root of the sum of ``(c - centre)^2 / variance`` over the coefficients c.
+
+        Parameters
+        ----------
+        variances : ndarray
+            One for each coefficient. Infinity leaves it free.
+        centre : ndarray, optional
+            By default zero.
+
+        Returns
+        -------
+        cvxpy.Expression
+        """
         if np.shape(variances) != (self.space.size,) or not (np.asarray(variances) > 0).all():
             raise InputError(
                 f"Give a positive variance for each of {self.space.size} coefficients."
@@ -184,20 +183,63 @@ class TrigVariable(TrigExpression):
         return cp.pnorm(weighted if centre is None else weighted - weights * centre, 2)
 
     def measure(self, functional: LinearFunctional) -> cp.Expression:
-        """A batch of functionals, such as `mt.Averages(low, high)`, as a vector."""
-        return self.apply(functional.operator(self.samples.domain, self.space))
+        """A batch of linear measurements.
+
+        Parameters
+        ----------
+        functional : Values, Derivatives, Differences, Averages, Mean or FourierCoefficients
+            Such as ``mt.Averages(0, 60)``.
+
+        Returns
+        -------
+        cvxpy.Expression
+            A vector.
+        """
+        return self.apply(functional.operator(self.domain, self.space))
 
     def linear(self, rows: Floats) -> cp.Expression:
         """The matrix `rows` times the coefficients."""
         return self.apply(Dense(rows))
 
     def apply(self, operator: Operator) -> cp.Expression:
-        mapped = operator if self.basis is None else Mapped(operator, self.basis)
-        return Image(LazyMatrix(mapped), self.unknowns)
+        """An `operator` on `space`, applied to the coefficients."""
+        return self._apply(operator)
 
     def standardized(self, variances: Floats) -> cp.Expression:
         """Each of the `unknowns` over its standard deviation; 0 where the variance is infinite."""
         return Image(LazyMatrix(Diagonal(1 / np.sqrt(variances))), self.unknowns)
+
+
+class _Angular(TrigExpression):
+    """A derivative in the angles, which on an interval is no polynomial in x."""
+
+    def __init__(self, unknowns: Coefficients, orders: list[int]) -> None:
+        super().__init__(unknowns)
+        self._orders = orders
+
+    @property
+    def value(self) -> TrigPolynomial | None:
+        """On the torus of the angles, where the derivative of a cosine is a sine."""
+        if (found := self.unknowns.polynomial) is None:
+            return None
+        modes, amplitudes = exponentials(found.space.modes, found.amplitudes, found.space.even)
+        slopes = 1j * (modes @ self._orders) * amplitudes
+        return TrigPolynomial.from_amplitudes(Domain.of(self.space.q, period=TAU), modes, slopes)
+
+
+def _domain(samples: Any, period: Any, interval: Any, names: Any, degree: Any) -> Domain:
+    described = not (period is None and interval is None and names is None)
+    if samples is not None:
+        if described:
+            raise InputError("Give a TrigVariable either samples or a `period`, and not both.")
+        return samples if isinstance(samples, Domain) else require_samples(samples).domain
+    if not described:
+        raise InputError("A TrigVariable needs samples, or a domain such as `period=360`.")
+    several = is_list(interval) and any(end is None or is_list(end) for end in interval)
+    lists = [
+        each for each in (period, interval if several else None, names, degree) if is_list(each)
+    ]
+    return Domain.of(len(lists[0]) if lists else 1, period, interval, names)
 
 
 def require_samples(samples: Any) -> Samples:
@@ -208,11 +250,33 @@ def require_samples(samples: Any) -> Samples:
     return samples
 
 
-def variable(problem: cp.Problem) -> TrigVariable:
-    """The TrigVariable in which `problem` is written."""
+def variables(problem: cp.Problem) -> list[TrigVariable]:
     if not isinstance(problem, cp.Problem):
         raise InputError(f"Expected a cvxpy.Problem, not {type(problem).__name__}.")
-    found = [each.owner for each in problem.variables() if isinstance(each, Coefficients)]
-    if len(found) != 1:
+    return [each.owner for each in problem.variables() if isinstance(each, Coefficients)]
+
+
+def variable(problem: cp.Problem) -> TrigVariable:
+    """The unknown polynomial of a problem that has just one.
+
+    Parameters
+    ----------
+    problem : cvxpy.Problem
+        Such as one from `mt.problem`.
+
+    Returns
+    -------
+    TrigVariable
+        With it, terms and constraints can be added to the problem.
+    """
+    if len(found := variables(problem)) != 1:
         raise InputError(f"A problem needs exactly one TrigVariable; this one has {len(found)}.")
     return found[0]
+
+
+def _solve_by_torus(problem: cp.Problem, *arguments: Any, **options: Any) -> float:
+    return resolve_name("mintorus.solvers.method:solve")(problem, *arguments, **options)
+
+
+# The method is known from the first TrigVariable on, though the solvers load only when it is used.
+cp.Problem.register_solve("torus", _solve_by_torus)

@@ -27,6 +27,8 @@ class Result:
         A bound on how far inequalities that were stated on a grid are broken between its nodes.
     solver, solver_reason : str or None
         The solver that ran, and why.
+    verification_seconds : float
+        The time that it took to verify a general solver's answer, which is no part of its own.
     notes : tuple of str
         Remarks for the user.
     """
@@ -37,6 +39,7 @@ class Result:
     grid_violation: float | None = None
     solver: str | None = None
     solver_reason: str | None = None
+    verification_seconds: float = 0.0
     notes: tuple[str, ...] = ()
 
     @property

@@ -3,9 +3,10 @@
 import numpy as np
 from scipy.linalg import qr, solve_triangular
 
-from mintorus.errors import DegreeError
-from mintorus.modelling.program import Block, Program
+from mintorus.errors import DegreeError, InfeasibleError
+from mintorus.modelling.program import Kind, Program
 from mintorus.runtime.arrays import Floats
+from mintorus.runtime.limits import require_entries
 from mintorus.runtime.reuse import reuse
 from mintorus.solvers.stopping import EQUALITY_TOL
 
@@ -14,46 +15,51 @@ DEPENDENT = 1e-13
 
 
 class Equalities:
-    """`rows @ u = target`, with the dependent rows checked and dropped."""
+    """`rows @ x[columns] = target`, with the dependent rows checked and dropped."""
 
     def __init__(self, program: Program) -> None:
-        self._blocks = program.equalities
-        self.rows, self.target = np.zeros((0, program.space.size)), np.zeros(0)
-        if not self._blocks:
+        self._span = span = program.span(Kind.ZERO)
+        self.columns = program.unknowns
+        self.rows, self.target = np.zeros((0, len(self.columns))), np.zeros(0)
+        self._triangle, self._kept = np.zeros((0, 0)), np.zeros(0, int)
+        if not (count := program.count(Kind.ZERO)):
             return
-        matrix = np.vstack([block.rows() for block in self._blocks])
-        wanted = np.concatenate([block.target for block in self._blocks])
+        require_entries(3 * count * len(self.columns))
+        matrix, wanted = program.dense_rows(np.r_[span]), -program.offset[span]
         q, r, order = reuse(lambda: qr(matrix.T, mode="economic", pivoting=True), "qr", matrix)
-        rank = int(np.sum(np.abs(np.diag(r)) > DEPENDENT * abs(r[0, 0])))
+        rank = int(np.sum(np.abs(np.diag(r)) > DEPENDENT * max(abs(r[0, 0]), 1)))
         self._triangle, self._kept = r[:rank, :rank], order[:rank]
         self.rows = np.ascontiguousarray(q[:, :rank].T)
         self.target = solve_triangular(self._triangle, wanted[self._kept], trans="T")
         miss = np.abs(matrix @ (self.target @ self.rows) - wanted).max()
-        if miss > EQUALITY_TOL + program.units.rounding:
+        if miss > EQUALITY_TOL + program.rounding:
+            how = (
+                f"only {rank} are independent, and the nearest solution misses by {miss:.2g} of "
+                "the data's scale"
+            )
+            if not program.coefficients.stop:
+                raise InfeasibleError(f"Nothing meets the {count} equalities: {how}.")
             raise DegreeError(
-                f"No polynomial with these {program.space.size} coefficients meets the "
-                f"{len(wanted)} equalities: only {rank} are independent, and the nearest solution "
-                f"misses by {miss:.2g} of the data's scale. To interpolate, raise `degree`; or "
-                "allow an error with `estimator=smooth`."
+                f"No polynomial with these {program.coefficients.stop} coefficients meets the "
+                f"{count} equalities: {how}. To interpolate, raise `degree`; or allow an error "
+                "with `estimator=smooth`."
             )
 
     def __len__(self) -> int:
         return len(self.target)
 
-    def project(self, u: Floats) -> Floats:
-        """The nearest point that meets them."""
-        return u + (self.target - self.rows @ u) @ self.rows
+    def error(self, x: Floats) -> Floats:
+        return self.target - self.rows @ x[self.columns]
 
-    def multipliers(self, of_rows: Floats) -> dict[Block, Floats]:
-        """Multipliers of the orthonormal rows, as multipliers of the program's blocks."""
-        if not self._blocks:
-            return {}
-        stacked = np.zeros(sum(block.size for block in self._blocks))
-        stacked[self._kept] = solve_triangular(self._triangle, of_rows)
-        return unstack(stacked, self._blocks)
+    def project(self, x: Floats) -> Floats:
+        """The nearest point that meets them. Its images are not filled in."""
+        x = x.copy()
+        x[self.columns] += self.error(x) @ self.rows
+        return x
 
-
-def unstack(stacked: Floats, blocks: list[Block]) -> dict[Block, Floats]:
-    """Cut a vector over the rows of all `blocks` into one piece for each."""
-    ends = np.cumsum([block.size for block in blocks], dtype=int)
-    return {block: stacked[end - block.size : end] for block, end in zip(blocks, ends, strict=True)}
+    def assign(self, y: Floats, multipliers: Floats) -> Floats:
+        """Write `multipliers` of the orthonormal rows into `y`, as those of the program's rows."""
+        y[self._span] = 0
+        if len(self):
+            y[self._span.start + self._kept] = solve_triangular(self._triangle, multipliers)
+        return y

@@ -1,7 +1,7 @@
 """A primal-dual interior point: Mehrotra's predictor and corrector, and Gondzio's further ones.
 
-It keeps slacks s = -g(x) and multipliers z positive while it drives s z to zero, and stops when
-the multipliers prove the gap.
+It keeps the slacks s and the multipliers y inside their cones while it drives s . y and the
+residuals to zero, and stops when the multipliers prove the gap.
 """
 
 from __future__ import annotations
@@ -13,221 +13,286 @@ from typing import NamedTuple
 import numpy as np
 
 from mintorus.errors import InfeasibleError, UnboundedError
-from mintorus.modelling.program import Cost, Program, Solution
+from mintorus.modelling.program import Kind, Program, Solution, maxima, shortfalls
 from mintorus.runtime import progress
 from mintorus.runtime.arrays import Floats
 from mintorus.solvers.equalities import Equalities
-from mintorus.solvers.inequalities import Inequalities
-from mintorus.solvers.least_squares import least_squares
+from mintorus.solvers.least_squares import relaxed
 from mintorus.solvers.newton import Newton
-from mintorus.solvers.proof import lower_bound
-from mintorus.solvers.stopping import Stopping
+from mintorus.solvers.product import Cones
+from mintorus.solvers.proof import Prover, epigraph_multipliers
+from mintorus.solvers.stopping import Stopping, negligible
 
 MAX_ITERATIONS = 150
 MAX_CORRECTORS = 4
+SHORT_STEP = 0.1
 PATIENCE = 4  # iterations in the end game without a better proven gap
+STALL = 12  # iterations in which neither the gap nor a residual has halved
 MARGIN = 0.9  # aim a little below the tolerance, which is checked again on the returned answer
 LEAST_AIM = 0.3  # of the gap allowed
-TO_BOUNDARY = 0.9995
-CENTRAL = (0.2, 5.0)  # the range, relative to their target, in which products s z are left alone
+TO_BOUNDARY = {False: 0.9995, True: 0.99}  # by whether any cone is curved
 DIVERGED = 1e9  # the program is scaled, so a solution is nowhere near this size
-GIVE_PER_GAP = 1.0  # more than this costs iterations, and much less loses the last digits
+RESTARTS = (1.0, 1e3, 1e6)  # an infeasible start must be about as large as the solution
+REGULARIZATION_PER_GAP = 1.0  # more than this costs iterations, and much less loses the last digits
 DUAL_ERROR_PER_GAP = 1e-2  # the proof loses about ten times the dual residual
-SMALLEST_SINGLE_PRECISION = 200  # coefficients; with fewer, the factorisation is not the cost
+SMALLEST_SINGLE_PRECISION = 200  # unknowns; with fewer, the factorisation is not the cost
+KEPT_EVERY = 30  # a dual point is kept for the proof each time the gap falls by this factor
 
 
 class Step(NamedTuple):
-    """A point (x, v, s, z), or a direction. v multiplies the equalities."""
+    """A point (x, v, s, y), or a direction. v multiplies the orthonormal equalities."""
 
     x: Floats
     v: Floats
     s: Floats
-    z: Floats
+    y: Floats
 
     def plus(self, other: Step, primal: float = 1.0, dual: float = 1.0) -> Step:
         lengths = (primal, dual, primal, dual)
         return Step(*(a + length * b for a, b, length in zip(self, other, lengths, strict=True)))
 
 
-def interior_point(program: Program, stopping: Stopping) -> Solution:
-    start: Floats = np.zeros(program.space.size)
-    if program.squares:
-        # Their weights can span many orders of magnitude, so start where they are least.
-        solution = relaxed(program, stopping)
-        only_bounds_left = replace(program, bounds=[]).is_least_squares
-        if only_bounds_left and program.violation(solution.u) == 0:
+def interior_point(prover: Prover, stopping: Stopping) -> Solution:
+    program = prover.program
+    start: Floats = np.zeros(program.columns)
+    # The weights of squares can span many orders of magnitude, so start where they are least.
+    if solution := relaxed(program, stopping):
+        linear = program.cost.any() or program.count(Kind.EXP)
+        if not linear and program.violation(program.values(solution.x)) == 0:
             return solution
-        start = solution.u
-    return _InteriorPoint(program, stopping, start).run()
+        start = solution.x
+    method, best = InteriorPoint(prover, stopping), None
+    with np.errstate(all="ignore"):  # a diverging run is recognised by its iterates
+        for size in RESTARTS:
+            try:
+                solution = method.run(method.start(start, size))
+            except UnboundedError:
+                _require_feasible(program, stopping)
+                raise
+            if best is None or method.shortfall < best[0]:
+                best = method.shortfall, solution
+            if math.isfinite(method.shortfall) or solution.stopped:
+                break
+            if size == RESTARTS[0] and program.has_objective:
+                _require_feasible(program, stopping)
+    assert best is not None
+    return best[1]
 
 
-def relaxed(program: Program, stopping: Stopping) -> Solution:
-    """Where the sum of all the program's squares is least, under its equalities alone."""
-    squares = Cost(squares=program.squares)
-    return least_squares(
-        Program(program.space, program.units, squares, program.equalities), stopping
-    )
+def _require_feasible(program: Program, stopping: Stopping) -> None:
+    """Without an objective, an infeasible program shows its certificate clearly."""
+    constraints = program.with_rows(np.arange(program.count(Kind.SQUARE), program.rows))
+    constraints = replace(constraints, cost=np.zeros(program.columns), constant=0.0)
+    if constraints.rows:
+        interior_point(Prover(constraints), stopping)
 
 
-class _InteriorPoint:
-    def __init__(self, program: Program, stopping: Stopping, start: Floats) -> None:
-        self.program, self.stopping = program, stopping
-        self.system = Inequalities(program)
-        self.equalities = Equalities(program)
-        self.newton = Newton(self.system, self.equalities)
+class InteriorPoint:
+    def __init__(self, prover: Prover, stopping: Stopping) -> None:
+        self.prover, self.stopping = prover, stopping
+        self.program = program = prover.program
+        self.cones, self.equalities = Cones(program), Equalities(program)
+        self.newton = Newton(program, self.cones, self.equalities)
+        self.squares, self.floor = program.span(Kind.SQUARE), negligible(program)
+        self.curved = bool(program.count(Kind.SOC, Kind.EXP))
+        self.together = bool(program.count(Kind.SQUARE) or program.count(Kind.EXP))
+        self.iterations = 0
+
+    def start(self, x: Floats, size: float = 1.0) -> Step:
+        """A point near `x` with equal products s y, and each epigraph's multipliers balanced."""
+        program, cones = self.program, self.cones
+        x = program.tighten(program.complete(self.equalities.project(x)))
+        row, column, value = program.heights
+        values, shares = program.values(x), epigraph_multipliers(program)[row]
+        margin = np.full(program.rows, size * (min(1, program.violation(values)) or 1))
+        # The gap starts at what it would cost to mend the worst violation.
+        stake = program.at_residual(margin.max(initial=0)) or 1.0
+        product = stake / max(cones.degree, 1)
+        if len(row):
+            x[column] = 0
+            needed = shortfalls(program.values(x), program.places)[row]
+            product = max(product, size * float(np.max(shares * (2 * np.abs(needed) + 0.1))))
+            wanted = np.maximum(product / shares, 2 * needed)
+            x[column] = maxima(column, wanted / value, program.columns)[column]
+            values, margin[row] = program.values(x), 0
+        s, y = np.zeros((2, program.rows))
+        for cone in cones.parts:
+            s[cone.rows], y[cone.rows] = cone.start(values[cone.rows], margin[cone.rows], product)
+        linear = program.kinds[row] == Kind.NONNEG
+        y[row[linear]] = shares[linear]
+        return Step(x, np.zeros(len(self.equalities)), s, y)
+
+    def run(self, point: Step) -> Solution:
+        """Iterate from `point`. Then `shortfall` is at most 1 if the tolerance was proved."""
+        program, self.point = self.program, point
         # Single precision halves the work, and serves for as long as refinement makes up for it.
-        cheap = self.system.n >= SMALLEST_SINGLE_PRECISION and not program.squares
+        cheap = len(self.newton.schur.core) >= SMALLEST_SINGLE_PRECISION and self.cones.degree
         self.precision: type = np.float32 if cheap else np.float64
-        self.point = self._start(start)
-
-    def _start(self, u: Floats) -> Step:
-        """A point at `u` with equal products s z, in which each sup norm's multipliers balance."""
-        system, program = self.system, self.program
-        x = np.zeros(system.size)
-        x[: system.n] = u = self.equalities.project(u)
-        prices = np.array([1 / max(1, budget.at_residual(1)) for budget in program.budgets])
-        priced = zip([1.0, *prices], program.costs, strict=True)
-        shares = {b: price * b.weight / (2 * b.size) for price, cost in priced for b in cost.sups}
-        products = [share * (2 * np.abs(b.residual(u)).max() + 0.1) for b, share in shares.items()]
-        # Without sup norms, the gap starts at what it would cost to mend the worst violation.
-        stake = program.objective.at_residual(min(1, program.violation(u)) or 1) or 1.0
-        product = max(products, default=stake / max(system.count, 1))
-        for block, share in shares.items():
-            x[system.height[block]] = product / share
-        system.move_to(x)
-        s = np.maximum(np.abs(system.values), min(1, program.violation(u)) or 1)
-        z = product / s
-        for block, share in shares.items():
-            span = system.spans[block]
-            s[span], z[span] = -system.values[span], share
-        rows = system.budget_rows
-        s[rows] = np.maximum(s[rows], product / prices)
-        z[rows] = prices
-        return Step(x, np.zeros(len(self.equalities)), s, z)
-
-    def run(self) -> Solution:
-        best, least, idle = None, math.inf, 0
-        for iteration in range(MAX_ITERATIONS):
-            self._measure()
-            allowed = MARGIN * self.stopping.allowed_gap(self.program, self.system.objective)
-            progress.report("interior point", iteration)
-            if self.gap <= 2 * allowed:
+        self.interior: list[Floats] = []
+        best, self.shortfall, idle = None, math.inf, 0
+        kept, records, waited = math.inf, np.full(3, math.inf), 0
+        most = self.stopping.options.get("max_iters", MAX_ITERATIONS)
+        while True:
+            errors = self._measure()
+            allowed = MARGIN * (self.stopping.tol * abs(self.objective) + self.floor)
+            progress.report("interior point", self.iterations)
+            if self.gap < kept / KEPT_EVERY and self.cones.degree:
+                self.interior.append(self.equalities.assign(self.point.y.copy(), self.point.v))
+                kept = self.gap
+            if self.gap <= 2 * allowed or not program.has_objective:
                 solution = self._solution()
                 shortfall = self._shortfall(solution, allowed)
-                idle = 0 if shortfall < 0.9 * least else idle + 1
-                if best is None or shortfall <= least:
-                    best, least = solution, shortfall
-                if least <= 1 or idle >= PATIENCE:
+                near = self.gap <= 2 * allowed and errors[1] <= self.stopping.feasibility
+                idle = 0 if shortfall < 0.9 * self.shortfall else idle + near
+                if shortfall <= self.shortfall and (near or shortfall <= 1):
+                    best, self.shortfall = solution, shortfall
+                if best and (self.shortfall <= 1 or idle >= PATIENCE):
                     return best
-            if self.stopping.remaining <= 0:
-                break
             self._check_divergence()
-            self._advance(LEAST_AIM * allowed)
-        solution = best or self._solution()
-        solution.stopped = True
-        return solution
+            waited = 0 if (errors < records / 2).any() else waited + 1
+            records = np.where(errors < records / 2, errors, records)
+            stopped = self.stopping.remaining <= 0 or self.iterations >= most
+            if stopped or waited >= STALL or not self._advance(LEAST_AIM * allowed):
+                solution = best or replace(self._solution(), stalled=True)
+                solution.stopped = stopped
+                return solution
+            self.iterations += 1
 
-    def _measure(self) -> None:
-        """The residuals of the optimality conditions at the current point."""
-        x, v, s, z = self.point
-        self.system.move_to(x)
-        self.pull = self.system.adjoint(z) + v @ self.newton.rows
-        self.dual_error = self.system.gradients[0] + self.pull
-        self.primal_error = self.system.values + s
-        self.equality_error = self.newton.rows @ x - self.equalities.target
-        self.gap = float(s @ z)
+    def _measure(self) -> Floats:
+        """The gap, and the sizes of the residuals of the optimality conditions."""
+        program, rows, (x, v, s, y) = self.program, self.cones.rows, self.point
+        values = self.newton.matrix @ x + program.offset
+        y[self.squares] = -self.cones.curvatures[self.squares] * values[self.squares]
+        self.objective = program.objective(x, values)
+        self.dual_error = program.pull_back(program.cost - self.newton.transposed @ y)
+        self.dual_error[self.newton.schur.core] -= v @ self.newton.rows
+        self.primal_error = values - s
+        self.primal_error[: rows.start] = 0
+        self.equality_error = self.equalities.error(x)
+        self.gap = float(s[rows] @ y[rows])
+        errors = (np.abs(each).max(initial=0) for each in (self.primal_error, self.dual_error))
+        return np.array([self.gap, *errors])
 
     def _solution(self) -> Solution:
-        system, (x, v, _, z) = self.system, self.point
-        multipliers = {block: system.net(z, block) for block in system.spans}
-        for block, curvature in system.curvatures(z).items():
-            multipliers[block] = curvature * system.residuals[block]
-        multipliers |= self.equalities.multipliers(v)
-        prices = dict(zip(self.program.budgets, z[system.budget_rows].tolist(), strict=True))
-        u = self.equalities.project(x[: system.n])
-        return Solution(u, multipliers, prices)
+        program, (x, v, _, y) = self.program, self.point
+        x = program.tighten(program.complete(self.equalities.project(x)))
+        y = self.equalities.assign(y.copy(), v) * program.has_objective
+        return Solution(x, y, self.interior, self.iterations)
 
     def _shortfall(self, solution: Solution, allowed: float) -> float:
         """The larger of the proven gap and the violation, each over what is allowed."""
-        objective = self.program.objective.value(solution.u)
-        gap = objective - lower_bound(self.program, solution, objective)
+        program, values = self.program, self.program.values(solution.x)
+        objective = program.objective(solution.x, values)
+        curved = np.abs(self.primal_error[program.span(Kind.EXP)]).max(initial=0)
+        violation = max(program.violation(values), curved) / (1e-2 * self.stopping.feasibility)
+        allowed = min(allowed, MARGIN * (self.stopping.tol * abs(objective) + self.floor))
+        bound = self.prover.bound(solution, objective - allowed, thorough=violation <= 1)
         # Some programs admit no proof. Their iterates are ranked by the usual estimate, after any
         # that has one.
-        estimate = self.gap + np.abs(self.dual_error).sum()
-        gap = min(gap, 2 * allowed + 1e3 * estimate)
-        violation = self.program.violation(solution.u) / (1e-2 * self.stopping.feasibility)
-        return max(gap / allowed, violation)
+        estimate = abs(objective - bound.estimate) + bound.doubt
+        solution.stalled = estimate > allowed / MARGIN and objective - bound.proven > allowed
+        gap = min(objective - bound.proven, 2 * allowed + 1e3 * estimate)
+        if bound.hopeless and estimate <= LEAST_AIM * 2 * allowed:
+            gap = 0
+        return max(gap / allowed, (bound.estimate - objective) / allowed, violation)
 
     def _check_divergence(self) -> None:
-        _, v, _, z = self.point
-        # Farkas: every feasible point is at least strain / |pull| away from this one.
-        strain = z @ self.system.values + v @ self.equality_error
-        if strain > DIVERGED**0.75 * np.abs(self.pull).max() and strain > DIVERGED**0.25:
-            raise InfeasibleError(
-                "No polynomial meets the constraints. Loosen them, or raise `degree` or `noise`."
-            )
-        if self.system.objective < -DIVERGED * (1 + abs(self.program.objective.constant)):
+        program, (x, v, _, y) = self.program, self.point
+        # Farkas: every feasible point is at least strain / |pull| away from zero.
+        rows = self.cones.rows
+        strain = v @ self.equalities.target - y[rows] @ program.offset[rows]
+        if strain > DIVERGED**0.25:
+            pull = self.newton.pull(np.where(program.kinds > Kind.ZERO, y, 0), v)
+            if strain > DIVERGED**0.75 * np.abs(pull).max(initial=0):
+                raise InfeasibleError(
+                    "Nothing meets the constraints. Loosen them, or raise `degree` or `noise`."
+                )
+        descent = program.constant - self.objective
+        if (
+            descent
+            > DIVERGED
+            * max(1, np.abs(self.primal_error).max(initial=0))
+            * min(1, np.abs(self.dual_error).max())
+            and descent > DIVERGED**0.5 * np.abs(y).max(initial=0)
+            and np.abs(x).max() > DIVERGED
+        ):
             raise UnboundedError("The objective has no minimum. Add a constraint or a penalty.")
 
-    def _advance(self, least_gap: float) -> None:
+    def _advance(self, least_gap: float) -> bool:
         """One step, which aims no lower than `least_gap`: past that, only accuracy is lost."""
-        point, system = self.point, self.system
-        # A few tight rows would swamp the rest of the normal matrix. Letting each row give way a
-        # little caps their weight; what that leaves infeasible is small beside the gap.
-        self.give = GIVE_PER_GAP * self.gap / point.z.max(initial=1.0) ** 2
-        self.weights = 1 / (point.s / point.z + self.give)
-        self.newton.factor(self.weights, system.curvatures(point.z), self.precision)
-        products = point.s * point.z
-        step = self._direction(-products, self.primal_error)
-        if not system.count:
-            self.point = point.plus(self._refined(step, 0.0))
-            return
-        trial = point.plus(step, *self._lengths(step))
-        aim = (float(trial.s @ trial.z) / self.gap) ** 3 * self.gap
-        target = max(aim, least_gap) / system.count
-        curved_error = self.primal_error.copy()
-        curved_error[system.budget_rows] += system.bend(step.x) * min(self._lengths(step)) ** 2
-        wanted = target - products - step.s * step.z
-        step = self._direction(wanted, curved_error)
+        point, cones = self.point, self.cones
+        largest = point.y[cones.rows].max(initial=1.0)
+        cones.orthant.regularization = REGULARIZATION_PER_GAP * self.gap / largest**2
+        diagonal, terms = cones.scale(point.s, point.y)
+        if not (np.isfinite(diagonal).all() and (terms is None or np.isfinite(terms.data).all())):
+            return False
+        self.newton.factor(diagonal, terms, self.precision)
+        self._pushed = cones.times(self.primal_error)
+        step = self._direction(cones.each(lambda cone: cone.affine()))
+        tolerance = 0.0
+        if cones.degree:
+            step, tolerance = self._corrected(step, least_gap)
+        step = self._refined(step, tolerance)
+        shrink = TO_BOUNDARY[self.curved] if cones.degree else 1.0
+        moved = point.plus(step, *(shrink * length for length in self._lengths(step)))
+        if not all(np.isfinite(part.sum()) for part in moved):
+            retry, self.precision = self.precision is np.float32, np.float64
+            return retry
+        self.point = moved
+        return True
+
+    def _corrected(self, step: Step, least_gap: float) -> tuple[Step, float]:
+        """The step after all correctors, and the dual residual that it may leave."""
+        cones, (_, _, s, y) = self.cones, self.point
+
+        def gap_after(step: Step, lengths: tuple[float, float]) -> float:
+            rows, (primal, dual) = cones.rows, lengths
+            return float((s[rows] + primal * step.s[rows]) @ (y[rows] + dual * step.y[rows]))
+
+        lengths = self._lengths(step)
+        aim = min(gap_after(step, lengths) / self.gap, 1) ** 3 * self.gap
+        # A predictor that is blocked at once says little about the second-order term.
+        ds = step.s * min(1.0, min(lengths) / SHORT_STEP)
+        target = max(aim, min(least_gap, self.gap)) / cones.degree
+        wanted = cones.each(lambda cone, *own: cone.centring(target, *own), ds, step.y)
+        step = self._direction(wanted)
         lengths = self._lengths(step)
         for _ in range(MAX_CORRECTORS):
             if min(lengths) > 0.9:
                 break
             # Try for a longer step, and pull back the products that would stray on it.
-            trial = point.plus(step, *(min(1.0, 1.5 * length + 0.2) for length in lengths))
-            stray = trial.s * trial.z
-            low, high = (target * end for end in CENTRAL)
-            wanted = wanted + np.maximum(np.clip(stray, low, high) - stray, -high)
-            better = self._direction(wanted, curved_error)
+            primal, dual = (min(1.0, 1.5 * length + 0.2) for length in lengths)
+            trial = s + primal * step.s, y + dual * step.y
+            wanted = wanted + cones.each(lambda cone, *own: cone.recentring(target, *own), *trial)
+            better = self._direction(wanted)
             if sum(longer := self._lengths(better)) < 1.02 * sum(lengths):
                 break
             step, lengths = better, longer
-        trial = point.plus(step, *lengths)
-        step = self._refined(step, DUAL_ERROR_PER_GAP * float(trial.s @ trial.z))
-        self.point = point.plus(step, *(TO_BOUNDARY * length for length in self._lengths(step)))
+        return step, DUAL_ERROR_PER_GAP * gap_after(step, lengths)
 
     def _refined(self, step: Step, tolerance: float) -> Step:
         """The step, corrected until it removes the dual residual to `tolerance`."""
-        system, z = self.system, self.point.z
-        pull = system.adjoint(step.z) + step.v @ self.newton.rows
-        error = -self.dual_error - pull - system.hessian(step.x, system.curvatures(z))
+        error = self.newton.pull(step.y, step.v) - self.dual_error
         dx, dv, change, reached = self.newton.refine(error, tolerance)
         if not reached:
             self.precision = np.float64
-        dz = self.weights * change
-        return step.plus(Step(dx, dv, self.give * dz - change, dz))
+        return step.plus(self._step(dx, dv, change, -self.cones.times(change)))
 
-    def _direction(self, wanted: Floats, primal_error: Floats) -> Step:
-        """The Newton step that removes the residuals and changes s z by `wanted`."""
-        push = self.weights * (wanted / self.point.z + primal_error)
-        a = -self.dual_error - self.system.adjoint(push)
-        dx, dv = self.newton.solve(a, -self.equality_error)
-        change = self.system.forward(dx)
-        dz = push + self.weights * change
-        return Step(dx, dv, self.give * dz - primal_error - change, dz)
+    def _direction(self, wanted: Floats) -> Step:
+        """The Newton step that removes the residuals, with dy + H ds = `wanted`."""
+        push = wanted - self._pushed
+        a = self.newton.transposed @ push - self.dual_error
+        dx, dv = self.newton.solve(a, self.equality_error)
+        change = self.newton.matrix @ dx
+        return self._step(dx, dv, change + self.primal_error, push - self.cones.times(change))
+
+    def _step(self, dx: Floats, dv: Floats, ds: Floats, dy: Floats) -> Step:
+        orthant = self.cones.orthant
+        regularized = ds.copy()
+        regularized[orthant.rows] += orthant.regularization * dy[orthant.rows]
+        return Step(dx, dv, regularized, dy)
 
     def _lengths(self, step: Step) -> tuple[float, float]:
-        """How far s and z can each go, up to 1. With squared norms they must go together."""
-        primal = 1 / max(1.0, -float((step.s / self.point.s).min()))
-        dual = 1 / max(1.0, -float((step.z / self.point.z).min()))
-        return (min(primal, dual),) * 2 if self.program.squares else (primal, dual)
+        """How far s and y can each go, up to 1. With squares or exponentials they go together."""
+        lengths = self.cones.lengths(step.s, step.y)
+        return (min(lengths),) * 2 if self.together else lengths

@@ -1,129 +1,196 @@
-"""Squared norms under equalities, by direct linear algebra.
+"""Squares under equalities, by direct linear algebra.
 
-The diagonal squares are a prior with a mean and variances. Every other square asks for
-A u = target up to a variance 1 / weight, and an equality for no variance. The routes of `linalg`
-are tried from the quickest to the most careful.
+The squares of single unknowns are a prior with a mean and variances. Every other square asks for
+A u = target up to a variance 1 / weight, and an equality for no variance. Ordinary variables are
+dense columns beside the transforms. The routes of `linalg` are tried from the quickest to the most
+careful.
 """
+
+from __future__ import annotations
 
 import math
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
 from mintorus.linalg.dual import Dual, DualQR, Iterative, PivotedQR
-from mintorus.linalg.operators import Dense, Diagonal, Stacked
+from mintorus.linalg.operators import Augmented, Dense, Diagonal, Operator
 from mintorus.linalg.primal import Primal, PrimalSVD
 from mintorus.linalg.regularized import LeastSquares, Minimizer, RouteError
-from mintorus.modelling.program import Block, Program, Solution
+from mintorus.modelling.program import Entries, Kind, Program, Solution, totals
 from mintorus.runtime.arrays import Floats
 from mintorus.runtime.limits import require_entries
-from mintorus.solvers.equalities import Equalities, unstack
-from mintorus.solvers.proof import lower_bound
-from mintorus.solvers.stopping import EQUALITY_TOL, Stopping
+from mintorus.solvers.blocks import Block, block, by_transform, one_polynomial, stacked
+from mintorus.solvers.equalities import Equalities
+from mintorus.solvers.proof import Prover
+from mintorus.solvers.stopping import (
+    EQUALITY_TOL,
+    RESOLUTION,
+    Stopping,
+    hidden_by_rounding,
+    negligible,
+)
 
 SETTLED = 1e-2  # of the gap allowed: what refinement may still have left to gain
 ITERATE_FROM_ROWS = 500
+MOST_SIDE_COLUMNS = 500  # more sparse columns are left to the interior point's algebra
 
 
-def least_squares(program: Program, stopping: Stopping) -> Solution:
+def is_least_squares(program: Program) -> bool:
+    """Whether it has only squares and equalities, each on at most one value of one polynomial."""
+    if not program.count(Kind.SQUARE) or program.count(Kind.NONNEG, Kind.PSD) or program.cost.any():
+        return False
+    side = program.columns - program.variables.start
+    on_images = np.count_nonzero(program.entries.column < program.variables.start)
+    simple = on_images == np.count_nonzero(program.sites[0] >= 0)
+    return simple and (side <= MOST_SIDE_COLUMNS or program.is_dense) and one_polynomial(program)
+
+
+def least_squares(prover: Prover, stopping: Stopping) -> Solution:
     """The first route's answer that proves itself or has converged; else the most careful one's.
 
     With a tiny noise, rounding can hide the proof of an answer that no other route would improve.
     """
-    squares = Squares(program)
-    if not squares.blocks:
-        return Solution(squares.mean)
+    program, squares = prover.program, Squares(prover.program)
+    if not squares.count:
+        return squares.solution(Minimizer(0 * squares.mean, squares.noise, squares.noise))
     margin = 100 if squares.count < ITERATE_FROM_ROWS else 2  # spare digits, while they are cheap
-    values = squares.values()
     for route in squares.quick_routes():
         with suppress(RouteError):
-            found = route.solve(values)
+            found = route.solve(squares.values)
             solution = squares.solution(found)
-            objective = program.objective.value(solution.u)
-            allowed = stopping.allowed_gap(program, objective)
-            if program.equality_error(solution.u) <= EQUALITY_TOL / margin and (
+            values = program.values(solution.x)
+            objective = program.objective(solution.x, values)
+            allowed = stopping.tol * abs(objective) + negligible(program)
+            allowed += hidden_by_rounding(program, objective, RESOLUTION)
+            if program.equality_error(values) <= EQUALITY_TOL / margin and (
                 isinstance(route, DualQR)  # if it meets the equalities, only rounding is left
-                or route.suboptimality(values, found) <= SETTLED * allowed
-                or objective - lower_bound(program, solution, objective) <= allowed
+                or route.suboptimality(squares.values, found) <= SETTLED * allowed
+                or objective - prover.bound(solution, objective - allowed).proven <= allowed
             ):
                 return solution
     if squares.by_rows:
         return LeastNorm(squares).solution()
-    return squares.solution(squares.by_columns().solve(values))
+    return squares.solution(squares.by_columns().solve(squares.values))
 
 
-def stacked(blocks: list[Block]) -> Stacked:
-    """The rows of all the `blocks`, as one operator."""
-    return Stacked([block.operator for block in blocks], [block.factor for block in blocks])
+def relaxed(program: Program, stopping: Stopping) -> Solution | None:
+    """Where the squares are least under the equalities alone, if that is a least squares."""
+    count = program.count(Kind.SQUARE, Kind.ZERO)
+    squares = replace(program.with_rows(np.arange(count)), cost=np.zeros(program.columns))
+    if not is_least_squares(squares):
+        return None
+    solution = least_squares(Prover(squares), stopping)
+    return replace(solution, y=np.append(solution.y, np.zeros(program.rows - count)))
 
 
 class Squares:
-    """A program's terms as a regularised least squares in u - `mean`."""
+    """A program's rows as a regularised least squares in its unknowns less `mean`."""
 
     def __init__(self, program: Program) -> None:
-        self.program = program
-        precision, pull = np.zeros((2, program.space.size))
-        self.misfits = [b for b in program.squares if not isinstance(b.operator, Diagonal)]
-        for block in program.squares:
-            if block not in self.misfits:
-                precision += block.weight * block.sizes**2
-                pull += block.weight * block.adjoint(block.target)
+        self.program, n = program, program.coefficients.stop
+        self.size = size = len(program.unknowns)
+        self._prior_rows = singles = self._single_squares()
+        weights, offsets = program.weights[singles.row], program.offset[singles.row]
+        precision = totals(singles.column, weights * singles.value**2, size)
         self.free = precision == 0
-        self.prior = np.divide(1, precision, out=np.full_like(pull, math.inf), where=~self.free)
+        self.prior = np.divide(1, precision, out=np.full(size, math.inf), where=~self.free)
+        pull = -totals(singles.column, weights * singles.value * offsets, size)
         self.mean = np.where(self.free, 0, self.prior) * pull
-        self.blocks = self.misfits + program.equalities
-        self.count = sum(block.size for block in self.blocks)
-        noises = [np.full(b.size, 1 / b.weight if b in self.misfits else 0.0) for b in self.blocks]
-        self.noise = np.concatenate([np.zeros(0), *noises])
+
+        others = (program.lengths > 0) | (program.kinds == Kind.ZERO)
+        others[singles.row] = False
+        self.blocks = [
+            block(program, *each)
+            for kind in (Kind.SQUARE, Kind.ZERO)
+            for each in by_transform(program, np.flatnonzero(others & (program.kinds == kind)))
+        ]
+        if len(rows := np.flatnonzero(others & (program.sites[0] < 0))):
+            nothing, ones = Dense(np.zeros((len(rows), n))), np.ones(len(rows))
+            self.blocks.append(Block(nothing, 1.0, rows, ones, -program.offset[rows]))
+        self.rows = np.concatenate([np.zeros(0, int), *(each.rows for each in self.blocks)])
+        self.count, self.noise = len(self.rows), np.zeros(len(self.rows))
+        self.scales = np.concatenate([np.zeros(0), *(each.scales for each in self.blocks)])
+        if not self.count:
+            return
+        self.noisy = program.kinds[self.rows] == Kind.SQUARE
+        np.divide(1, program.weights[self.rows] * self.scales**2, out=self.noise, where=self.noisy)
+        self.operator: Operator = stacked(self.blocks)
+        if size > n:
+            require_entries(2 * self.count * (size - n))
+            side = program.matrix[:, program.variables][self.rows].toarray()
+            self.operator = Augmented(self.operator, side / self.scales[:, None])
+        self.values = np.concatenate([each.target for each in self.blocks])
+        if self.mean.any():
+            self.values -= self.operator.forward(self.mean)
+
+    def _single_squares(self) -> Entries:
+        """The squares that hold one unknown, with that unknown's place among them all."""
+        program, (row, column, value) = self.program, self.program.entries
+        places, factors = np.full(program.columns, -1), np.ones(program.columns)
+        places[program.variables] = np.arange(program.coefficients.stop, self.size)
+        for operator, _, image in program.transforms:
+            if isinstance(operator, Diagonal):
+                places[image], factors[image] = np.arange(operator.shape[1]), operator.entries
+        single = (program.lengths[row] == 1) & (program.kinds[row] == Kind.SQUARE)
+        found = Entries(row, places[column], value * factors[column])
+        return found.where(single & (found.column >= 0))
 
     @property
     def by_rows(self) -> bool:
         """Whether the rows are the smaller side to work on."""
-        few = self.count + self.free.sum() ** 2 <= self.program.space.size + 1
-        return bool(few or self.program.equalities)
-
-    def values(self) -> Floats:
-        shifted = self.mean.any()
-        return np.concatenate(
-            [-b.residual(self.mean) if shifted else b.target for b in self.blocks]
-        )
+        few = self.count + self.free.sum() ** 2 <= self.size + 1
+        return bool(few or self.program.count(Kind.ZERO))
 
     def quick_routes(self) -> Iterator[LeastSquares]:
-        problem = stacked(self.blocks), self.prior, self.noise
+        problem = self.operator, self.prior, self.noise
         if not self.by_rows:
             yield Primal(*problem)
-        elif self.count <= self.program.space.size and not self.free.all():
-            large = self.count >= ITERATE_FROM_ROWS
-            tol = EQUALITY_TOL / (1000 if self.misfits else 100)
+        elif self.count <= self.size and not self.free.all():
+            large, misfits = self.count >= ITERATE_FROM_ROWS, self.noisy.any()
+            tol = EQUALITY_TOL / (1000 if misfits else 100)
             if large and (iterative := Iterative(*problem, tol=tol)).well_conditioned():
                 yield iterative
             yield Dual(*problem, tol=tol)
-            if large and not self.misfits:
+            if large and not misfits:
                 yield DualQR(*problem, tol=tol)
 
     def solution(self, found: Minimizer) -> Solution:
-        return Solution(
-            self.mean + found.coefficients, unstack(-2 * found.multipliers, self.blocks)
-        )
+        program, x = self.program, np.zeros(self.program.columns)
+        x[program.unknowns] = unknowns = self.mean + found.coefficients
+        y = -2 * program.weights * program.offset
+        row, column, value = self._prior_rows
+        y[row] -= 2 * program.weights[row] * value * unknowns[column]
+        y[self.rows] = 2 * found.multipliers / self.scales
+        return Solution(program.complete(x), y)
+
+    def at(self, change: Floats) -> Solution:
+        """The solution at `mean` + `change`, if there are no equalities."""
+        residuals = self.values - self.operator.forward(change)
+        return self.solution(Minimizer(change, residuals, residuals / self.noise))
 
     def by_columns(self) -> PrimalSVD:
-        return PrimalSVD(stacked(self.blocks), self.prior, self.noise)
+        return PrimalSVD(self.operator, self.prior, self.noise)
 
 
 class LeastNorm:
     """The most careful route by rows, on the equalities that are independent."""
 
     def __init__(self, squares: Squares) -> None:
-        require_entries(5 * squares.count * (squares.count + len(squares.free)))
+        require_entries(5 * squares.count * (squares.count + squares.size))
         self.squares, self.equalities = squares, Equalities(squares.program)
-        matrix = np.vstack([*(block.rows() for block in squares.misfits), self.equalities.rows])
-        wanted = np.concatenate([*(b.target for b in squares.misfits), self.equalities.target])
-        self.values = wanted - matrix @ squares.mean
-        self.route = PivotedQR(Dense(matrix), squares.prior, squares.noise[: len(wanted)])
+        self._noisy = noisy = np.flatnonzero(squares.noisy)
+        matrix = np.vstack([squares.operator.rows(noisy), self.equalities.rows])
+        exact = self.equalities.target - self.equalities.rows @ squares.mean
+        self.values = np.concatenate([squares.values[noisy], exact])
+        noise = np.concatenate([squares.noise[noisy], 0 * exact])
+        self.route = PivotedQR(Dense(matrix), squares.prior, noise)
 
     def solution(self, start: Floats | None = None) -> Solution:
-        found = self.route.solve(self.values, start)
-        noisy, exact = np.split(-2 * found.multipliers, [len(self.values) - len(self.equalities)])
-        multipliers = unstack(noisy, self.squares.misfits) | self.equalities.multipliers(exact)
-        return Solution(self.squares.mean + found.coefficients, multipliers)
+        found, multipliers = self.route.solve(self.values, start), np.zeros(self.squares.count)
+        multipliers[self._noisy], exact = np.split(found.multipliers, [len(self._noisy)])
+        solution = self.squares.solution(found._replace(multipliers=multipliers))
+        self.equalities.assign(solution.y, 2 * exact)
+        return solution

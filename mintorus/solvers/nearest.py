@@ -11,12 +11,11 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
 from mintorus.linalg.dual import Dual, definite
-from mintorus.modelling.program import Block, Program
 from mintorus.runtime.arrays import Floats
-from mintorus.solvers.equalities import unstack
-from mintorus.solvers.least_squares import stacked
+from mintorus.solvers.bands import Band, Bands
+from mintorus.solvers.blocks import stacked, unstack
 
-Vectors = dict[Block, Floats]
+Vectors = dict[Band, Floats]
 
 MOST_KERNEL_ROWS = 5000
 MOST_SIDE_ROWS = 300  # outside the largest block; each costs a pair of transforms
@@ -25,19 +24,19 @@ CG_STEPS = 30
 
 
 class Nearest:
-    def __init__(self, program: Program, penalties: dict[Block, float]) -> None:
-        self.program = program
-        self.grids = [block for block in program.blocks if block.gram_diagonal is not None]
-        self.points = sorted(scattered(program), key=lambda block: -block.size)
+    def __init__(self, bands: Bands, penalties: dict[Band, float]) -> None:
+        self.bands = bands
+        self.grids = [block for block in bands.blocks if block.gram_diagonal is not None]
+        self.points = sorted(scattered(bands), key=lambda block: -block.size)
         self._rough = {block: block.roughly() for block in self.points}
-        self._u = np.zeros(program.space.size)
+        self._u = np.zeros(bands.program.coefficients.stop)
         self._first = dict(penalties)
         self._shape = shape = np.sum(
             [penalties[b] * np.array(b.gram_diagonal) for b in self.grids], 0
         )
         self._variances = np.divide(1, shape, out=np.zeros(len(shape)), where=shape > 0)
         self._prior = np.where(shape > 0, self._variances, np.inf)  # slopes leave the constant free
-        self._kernel = self._kernel_matrix() if self.points and by_kernel(program) else None
+        self._kernel = self._kernel_matrix() if self.points and by_kernel(bands) else None
         self._projection: Dual | None = None
         self.reweigh(penalties)
 
@@ -52,7 +51,7 @@ class Nearest:
             kernel[i] = kernel[:, i] = operator.forward(variances * row)
         return kernel
 
-    def reweigh(self, penalties: dict[Block, float]) -> None:
+    def reweigh(self, penalties: dict[Band, float]) -> None:
         """Take new penalties. Those of the grids must all have changed by one factor."""
         self.penalties = dict(penalties)
         self._gain = penalties[self.grids[0]] / self._first[self.grids[0]]
@@ -77,8 +76,10 @@ class Nearest:
 
     def _by_iteration(self, on_grids: Floats, wanted: Vectors) -> Floats:
         terms = [(self.penalties[block], self._rough[block], block) for block in self.points]
-        shape, squares = self._gain * self._shape, self.program.space.mean_squares
-        diagonal = shape + sum(p * b.size * squares * b.sizes**2 for p, b, _ in terms)
+        shape = self._gain * self._shape  # a wave's mean square is a half
+        diagonal = shape + sum(
+            p * b.size * (b.factor * b.operator.sizes) ** 2 / 2 for p, b, _ in terms
+        )
 
         def normal(u: Floats) -> Floats:
             return shape * u + sum(p * rough.adjoint(rough.forward(u)) for p, rough, _ in terms)
@@ -95,7 +96,7 @@ class Nearest:
 
     def restore(self, u: Floats) -> Floats:
         """The nearest polynomial to `u` that meets the constraints at scattered points."""
-        held = [b for b in self.points if b in self.program.bounds + self.program.equalities]
+        held = [b for b in self.points if b in self.bands.bounds + self.bands.equalities]
         if not held or self._kernel is None:
             return u
         if self._projection is None:
@@ -108,10 +109,10 @@ class Nearest:
         return u + self._projection.solve(np.concatenate(moves)).coefficients
 
 
-def scattered(program: Program) -> list[Block]:
-    return [block for block in program.blocks if block.gram_diagonal is None]
+def scattered(bands: Bands) -> list[Band]:
+    return [block for block in bands.blocks if block.gram_diagonal is None]
 
 
-def by_kernel(program: Program) -> bool:
-    sizes = sorted(block.size for block in scattered(program))
+def by_kernel(bands: Bands) -> bool:
+    sizes = sorted(block.size for block in scattered(bands))
     return sum(sizes) <= MOST_KERNEL_ROWS and sum(sizes[:-1]) <= MOST_SIDE_ROWS

@@ -1,191 +1,275 @@
 """A lower bound on a program's optimum, proved from any multipliers whatever.
 
-Each term is at least a linear function of u: w ||r||_inf >= z . r if ||z||_1 <= w, and
-w ||r||^2 >= z . r - ||z||^2 / 4w. A feasible u only gains from adding z . (A u - limit) for a
-constraint, with z of the right sign. Diagonal squares are kept as they are. What is left is
+For multipliers y in the dual cones, the objective is exactly
 
-    constant + slope . u + sum curvature_k u_k^2.
+    f(x) = d + r . x + E(x),    E = sum y s over the constraints + sum w (s + y / 2 w)^2,
 
-Exact multipliers would leave no slope where there is no curvature. Real ones leave a little, and
-rounding adds to it. That is paid for in full, over an ellipsoid that holds every feasible u whose
-objective is below a ceiling. If there is no such u, the ceiling is itself a bound.
+where d is a constant, r = cost - S' y is the dual residual, and E >= 0 wherever x is feasible.
+Exact multipliers would leave no residual. Computed ones leave a little, and rounding adds to it.
+That is paid for in full, in either of two ways: by the curvature of the squares, or over an
+ellipsoid that holds every feasible x whose objective is no more than the solver's.
 """
 
+from __future__ import annotations
+
 import math
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import eigvalsh
 
-from mintorus.linalg.normal import NormalMatrix
 from mintorus.linalg.operators import Diagonal
-from mintorus.modelling.program import Block, Cost, Program, Solution
-from mintorus.runtime.arrays import EPS, Floats, Ints
+from mintorus.modelling.program import Kind, Program, Solution, totals
+from mintorus.runtime.arrays import EPS, Floats
+from mintorus.solvers.dual_norms import (
+    LONGEST_SUM,
+    DualNorm,
+    Factored,
+    diagonal_norm,
+)
+from mintorus.solvers.product import Cones
+from mintorus.solvers.stopping import negligible
 
-FEW_COLUMNS = 8
-MOST_COLUMNS = 4000  # beyond this an eigenvalue costs more than the solve
-MOST_FIRMED = 1000  # and it is not worth that much to sharpen a bound that there already is
-CLOSE = 1e-7  # a relative gap that needs no sharpening
+MOST_FACTORED = 4000  # unknowns; beyond this a factorisation costs more than a solve without one
+MOST_SHARPENED = 1000  # and it is not worth that much to sharpen a bound that there already is
+CENTRES = (1, 2, 3)  # which of a solver's interior points to try, at two factorisations each
+LEAST_MARGIN = 0.01  # that such a point must keep when it is made dual feasible
+BALANCED = 1e-9  # a dual residual this small, beside its terms, is rounding
+LIMITS_ALONE = 1e6  # the multipliers of two-sided limits, if nothing else bounds the variables
+# A row's few terms are summed in turn, and canonicalising and presolve have rounded its entries.
+ROW_ROUNDING = 16 * EPS
 
 
-def lower_bound(program: Program, solution: Solution, ceiling: float) -> float:
-    """A number that the optimum is not below; -inf if these multipliers prove none."""
-    minorant = _Minorant(program, solution)
-    bound = minorant.least(np.zeros(program.space.size), 0.0, ceiling)
-    if not bound >= ceiling - CLOSE * abs(ceiling) and (firm := _firmness(program, solution)):
-        bound = max(bound, minorant.least(solution.u, firm[0], ceiling) - firm[1])
-    trivial = program.objective.constant if program.objective.linear is None else -math.inf
-    return max(min(bound, ceiling), trivial) if math.isfinite(bound) else trivial
+class Bound(NamedTuple):
+    """`estimate` is the Lagrangian at x. It takes the dual residual for zero, at a `doubt`.
 
-
-def _firmness(program: Program, solution: Solution) -> tuple[float, float] | None:
-    """Curvature that the tangent to a tall squared norm gave away, and the price of taking it back.
-
-    With e = r(u0) - z / 2w, that norm exceeds its tangent by w ||A (u - u0) + e||^2, which is at
-    least w ||A (u - u0)||^2 / 2 - w ||e||^2.
+    It is `hopeless` if rounding alone would keep better multipliers from proving enough.
     """
-    n, u = program.space.size, solution.u
-    misfits = [b for b in program.objective.squares if b in solution.multipliers]
-    misfits = [b for b in misfits if not isinstance(b.operator, Diagonal)]
-    if n > min(MOST_FIRMED, sum(block.size for block in misfits)) or program.objective.sups:
-        return None
-    price = 0.0
-    for block in misfits:
-        offset = block.residual(u) - solution.multipliers[block] / (2 * block.weight)
-        rounding = block.operator.accuracy * block.sizes @ np.abs(u) + EPS * np.abs(block.target)
-        price += block.weight * float(np.sum((np.abs(offset) + rounding) ** 2))
-    radius = _radius(program, [(block, block.weight**-0.5) for block in misfits], np.arange(n))
-    return len(misfits) / (2 * radius**2), price
+
+    proven: float
+    estimate: float
+    doubt: float = 0.0
+    hopeless: bool = False
 
 
-class _Minorant:
-    """The separable quadratic that is below the objective wherever u is feasible."""
+class Point:
+    """The rows and the objective at x, with bounds on their errors."""
 
-    def __init__(self, program: Program, solution: Solution) -> None:
-        self.slope, self.slope_error, self.curvature = np.zeros((3, program.space.size))
-        self.program, self.constant, self.magnitude = program, 0.0, 0.0
-        found = solution.multipliers
+    def __init__(self, program: Program, x: Floats) -> None:
+        self.program, self.x = program, program.complete(x.copy())
+        self.values = program.values(self.x)
+        self.objective = program.objective(self.x, self.values)
+        sizes = np.abs(self.x)
+        self._x_error = ROW_ROUNDING * sizes
+        for transform in program.transforms:
+            blur = transform.operator.accuracy * sizes[program.coefficients] + program.roundings
+            self._x_error[transform.image] += transform.forward_bound(blur)
+        self.error = program.magnitudes.times(self._x_error, program.rows)
+        self.error += ROW_ROUNDING * np.abs(program.offset)
 
-        def overload(cost: Cost) -> float:
-            ratios = [np.abs(found[b]).sum() / b.weight for b in cost.sups if b in found]
-            return max(ratios, default=0.0) * (1 + 64 * EPS)
+    def lagrangian(self, y: Floats) -> tuple[float, float]:
+        """d + r . x, and a bound on its error."""
+        program, squares = self.program, self.program.span(Kind.SQUARE)
+        conjugate = float(np.sum(y[squares] ** 2 / (4 * program.weights[squares])))
+        terms = np.concatenate([program.cost * self.x, -y * self.values, [program.constant]])
+        summing = EPS * (math.log2(len(terms)) + 16) * (np.abs(terms).sum() + conjugate)
+        error = np.abs(y) @ self.error + np.abs(program.cost) @ self._x_error + summing
+        return float(terms.sum()) - conjugate, float(error)
 
-        # Shrinking all multipliers together keeps their balance.
-        shrink = 1 / max(1.0, overload(program.objective))
-        for cost in program.costs:
-            price = 1.0
-            if cost is not program.objective:
-                price = shrink * max(solution.prices.get(cost, 0.0), overload(cost))
-            self._add_cost(
-                cost, price, {b: shrink * found[b] for b in cost.sups + cost.squares if b in found}
-            )
-        for block in program.equalities + program.bounds:
-            if block in found:
-                self._add_rows(block, shrink * found[block])
-
-    def least(self, anchor: Floats, firmness: float, ceiling: float) -> float:
-        """Its minimum with firmness * ||u - anchor||^2 added, allowing for the slope's error."""
-        curvature = self.curvature + firmness
-        curved = curvature > 0
-        anchor = np.where(curved, anchor, 0)
-        level = anchor * (self.slope + self.curvature * anchor) - self.slope_error * np.abs(anchor)
-        steepest = np.abs(self.slope + 2 * self.curvature * anchor) + self.slope_error
-        dip = float(np.sum(steepest[curved] ** 2 / (4 * curvature[curved])))
-        leak = _largest_product(self.program, np.where(curved, 0, steepest), ceiling)
-        rounding = EPS * (math.log2(sum(block.size for block in self.program.blocks) + 2) + 16)
-        magnitude = self.magnitude + np.abs(anchor * self.slope).sum() + dip + leak
-        return float(self.constant + level.sum() - dip - leak - rounding * magnitude)
-
-    def _add_cost(self, cost: Cost, price: float, found: dict[Block, Floats]) -> None:
-        if price == 0:
-            return
-        self._add_constant(price * cost.constant)
-        if cost.linear is not None:
-            self.slope += price * cost.linear
-            self.slope_error += 4 * EPS * price * np.abs(cost.linear)
-        for block in cost.sups:
-            if block in found:
-                self._add_rows(block, found[block])
-        for block in cost.squares:
-            weight = price * block.weight
-            if isinstance(block.operator, Diagonal):
-                self.curvature += weight * block.sizes**2
-                self._add_rows(block, -2 * weight * block.target)
-                self._add_constant(-weight * block.target @ block.target)
-            elif block in found:
-                self._add_rows(block, found[block])
-                self._add_constant(-found[block] @ found[block] / (4 * weight))
-
-    def _add_rows(self, block: Block, z: Floats) -> None:
-        """Add z . (A u - limit), taking the limit on the side that z presses against."""
-        z = np.clip(z, 0 if block.lower is None else None, 0 if block.upper is None else None)
-        for sign, limit in block.sides:
-            self._add_constant(-np.where(sign * z > 0, z * limit, 0))
-        self.slope += block.adjoint(z)
-        if isinstance(block.operator, Diagonal):
-            self.slope_error += 4 * EPS * block.sizes * np.abs(z)
-        else:
-            accuracy = block.operator.accuracy + EPS * min(block.size, 2**12)
-            self.slope_error += accuracy * block.sizes * np.abs(z).sum()
-
-    def _add_constant(self, terms: Floats | float) -> None:
-        self.constant += float(np.sum(terms))
-        self.magnitude += float(np.sum(np.abs(terms)))
+    def distance(self, y: Floats, weights: Floats) -> float:
+        """A bound on the weighted length of s, with s + y / 2 w in place of each square."""
+        squares, shifted = self.program.span(Kind.SQUARE), self.values.copy()
+        shifted[squares] += y[squares] / (2 * self.program.weights[squares])
+        return float(np.linalg.norm(weights * (np.abs(shifted) + self.error)))
 
 
-def _largest_product(program: Program, slope: Floats, ceiling: float) -> float:
-    """A bound on sum slope_k |u_k| over the feasible u with objective at most `ceiling`."""
-    if not slope.any():
-        return 0.0
-    reaches = _reaches(program, ceiling)
-    diagonal = [(d, reach) for block, reach in reaches if (d := block.gram_diagonal) is not None]
-    # sum_k widths_k^-2 u_k^2 <= 1, on the coefficients that some diagonal block holds.
-    firmness = sum((d / reach**2 for d, reach in diagonal), np.zeros(len(slope)))
-    held = firmness > 0
-    widths = np.sqrt(np.divide(len(diagonal), firmness, out=np.zeros(len(slope)), where=held))
-    product = float(np.linalg.norm(slope * widths))
-    loose = np.flatnonzero(~held)
-    if not slope[loose].any():
-        return product
-    # The others, usually the constant alone, are held by the remaining blocks.
-    rest = [
-        (block, reach + math.sqrt(block.size) * float(np.linalg.norm(block.sizes * widths)))
-        for block, reach in reaches
-        if block.gram_diagonal is None
-    ]
-    return product + float(np.linalg.norm(slope[loose])) * _radius(program, rest, loose)
+def dual_residual(program: Program, y: Floats) -> tuple[Floats, Floats]:
+    """r, and a bound on the error of each entry."""
+    gradient = program.cost - program.entries.transposed_times(y, program.columns)
+    sizes = np.abs(program.cost) + program.magnitudes.transposed_times(np.abs(y), program.columns)
+    counts = np.bincount(program.entries.column, minlength=program.columns)
+    error = (ROW_ROUNDING + EPS * np.minimum(counts, LONGEST_SUM)) * sizes
+    for transform in program.transforms:
+        operator, image = transform.operator, transform.image
+        summed = 1 if isinstance(operator, Diagonal) else min(operator.shape[0], LONGEST_SUM)
+        error[image] += (operator.accuracy + EPS * summed) * np.abs(gradient[image])
+        error[transform.source] += transform.adjoint_bound(error)
+    error[program.images] = 0
+    return program.pull_back(gradient), error
 
 
-def _reaches(program: Program, ceiling: float) -> list[tuple[Block, float]]:
-    """Blocks for which ||A u||_2 is bounded, each with its bound."""
-    reaches = []
-    for cost in program.costs:
-        room = max((ceiling if cost is program.objective else 0.0) - cost.constant, 0.0)
-        if cost.linear is None:
-            radii = [(b, math.sqrt(b.size) * room / b.weight) for b in cost.sups]
-            radii += [(b, math.sqrt(room / b.weight)) for b in cost.squares]
-            reaches += [(b, radius + float(np.linalg.norm(b.target))) for b, radius in radii]
-    for block in program.equalities + program.bounds:
-        if block.lower is not None and block.upper is not None:
-            reaches.append((block, float(np.linalg.norm(np.maximum(-block.lower, block.upper)))))
-    return [(block, reach + EPS) for block, reach in reaches]
+# Given a point, multipliers and bounds on their residual: what the residual can cost.
+Payment = Callable[[Point, Floats, Floats], float]
 
 
-def _radius(program: Program, reaches: list[tuple[Block, float]], columns: Ints) -> float:
-    """A bound on the length of a vector on `columns` whose images are within their reaches."""
-    if not reaches or len(columns) > MOST_COLUMNS:
-        return math.inf
-    if len(columns) <= FEW_COLUMNS:
-        units = (columns[:, None] == np.arange(program.space.size)).astype(float)
-        images = np.hstack([[b.forward(unit) / reach for unit in units] for b, reach in reaches])
-        gram = images @ images.T
-    else:
-        normal = NormalMatrix(program.space.size)
-        for block, reach in reaches:
-            block.add_gram(reach**-2, normal)
-        gram = normal.symmetric()[np.ix_(columns, columns)]
-    error = sum(
-        4 * block.operator.accuracy * block.size * np.square(block.sizes[columns]).sum() / reach**2
-        for block, reach in reaches
+class Prover:
+    """It keeps the ways to pay that it has found, which serve every solution of `program`."""
+
+    def __init__(self, program: Program) -> None:
+        self.program, self.cones = program, Cones(program)
+        self._payments: list[Payment] = []
+        self._quick = [self._by_curvature, self._by_structure]
+        self._thorough: list[Callable[[Point, Solution], Payment | None]] = [
+            partial(self._by_curvature, factored=True),
+            partial(self._by_structure, factored=True),
+            *(partial(self._by_interior, index=index) for index in CENTRES),
+        ]
+
+    def bound(self, solution: Solution, enough: float, thorough: bool = True) -> Bound:
+        """The best bound found on the way to `enough`. Only a `thorough` search factorises."""
+        program = self.program
+        if not program.has_objective:
+            return Bound(program.constant, program.constant)
+        point = Point(program, solution.x)
+        y = self.cones.nearest_dual(np.where(np.isfinite(solution.y), solution.y, 0))
+        residual, error = dual_residual(program, y)
+        estimate, rounding = point.lagrangian(y)
+
+        def payment(slopes: Floats) -> float:
+            return min((pay(point, y, slopes) for pay in self._payments), default=math.inf)
+
+        def proves(slopes: Floats) -> float:
+            return estimate - rounding - payment(slopes) * (1 + BALANCED)
+
+        while not (proven := proves(np.abs(residual) + error)) >= enough:
+            promising = estimate >= enough or not proven > -math.inf
+            ways: list = self._quick
+            if not ways and thorough and promising and self._affordable(solution, proven):
+                ways = self._thorough
+            if not ways:
+                break
+            if found := ways.pop(0)(point, solution):
+                self._payments.append(found)
+        doubt, hopeless = 0.0, False
+        if not proven >= enough:
+            certain = np.maximum(np.abs(residual) - error, 0)
+            doubt = min(float(certain @ np.maximum(np.abs(point.x), 1)), payment(certain))
+            hopeless = not estimate - proves(error) <= point.objective - enough
+        # The ellipsoids hold only the points that are no worse than this one.
+        proven = min(proven, point.objective) if proven > -math.inf else -math.inf
+        # Equalities are met as closely as rounding allows, however large their multipliers.
+        pinned = program.span(Kind.ZERO)
+        if (np.abs(point.values) <= point.error)[pinned].all():
+            estimate += float(y[pinned] @ point.values[pinned])
+        return Bound(proven, estimate, doubt, hopeless)
+
+    def _affordable(self, solution: Solution, proven: float) -> bool:
+        program, n = self.program, self.program.coefficients.stop
+        if solution.interior:
+            return True
+        if proven > -math.inf:
+            return n <= min(MOST_SHARPENED, program.rows - n)
+        return n <= MOST_FACTORED
+
+    def _weights(self, strength: float, y: Floats | None = None) -> Floats:
+        """D, so that |D s|^2 is `strength` times the squares' part of E, and |D s| <= y . s.
+
+        Any weight will do for an equality, whose row is zero.
+        """
+        program = self.program
+        weights = np.zeros(program.rows) if y is None else self.cones.margins(y) * (1 - BALANCED)
+        squares, equalities = program.span(Kind.SQUARE), program.span(Kind.ZERO)
+        weights[squares] = np.sqrt(strength * program.weights[squares])
+        weights[equalities] = strength / math.sqrt(program.count(Kind.ZERO) or 1)
+        return weights
+
+    def _size(self, point: Point) -> float:
+        return max(abs(point.objective - self.program.constant), negligible(self.program))
+
+    def _norm(self, weights: Floats, factored: bool) -> DualNorm | None:
+        if factored:
+            return Factored(self.program, weights).dual_norm()
+        return diagonal_norm(self.program, weights)
+
+    def _by_curvature(self, point: Point, _: Solution, factored: bool = False) -> Payment | None:
+        """With t = |D s|, E is at least t^2, and r . x is linear in t."""
+        program = self.program
+        curved = np.zeros(program.columns, bool)
+        curved[program.entries.column[program.kinds[program.entries.row] <= Kind.ZERO]] = True
+        if not (program.count(Kind.SQUARE) and curved[program.variables].all()):
+            return None
+        weights = self._weights(size := self._size(point)) / math.sqrt(size)
+        if (norm := self._norm(weights, factored)) is None:
+            return None
+        return lambda at, y, slopes: (n := norm(slopes)) * (at.distance(y, weights) + n / 4)
+
+    def _by_structure(self, point: Point, _: Solution, factored: bool = False) -> Payment | None:
+        """Penalties and two-sided limits show an interior dual point by themselves."""
+        program = self.program
+        if not self.cones.degree:
+            return None
+        centre, size = epigraph_multipliers(program), self._size(point)
+        alone = not (centre.any() or program.count(Kind.SQUARE))
+        centre += _limit_multipliers(program) * (LIMITS_ALONE if alone else size)
+        if factored and not alone:
+            residual, error = dual_residual(program, centre)
+            if (np.abs(residual) > error + BALANCED * np.abs(program.cost).max()).any():
+                return None
+        weights = self._weights(size, centre)
+        return self._over_ellipsoid(centre, weights, size, self._norm(weights, factored))
+
+    def _by_interior(self, point: Point, solution: Solution, index: int) -> Payment | None:
+        """An early iterate is well inside the cones, and a projection makes it dual feasible."""
+        if index >= len(solution.interior):
+            return None
+        program, centre = self.program, solution.interior[index]
+        size = max(point.objective - point.lagrangian(centre)[0], negligible(program))
+        weights = self._weights(size, centre)
+        if not (weights >= 0).all():
+            return None
+        factored = Factored(program, weights)
+        for _ in range(2):
+            step = factored.solve(dual_residual(program, centre)[0])
+            centre = centre + weights**2 * (program.matrix @ step)
+        margins = self._weights(size, centre)
+        shrink = float(np.min(margins[weights > 0] / weights[weights > 0]))
+        if not (shrink > LEAST_MARGIN and margins.min() >= 0 and (norm := factored.dual_norm())):
+            return None
+        return self._over_ellipsoid(centre, shrink * weights, size, lambda r: norm(r) / shrink)
+
+    def _over_ellipsoid(
+        self, centre: Floats, weights: Floats, size: float, norm: DualNorm | None
+    ) -> Payment | None:
+        """For the dual point `centre`, |D s| <= E + size / 2, and E = f - d - r . x is bounded."""
+        if norm is None:
+            return None
+        residual, error = dual_residual(self.program, centre)
+        if not (leak := norm(np.abs(residual) + error)) < 1:
+            return None
+        slack = size / 2 * bool(self.program.count(Kind.SQUARE))
+
+        def payment(at: Point, _: Floats, slopes: Floats) -> float:
+            value, rounding = at.lagrangian(centre)
+            room = max(at.objective - value + rounding, 0) + slack
+            return norm(slopes) * (room + at.distance(centre, weights)) / (1 - leak)
+
+        return payment
+
+
+def epigraph_multipliers(program: Program) -> Floats:
+    """Each epigraph variable's cost, shared among its rows so that opposite ones cancel."""
+    row, column, value = program.heights
+    mask = np.ones(program.columns)
+    mask[column] = 0
+    others = program.magnitudes.times(mask, program.rows)
+    shares = 1 / np.where(others > 0, others, 1)[row]
+    y = np.zeros(program.rows)
+    y[row] = shares * (
+        program.cost[column] / totals(column, shares * value, program.columns)[column]
     )
-    least = eigvalsh(gram, subset_by_index=[0, 0])[0] - error
-    return math.sqrt(len(reaches) / least) if least > 0 else math.inf
+    return y
+
+
+def _limit_multipliers(program: Program) -> Floats:
+    """Multipliers that sum to one on the two-sided limits, whose terms cancel, and on the balls."""
+    (row, column, value), kinds = program.entries, program.kinds
+    chosen = (kinds == Kind.NONNEG) | ((kinds == Kind.SOC) & (program.places == 0))
+    chosen[program.heights.row] = False
+    if not chosen.any():
+        return np.zeros(program.rows)
+    lengths = totals(row, np.abs(value), program.rows)
+    y = chosen / np.where(lengths > 0, lengths, 1)
+    sums, sizes = (totals(column, v * y[row], program.columns) for v in (value, np.abs(value)))
+    y[row[(np.abs(sums) > BALANCED * sizes)[column]]] = 0
+    return y / (y.sum() or 1)

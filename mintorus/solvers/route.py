@@ -1,80 +1,100 @@
-"""From a statement to a verified answer: choose the solver, run it, and judge what it returns."""
+"""The one path from a statement to a verified answer.
+
+The problem is compiled to a cone program, a solver is chosen and run, its solution is written into
+the user's variables and constraints, and the verifier judges what they then hold.
+"""
 
 from __future__ import annotations
 
+import math
+import time
 from contextlib import suppress
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import cvxpy as cp
 import numpy as np
+from cvxpy.problems.problem import SolverStats
+from cvxpy.reductions.solution import Solution as Unpacked
 
-from mintorus.errors import InputError, LimitError, SolverError
-from mintorus.modelling.affine import Unstructured
+from mintorus.errors import InfeasibleError, InputError, LimitError, SolverError, UnboundedError
+from mintorus.modelling.canonical import Canonical
+from mintorus.modelling.compiled import Compiled
 from mintorus.modelling.expressions import BYTES_PER_ENTRY
-from mintorus.modelling.program import Program, Solution
-from mintorus.modelling.reader import read
-from mintorus.modelling.variable import variable
+from mintorus.modelling.over import find_overs
+from mintorus.modelling.program import Kind, Program, Solution
 from mintorus.runtime import progress
-from mintorus.runtime.arrays import Floats
 from mintorus.runtime.limits import require_memory
-from mintorus.solvers.freeform import Rescaled, operators
+from mintorus.solvers.exchange import Exchange
 from mintorus.solvers.general import solve_generally
+from mintorus.solvers.proof import Prover
 from mintorus.solvers.separable import entries
 from mintorus.solvers.stopping import EQUALITY_TOL, Stopping
-from mintorus.solvers.structured import method_for
-from mintorus.solvers.table import GeneralSolver, general_solver, raise_for_status
-from mintorus.solvers.two_norms import TwoNorms
-from mintorus.solvers.verify import Verdict, judge, verify
+from mintorus.solvers.structured import (
+    Memory,
+    check_options,
+    is_mostly_sparse,
+    method_for,
+    obstacle,
+)
+from mintorus.solvers.table import general_solver, integer_solver, raise_for_status
+from mintorus.solvers.verify import Verdict, allowed_gap, verify, violation
+
+MOST_PASSES = 3  # of a general solver, each scaled to the answer of the one before
+MOST_EXCHANGES = 40
+# An answer that breaks a constraint gains on the objective, so `over` is met more closely.
+EXCHANGE_FEASIBILITY = 0.05
+STATUSES = {"inaccurate": cp.OPTIMAL_INACCURATE, "stopped": cp.USER_LIMIT}
+
+_memories: WeakKeyDictionary[cp.Problem, Memory] = WeakKeyDictionary()
 
 
 class Outcome(NamedTuple):
     solver: str
     reason: str
     verdict: Verdict
+    verifying: float = 0.0
+    """The seconds that it took to verify a general solver's answer."""
 
 
 def solver_name(solver: object, stopping: Stopping) -> str:
     """The name in lower case, once it is known that this solver can be used with `stopping`."""
     name = str(solver).lower()
-    if name not in ("auto", "torus"):
+    if name in ("auto", "torus"):
+        check_options(stopping)
+    else:
         general_solver(name).options(stopping)
     return name
 
 
 def run(problem: cp.Problem, name: str, stopping: Stopping) -> Outcome:
-    """Solve `problem`, and leave the answer in its variables."""
-    T = variable(problem)
-    if not problem.is_dcp():
-        raise InputError("The problem is not convex by CVXPY's rules (DCP). Restate it.")
+    """Solve `problem`, and set its status, its variables and its duals, as CVXPY would."""
+    _require_convex(problem)
+    began, sign = time.perf_counter(), -1 if isinstance(problem.objective, cp.Maximize) else 1
+    attempt = _Attempt(problem, name, stopping)
     try:
-        program = read(problem)
-    except Unstructured as obstacle:
-        if pair := TwoNorms.read(problem):
-            return _run_two_norms(pair, name, stopping)
-        return _run_freeform(problem, name, stopping, str(obstacle))
-    if name in ("auto", "torus"):
-        method = method_for(program, stopping)
-        stopping = replace(stopping, default_tol=method.default_tol)
-        solution = method(program, stopping)
-        witness: Solution | None = solution
-        chosen = f"it fits the structured solver; {method.name} on {T.space.size:,} coefficients"
-        reason = chosen if name == "auto" else f"named; {method.name}"
-        name = "torus"
-    else:
-        solver = _general(problem, name, "Use `solver=torus`, which forms no such matrix.")
-        witness, reason = _witness(program, stopping), "named"
-        optimum = program.objective.value(witness.u) if witness else None
-        solution = solve_generally(program, solver, stopping, optimum)
-    coefficients = _finite(program.units.coefficients(solution.u))
-    _require_equalities(program, coefficients, solution.stopped)
-    T.unknowns.save_value(coefficients)
-    return Outcome(name, reason, verify(program, coefficients, witness, solution.stopped, stopping))
+        outcome = attempt.solve()
+    except InfeasibleError:
+        problem.unpack(Unpacked(cp.INFEASIBLE, sign * math.inf, {}, {}, {}))
+        raise
+    except UnboundedError:
+        problem.unpack(Unpacked(cp.UNBOUNDED, -sign * math.inf, {}, {}, {}))
+        raise
+    except SolverError:
+        problem.unpack(Unpacked(cp.INFEASIBLE_INACCURATE, None, {}, {}, {}))
+        problem._status = cp.SOLVER_ERROR
+        raise
+    finally:
+        seconds = time.perf_counter() - began - attempt.verifying
+        problem._solver_stats = SolverStats(attempt.name.upper(), seconds, None, attempt.iterations)
+    problem._status = problem.solution.status = STATUSES.get(outcome.verdict.status, cp.OPTIMAL)
+    return outcome
 
 
 def review(problem: cp.Problem, stopping: Stopping) -> Outcome:
     """Judge the values that CVXPY's own `solve` left in the variables."""
-    T = variable(problem)
+    _require_convex(problem)
     if problem.solver_stats is None:
         raise InputError(
             "mt.result verifies the answer of CVXPY's own problem.solve(), and this problem has "
@@ -82,82 +102,177 @@ def review(problem: cp.Problem, stopping: Stopping) -> Outcome:
         )
     name = problem.solver_stats.solver_name.lower()
     raise_for_status(problem, name)
-    stopped, coefficients = problem.status == cp.USER_LIMIT, _finite(T.unknowns.value)
-    try:
-        program = read(problem)
-        verdict = verify(program, coefficients, _witness(program, stopping), stopped, stopping)
-    except Unstructured:
-        if pair := TwoNorms.read(problem):
-            verdict = pair.judge(coefficients, stopped, stopping)
-        else:
-            verdict = _judge_freeform(Rescaled(problem), stopped, stopping)
+    compiled, stopped = _compile(problem, _memory(problem)), problem.status == cp.USER_LIMIT
+    objective = _finite(problem.objective.value)
+    verdict = verify(compiled, objective, _reference(compiled, stopping), stopped, stopping)
     return Outcome(name, "run by CVXPY's own solve", verdict)
 
 
-def _run_two_norms(pair: TwoNorms, name: str, stopping: Stopping) -> Outcome:
-    require_memory(pair.bytes, name, "Lower `degree`, or use fewer samples.")
-    reason = "named"
-    if name in ("auto", "torus"):
-        why = "it is a sum of two 2-norms" if name == "auto" else reason
-        name, reason = "torus", f"{why}; one singular value decomposition"
-        coefficients, stopped = pair.minimiser, False
-    else:
-        coefficients, stopped = pair.solve_with(general_solver(name), stopping)
-    pair.T.unknowns.save_value(_finite(coefficients))
-    return Outcome(name, reason, pair.judge(coefficients, stopped, stopping))
+def _require_convex(problem: cp.Problem) -> None:
+    if not isinstance(problem, cp.Problem):
+        raise InputError(f"Expected a cvxpy.Problem, not {type(problem).__name__}.")
+    if not problem.variables():
+        raise InputError("The problem has no variables. State it with a TrigVariable.")
+    if not problem.is_dcp():
+        raise InputError("The problem is not convex by CVXPY's rules (DCP). Restate it.")
+    if any(each.value is None for each in problem.parameters()):
+        raise InputError("A parameter of the problem has no value. Set its `.value` first.")
 
 
-def _run_freeform(problem: cp.Problem, name: str, stopping: Stopping, obstacle: str) -> Outcome:
-    if name == "torus":
-        raise InputError(
-            f"The torus solver takes sup norms, squared norms, equalities and bounds, and this "
-            f"problem has {obstacle}. Use `solver=auto`."
+def _memory(problem: cp.Problem) -> Memory:
+    if problem not in _memories:
+        overs = find_overs(problem)
+        _memories[problem] = Memory(Exchange(overs) if overs else None)
+    return _memories[problem]
+
+
+def _compile(problem: cp.Problem, memory: Memory) -> Compiled:
+    return Compiled(memory.exchange.canonical(problem) if memory.exchange else Canonical(problem))
+
+
+class _Attempt:
+    """One solve. `name` becomes that of the solver that runs."""
+
+    def __init__(self, problem: cp.Problem, name: str, stopping: Stopping) -> None:
+        self.problem, self.name, self.stopping = problem, name, stopping
+        self.memory, self.asked, self.reason = _memory(problem), name, "named"
+        self.verifying = 0.0
+        self.iterations: int | None = None
+
+    def solve(self) -> Outcome:
+        compiled, solution, objective = (
+            self._by_exchange() if self.memory.exchange else self._once()
         )
-    reason = "named"
-    if name == "auto":
-        name = "highs" if problem.is_mixed_integer() else "clarabel"
-        reason = f"the structured solver does not take {obstacle}"
-    solver = _general(problem, name, "Lower `degree`, or restate it for the torus solver.")
-    rescaled = Rescaled(problem)
-    stopped = rescaled.solve(solver, stopping)
-    return Outcome(name, reason, _judge_freeform(rescaled, stopped, stopping))
+        if self.name == "torus":
+            dual = self._prover, solution
+            verdict = verify(compiled, objective, dual, solution.stopped, self.stopping)
+            return Outcome(self.name, self.reason, verdict)
+        began = time.perf_counter()
+        reference = _reference(compiled, self.stopping, solution, objective)
+        for passes in range(1, MOST_PASSES + 1):
+            verdict = verify(compiled, objective, reference, solution.stopped, self.stopping)
+            self.verifying += time.perf_counter() - began
+            if verdict.status != "inaccurate" or self.stopping.options or passes == MOST_PASSES:
+                break
+            solution = self._generally(compiled.program, self.stopping, solution)
+            objective, began = self._store(compiled, solution), time.perf_counter()
+        return Outcome(self.name, self.reason, verdict, self.verifying)
+
+    def _once(self, share: float = 1.0) -> tuple[Compiled, Solution, float]:
+        """Compile and solve to this `share` of the tolerance. Returns the objective too."""
+        compiled = _compile(self.problem, self.memory)
+        self._choose(program := compiled.program)
+        if self.name == "torus":
+            method, self._prover = method_for(program, self.stopping, self.memory), Prover(program)
+            self.stopping = replace(self.stopping, default_tol=method.default_tol)
+            solution = method(self._prover, self.stopping.tighter(share))
+            size = f"{program.coefficients.stop:,} coefficients"
+            chosen = f"it fits the structured solver; {method.name} on {size}"
+            self.reason = chosen if self.asked == "auto" else f"named; {method.name}"
+        else:
+            solution = self._generally(program, self.stopping)
+        return compiled, solution, self._store(compiled, solution)
+
+    def _by_exchange(self) -> tuple[Compiled, Solution, float]:
+        exchange = self.memory.exchange
+        assert exchange
+        strict = self.stopping.tighter(EXCHANGE_FEASIBILITY)
+        for done in range(MOST_EXCHANGES):
+            progress.report("adding extrema", done)
+            try:
+                compiled, solution, objective = found = self._once(0.5)
+            except UnboundedError:
+                if done >= 2:
+                    raise
+                exchange.double()  # the polynomial may have escaped between the nodes
+                continue
+            program = compiled.program
+            relaxed = compiled.objective(program.objective(solution.x, program.values(solution.x)))
+            close = (
+                compiled.sign * objective - relaxed
+                <= allowed_gap(compiled, objective, self.stopping) / 4
+            )
+            if solution.stopped or (close and not violation(compiled, strict)):
+                break
+            if not exchange.refine(*self._restored):
+                break
+        return found
+
+    def _choose(self, program: Program) -> None:
+        found = obstacle(program)
+        if self.asked == "torus" and found:
+            raise InputError(
+                "The torus solver takes linear, quadratic, second-order and exponential cones, "
+                f"and this problem has {found}. Use `solver=auto`."
+            )
+        if self.asked == "auto" and found:
+            self.name = (
+                integer_solver(program.rows == program.count(Kind.ZERO, Kind.NONNEG))
+                if len(program.integers)
+                else "clarabel"
+            )
+            self.reason = f"the torus solver does not take {found}"
+        elif self.asked == "auto" and is_mostly_sparse(program):
+            self.name, self.reason = "clarabel", "most of its unknowns are ordinary variables"
+        elif self.asked == "auto":
+            self.name = "torus"
+
+    def _generally(
+        self, program: Program, stopping: Stopping, earlier: Solution | None = None
+    ) -> Solution:
+        needed = BYTES_PER_ENTRY * sum(entries(each.operator) for each in program.transforms)
+        require_memory(needed, self.name, "Use `solver=torus`, which forms no such matrix.")
+        progress.report(f"solving with {self.name}")
+        return solve_generally(program, general_solver(self.name), stopping, earlier)
+
+    def _store(self, compiled: Compiled, solution: Solution) -> float:
+        """Write the solution into the problem, and return its objective there."""
+        program, problem = compiled.program, compiled.problem
+        self.iterations = solution.iterations
+        values = program.values(_finite(solution.x))
+        miss = program.equality_error(values)
+        if miss > EQUALITY_TOL + program.rounding and self.name == "torus" and not solution.stopped:
+            raise SolverError(
+                f"The equalities cannot be met to {EQUALITY_TOL:g} of the data's scale in double "
+                f"precision: the answer misses by {miss:.1e}. Raise `degree`, lower `order`, or "
+                "allow an error with `estimator=smooth`."
+            )
+        primal, duals = self._restored = compiled.restore(solution)
+        if len(program.integers):
+            problem.unpack(Unpacked(cp.INFEASIBLE, None, {}, {}, {}))  # which clears the duals
+            duals = {}
+        own = compiled.sign * compiled.objective(program.objective(solution.x, values))
+        with np.errstate(all="ignore"):
+            problem.unpack(Unpacked(cp.OPTIMAL, own, primal, duals, {}))
+        if not np.isfinite(problem.value):  # rounding has put an argument outside its domain
+            problem._value = own
+        return float(problem.value)
 
 
-def _judge_freeform(rescaled: Rescaled, stopped: bool, stopping: Stopping) -> Verdict:
-    violation = rescaled.violation()
-    status, remark = judge(0 if violation <= stopping.feasibility else violation, stopped, stopping)
-    return Verdict(status, float(rescaled.problem.objective.value), None, remark)
+def _reference(
+    compiled: Compiled, stopping: Stopping, own: Solution | None = None, objective: float = 0.0
+) -> tuple[Prover, Solution] | None:
+    """Multipliers that bound the optimum closely, to judge another solver's answer by.
 
-
-def _general(problem: cp.Problem, name: str, remedy: str) -> GeneralSolver:
-    require_memory(BYTES_PER_ENTRY * sum(map(entries, operators(problem))), name, remedy)
-    progress.report(f"solving with {name}")
-    return general_solver(name)
-
-
-def _witness(program: Program, stopping: Stopping) -> Solution | None:
-    """Multipliers for another solver's answer.
-
-    Any multipliers give a valid bound, and the structured solver's give a tight one at a small
-    share of the other solver's time. Its coefficients are never returned.
+    Its `own` serve if they prove enough. Otherwise the torus solver supplies them, at a small share
+    of the other solver's time. The coefficients that it finds are never returned.
     """
+    program = compiled.program
+    if obstacle(program):
+        return None
+    prover = Prover(program)
+    if own is not None:
+        enough = compiled.in_program(compiled.sign * objective - stopping.tol * abs(objective) / 10)
+        if prover.bound(own, enough, thorough=False).proven >= enough or is_mostly_sparse(program):
+            return prover, own
     tighter = Stopping(stopping.tol / 10, stopping.deadline)
     with suppress(SolverError, LimitError):
-        return method_for(program, tighter)(program, tighter)
-    return None
+        solution = method_for(program, tighter, Memory())(prover, tighter)
+        return prover, replace(solution, stalled=False)
+    return None if own is None else (prover, own)
 
 
-def _finite(coefficients: Floats) -> Floats:
-    if not np.isfinite(coefficients).all():
+def _finite(numbers: Any) -> Any:
+    if numbers is None or not np.isfinite(numbers).all():
         raise SolverError("The solver's answer is not finite. Check the problem's constants.")
-    return coefficients
-
-
-def _require_equalities(program: Program, coefficients: Floats, stopped: bool) -> None:
-    miss = program.equality_error(program.units.unknowns(coefficients))
-    if miss > EQUALITY_TOL + program.units.rounding and not stopped:
-        raise SolverError(
-            f"The equalities cannot be met to {EQUALITY_TOL:g} of the data's scale in double "
-            f"precision: the answer misses by {miss:.1e}. Raise `degree`, lower `order`, or allow "
-            "an error with `estimator=smooth`."
-        )
+    return numbers

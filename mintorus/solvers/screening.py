@@ -11,10 +11,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from mintorus.modelling.program import Block, Cost, Program, Solution
+from mintorus.errors import UnboundedError
+from mintorus.modelling.program import Kind, Program, Solution, Transform, maxima
 from mintorus.runtime import progress
 from mintorus.runtime.arrays import TAU, Floats, Ints
 from mintorus.solvers.interior import interior_point
+from mintorus.solvers.proof import Prover
 from mintorus.solvers.stopping import Stopping
 from mintorus.torus.evaluation import Evaluation
 from mintorus.torus.transforms import Points
@@ -27,88 +29,99 @@ NEARLY_TIGHT = 3  # rows within this many times the worst miss of being tight co
 MAX_ROUNDS = 60
 
 
-def screened(program: Program) -> list[Block]:
-    """The blocks of inequalities at scattered points that are worth screening."""
-    fewest = max(FEWEST_ROWS, FEWEST_ROWS_PER_COEFFICIENT * program.space.size)
-    return [
-        block
-        for block in program.sups + program.bounds
-        if block.size >= fewest and isinstance(getattr(block.operator, "sites", None), Points)
-    ]
+def screened(program: Program) -> list[tuple[Transform, Ints]]:
+    """The transforms at scattered points that are worth screening, each with its inequalities.
+
+    A variable that has few rows, such as the slack of one residual, needs them all.
+    """
+    fewest = max(FEWEST_ROWS, FEWEST_ROWS_PER_COEFFICIENT * program.coefficients.stop)
+    if program.count(Kind.NONNEG) < fewest:
+        return []
+    row, column, _ = program.entries.where(program.entries.column >= program.variables.start)
+    optional, found = program.kinds == Kind.NONNEG, list[tuple[Transform, Ints]]()
+    optional[row[np.bincount(column)[column] < fewest]] = False
+    for transform in program.transforms:
+        operator, _, image = transform
+        own = optional & (program.sites[0] >= image.start) & (program.sites[0] < image.stop)
+        scattered = isinstance(operator, Evaluation) and isinstance(operator.sites, Points)
+        if scattered and min(int(own.sum()), operator.shape[0]) >= fewest:
+            found.append((transform, np.flatnonzero(own)))
+    return found
 
 
-def screening(program: Program, stopping: Stopping) -> Solution:
-    subsets = [_Subset(block) for block in screened(program)]
+def screening(prover: Prover, stopping: Stopping) -> Solution:
+    program = prover.program
+    subsets = [_Subset(program, *each) for each in screened(program)]
     rule = replace(stopping, given_tol=max(ROUGH_TOL, stopping.tol))
     for done in range(MAX_ROUNDS):
         progress.report("screening rows", done)
-        parts = {subset.block: (subset.rows, subset.part()) for subset in subsets}
-        reduced = _with_parts(program, {block: part for block, (_, part) in parts.items()})
-        solution = interior_point(reduced, rule)
-        broken = sum(subset.grow(solution.u) for subset in subsets)
-        if solution.stopped or (not broken and rule is stopping):
+        kept = np.ones(program.rows, bool)
+        for subset in subsets:
+            kept[subset.rows] = subset.chosen
+        rows = np.flatnonzero(kept)
+        try:
+            part = interior_point(Prover(_narrowed(program.with_rows(rows), subsets)), rule)
+        except UnboundedError:  # the other rows may stop it
+            return interior_point(prover, stopping)
+        x, variables = np.zeros(program.columns), program.columns - program.variables.start
+        x[program.coefficients] = part.x[program.coefficients]
+        x[program.variables] = part.x[len(part.x) - variables :]
+        values = program.values(program.complete(x))
+        broken = sum(subset.grow(values) for subset in subsets)
+        if part.stopped or (not broken and rule is stopping):
             break
-        rule = stopping if broken <= program.space.size / 10 else rule
+        rule = stopping if broken <= program.coefficients.stop / 10 else rule
     else:
-        solution.stopped = True
-    for block, (rows, part) in parts.items():
-        solution.multipliers[block] = np.zeros(block.size)
-        solution.multipliers[block][rows] = solution.multipliers.pop(part)
-    twins = zip(program.budgets, reduced.budgets, strict=True)
-    solution.prices = {budget: solution.prices[twin] for budget, twin in twins}
-    return solution
+        part.stopped = True
+    duals: list[Floats] = [np.zeros(program.rows) for _ in range(1 + len(part.interior))]
+    for whole, own in zip(duals, [part.y, *part.interior], strict=True):
+        whole[rows] = own
+    return replace(part, x=program.tighten(x), y=duals[0], interior=duals[1:])
 
 
 class _Subset:
-    """The rows of one block that are in play."""
+    """The inequalities on one transform, of which those `chosen` are in play."""
 
-    def __init__(self, block: Block) -> None:
-        assert isinstance(block.operator, Evaluation)
-        self.block, self.whole = block, block.operator
+    def __init__(self, program: Program, transform: Transform, rows: Ints) -> None:
+        assert isinstance(transform.operator, Evaluation)
+        self.transform, self.rows, self.whole = transform, rows, transform.operator
         space, angles = self.whole.space, self.whole.sites.angles
         wanted = np.add(space.extent, 1.0)
         wanted *= (CELLS_PER_COEFFICIENT * max(space.size, 500) / wanted.prod()) ** (1 / space.q)
         shape = np.ceil(wanted).astype(int)
         places = (angles * (shape / TAU)).astype(int)
-        self._cells = np.ravel_multi_index(tuple(places.T), tuple(shape), mode="clip")
-        self.rows: Ints = np.unique([self._worst(-sign * limit) for sign, limit in block.sides])
+        cells = np.ravel_multi_index(tuple(places.T), tuple(shape), mode="clip")
+        columns, factors = (each[rows] for each in program.sites)
+        # The rows that bound a value from above, and those from below, have cells of their own.
+        self._cells = 2 * cells[columns - transform.image.start] + (factors > 0)
+        self._sizes, self.chosen = np.abs(factors), np.zeros(len(rows), bool)
+        self.chosen[self._worst(-program.offset[rows] / self._sizes)] = True
 
     def _worst(self, excess: Floats) -> Ints:
         """The row of greatest `excess` in each cell that has rows."""
-        peaks = np.full(self._cells.max() + 1, -np.inf)
-        np.maximum.at(peaks, self._cells, excess)
+        peaks = maxima(self._cells, excess, self._cells.max() + 1, -np.inf)
         rows = np.flatnonzero(excess == peaks[self._cells])
         return rows[np.unique(self._cells[rows], return_index=True)[1]]
 
-    def grow(self, u: Floats) -> int:
-        """Bring in the rows that `u` breaks or nearly breaks. Returns the cells that it breaks."""
-        values = self.block.forward(u)
-        sides = [sign * (values - limit) for sign, limit in self.block.sides]
-        level = max(0.0, *(excess[self.rows].max() for excess in sides))
-        rows = [self._worst(excess) for excess in sides]
-        misses = np.concatenate([excess[r] - level for excess, r in zip(sides, rows, strict=True)])
-        self.rows = np.union1d(
-            self.rows, np.concatenate(rows)[misses > -NEARLY_TIGHT * misses.max()]
-        )
+    def grow(self, values: Floats) -> int:
+        """Bring in the rows that are broken or nearly broken. Returns the cells that are broken."""
+        excess = -values[self.rows] / self._sizes
+        worst = self._worst(excess)
+        misses = excess[worst] - max(0.0, excess[self.chosen].max())
+        self.chosen[worst[misses > -NEARLY_TIGHT * misses.max()]] = True
         return int(np.count_nonzero(misses > 0))
 
-    def part(self) -> Block:
-        block, whole, rows = self.block, self.whole, self.rows
-        return replace(
-            block,
-            operator=Evaluation(whole.space, Points(whole.sites.angles_at(rows)), whole.orders),
-            lower=None if block.lower is None else block.lower[rows],
-            upper=None if block.upper is None else block.upper[rows],
-        )
 
-
-def _with_parts(program: Program, parts: dict[Block, Block]) -> Program:
-    def reduced(cost: Cost) -> Cost:
-        return replace(cost, sups=[parts.get(block, block) for block in cost.sups])
-
-    return replace(
-        program,
-        objective=reduced(program.objective),
-        bounds=[parts.get(block, block) for block in program.bounds],
-        budgets=list(map(reduced, program.budgets)),
-    )
+def _narrowed(program: Program, subsets: list[_Subset]) -> Program:
+    """The screened transforms, at only the points that `program` uses."""
+    kept, transforms = np.ones(program.columns, bool), []
+    used = program.cost != 0
+    used[program.entries.column] = True
+    wholes, end = {s.transform.image.start: s.whole for s in subsets}, program.coefficients.stop
+    for operator, source, image in program.transforms:
+        if whole := wholes.get(image.start):
+            kept[image] = used[image]
+            points = Points(whole.sites.angles_at(np.flatnonzero(used[image])))
+            operator = Evaluation(whole.space, points, whole.orders)
+        transforms.append(Transform(operator, source, slice(end, end := end + operator.shape[0])))
+    return program.with_columns(kept, transforms)

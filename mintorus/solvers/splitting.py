@@ -12,12 +12,14 @@ import math
 import numpy as np
 from scipy import fft
 
-from mintorus.modelling.program import Block, Program, Solution
+from mintorus.modelling.program import Solution
 from mintorus.runtime import progress
 from mintorus.runtime.arrays import Floats
+from mintorus.solvers.bands import Band, Bands
 from mintorus.solvers.nearest import Nearest, Vectors, by_kernel, scattered
-from mintorus.solvers.proof import lower_bound
-from mintorus.solvers.stopping import Stopping
+from mintorus.solvers.proof import Prover
+from mintorus.solvers.stopping import Stopping, negligible
+from mintorus.torus.evaluation import Evaluation
 
 MAX_ITERATIONS = 10_000
 CHECK_EVERY = 20
@@ -27,76 +29,70 @@ GRID_PENALTY, POINT_PENALTY, EQUALITY_PENALTY = 80.0, 10.0, 1e7
 LOSS_FLOOR = 0.1  # a loss below this share of the tolerance is no reason to change a penalty
 
 
-def can_split(program: Program) -> bool:
-    """Whether grids hold every coefficient but the constant, and the rest suits `Nearest`."""
-    diagonals = [d for block in program.blocks if (d := block.gram_diagonal) is not None]
-    if not diagonals or program.budgets or program.objective.linear is not None:
+def can_split(bands: Bands) -> bool:
+    """Whether grids hold every coefficient but one, the constant, and the rest suits `Nearest`."""
+    diagonals = [d for block in bands.blocks if (d := block.gram_diagonal) is not None]
+    if not diagonals or np.count_nonzero(np.sum(diagonals, axis=0) == 0) > 1:
         return False
-    loose = np.flatnonzero(np.sum(diagonals, axis=0) == 0).tolist()
-    constrained = set(scattered(program)) & {*program.bounds, *program.equalities}
-    return (
-        not program.squares
-        and loose in ([], [program.space.constant])
-        and (by_kernel(program) or not constrained)
-    )
+    return by_kernel(bands) or not set(scattered(bands)) & {*bands.bounds, *bands.equalities}
 
 
-def splitting(program: Program, stopping: Stopping) -> Solution:
+def splitting(bands: Bands, prover: Prover, stopping: Stopping) -> Solution:
     with fft.set_workers(-1):
-        return _Splitting(program, stopping).run()
+        return _Splitting(bands, stopping).run(prover)
 
 
 class _Splitting:
     """The state is w = v + multiplier / penalty for each block."""
 
-    def __init__(self, program: Program, stopping: Stopping) -> None:
-        self.program, self.stopping = program, stopping
-        self.penalties = {block: self._first_penalty(block) for block in program.blocks}
-        self.nearest = Nearest(program, self.penalties)
-        self.w = {b: np.mean([limit for _, limit in b.sides], axis=0) for b in program.blocks}
-        self.heights = dict.fromkeys(program.sups, 0.0)
+    def __init__(self, bands: Bands, stopping: Stopping) -> None:
+        self.bands, self.stopping = bands, stopping
+        operators = [each.operator for each in bands.program.transforms]
+        extents = [max(op.space.extent) for op in operators if isinstance(op, Evaluation)]
+        self._degree = max(extents, default=0) + 1
+        self.penalties = {block: self._first_penalty(block) for block in bands.blocks}
+        self.nearest = Nearest(bands, self.penalties)
+        self.w = {block: block.target.copy() for block in bands.blocks}
+        self.heights = dict.fromkeys(bands.sups, 0.0)
 
-    def _first_penalty(self, block: Block) -> float:
+    def _first_penalty(self, block: Band) -> float:
         multiple = POINT_PENALTY if block.gram_diagonal is None else GRID_PENALTY
-        if block in self.program.equalities:
+        if block in self.bands.equalities:
             multiple = EQUALITY_PENALTY
-        weight = block.weight if block in self.program.sups else 1 / self._degree
-        return multiple * weight * self._degree / block.size
+        return multiple * (block.weight * self._degree or 1) / block.size
 
-    @property
-    def _degree(self) -> int:
-        return max(self.program.space.extent) + 1
-
-    def run(self) -> Solution:
-        program, stopping = self.program, self.stopping
-        best = Solution(np.zeros(program.space.size), stopped=True)
+    def run(self, prover: Prover) -> Solution:
+        program, stopping = prover.program, self.stopping
+        best = Solution(np.zeros(program.columns), np.zeros(program.rows), stopped=True)
         upper, lower = math.inf, -math.inf
-        for iteration in range(1, MAX_ITERATIONS + 1):
-            clipped = {block: self._clip(block) for block in program.blocks}
-            wanted = {block: 2 * v - self.w[block] for block, v in clipped.items()}
+        for iteration in range(1, stopping.options.get("max_iters", MAX_ITERATIONS) + 1):
+            clipped = {block: self._clip(block) for block in self.bands.blocks}
+            wanted: Vectors = {block: 2 * v - self.w[block] for block, v in clipped.items()}
             u, values = self.nearest.solve(wanted)
             for block, v in clipped.items():
                 self.w[block] += RELAXATION * (values[block] - v)
             late = stopping.remaining <= 0
             if iteration % CHECK_EVERY and not late:
                 continue
-            multipliers = {b: self.penalties[b] * (values[b] - wanted[b]) for b in wanted}
-            u = self.nearest.restore(u)
-            objective = program.objective.value(u)
-            feasible = program.violation(u) <= stopping.feasibility
+            multipliers: Vectors = {b: self.penalties[b] * (values[b] - wanted[b]) for b in wanted}
+            found = self.bands.solution(self.nearest.restore(u), multipliers)
+            rows = program.values(found.x)
+            objective = program.objective(found.x, rows)
+            feasible = program.violation(rows) <= stopping.feasibility / 2
             if upper == math.inf or (feasible and objective < upper):
-                best.u, upper = u, objective if feasible else math.inf
-            if (bound := lower_bound(program, Solution(u, multipliers), objective)) > lower:
-                best.multipliers, lower = multipliers, bound
+                best.x, upper = found.x, objective if feasible else math.inf
+            if (bound := prover.bound(found, math.inf, thorough=False).proven) > lower:
+                best.y, lower = found.y, bound
             progress.report(f"matrix-free, gap {1 - lower / (upper or 1):.1%}", iteration)
-            if upper - lower < stopping.allowed_gap(program, upper) * 0.999:
+            best.iterations = iteration
+            if upper - lower < (stopping.tol * abs(upper) + negligible(program)) * 0.999:
                 best.stopped = False
             if late or not best.stopped:
                 break
             self._rebalance(values, multipliers, objective)
         return best
 
-    def _clip(self, block: Block) -> Floats:
+    def _clip(self, block: Band) -> Floats:
         """The proximal map of the block's term, at its state."""
         if block not in self.heights:
             return np.clip(self.w[block], block.lower, block.upper)
@@ -107,8 +103,8 @@ class _Splitting:
     def _rebalance(self, values: Vectors, multipliers: Vectors, objective: float) -> None:
         """Weigh what the gap loses on each side: a higher penalty helps u, a lower the bound."""
         floor = LOSS_FLOOR * self.stopping.tol
-        points = [[b] for b in self.nearest.points if b not in self.program.equalities]
-        changes: dict[Block, float] = {}
+        points = [[b] for b in self.nearest.points if b not in self.bands.equalities]
+        changes: dict[Band, float] = {}
         for group in [self.nearest.grids, *points]:
             losses = np.array(
                 [self._losses(b, values[b], multipliers[b], objective) for b in group]
@@ -123,7 +119,7 @@ class _Splitting:
             self.penalties[block] *= change
         self.nearest.reweigh(self.penalties)
 
-    def _losses(self, block: Block, a: Floats, z: Floats, objective: float) -> tuple[float, float]:
+    def _losses(self, block: Band, a: Floats, z: Floats, objective: float) -> tuple[float, float]:
         """The shares of the objective lost to overshooting values and to wrong multipliers."""
         scale = objective or 1.0
         if block in self.heights:
@@ -132,9 +128,7 @@ class _Splitting:
         v = self._clip(block)
         overshoot = np.abs(a - np.clip(a, block.lower, block.upper)).max()
         idle = np.abs(z[v == self.w[block]]).sum()  # multipliers of rows that are not tight
-        return overshoot * np.abs(z).sum() / scale, idle * np.abs(
-            v - block.sides[0][1]
-        ).mean() / scale
+        return overshoot * np.abs(z).sum() / scale, idle * np.abs(v - block.target).mean() / scale
 
 
 def _height(sizes: Floats, mass: float, guess: float) -> float:

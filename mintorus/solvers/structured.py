@@ -1,14 +1,24 @@
-"""The `torus` solver: it picks one of the structured methods."""
+"""The `torus` solver: it picks one of the structured methods from the form of the program."""
+
+from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
-from mintorus.modelling.program import Program, Solution
+from mintorus.errors import InputError
+from mintorus.modelling.program import Kind, Program, Solution
 from mintorus.runtime.limits import MAX_SOLVER_BYTES, require_memory
 from mintorus.runtime.threads import blas_threads
+from mintorus.solvers.bands import Bands
+from mintorus.solvers.exchange import Exchange
 from mintorus.solvers.interior import interior_point
-from mintorus.solvers.least_squares import Squares, least_squares
+from mintorus.solvers.least_squares import is_least_squares, least_squares
 from mintorus.solvers.nearest import by_kernel
+from mintorus.solvers.partition import Partition
+from mintorus.solvers.proof import Prover
+from mintorus.solvers.ridge import TwoNorms
 from mintorus.solvers.screening import screened, screening
 from mintorus.solvers.splitting import can_split, splitting
 from mintorus.solvers.stopping import DEFAULT_TOL, Stopping
@@ -17,36 +27,84 @@ MATRIX_FREE_TOL = 1e-2
 # The interior point's time grows as the cube of the coefficients. Past the first count it loses to
 # the matrix-free method at that method's tolerance; past the second it takes minutes.
 MOST_FACTORED_ROUGHLY, MOST_FACTORED = 3000, 8000
+# With more global variables than this and than coefficients, a sparse factorisation is better.
+MOST_GLOBAL = 1000
+OPTIONS = ("max_iters", "warm_start")
+
+
+@dataclass
+class Memory:
+    """What one solve leaves for the next one of the same problem."""
+
+    exchange: Exchange | None = None
+    two_norms: TwoNorms | None = None
 
 
 class Method(NamedTuple):
     name: str
-    function: Callable[[Program, Stopping], Solution]
+    function: Callable[[Prover, Stopping], Solution]
     order: int  # of the matrices that most of its time goes to
     bytes: float
     default_tol: float = DEFAULT_TOL
 
-    def __call__(self, program: Program, stopping: Stopping) -> Solution:
+    def __call__(self, prover: Prover, stopping: Stopping) -> Solution:
         require_memory(self.bytes, "torus", "Lower `degree`, or use fewer samples.")
         with blas_threads(self.order):
-            return self.function(program, stopping)
+            return self.function(prover, stopping)
 
 
-def method_for(program: Program, stopping: Stopping) -> Method:
-    n = program.space.size
-    vectors = 8 * 30 * sum(block.size for block in program.blocks)
-    if program.is_least_squares:  # it checks the memory for a matrix when it comes to need one
-        order = min(Squares(program).count, n)
-        return Method("direct linear algebra", least_squares, order, vectors / 3)
-    pinned = sum(block.size for block in program.equalities)
+def check_options(stopping: Stopping) -> None:
+    for name, value in stopping.options.items():
+        if name not in OPTIONS:
+            raise InputError(
+                f"The torus solver has no option {name!r}. It takes: {', '.join(OPTIONS)}. Name "
+                "the `solver` that the option is for."
+            )
+        if not isinstance(value, int) or value < 0:
+            raise InputError(f"The option {name} takes a whole number, not {value!r}.")
+
+
+def obstacle(program: Program) -> str | None:
+    """What the program has that this solver does not take."""
+    if len(program.integers):
+        return "integer variables"
+    if program.count(Kind.PSD):
+        return "a semidefinite constraint"
+    return "a power cone" if program.count(Kind.POWER) else None
+
+
+def is_mostly_sparse(program: Program) -> bool:
+    """Whether ordinary variables that cannot be eliminated outnumber the coefficients."""
+    if program.is_dense:
+        return False
+    most = max(MOST_GLOBAL, program.coefficients.stop)
+    return program.columns - program.variables.start > most and len(Partition(program).dense) > most
+
+
+def method_for(program: Program, stopping: Stopping, memory: Memory) -> Method:
+    n = program.coefficients.stop
+    vectors = 8 * 20 * program.rows
+    if is_least_squares(program):  # it checks the memory for a matrix when it comes to need one
+        order = min(program.rows - n, n)
+        return Method("direct linear algebra", least_squares, order, vectors / 2)
+    if pair := TwoNorms.of(program):
+        if memory.two_norms:
+            pair.reuse(memory.two_norms)
+        memory.two_norms, order = pair, min(len(pair.misfit.rows), n)
+        return Method("one singular value decomposition", pair.solve, order, pair.bytes)
+    if program.columns - program.variables.start > MOST_GLOBAL:
+        dense = len(Partition(program).dense)
+        n, vectors = n + dense, vectors + 8 * 4 * dense * program.rows
+    pinned = program.count(Kind.ZERO)
     matrices = 8 * (n * n * (3 if pinned else 1.5) + 4 * n * pinned)
-    tol = stopping.given_tol
-    large = n > (MOST_FACTORED_ROUGHLY if tol and by_kernel(program) else MOST_FACTORED)
-    rough_will_do = tol is None or tol >= MATRIX_FREE_TOL
-    if ((large and rough_will_do) or matrices > MAX_SOLVER_BYTES) and can_split(program):
-        return Method("matrix-free splitting", splitting, 0, vectors / 2, MATRIX_FREE_TOL)
+    tol, too_large = stopping.given_tol, matrices > MAX_SOLVER_BYTES
+    if n > min(MOST_FACTORED_ROUGHLY, MOST_FACTORED) and (bands := Bands.of(program)):
+        large = n > (MOST_FACTORED_ROUGHLY if tol and by_kernel(bands) else MOST_FACTORED)
+        rough_will_do = tol is None or tol >= MATRIX_FREE_TOL
+        if ((large and rough_will_do) or too_large) and can_split(bands):
+            function = partial(splitting, bands)
+            return Method("matrix-free splitting", function, 0, vectors / 2, MATRIX_FREE_TOL)
     if screened(program):
-        return Method(
-            "interior point on the rows that matter", screening, n, matrices + vectors / 3
-        )
+        name = "interior point on the rows that matter"
+        return Method(name, screening, n, matrices + vectors / 3)
     return Method("interior point", interior_point, n, matrices + vectors)

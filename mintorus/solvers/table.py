@@ -1,22 +1,29 @@
 """The general solvers, and how each is told the tolerance and the time limit."""
 
 import math
-import warnings
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from threading import Thread
 from typing import Any
 
 import cvxpy as cp
+import numpy as np
 
 from mintorus.errors import InfeasibleError, InputError, SolverError, UnboundedError
+from mintorus.runtime.threads import ignoring
 from mintorus.solvers.stopping import Stopping
 
 # A solver measures its own residuals, in its own scaling. It is asked for this much more than the
 # tolerance, which is then checked on its answer.
 HEADROOM = 1e-3
+LOOSER = 100  # after a breakdown
+
+
+class BreakdownError(SolverError):
+    """The solver failed by itself, and claimed nothing about the problem."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +33,7 @@ class GeneralSolver:
     accuracy: Callable[[float], dict[str, Any]] | None = None
     time_option: str | None = None
     interrupted: Callable[[Any], bool] = lambda _: False  # for those that trap Ctrl-C themselves
+    limited: Callable[[Any], bool] = lambda _: False  # for those that hide a limit in their status
 
     def options(self, stopping: Stopping) -> dict[str, Any]:
         """Its options for `stopping`. A setting that it has no option for is refused."""
@@ -39,31 +47,71 @@ class GeneralSolver:
                     "clarabel, scs or highs."
                 )
             options[self.time_option] = max(stopping.remaining, 1e-3)  # zero means none to SCS
-        return options
+        return options | dict(stopping.options)
 
     def run(self, problem: cp.Problem, stopping: Stopping) -> bool:
         """Solve `problem` in place, and say whether the solver stopped at a limit."""
         try:
-            with warnings.catch_warnings():
-                # Verification replaces this guess with a measured gap, and warns itself.
-                warnings.filterwarnings("ignore", "Solution may be inaccurate")
-                options = self.options(stopping)
-                data, chain, inverse = problem.get_problem_data(
-                    self.name.upper(), solver_opts=options
-                )
-                raw = _interruptibly(
-                    lambda: chain.solve_via_data(problem, data, solver_opts=options)
-                )
-                if self.interrupted(raw):
-                    raise KeyboardInterrupt
-                problem.unpack_results(raw, chain, inverse)
-        except cp.SolverError as error:
-            why = (
-                "it reached `time_limit`" if stopping.remaining <= 0 else str(error).split(". ")[0]
+            return self._run(problem, stopping)
+        except UnboundedError:
+            # A solver's proof of that shows only that the dual problem is infeasible.
+            self._run(
+                cp.Problem(cp.Minimize(0 * problem.variables()[0].sum()), problem.constraints),
+                stopping,
             )
-            raise SolverError(f"{self.name} gave no answer: {why}. Try `solver=auto`.") from error
-        raise_for_status(problem, self.name)
-        return problem.status == cp.USER_LIMIT or stopping.remaining <= 0
+            raise
+        except BreakdownError:
+            if not self.accuracy or stopping.remaining <= 0:
+                raise
+            # An answer to fewer digits may still pass verification, or serve as a start.
+            return self._run(problem, stopping.tighter(min(LOOSER, 0.1 / stopping.tol)))
+
+    def _run(self, problem: cp.Problem, stopping: Stopping) -> bool:
+        options = self.options(stopping)
+        try:
+            data, chain, inverse = problem.get_problem_data(self.name.upper(), solver_opts=options)
+        except cp.SolverError as error:
+            raise InputError(f"{self.name} cannot take this problem. {_advice(problem)}") from error
+        verbose = bool(options.pop("verbose", False))
+        try:
+            raw = _interruptibly(
+                lambda: chain.solve_via_data(problem, data, verbose=verbose, solver_opts=options)
+            )
+            if self.interrupted(raw):
+                raise KeyboardInterrupt
+            # Verification replaces this guess with a measured gap, and warns itself.
+            with ignoring("Solution may be inaccurate"), ignoring(r"\s*The problem is either"):
+                problem.unpack_results(raw, chain, inverse)
+        except (cp.SolverError, TypeError, ValueError) as error:
+            if stopping.options and not isinstance(error, cp.SolverError):
+                raise InputError(f"{self.name} refused its `solver_options`: {error}") from error
+            late = stopping.remaining <= 0
+            why = "it reached `time_limit`" if late else str(error).split(". ")[0]
+            raise BreakdownError(
+                f"{self.name} gave no answer: {why}. Try `solver=auto`."
+            ) from error
+        stopped = problem.status == cp.USER_LIMIT or stopping.remaining <= 0 or self.limited(raw)
+        if stopped and problem.status not in (cp.INFEASIBLE, cp.UNBOUNDED):
+            for each in problem.variables():  # at a limit, a claim of no solution is only a guess
+                each.save_value(np.zeros(each.shape) if each.value is None else each.value)
+        else:
+            raise_for_status(problem, self.name)
+        return stopped
+
+
+def _advice(problem: cp.Problem) -> str:
+    """Which of the installed solvers can take `problem`."""
+    able = []
+    for name in sorted({*_installed()} - {"ecos_bb"}):  # whose answers are often wrong
+        with suppress(cp.SolverError):
+            problem.get_problem_data(name.upper())
+            able.append(name)
+    if able:
+        return f"Use one of: {', '.join(able)}."
+    return (
+        "HiGHS takes integer variables only in a linear problem. Restate it with 1-norms or sup "
+        "norms, or install SCIP (pip install pyscipopt) and use `solver=scip`."
+    )
 
 
 def _interruptibly(work: Callable[[], Any]) -> Any:
@@ -83,11 +131,13 @@ def _interruptibly(work: Callable[[], Any]) -> Any:
 def raise_for_status(problem: cp.Problem, solver: str) -> None:
     if problem.status in (cp.INFEASIBLE, cp.INFEASIBLE_INACCURATE):
         raise InfeasibleError(
-            f"{solver} found that no polynomial meets all the constraints. Loosen them, or raise "
+            f"{solver} found that nothing meets all the constraints. Loosen them, or raise "
             "`degree` or `noise`."
         )
     if problem.status in (cp.UNBOUNDED, cp.UNBOUNDED_INACCURATE):
         raise UnboundedError(f"{solver} found no minimum. Add a constraint or a penalty.")
+    if problem.status == cp.settings.INFEASIBLE_OR_UNBOUNDED:
+        raise SolverError(f"{solver} found no solution or no minimum. `solver=auto` tells which.")
     if any(each.value is None for each in problem.variables()):
         raise SolverError(f"{solver} gave no answer ({problem.status}). Try `solver=auto`.")
 
@@ -118,6 +168,8 @@ GENERAL = {
             "interior point for linear programs; also integer and some quadratic ones",
             lambda tol: {
                 "highs_options": {"solver": "ipm", "ipm_optimality_tolerance": max(tol, 1e-12)},
+                "mip_rel_gap": tol / HEADROOM,
+                "mip_abs_gap": 0.0,
                 "qp_iteration_limit": 5000,  # its active-set method can cycle for ever
                 "primal_feasibility_tolerance": max(tol, 1e-10),
                 "dual_feasibility_tolerance": max(tol, 1e-10),
@@ -130,6 +182,7 @@ GENERAL = {
             lambda tol: {"eps_rel": 3 * tol, "eps_abs": 3 * tol},
             "time_limit_secs",
             interrupted=lambda raw: raw["info"]["status_val"] == -5,
+            limited=lambda raw: "reached" in raw["info"]["status"],
         ),
     ]
 }
@@ -151,9 +204,15 @@ def general_solver(name: str) -> GeneralSolver:
     raise InputError(f"There is no solver {name!r}. Use one of: {usable}.")
 
 
+def integer_solver(linear: bool) -> str:
+    """HiGHS, unless the problem is not linear and a solver for such problems is installed."""
+    able = [name for name in ("gurobi", "mosek", "cplex", "xpress", "scip") if name in _installed()]
+    return able[0] if able and not linear else "highs"
+
+
 def describe_solvers() -> list[dict[str, Any]]:
     """One record for each solver that is built in or installed."""
-    own = "reads the statement and uses FFTs; sup norms, squared norms, equalities and bounds"
+    own = "uses fast transforms; linear, quadratic, second-order and exponential cones"
     others = [
         GENERAL.get(name) or GeneralSolver(name) for name in sorted({*GENERAL, *_installed()})
     ]

@@ -1,32 +1,35 @@
-"""What a solver's answer is really worth, recomputed from the coefficients."""
+"""What an answer is really worth. This is the one place that decides a status.
+
+The objective and the constraints are recomputed as the user wrote them, from the values of the
+variables. The bound comes from the multipliers of the cone program, through `proof`.
+"""
 
 from __future__ import annotations
 
 import math
-from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
 import cvxpy as cp
 import numpy as np
 
 from mintorus.errors import SolverError
-from mintorus.linalg.operators import Mapped, Picked
-from mintorus.modelling.affine import Unstructured
-from mintorus.modelling.program import Block, Program, Solution
-from mintorus.modelling.reader import add_constraint, empty_program
-from mintorus.modelling.variable import variable
+from mintorus.modelling.compiled import Compiled
+from mintorus.modelling.program import Solution
 from mintorus.results.result import Status
-from mintorus.runtime.arrays import Floats
-from mintorus.solvers.proof import lower_bound
-from mintorus.solvers.stopping import DEFAULT_TOL, EQUALITY_TOL, Stopping, is_negligible
-from mintorus.torus.evaluation import Evaluation
-from mintorus.torus.extrema import maximum, sup_norm
-from mintorus.torus.transforms import Grid
+from mintorus.runtime.arrays import EPS
+from mintorus.solvers.proof import Prover
+from mintorus.solvers.stopping import (
+    DEFAULT_TOL,
+    EQUALITY_TOL,
+    Stopping,
+    hidden_by_rounding,
+    negligible,
+)
 
 # An answer that breaks a constraint by this share of the data's scale is no answer.
 GROSS_VIOLATION = 1e-3
-EVALUATION = 1e-14  # the rounding of a residual, when two answers' objectives are compared
+EVALUATION = 1e-14  # the rounding of a residual, as a share of the data's scale
+MOST_EXCUSED = 1e-4  # of the objective, by the rounding of terms that are not squares
 
 
 @dataclass(frozen=True)
@@ -41,103 +44,101 @@ class Verdict:
 
 
 def verify(
-    program: Program,
-    coefficients: Floats,
-    witness: Solution | None,
+    compiled: Compiled,
+    objective: float,
+    dual: tuple[Prover, Solution] | None,
     stopped: bool,
     stopping: Stopping,
 ) -> Verdict:
-    """Judge `coefficients`, with the multipliers of `witness` as the proof."""
-    units = program.units
-    u = units.unknowns(coefficients)
-    objective = program.objective.value(u)
-    bound = lower_bound(program, witness or Solution(u), objective)
-    gap, allowed = objective - bound, stopping.allowed_gap(program, objective)
-    broken = [
-        miss
-        for miss, limit in [
-            (program.violation(u), stopping.feasibility),
-            (program.equality_error(u), EQUALITY_TOL),
-        ]
-        if not miss <= limit + units.rounding
-    ]
-    status, remark = judge(max(broken, default=0), stopped, stopping)
-    if status == "feasible" and math.isfinite(bound):
-        share = gap / (abs(objective) or 1)
-        remark = f"The proven relative gap is {share:.2g}, and tol is {stopping.tol:g}."
-        stored = program.objective.at_residual(units.rounding)  # y itself is no more exact
-        if gap - stored <= stopping.tol * abs(objective) or is_negligible(
-            program, abs(objective) + gap
-        ):
-            status = "optimal"
-            remark = remark if DEFAULT_TOL < share <= stopping.tol else None
-        elif witness and objective - program.objective.value(witness.u) > stopping.allowed_gap(
-            program, objective, EVALUATION
-        ):
-            status = "inaccurate"
-        elif gap <= allowed:
-            remark += " Rounding keeps the proof from being closer."
-    proven = units.objective(bound) if math.isfinite(bound) else None
-    return Verdict(status, units.objective(objective), proven, remark, stopping.tol)
-
-
-def judge(violation: float, stopped: bool, stopping: Stopping) -> tuple[Status, str | None]:
-    """The status before any proof, given the violation beyond tolerance."""
-    if violation > max(GROSS_VIOLATION, stopping.tol) or math.isnan(violation):
+    """Judge the values that the problem's variables hold, at which it has this `objective`."""
+    broken = violation(compiled, stopping)
+    if broken > max(GROSS_VIOLATION, stopping.tol) or math.isnan(broken):
         cause = (
             "stopped at a limit while it still broke" if stopped else "gave an answer that breaks"
         )
         raise SolverError(
-            f"The solver {cause} a constraint by {violation:.2g} of the data's scale. "
+            f"The solver {cause} a constraint by {broken:.2g} of the data's scale. "
             + ("Allow it more time. " if stopped else "")
             + "If the constraints are too tight, loosen them or raise `degree`."
         )
-    if stopped:
-        return "stopped", "The solver stopped at a limit of time or iterations."
-    if violation:
-        return "inaccurate", f"A constraint is broken by {violation:.1e} of the data's scale."
-    return "feasible", "The constraints hold, but no bound proves that the objective is the least."
-
-
-def between_nodes(problem: cp.Problem) -> float | None:
-    """A bound on how far any inequality on a grid is broken between its nodes; None if none is.
-
-    It is in the units of the constraint as written.
-    """
-    T, worst = variable(problem), []
-    for constraint in problem.constraints:
-        program = empty_program(T)
-        with suppress(Unstructured):
-            add_constraint(program, constraint)
-        u = program.units.unknowns(T.unknowns.value)
-        worst += [b.unit * found for b in program.bounds if (found := _overshoot(b, u)) is not None]
-    return max(0.0, *worst) if worst else None
-
-
-def _overshoot(block: Block, u: Floats) -> float | None:
-    operator: Any = block.operator
-    coefficients, stretch = block.factor * u, 1.0
-    if isinstance(operator, Picked):
-        stretch = float(np.abs(operator.factors).max())
-        operator = operator.inner
-    if isinstance(operator, Mapped):
-        coefficients = operator.matrix @ coefficients
-        operator = operator.inner
-    if not (isinstance(operator, Evaluation) and isinstance(operator.sites, Grid)):
-        return None
-    space, orders = operator.space, np.array(operator.orders)
-    if not isinstance(block.operator, Picked) and all(
-        np.ptp(limit) == 0 for _, limit in block.sides
-    ):
-        return max(
-            maximum(space, sign * coefficients, operator.orders, 1e-6).upper - sign * limit[0]
-            for sign, limit in block.sides
-        )
-    # Within a cell, a function is this close to the multilinear interpolant of its corners.
-    sag = sum(
-        (2 * np.pi / count) ** 2
-        / 8
-        * sup_norm(space, coefficients, (orders + 2 * unit).tolist()).upper
-        for count, unit in zip(operator.sites.shape, np.eye(space.q, dtype=int), strict=True)
+    tol, value = stopping.tol, compiled.sign * objective
+    allowed = allowed_gap(compiled, objective, stopping)
+    proven, estimate, stalled = _known_bound(compiled), value, False
+    if dual is not None and value - proven > allowed:
+        prover, solution = dual
+        bound = prover.bound(solution, compiled.in_program(value - allowed))
+        if bound.proven > -math.inf:
+            proven = max(proven, compiled.objective(bound.proven))
+        estimate, stalled = compiled.objective(bound.estimate), solution.stalled
+    gap = value - proven
+    share = gap / (abs(value) or 1)
+    remark: str | None = (
+        "The constraints hold, but no bound proves that the objective is the least."
     )
-    return float(block.excess(u).max() + stretch * sag)
+    if math.isfinite(gap):
+        remark = f"The proven relative gap is {share:.2g}, and tol is {tol:g}."
+
+    status: Status
+    if stopped:
+        status, remark = "stopped", "The solver stopped at a limit of time or iterations."
+    elif broken:
+        status, remark = (
+            "inaccurate",
+            f"A constraint is broken by {broken:.1e} of the data's scale.",
+        )
+    elif gap < -allowed - _rounding(compiled, value):
+        status, remark = "inaccurate", "The objective is below its optimum, by a broken constraint."
+    elif gap <= allowed:
+        status, remark = "optimal", remark if DEFAULT_TOL < share <= tol else None
+    elif stalled or not abs(value - estimate) <= allowed + _rounding(compiled, value):
+        status = "inaccurate"
+        remark = remark if math.isfinite(gap) else "The solver did not reach its tolerance."
+    else:
+        status = "feasible"
+    bounded = compiled.sign * min(proven, value) if math.isfinite(proven) else None
+    return Verdict(status, objective, bounded, remark, tol)
+
+
+def allowed_gap(compiled: Compiled, objective: float, stopping: Stopping) -> float:
+    return stopping.tol * abs(objective) + compiled.difference(negligible(compiled.program))
+
+
+def _known_bound(compiled: Compiled) -> float:
+    """What the form of the objective shows by itself."""
+    program, expression = compiled.program, compiled.problem.objective.expr
+    if not program.has_objective:
+        return compiled.objective(program.constant)
+    signed = expression.is_nonneg() if compiled.sign > 0 else expression.is_nonpos()
+    squares = -math.inf if program.cost.any() else compiled.objective(program.constant)
+    return max(squares, 0.0 if signed else -math.inf)
+
+
+def _rounding(compiled: Compiled, value: float) -> float:
+    """How much of the objective the rounding of the residuals can explain."""
+    program, own = compiled.program, compiled.in_program(value)
+    linear = np.abs(program.cost).sum() * (EVALUATION + program.rounding)
+    change = hidden_by_rounding(program, own, EVALUATION) + min(linear, MOST_EXCUSED * abs(own))
+    return compiled.objective(own + change) - compiled.objective(own)
+
+
+def violation(compiled: Compiled, stopping: Stopping) -> float:
+    """The worst miss of a constraint that is beyond its tolerance, as a share of its size."""
+    worst, rounding = 0.0, compiled.program.rounding
+    for constraint in compiled.problem.constraints:
+        with np.errstate(all="ignore"):
+            misses = np.abs(np.asarray(constraint.violation()))
+        if not misses.any():
+            continue
+        equality = isinstance(constraint, cp.constraints.Equality | cp.Zero)
+        limit = (EQUALITY_TOL if equality else stopping.feasibility) + rounding
+        sides = [np.abs(side.value) for side in constraint.args]
+        magnitude = max(np.max(side, where=np.isfinite(side), initial=0) for side in sides)
+        sizes = np.abs(compiled.constraint_sizes.get(constraint.id, 0.0))
+        if np.shape(sizes) != misses.shape:
+            sizes = np.max(sizes)
+        shares = np.maximum(misses - 8 * EPS * magnitude, 0) / np.where(
+            sizes > 0, sizes, magnitude or 1
+        )
+        if not (share := float(shares.max())) <= max(limit, worst):
+            worst = share
+    return worst

@@ -123,7 +123,7 @@ def test_misuse_of_problems_is_explained():
         (lambda: mt.fit_many(DATA), "For one, use mt.fit"),
         (lambda: mt.fit(DATA.x), "must be mt.Samples"),
         (lambda: mt.result(mt.problem("exact", DATA)), "not been solved"),
-        (lambda: mt.solve(cp.Problem(cp.Minimize(cp.Variable()))), "exactly one TrigVariable"),
+        (lambda: mt.variable(cp.Problem(cp.Minimize(cp.Variable()))), "exactly one TrigVariable"),
         (lambda: mt.solve(cp.Problem(cp.Maximize(T.w_star_norm()))), "not convex"),
         (lambda: mt.solve(cp.Problem(cp.Minimize(cp.abs(T(0) - cp.Parameter())))), "no value"),
     ]:

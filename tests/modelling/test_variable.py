@@ -3,8 +3,6 @@ import numpy as np
 import pytest
 
 import mintorus as mt
-from mintorus.modelling.affine import Unstructured
-from mintorus.modelling.reader import read
 from mintorus.torus.evaluation import Evaluation
 
 X = np.array([[10.0, 1.0], [100, 2.5], [250, 5.0], [300, 4.0]])
@@ -60,16 +58,12 @@ OBJECTIVES = {
 
 
 @pytest.mark.parametrize("name", OBJECTIVES)
-def test_the_program_has_the_statements_objective(T, name):
+def test_any_spelling_has_the_statements_objective(T, name):
     objective = OBJECTIVES[name](T)
-    program = read(cp.Problem(cp.Minimize(objective)))
-    value = program.objective.value(program.units.unknowns(T.coefficients.value))
-    assert program.units.objective(value) == pytest.approx(objective.value, rel=1e-10)
-
-
-def test_other_atoms_are_named(T):
-    with pytest.raises(Unstructured, match="norm1"):
-        read(cp.Problem(cp.Minimize(cp.norm1(T(X)))))
+    expected = objective.value
+    fit = mt.solve(cp.Problem(cp.Minimize(objective), [T.coefficients == T.coefficients.value]))
+    assert fit.solver == "torus"
+    assert fit.lower_bound == pytest.approx(expected, rel=1e-6)
 
 
 def test_the_structured_solver_forms_no_grid_matrix(T, monkeypatch):

@@ -22,7 +22,7 @@ def ridge(T):
     return cp.sum_squares(misfit(T)) + 1e-3 * cp.square(T.sobolev_norm(1))
 
 
-STRUCTURED = {
+PROBLEMS = {
     "floor": lambda T, s: (cp.Minimize(r_n(T)), [T.on_grid() >= s]),
     "monotone": lambda T, s: (cp.Minimize(r_n(T)), [T.derivative(0)(ARC) >= 0]),
     "monotone by differences": lambda T, s: (cp.Minimize(ridge(T)), [cp.diff(T(ARC)) >= 0]),
@@ -42,8 +42,6 @@ STRUCTURED = {
         [misfit(T) >= 0, cp.max(T(ARC)) <= 3 * s, cp.norm_inf(T.on_grid()) <= 4 * s],
     ),
     "mixed": lambda T, s: (cp.Minimize(s * r_n(T) + ridge(T)), [T.on_grid()[5:9] <= s]),
-}
-FREEFORM = {
     "one-norm": lambda T, s: (cp.Minimize(cp.norm1(misfit(T)) + r_n(T)), [T.on_grid() >= s]),
     "huber": lambda T, s: (cp.Minimize(cp.sum(cp.huber(misfit(T), 0.005 * s))), [T(1.0) == 0]),
     "own variable": lambda T, s: (cp.Minimize(t := cp.Variable()), [cp.abs(misfit(T)) <= t]),
@@ -54,7 +52,7 @@ FREEFORM = {
 def statement(name, scale=1.0):
     data = scattered(1, 40)
     T = mt.TrigVariable(mt.Samples(data.x, scale * data.y, period="2pi"), degree=8)
-    return cp.Problem(*(STRUCTURED | FREEFORM)[name](T, scale))
+    return cp.Problem(*PROBLEMS[name](T, scale))
 
 
 def optimum(name, scale=1.0):
@@ -64,7 +62,7 @@ def optimum(name, scale=1.0):
 
 
 @pytest.mark.parametrize("scale", [1, 1e-9])
-@pytest.mark.parametrize("name", STRUCTURED)
+@pytest.mark.parametrize("name", PROBLEMS)
 def test_the_structured_solver_takes_them(name, scale):
     fit, best = mt.solve(statement(name, scale)), optimum(name, scale)
     assert (fit.solver, fit.status, fit.estimator) == ("torus", "optimal", "custom")
@@ -73,29 +71,26 @@ def test_the_structured_solver_takes_them(name, scale):
 
 
 @pytest.mark.parametrize("solver", [name for name in GENERAL if name != "highs"])
-@pytest.mark.parametrize("name", STRUCTURED)
+@pytest.mark.parametrize("name", PROBLEMS)
 def test_so_does_each_general_solver(name, solver):
     fit = mt.solve(statement(name, 1e6), solver)
     assert (fit.solver, fit.status) == (solver, "optimal")
     assert fit.objective == pytest.approx(optimum(name, 1e6), rel=3e-6)
 
 
-@pytest.mark.parametrize("solver", ["auto", "scs"])
-@pytest.mark.parametrize("scale", [1, 1e-9])
-@pytest.mark.parametrize("name", FREEFORM)
-def test_anything_else_goes_to_a_general_solver_and_claims_no_proof(name, scale, solver):
-    fit = mt.solve(statement(name, scale), solver)
-    assert fit.solver == {"auto": "clarabel"}.get(solver, solver)
-    assert (fit.status, fit.lower_bound) == ("feasible", None)
-    assert fit.objective == pytest.approx(optimum(name, scale), rel=1e-5, abs=0)
+def test_one_sided_limits_can_bound_the_variables():
+    T = mt.TrigVariable(scattered(1, 40), degree=8)
+    problem = cp.Problem(cp.Minimize(T.mean()), [misfit(T) >= 0, T.on_grid() >= 0])
+    fit = mt.solve(problem)
+    assert fit.optimal
+    assert fit.lower_bound <= problem.solve(solver="HIGHS") == pytest.approx(fit.objective)
 
 
 def test_an_optimum_without_a_proof_is_not_called_optimal():
-    T = mt.TrigVariable(scattered(1, 40), degree=8)  # nothing bounds the coefficients beforehand
-    problem = cp.Problem(cp.Minimize(T.mean()), [misfit(T) >= 0, T.on_grid() >= 0])
-    fit = mt.solve(problem)
+    T = mt.TrigVariable(scattered(1, 40), degree=8)  # the waves can grow without limit
+    fit = mt.solve(cp.Problem(cp.Minimize(T(1.0) + T(2.0)), [T([1.0, 2.0, 3.0]) >= 1]))
     assert (fit.status, fit.lower_bound) == ("feasible", None)
-    assert fit.objective == pytest.approx(problem.solve(solver="HIGHS"))
+    assert fit.objective == pytest.approx(2)
 
 
 def test_a_problem_with_no_objective_is_solved_once_its_constraints_hold():
@@ -105,12 +100,6 @@ def test_a_problem_with_no_objective_is_solved_once_its_constraints_hold():
     assert fit(0) == pytest.approx(1)
     assert fit(T.grid()).min() >= 0
     assert mt.solve(cp.Problem(cp.Minimize(0), [cp.abs(misfit(T)) <= 0.1])).training_error <= 0.1
-
-
-def test_a_named_solver_is_never_replaced():
-    with pytest.raises(mt.InputError, match="this problem has norm1"):
-        mt.solve(statement("one-norm"), "torus")
-    assert "does not take norm1" in mt.solve(statement("one-norm")).solver_reason
 
 
 @pytest.mark.parametrize("name", ["floor", "slope limit"])

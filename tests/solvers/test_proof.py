@@ -1,5 +1,6 @@
 """The lower bound must hold for any multipliers, however wrong."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -7,36 +8,34 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mintorus.modelling.program import Solution
-from mintorus.modelling.reader import read
-from mintorus.solvers.proof import lower_bound
+from mintorus.modelling.canonical import Canonical
+from mintorus.modelling.compiled import Compiled
+from mintorus.solvers.proof import Prover
 from mintorus.solvers.stopping import Stopping
-from mintorus.solvers.structured import method_for
-from tests.solvers.test_own_problems import STRUCTURED, statement
+from mintorus.solvers.structured import Memory, method_for
+from tests.solvers.test_own_problems import PROBLEMS, statement
 
 
 @cache
 def solved(name):
-    program, stopping = read(statement(name)), Stopping(1e-9)
-    solution = method_for(program, stopping)(program, stopping)
-    return program, solution, program.objective.value(solution.u)
+    program, stopping = Compiled(Canonical(statement(name))).program, Stopping(1e-9)
+    prover = Prover(program)
+    solution = method_for(program, stopping, Memory())(prover, stopping)
+    return prover, solution, program.objective(solution.x, program.values(solution.x))
 
 
-@pytest.mark.parametrize("name", STRUCTURED)
-@settings(max_examples=20)
+@pytest.mark.parametrize("name", PROBLEMS)
+@settings(max_examples=15)
 @given(
     seed=st.integers(0, 9999),
     error=st.sampled_from([1e-7, 1e-4, 1e-2, 1]),
     stretch=st.floats(0.9, 1.1),
 )
 def test_corrupted_multipliers_never_overshoot_the_optimum(name, seed, error, stretch):
-    program, solution, optimum = solved(name)
+    prover, solution, optimum = solved(name)
     rng = np.random.default_rng(seed)
-    multipliers = {
-        block: stretch * z + error * np.abs(z).max() * rng.normal(size=len(z))
-        for block, z in solution.multipliers.items()
-    }
-    prices = {cost: price * (1 + error * rng.normal()) for cost, price in solution.prices.items()}
-    ceiling = optimum + abs(optimum)  # well above, so that it is not what holds the bound down
-    bound = lower_bound(program, Solution(solution.u, multipliers, prices), ceiling)
-    assert bound <= optimum + 1e-8 * abs(optimum)
+    y = stretch * solution.y + error * np.abs(solution.y).max() * rng.normal(size=len(solution.y))
+    # A worse point, so that it is not its objective that holds the bound down.
+    x = solution.x + 0.1 * rng.normal(size=len(solution.x))
+    bound = prover.bound(replace(solution, x=x, y=y), np.inf).proven
+    assert -np.inf < bound <= optimum + 1e-8 * abs(optimum)

@@ -1,0 +1,280 @@
+"""From a CVXPY problem to a cone program, and back from the program's solution.
+
+CVXPY does the canonicalising, as for any solver. The transforms are kept out of it: in a copy of
+the problem, each image of the coefficients is a fresh variable.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+from cvxpy.reductions.solvers.conic_solvers.conic_solver import ConicSolver
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from mintorus.errors import InputError
+from mintorus.linalg.operators import Dense, Diagonal, Operator
+from mintorus.modelling.expressions import Coefficients, Image
+from mintorus.modelling.program import Entries, Kind, Program, Transform
+from mintorus.runtime.arrays import EPS, Floats, Ints
+from mintorus.runtime.limits import require_entries
+
+# A row that combines more entries of images than this is stored as one dense row instead.
+LONGEST_ROW = 16
+
+
+class _ConeInterface(ConicSolver):
+    """The cones that CVXPY may leave in the program. It rewrites any other."""
+
+    SUPPORTED_CONSTRAINTS = [cp.Zero, cp.NonNeg, cp.SOC, cp.ExpCone, cp.PowCone3D, cp.PSD]  # noqa: RUF012
+    MI_SUPPORTED_CONSTRAINTS = SUPPORTED_CONSTRAINTS
+    MIP_CAPABLE = True
+    EXP_CONE_ORDER = [0, 1, 2]  # noqa: RUF012
+
+    def name(self) -> str:
+        return "TORUS"
+
+    def import_solver(self) -> None:
+        """There is nothing to import."""
+
+    def supports_quad_obj(self) -> bool:
+        return True
+
+    def cite(self, data: Any) -> str:
+        return ""
+
+    def solve_via_data(self, *arguments: Any, **options: Any) -> Any:
+        raise NotImplementedError("mintorus.solvers solves the program")
+
+
+class Canonical:
+    """The cone `program` of a problem, which is minimised: a maximum has its sign changed.
+
+    `substitutes` replace parts of the problem, and `constraints` are added to it.
+    """
+
+    def __init__(
+        self,
+        problem: cp.Problem,
+        substitutes: Mapping[cp.Expression, cp.Expression] | None = None,
+        constraints: tuple[cp.Constraint, ...] = (),
+    ) -> None:
+        self.problem, self._substitutes = problem, substitutes or {}
+        self._stand_ins: dict[tuple[Coefficients, Operator], cp.Variable] = {}
+        self._constraints = {
+            each.id: self._copy(each) for each in (*problem.constraints, *constraints)
+        }
+        copy = cp.Problem(self._copy(problem.objective), list(self._constraints.values()))
+        self._data, self._chain, self._inverse = copy.get_problem_data(
+            _ConeInterface(), ignore_dpp=True
+        )
+        self.polynomials: dict[Coefficients, slice] = {}
+        self.program = _with_dense_rows(self._read())
+
+    def _copy(self, node: Any) -> Any:
+        if isinstance(node, Image):
+            key = (node.args[1], node.operator)
+            if key not in self._stand_ins:
+                self._stand_ins[key] = cp.Variable(node.shape)
+            return self._stand_ins[key]
+        if self._substitutes and isinstance(node, cp.Expression) and node in self._substitutes:
+            return self._substitutes[node]
+        arguments = [self._copy(argument) for argument in node.args]
+        same = all(new is old for new, old in zip(arguments, node.args, strict=True))
+        return node if same else node.copy(arguments)
+
+    def _read(self) -> Program:
+        data, stuffed = self._data, self._data[cp.settings.PARAM_PROB]
+        transforms, variables = self._arrange(stuffed.var_id_to_col, len(data["c"]))
+        matrix = data["A"].tocsc()
+        column = np.repeat(self._columns, np.diff(matrix.indptr))
+        entries = Entries(matrix.indices.astype(int), column, -matrix.data)
+        kinds, places, weights = _cones(data["dims"])
+        offset = np.asarray(data["b"], float)
+        if data.get("P") is not None:
+            squares, strengths = _as_squares(data["P"])
+            count = len(strengths)
+            entries = entries.joined(
+                Entries(squares.row + len(offset), self._columns[squares.column], squares.value)
+            )
+            kinds = np.append(kinds, np.full(count, Kind.SQUARE))
+            places, offset = np.append(places, np.zeros(count, int)), np.append(offset, [0] * count)
+            weights = np.append(weights, strengths)
+        cost = np.zeros(variables.stop)
+        cost[self._columns] = data["c"]
+        booleans = self._columns[[int(i) for i, *_ in stuffed.x.boolean_idx]]
+        integers = self._columns[[int(i) for i, *_ in stuffed.x.integer_idx]]
+        program = Program(
+            transforms,
+            slice(0, transforms[0].image.start if transforms else variables.start),
+            variables,
+            entries.where(entries.value != 0),
+            offset,
+            kinds,
+            places,
+            weights,
+            cost,
+            float(self._inverse[-1][cp.settings.OFFSET]),
+            np.concatenate([booleans, integers]),
+        )
+        _require_finite(program)
+        return _between_zero_and_one(program, booleans) if len(booleans) else program
+
+    def _arrange(self, starts: dict[int, int], count: int) -> tuple[list[Transform], slice]:
+        """Order CVXPY's `count` columns as coefficients, images and variables."""
+        end, images = 0, dict(self._stand_ins)
+        for each in self.problem.variables():
+            if isinstance(each, Coefficients):
+                self.polynomials[each] = slice(end, end := end + each.size)
+                if each.id in starts:
+                    images[each, Diagonal(np.ones(each.size))] = each
+        transforms, self._columns = [], np.full(count, -1)
+        for (owner, operator), stand_in in images.items():
+            if (first := starts.get(stand_in.id)) is not None:
+                image = slice(end, end := end + stand_in.size)
+                transforms.append(Transform(operator, self.polynomials[owner], image))
+                self._columns[first : first + stand_in.size] = np.arange(image.start, image.stop)
+        ordinary = np.flatnonzero(self._columns < 0)
+        self._columns[ordinary] = end + np.arange(len(ordinary))
+        self._ordinary = ordinary
+        return transforms, slice(end, end + len(ordinary))
+
+    def invert(self, x: Floats, y: Floats) -> tuple[dict[int, Any], dict[int, Any]]:
+        """The values of the problem's variables and the duals of its constraints, each by id."""
+        primal = np.zeros(len(self._columns))
+        primal[self._ordinary] = x[self.program.variables]
+        equalities, rows = self._data["dims"].zero, len(self._data["b"])
+        y = np.where(self.program.kinds == Kind.NONNEG, np.maximum(y, 0), y)
+        raw = {"status": cp.OPTIMAL, "value": 0.0, "primal": primal}
+        raw |= {"eq_dual": y[:equalities], "ineq_dual": y[equalities:rows]}
+        found = self._chain.invert(raw, self._inverse)
+        values = found.primal_vars | {each.id: x[own] for each, own in self.polynomials.items()}
+        for each in self.problem.variables():  # one that only a substituted part holds
+            values.setdefault(each.id, np.zeros(each.shape))
+        duals, copies = found.dual_vars, self._constraints.items()
+        return values, {own: duals[copy.id] for own, copy in copies if copy.id in duals}
+
+
+def _cones(dims: Any) -> tuple[Ints, Ints, Floats]:
+    """The kind, place and weight of each row, in the order that CVXPY gives them."""
+    sizes = np.array([*dims.soc, *np.square(dims.psd), *[3] * (dims.exp + len(dims.p3d))], int)
+    order = [Kind.ZERO, Kind.NONNEG, Kind.SOC, Kind.PSD, Kind.EXP, Kind.POWER]
+    counts = [dims.zero, dims.nonneg, sum(dims.soc), sum(k * k for k in dims.psd)]
+    kinds = np.repeat(order, [*counts, 3 * dims.exp, 3 * len(dims.p3d)])
+    places, weights = np.zeros(len(kinds), int), np.zeros(len(kinds))
+    places[dims.zero + dims.nonneg :] = np.arange(sizes.sum()) - np.repeat(
+        np.cumsum(sizes) - sizes, sizes
+    )
+    weights[len(kinds) - 3 * len(dims.p3d) :] = np.repeat(dims.p3d, 3)
+    return kinds, places, weights
+
+
+def _as_squares(quadratic: Any) -> tuple[Entries, Floats]:
+    """Rows R and weights w with x' `quadratic` x / 2 = sum w (R x)^2."""
+    matrix = quadratic.tocsc()
+    row, column = matrix.indices, np.repeat(np.arange(matrix.shape[1]), np.diff(matrix.indptr))
+    if not np.isfinite(matrix.data).all():
+        raise InputError("A weight of the objective is not finite. Check its constants.")
+    coupled = np.zeros(matrix.shape[0], bool)
+    coupled[row[(row != column) & (matrix.data != 0)]] = True
+    alone = ~coupled[row] & (matrix.data > 0)
+    count = np.count_nonzero(alone)
+    entries = Entries(np.arange(count), column[alone], np.ones(count))
+    weights = matrix.data[alone] / 2
+    if coupled.any():
+        labels = connected_components(matrix, directed=False)[1]
+        for label in np.unique(labels[coupled]):
+            members = np.flatnonzero(labels == label)
+            block = matrix[members][:, members].toarray()
+            roots = np.sqrt(np.maximum(block.diagonal(), 0))
+            roots[roots == 0] = 1
+            levels, vectors = np.linalg.eigh(block / roots / roots[:, None])
+            kept = levels > len(members) * EPS
+            rows = sparse.coo_array(vectors[:, kept].T * roots)
+            entries = entries.joined(Entries(rows.row + len(weights), members[rows.col], rows.data))
+            weights = np.append(weights, levels[kept] / 2)
+    return entries, weights
+
+
+def _require_finite(program: Program) -> None:
+    """Only the limit of an inequality may be infinite."""
+    limits = np.isinf(program.offset) & (program.kinds == Kind.NONNEG)
+    numbers = (program.entries.value, program.cost, program.offset[~limits], program.constant)
+    if not all(np.isfinite(each).all() for each in numbers):
+        raise InputError("The problem holds a NaN or an infinity. Check its constants.")
+
+
+def _between_zero_and_one(program: Program, columns: Ints) -> Program:
+    count = len(columns)
+    added = Entries(
+        program.rows + np.arange(2 * count), np.tile(columns, 2), np.repeat([1.0, -1.0], count)
+    )
+    program.entries = program.entries.joined(added)
+    program.offset = np.append(program.offset, np.repeat([0.0, 1.0], count))
+    program.kinds = np.append(program.kinds, np.full(2 * count, Kind.NONNEG))
+    program.places = np.append(program.places, np.zeros(2 * count, int))
+    program.weights = np.append(program.weights, np.zeros(2 * count))
+    return program
+
+
+class Combined(Dense):
+    """`matrix` times another operator, stored densely."""
+
+    def __init__(self, matrix: sparse.csr_array, inner: Operator) -> None:
+        require_entries(2 * matrix.shape[0] * inner.shape[1])
+        used = np.unique(matrix.indices)
+        if isinstance(inner, Diagonal):
+            product = matrix.toarray() * inner.entries
+        elif len(used) <= 4 * matrix.shape[0]:
+            product = matrix[:, used] @ inner.rows(used)
+        else:
+            rows = (matrix[[i]].toarray()[0] for i in range(matrix.shape[0]))
+            product = np.array([inner.adjoint(row) for row in rows])
+        super().__init__(product)
+        self._combination, self._inner = matrix, inner
+
+    @cached_property
+    def sizes(self) -> Floats:
+        if isinstance(self._inner, Diagonal):
+            return super().sizes
+        return abs(self._combination).sum(axis=1).max() * self._inner.sizes
+
+    @property
+    def accuracy(self) -> float:
+        longest = np.diff(self._combination.indptr).max()
+        return super().accuracy + self._inner.accuracy + EPS * longest
+
+
+def _with_dense_rows(program: Program) -> Program:
+    """Give each long row one entry of a new, dense image in place of its many."""
+    if len(program.entries.row) <= LONGEST_ROW:
+        return program
+    entries, transforms, added = program.entries, list(program.transforms), []
+    start = end = program.variables.start
+    if np.bincount(entries.row, entries.column < start).max() <= LONGEST_ROW:
+        return program
+    for operator, source, image in program.transforms:
+        own = (entries.column >= image.start) & (entries.column < image.stop)
+        long = np.bincount(entries.row[own], minlength=program.rows) > LONGEST_ROW
+        if len(rows := np.flatnonzero(long)):
+            row, column, value = entries.where(moved := own & long[entries.row])
+            matrix = sparse.csr_array(
+                (value, (np.searchsorted(rows, row), column - image.start)),
+                shape=(len(rows), operator.shape[0]),
+            )
+            span = slice(end, end := end + len(rows))
+            transforms.append(Transform(Combined(matrix, operator), source, span))
+            added.append(Entries(rows, np.arange(span.start, span.stop), np.ones(len(rows))))
+            entries = entries.where(~moved)
+    column = entries.column + (end - start) * (entries.column >= start)
+    program.transforms, program.entries = transforms, entries._replace(column=column).joined(*added)
+    program.cost = np.insert(program.cost, start, np.zeros(end - start))
+    program.variables, program.integers = (
+        slice(end, program.columns),
+        program.integers + end - start,
+    )
+    return program

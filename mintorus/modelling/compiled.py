@@ -1,0 +1,119 @@
+"""A problem made ready for the solvers: canonicalised, presolved and scaled."""
+
+from __future__ import annotations
+
+import math
+from functools import cached_property
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from mintorus.modelling.canonical import Canonical
+from mintorus.modelling.presolve import Presolve
+from mintorus.modelling.program import Entries, Kind, Program, Solution, Transform
+from mintorus.modelling.scaling import choose_scales, power_of_two
+from mintorus.runtime.arrays import EPS, Floats
+
+
+class Compiled:
+    """The scaled `program`, and the way back from it to the user's variables and units."""
+
+    def __init__(self, canonical: Canonical) -> None:
+        self.canonical, self.problem = canonical, canonical.problem
+        self.sign = -1.0 if isinstance(self.problem.objective, cp.Maximize) else 1.0
+        self._presolve = Presolve(canonical.program)
+        self._scale(self._presolve.program)
+        self._restore_cones(self._presolve.program)
+        self.program = self._compact(self._presolve.program)
+
+    def _scale(self, program: Program) -> None:
+        polynomials = self.canonical.polynomials.items()
+        scales = choose_scales(program, {own.start: c.constant for c, own in polynomials})
+        origin, columns, rows, offset = self._scales = scales
+        row, column, value = program.entries
+        program.entries = Entries(row, column, value * columns[column] / rows[row])
+        program.offset = offset / rows
+        program.constant += float(program.cost @ origin)
+        program.cost *= columns
+        squares = program.kinds == Kind.SQUARE
+        program.weights[squares] *= rows[squares] ** 2
+        gain = float(power_of_two(np.abs(program.cost).sum() + program.weights[squares].sum()))
+        program.cost /= gain
+        program.weights[squares] /= gain
+        program.constant /= gain
+        own = program.coefficients
+        program.roundings = 2 * EPS * np.abs(origin[own]) / columns[own]
+        self._gain = gain
+
+        def undo(x: Floats, y: Floats) -> None:
+            x[:] = origin + columns * x
+            y *= gain / rows
+
+        self._presolve.steps.append(undo)
+
+    def _restore_cones(self, program: Program) -> None:
+        """Write each cone in its standard form, though its rows have different scales."""
+        if not program.places.any():
+            return
+        first, scales = program.places == 0, self._scales.rows
+        if len(heads := np.flatnonzero(first & (program.kinds == Kind.ROTATED))):
+            self._presolve.mix_rows(heads, heads + 1, [[1, 1], [1, -1]])
+            program.kinds[program.kinds == Kind.ROTATED] = Kind.SOC
+        if len(heads := np.flatnonzero(first & (program.kinds == Kind.EXP))):
+            logs = np.log(scales[heads + 2] / scales[heads + 1])
+            self._presolve.mix_rows(heads, heads + 1, [[1, -logs], [0, 1]])
+
+    def _compact(self, program: Program) -> Program:
+        """Put the rows in order of kind, and leave out the rows and columns that are not used."""
+        order = np.argsort(program.kinds, kind="stable")
+        self._rows = order[: np.count_nonzero(program.kinds != Kind.DROPPED)]
+        program = program.with_rows(self._rows)
+        program.places[program.kinds == Kind.SQUARE] = 0
+        kept = program.cost != 0
+        kept[program.entries.column] = kept[program.integers] = kept[program.coefficients] = True
+        transforms, end = [], program.coefficients.stop
+        for operator, source, image in program.transforms:
+            if kept[image].any():
+                kept[image] = True
+                transforms.append(
+                    Transform(operator, source, slice(end, end := end + len(kept[image])))
+                )
+        self._columns = np.flatnonzero(kept)
+        return program.with_columns(kept, transforms)
+
+    def objective(self, value: float) -> float:
+        """The user's objective times `sign`, for this value of the program's."""
+        root = self._presolve.root
+        return self._gain * value if root is None else root + self.difference(max(value, 0))
+
+    def in_program(self, objective: float) -> float:
+        """The inverse of `objective`."""
+        root = self._presolve.root
+        return (objective if root is None else max(objective - root, 0) ** 2) / self._gain
+
+    def difference(self, value: float) -> float:
+        """A bound on the change in the user's objective when the program's changes by `value`."""
+        scaled = self._gain * value
+        return scaled if self._presolve.root is None else math.sqrt(scaled)
+
+    def restore(self, solution: Solution) -> tuple[dict[int, Any], dict[int, Any]]:
+        """The values of the user's variables and the duals of their constraints, each by id."""
+        whole = self.canonical.program
+        x, y = np.zeros(whole.columns), np.zeros(whole.rows)
+        x[self._columns], y[self._rows] = solution.x, solution.y
+        if len(self.program.transforms) < len(whole.transforms):
+            whole.complete(x)
+        self._presolve.undo(x, y)
+        return self.canonical.invert(x, y)
+
+    @cached_property
+    def constraint_sizes(self) -> dict[int, Any]:
+        """For each of the user's constraints, by id, the size of its terms.
+
+        The sizes of the rows are carried back in the place of their duals.
+        """
+        sizes = np.zeros(self.canonical.program.rows)
+        sizes[self._rows] = self._scales.rows[self._rows]
+        nothing = np.zeros(self.canonical.program.columns)
+        return self.canonical.invert(nothing, self._presolve.row_sizes(sizes))[1]

@@ -1,0 +1,226 @@
+"""The values of a polynomial at every point of an arc, a box or the domain.
+
+A convex function of those values is largest where they are least or greatest. So to CVXPY they are
+a vector of two numbers, the least and the greatest, and a solver keeps the polynomial between them.
+"""
+
+from __future__ import annotations
+
+from functools import reduce
+from numbers import Real
+from operator import add, mul
+from typing import Any, NamedTuple, Protocol
+
+import cvxpy as cp
+import numpy as np
+from cvxpy.atoms.affine.affine_atom import AffAtom
+from cvxpy.atoms.elementwise.elementwise import Elementwise
+
+from mintorus.errors import InputError
+from mintorus.runtime.arrays import TAU, Floats
+from mintorus.torus.domain import Domain
+from mintorus.torus.extrema import Enclosure, maximum
+from mintorus.torus.frequencies import Space
+from mintorus.torus.polynomial import TrigPolynomial
+from mintorus.torus.transforms import Grid, Points
+
+ENCLOSURE = 1e-11  # of the polynomial's variation: the resolution of a solve
+
+_t = cp.Variable(2)  # CVXPY does not export the classes behind its operators
+REDUCTIONS, STACK = (cp.max, cp.min, cp.norm_inf), type(cp.hstack([_t, _t]))
+POINTWISE = (
+    Elementwise,
+    cp.multiply,
+    cp.NonNeg,
+    *map(type, (_t + _t, -_t, _t / 2, _t <= 0, _t == 0)),
+)
+
+
+class Region(NamedTuple):
+    """The angles from `low` to `high` in each input. `high` may pass 2 pi."""
+
+    domain: Domain
+    low: tuple[float, ...]
+    high: tuple[float, ...]
+
+    @classmethod
+    def of(cls, domain: Domain, low: Any, high: Any) -> Region:
+        whole = tuple(np.pi if entry.interval else TAU for entry in domain.inputs)
+        if low is None and high is None:
+            return cls(domain, (0.0,) * domain.q, whole)
+        if low is None or high is None:
+            raise InputError("Give `over` both `low` and `high`, or neither for the whole domain.")
+        domain.require_unwound("An arc or a box")
+        (first, one), (last, other) = domain.locate(low), domain.locate(high)
+        if one != () or other != ():
+            raise InputError(f"`low` and `high` are one corner each, of {domain.q} coordinates.")
+        sides = (domain.points(high)[0] - domain.points(low)[0])[0] / domain.per_radian
+        if (sides < 0).any():
+            raise InputError(
+                "`over` needs `high` at or above `low` in every input. To pass through the end of "
+                "a period, go on counting: from 350 to 370, not from 350 to 10."
+            )
+        start, end = np.where(sides < TAU, first[0], 0), np.minimum(sides, TAU)
+        end += start
+        even = list(domain.even)  # on an interval the angle falls as x rises
+        start[even], end[even] = last[0, even], first[0, even]
+        return cls(domain, tuple(start.tolist()), tuple(end.tolist()))
+
+    @property
+    def is_whole(self) -> bool:
+        return self == Region.of(self.domain, None, None)
+
+
+class Unknown(Protocol):
+    """An unknown polynomial, or one of its derivatives."""
+
+    @property
+    def unknowns(self) -> cp.Variable: ...
+
+    @property
+    def space(self) -> Space: ...
+
+    @property
+    def value(self) -> TrigPolynomial | None: ...
+
+    def at_sites(self, sites: Grid | Points) -> cp.Expression: ...
+
+
+class Over(AffAtom):
+    """The sum of factor * function over `terms`, at every point of `region`.
+
+    Its value is a rigorous enclosure of that range: (at most the least, at least the greatest).
+    """
+
+    def __init__(self, region: Region, terms: list[tuple[float, Unknown | TrigPolynomial]]) -> None:
+        self.region, self.terms = region, terms
+        self._enclosed: dict[bytes, tuple[Enclosure, Enclosure]] = {}
+        super().__init__(*(f.unknowns for _, f in terms if not isinstance(f, TrigPolynomial)))
+
+    @property
+    def polynomial(self) -> TrigPolynomial:
+        """The function, at the values that the variables hold."""
+        values = (f if isinstance(f, TrigPolynomial) else f.value for _, f in self.terms)
+        return reduce(add, map(mul, values, (factor for factor, _ in self.terms)))
+
+    def at_sites(self, sites: Grid | Points) -> cp.Expression:
+        return sum(
+            a * (f.at_angles(sites.angles) if isinstance(f, TrigPolynomial) else f.at_sites(sites))
+            for a, f in self.terms
+        )
+
+    def enclosures(self) -> tuple[Enclosure, Enclosure]:
+        """Of the greatest value of minus the function, and of the function."""
+        key = b"".join(each.value.tobytes() for each in self.args)
+        if key not in self._enclosed:
+            function, (_, low, high) = self.polynomial, self.region
+            box = None if self.region.is_whole else (np.array(low), np.array(high))
+            below, above = (
+                maximum(function.space, sign * function.coefficients, rtol=ENCLOSURE, box=box)
+                for sign in (-1, 1)
+            )
+            self._enclosed = {key: (below, above)}
+        return self._enclosed[key]
+
+    def numeric(self, values: Any) -> Floats:
+        below, above = self.enclosures()
+        return np.array([-below.upper, above.upper])
+
+    def shape_from_args(self) -> tuple[int]:
+        return (2,)
+
+    def sign_from_args(self) -> tuple[bool, bool]:
+        return False, False
+
+    def is_incr(self, idx: int) -> bool:
+        return False
+
+    def is_decr(self, idx: int) -> bool:
+        return False
+
+    def name(self) -> str:
+        return f"over({', '.join(each.name() for each in self.args)})"
+
+    def copy(self, args: Any = None, id_objects: Any = None) -> Over:
+        raise InputError(
+            "A general solver cannot take `over` directly, since it stands for infinitely many "
+            'points. Use mt.solve(problem, solver), or problem.solve(method="torus").'
+        )
+
+    # The range of a sum is not the sum of the ranges, so sums are formed before the range is taken.
+
+    def _joins(self, other: Any) -> bool:
+        if isinstance(other, TrigPolynomial):
+            return other.domain == self.region.domain
+        return isinstance(other, Over) and other.region == self.region
+
+    def __add__(self, other: Any) -> cp.Expression:
+        if not self._joins(other):
+            return super().__add__(other)
+        return Over(self.region, self.terms + getattr(other, "terms", [(1.0, other)]))
+
+    def __mul__(self, other: Any) -> cp.Expression:
+        if not isinstance(other, Real):
+            return super().__mul__(other)
+        return Over(self.region, [(float(other) * a, f) for a, f in self.terms])
+
+    def __rmul__(self, other: Any) -> cp.Expression:
+        return self * other if isinstance(other, Real) else super().__rmul__(other)
+
+    def __truediv__(self, other: Any) -> cp.Expression:
+        return self * (1 / float(other)) if isinstance(other, Real) else super().__truediv__(other)
+
+    def __neg__(self) -> cp.Expression:
+        return self * -1
+
+    def __sub__(self, other: Any) -> cp.Expression:
+        return self + -other if self._joins(other) else super().__sub__(other)
+
+    def __le__(self, other: Any) -> cp.Constraint:
+        return self - other <= 0 if self._joins(other) else super().__le__(other)
+
+    def __ge__(self, other: Any) -> cp.Constraint:
+        return self - other >= 0 if self._joins(other) else super().__ge__(other)
+
+
+def find_overs(problem: cp.Problem) -> list[Over]:
+    """Each `over` in the problem. It refuses one that is used other than point by point."""
+    found: dict[Over, None] = {}
+    for part in (problem.objective, *problem.constraints):
+        _sources(part, found)
+    return list(found)
+
+
+def _sources(node: Any, found: dict[Over, None]) -> set[Over]:
+    """The `over`s on whose points the entries of `node` range."""
+    if isinstance(node, Over):
+        found[node] = None
+        return {node}
+    each = [_sources(argument, found) for argument in node.args]
+    if not (sources := set().union(*each)):
+        return sources
+    if isinstance(node, REDUCTIONS) and node.size == 1:
+        return set()
+    if isinstance(node, STACK) and all(len(a.shape) < 2 for a in node.args):
+        return sources
+    shapes = {argument.shape for argument, own in zip(node.args, each, strict=True) if own}
+    uniform = all(_is_uniform(a) for a, own in zip(node.args, each, strict=True) if not own)
+    if sum(map(bool, each)) > 1 and len(sources) > 1:
+        raise InputError(
+            "Two `over`s can be combined only on the same region, and before anything else is "
+            "done to them, as in cp.abs(T.over() - 2 * S.over() - 1) <= 3."
+        )
+    if not (uniform and shapes == {node.shape} and isinstance(node, POINTWISE)):
+        raise InputError(
+            f"`over` stands for every point of a region, so it can be used point by point with "
+            f"scalars, in inequalities, and in cp.max, cp.min and cp.norm_inf; not like this in "
+            f"{type(node).__name__}. For sums and vectors of values, use T(x) or T.on_grid()."
+        )
+    return sources
+
+
+def _is_uniform(node: Any) -> bool:
+    """Whether all the entries of `node` are one scalar."""
+    if node.size == 1 or (len(node.args) == 1 and node.args[0].size == 1):
+        return True
+    return bool(node.args) and all(map(_is_uniform, node.args)) and isinstance(node, POINTWISE)

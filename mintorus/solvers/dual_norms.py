@@ -1,0 +1,163 @@
+"""How far a variable can move while the weighted rows D S x hardly change.
+
+A *dual norm* takes sizes r, and bounds sum r_k |x_k| over all x with |D S x| <= 1. Each comes from
+a diagonal matrix that is proved to lie below the Gram matrix S' D^2 S.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from scipy.linalg import lapack
+
+from mintorus.linalg.cholesky import Cholesky
+from mintorus.linalg.operators import Diagonal
+from mintorus.modelling.program import Program, totals
+from mintorus.runtime.arrays import EPS, Floats
+from mintorus.runtime.limits import require_entries
+from mintorus.solvers.schur import Schur
+
+DualNorm = Callable[[Floats], float]
+
+MOST_LOOSE = 32  # unknowns outside the diagonal; each costs a pass of the transforms
+LONGEST_SUM = (
+    2**12
+)  # the rounding of a sum of n terms is taken as EPS times the lesser of n and this
+INVERSE_ITERATIONS = 4
+SHARES = (0.5, 0.03)  # of the estimated least eigenvalue, to try in turn
+
+
+def diagonal_norm(program: Program, weights: Floats) -> DualNorm | None:
+    """Without a factorisation, if penalties and full grids hold all but a few of the unknowns."""
+    firm = _separable_part(program, weights**2)
+    for operator, source, image in program.transforms:
+        if isinstance(operator, Diagonal):
+            firm[source] += firm[image] * operator.gram_diagonal
+        elif (least := firm[image].min()) > 0 and operator.gram_diagonal is not None:
+            firm[source] += least * operator.gram_diagonal
+    held = firm > 0
+    held[program.images] = False
+    widths = np.divide(1, np.sqrt(firm), out=np.zeros(program.columns), where=held)
+    loose = program.unknowns[~held[program.unknowns]]
+    if len(loose) > MOST_LOOSE:
+        return None
+    radii = _loose_radii(program, weights, loose, widths) if len(loose) else np.zeros(0)
+    if radii is None:
+        return None
+    return lambda r: float(np.linalg.norm(r * widths) + np.linalg.norm(r[loose] * radii))
+
+
+def _separable_part(program: Program, squares: Floats) -> Floats:
+    """h with sum h_k x_k^2 <= |D S x|^2, counting the images as variables.
+
+    The rows on the same two variables have a Gram matrix [[a, c], [c, b]], which is at least
+    1 - |c| / sqrt(a b) times its diagonal. Rows with more entries are left out.
+    """
+    entries, count = program.entries, program.columns
+    lengths = np.where(squares > 0, program.lengths, 0)[entries.row]
+    row, column, value = entries.where(lengths == 1)
+    firm = totals(column, squares[row] * value**2, count)
+    if len((pairs := entries.where(lengths == 2)).row):
+        row, column, value = pairs.where(np.argsort(pairs.row * count + pairs.column))
+        keys, group = np.unique(column[::2] * count + column[1::2], return_inverse=True)
+        first, second, weight = value[::2], value[1::2], squares[row[::2]]
+        a, b, c = (
+            totals(group, weight * product, len(keys))
+            for product in (first**2, second**2, first * second)
+        )
+        share = np.maximum(1 - np.abs(c) / np.sqrt(a * b) - EPS * LONGEST_SUM, 0)
+        firm += totals(keys // count, share * a, count) + totals(keys % count, share * b, count)
+    return firm
+
+
+def _loose_radii(
+    program: Program, weights: Floats, loose: np.ndarray, widths: Floats
+) -> Floats | None:
+    """The semi-axes of an ellipsoid for the `loose` unknowns, given those of the others.
+
+    They are usually the constant alone. The rest can hide only so much of their effect on the rows.
+    """
+    columns, errors = np.zeros((2, len(loose), program.rows))
+    accuracy = max((each.operator.accuracy for each in program.transforms), default=0.0)
+    for k, unknown in enumerate(loose):
+        unit, blur = np.zeros((2, program.columns))
+        unit[unknown] = blur[unknown] = 1
+        for transform in program.transforms:
+            blur[transform.image] = transform.forward_bound(unit)
+            if blur[transform.image].any():
+                unit[transform.image] = transform.operator.forward(unit[transform.source])
+        columns[k] = weights * program.entries.times(unit, program.rows)
+        errors[k] = (accuracy + 16 * EPS) * weights * program.magnitudes.times(blur, program.rows)
+    lengths = np.linalg.norm(columns, axis=1)
+    if not lengths.all():
+        return None
+    columns /= lengths[:, None]
+    least = np.linalg.eigvalsh(columns @ columns.T)[0] - EPS * LONGEST_SUM * len(loose)
+    singular = math.sqrt(max(least, 0)) - np.linalg.norm(errors / lengths[:, None])
+    if singular <= 0:
+        return None
+    reach = widths.copy()
+    for operator, source, image in program.transforms:
+        own = operator.sizes * widths[source]
+        reach[image] = own if isinstance(operator, Diagonal) else np.linalg.norm(own)
+    hidden = (weights * program.magnitudes.times(reach, program.rows))[errors.any(axis=0)]
+    return (1 + np.linalg.norm(hidden)) / (singular * lengths)
+
+
+class Factored:
+    """The Gram matrix, factorised. `diagonal` bounds its diagonal, and scales its rounding."""
+
+    def __init__(self, program: Program, weights: Floats) -> None:
+        self.program, self._squares, self._schur = program, weights**2, Schur(program)
+        row, column, value = program.magnitudes
+        image = column < program.variables.start
+        across = np.where(image, totals(row, value * image, program.rows)[row], value)
+        self.diagonal = totals(column, self._squares[row] * value * across, program.columns)
+        for transform in program.transforms:
+            self.diagonal[transform.source] += transform.adjoint_bound(self.diagonal, power=2)
+        self.diagonal[program.images] = 0
+        # An unknown that no weighted row holds gets a 1, and must have no residual.
+        self._unseen = program.unknowns[self.diagonal[program.unknowns] == 0]
+        self._filler = np.zeros(program.columns)
+        self._filler[self._unseen] = 1
+        size = len(self._schur.core)
+        require_entries(3 * size**2)
+        self._buffer = np.zeros((size, size))
+        accuracy = max((each.operator.accuracy for each in program.transforms), default=0.0)
+        self._rounding = (size + 32) * (
+            4 * accuracy + EPS * (size + min(program.rows, LONGEST_SUM))
+        )
+        self._schur.update(self._squares, ridge=self._filler + self._rounding * self.diagonal)
+        self._factor = Cholesky(lambda: self._schur.fill(self._buffer)) if size else None
+
+    def solve(self, gradient: Floats) -> Floats:
+        core, *rest = self._schur.reduce(gradient)
+        return self._schur.expand(self._factor.solve(core) if self._factor else core, *rest)
+
+    def dual_norm(self) -> DualNorm | None:
+        """Cholesky's method, with a share of `diagonal` taken off, proves the least eigenvalue.
+
+        It spends the factor, so `solve` cannot follow.
+        """
+        roots = np.sqrt(self.diagonal)
+        vector = np.random.default_rng(0).normal(size=len(roots))
+        for _ in range(INVERSE_ITERATIONS):
+            vector = roots * self.solve(roots * vector / (np.linalg.norm(vector) or 1))
+        estimate = 1 / (float(np.linalg.norm(vector)) or 1)
+        for share in SHARES:
+            if not (least := share * estimate - self._rounding) > 0:
+                break
+            if self._is_definite(self._filler - share * estimate * self.diagonal):
+                widths = np.divide(least**-0.5, roots, out=np.zeros(len(roots)), where=roots > 0)
+                unseen = self._unseen
+                return lambda r: math.inf if r[unseen].any() else float(np.linalg.norm(r * widths))
+        return None
+
+    def _is_definite(self, ridge: Floats) -> bool:
+        self._schur.update(self._squares, ridge=ridge)
+        if not (self._schur.definite and self._buffer.size):
+            return self._schur.definite
+        matrix = self._schur.fill(self._buffer)
+        return not lapack.dpotrf(matrix.T, lower=True, clean=False, overwrite_a=True)[1]

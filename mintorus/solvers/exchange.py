@@ -1,0 +1,157 @@
+"""Constraints that hold at every point of a region, by exchange (Hettich and Kortanek, 1993).
+
+Each `over` is held between two variables at finitely many nodes. That is a relaxation, so its
+lower bound is one for the continuous problem. The local extrema that pass those variables become
+nodes too, until a rigorous enclosure shows that none is left.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+from scipy.ndimage import maximum_filter
+from scipy.spatial import KDTree
+
+from mintorus.modelling.canonical import Canonical
+from mintorus.modelling.over import ENCLOSURE, Over
+from mintorus.runtime.arrays import TAU, Floats
+from mintorus.runtime.limits import require_within
+from mintorus.torus.calculus.newton import Landscape
+from mintorus.torus.summation import Waves
+from mintorus.torus.transforms import Grid, Points
+
+# Nodes to each cycle of the highest frequency: at the start, by the number of inputs; and in the
+# search for extrema.
+FIRST_DENSITY, SEARCH_DENSITY = {1: 6.0, 2: 3.0}, {1: 24.0, 2: 10.0}
+LEAST_DENSITY, LEAST_SEARCH_DENSITY = 2.0, 5.0
+FEWEST_NODES = 8  # across a short side, if the degree is at least half of it
+MOST_NODES = 4_000_000
+NEWTON_STEPS = 6
+# An extremum moves between rounds, so it gets neighbours at this share of its distance from the
+# nearest node. A constraint that is tangent there then gains two digits a round, not half of one.
+NEIGHBOURS = 0.2
+
+
+class Exchange:
+    """The nodes of each `over` of one problem. They are kept for its next solve."""
+
+    def __init__(self, overs: list[Over]) -> None:
+        self.nodes = [_Nodes(over) for over in overs]
+
+    def canonical(self, problem: cp.Problem) -> Canonical:
+        """The relaxation of `problem` at the present nodes."""
+        substitutes = {each.over: each.ends for each in self.nodes}
+        return Canonical(problem, substitutes, tuple(c for each in self.nodes for c in each.hold()))
+
+    def refine(self, primal: dict[int, Any], duals: dict[int, Any]) -> bool:
+        """Add the extrema that the relaxation's solution has missed. Says if there were any.
+
+        An end that nothing limits has no multipliers, and needs no nodes.
+        """
+        sides = [(each, side) for each in self.nodes for side in (0, 1)]
+        held = [(each, side) for each, side in sides if np.any(duals[each.limits[side].id])]
+        added = [each.add(side, primal[each.ends.id][side]) for each, side in held or sides]
+        return any(added)
+
+    def double(self) -> None:
+        for each in self.nodes:
+            each.start(2 * each.density)
+
+
+class _Nodes:
+    def __init__(self, over: Over) -> None:
+        self.over, self.ends = over, cp.Variable(2)
+        self.low, self.high = np.array(over.region.low), np.array(over.region.high)
+        self.extent = np.max([function.space.extent for _, function in over.terms], axis=0)
+        self.added = np.zeros((0, len(self.low)))
+        self.start(FIRST_DENSITY.get(len(self.low), LEAST_DENSITY))
+
+    def start(self, density: float) -> None:
+        self.density, axes = density, self._axes(density)
+        self._mesh = _mesh(axes)
+        whole = self.over.region.is_whole and not self.over.region.domain.even
+        sites = Grid([len(axis) for axis in axes]) if whole else Points(self._mesh % TAU)
+        self._values = self.over.at_sites(sites)
+
+    def _axes(self, density: float) -> list[Floats]:
+        """Even steps along each input, with both ends unless they are one point."""
+        sides = self.high - self.low
+        fewest = np.minimum(2 * self.extent + 1, FEWEST_NODES) * density / LEAST_DENSITY
+        counts = np.ceil(np.maximum(density * self.extent * sides / TAU, fewest * (sides < np.pi)))
+        counts = np.where((sides > 0) & (self.extent > 0), counts + 1, 1)
+        require_within(counts.prod(), MOST_NODES, "nodes for `over`", "Lower `degree`.")
+        ends = zip(self.low, self.high, counts.astype(int), sides < TAU, strict=True)
+        return [np.linspace(low, high, count, endpoint=end) for low, high, count, end in ends]
+
+    def hold(self) -> list[cp.Constraint]:
+        values = self._values
+        if len(self.added):
+            values = cp.hstack([values, self.over.at_sites(Points(self.added % TAU))])
+        self.limits = [values >= self.ends[0], values <= self.ends[1]]
+        return self.limits
+
+    def add(self, side: int, end: float) -> bool:
+        """Add the extrema beyond `end`: the minima for side 0, and the maxima for side 1."""
+        function, sign, q = self.over.polynomial, 2 * side - 1, len(self.low)
+        waves = Waves(function.space, sign * function.coefficients)
+        if not waves.sizes.any():
+            return False
+        axes = self._axes(SEARCH_DENSITY.get(q, LEAST_SEARCH_DENSITY))
+        mesh = _mesh(axes)
+        heights = waves(mesh % TAU).reshape([len(axis) for axis in axes])
+        modes = np.where(self.high - self.low < TAU, "nearest", "wrap").tolist()
+        starts = mesh[(heights == maximum_filter(heights, 3, mode=modes)).ravel()]
+        level = sign * end - waves.constant + ENCLOSURE * np.ptp(heights)
+        peaks = self._climb(waves, starts)
+        peaks = peaks[waves(peaks % TAU) > level]
+        if (
+            not len(peaks)
+            and (enclosure := self.over.enclosures()[side]).lower > level + waves.constant
+        ):
+            peaks = self._inside(enclosure.angles[None])
+        distances = KDTree(np.vstack([self._mesh, self.added])).query(peaks)[0]
+        peaks, distances = peaks[distances > 0], distances[distances > 0]
+        steps = NEIGHBOURS * np.vstack([np.zeros(q), np.eye(q), -np.eye(q)])
+        around = peaks[:, None] + distances[:, None, None] * steps
+        self.added = np.unique(np.vstack([self.added, self._clip(around.reshape(-1, q))]), axis=0)
+        return bool(len(peaks))
+
+    def _inside(self, angles: Floats) -> Floats:
+        """Angles of the region that were given modulo 2 pi, or by their mirror images."""
+        even = list(self.over.region.domain.even)
+        angles[:, even] = np.pi - np.abs(np.pi - angles[:, even])
+        middle = (self.low + self.high) / 2
+        return self._clip((angles - middle + np.pi) % TAU + middle - np.pi)
+
+    def _clip(self, angles: Floats) -> Floats:
+        return np.where(
+            self.high - self.low < TAU, np.clip(angles, self.low, self.high), angles % TAU
+        )
+
+    def _climb(self, waves: Waves, angles: Floats) -> Floats:
+        """Projected Newton steps, in the inputs that are not pressed against a face."""
+        landscape, identity = Landscape(waves), np.eye(len(self.low))
+        heights, longest = waves(angles % TAU), landscape.length_scale / 2
+        for _ in range(NEWTON_STEPS):
+            curvatures, directions, slopes = landscape.eigensystem(angles)
+            gradient = np.einsum("mji,mi->mj", directions, slopes)
+            damping = np.abs(slopes).sum(axis=1, keepdims=True) / longest + landscape.hessian_error
+            bends = np.maximum(-curvatures, damping)
+            hessian = np.einsum("mji,mi,mki->mjk", directions, bends, directions)
+            free = (angles > self.low) | (gradient > 0), (angles < self.high) | (gradient < 0)
+            moving = np.logical_and(*free) | (self.high - self.low >= TAU)
+            hessian = np.where(moving[:, None] & moving[:, :, None], hessian, identity)
+            trial = self._clip(
+                angles + np.linalg.solve(hessian, (moving * gradient)[..., None])[..., 0]
+            )
+            better = (reached := waves(trial % TAU)) > heights
+            angles, heights = np.where(better[:, None], trial, angles), np.maximum(reached, heights)
+        return angles
+
+
+def _mesh(axes: list[Floats]) -> Floats:
+    count = math.prod(map(len, axes))
+    return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(count, len(axes))
