@@ -57,7 +57,9 @@ def run_groups(
     groups = selection.groups()
     usable = [group for group in groups.values() if not isinstance(group, InputError)]
     if not usable:
-        raise InputError(f"No group can be fitted. The first: {next(iter(groups.values()))}")
+        raise InputError(
+            f"No group can be fitted. The first: {next(iter(groups.values()), 'no rows')}"
+        )
     paths = _model_paths(groups, folder, problem) if folder else {}
     with ignoring(r"\d+ of \d+ groups failed"):  # They are named below.
         outcomes = fit_many(groups, jobs=jobs, **problem.keywords(usable[0].domain))

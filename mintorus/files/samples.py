@@ -248,6 +248,8 @@ class Selection:
         else:
             for position, label in enumerate(self.labels[self.by]):
                 members[label,].append(position)
+        if self.reading.drop_missing and ("",) in members:
+            self._complete(np.array(members.pop(("",))), self.y[0])  # which names those rows
         groups: dict[tuple[str, ...], Samples | InputError] = {}
         for (label, positions), y in product(members.items(), self.y):
             key = (*label, self.table.names[y]) if self.y[1:] else label

@@ -158,6 +158,13 @@ def test_labels_that_start_like_comments(tmp_path, labels):
     assert {key: pairs(each) for (key,), each in groups.items()} == dict.fromkeys(labels, (X, Y))
 
 
+def test_a_row_with_no_label_fails_alone_or_is_left_out(tmp_path, caplog):
+    (path := tmp_path / "a.csv").write_text("id,phi,e\n" + rows("a,{x},{y}") + ",10,1\n")
+    assert "row 10" in str(Reading(period=360).select(path, "id").groups()["",])
+    assert list(Reading(period=360, drop_missing=True).select(path, "id").groups()) == [("a",)]
+    assert "row 10" in caplog.text
+
+
 def test_a_row_that_was_commented_out_is_named(read, caplog):
     assert len(read("phi,e\n" + rows("{x},{y}").replace("90,", "# 90,"))) == 7
     assert "row 4: not data" in caplog.text
