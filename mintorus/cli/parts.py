@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
 from mintorus.cli.options import Group, option
+from mintorus.cli.output import tell
 from mintorus.errors import InputError
 
 if TYPE_CHECKING:
@@ -35,6 +36,11 @@ class Part(Group):
     def of(self, fit: "Fit") -> "Section":
         from mintorus.results.section import Section
 
+        if fit.beside:
+            tell(
+                "note: This describes the fit's periodic part alone, without any trend, side terms "
+                "or wrapping of the value."
+            )
         domain = fit.samples.domain
         return Section(fit, self.fixed(domain), [input_named(n, domain) for n in self.mean or ()])
 

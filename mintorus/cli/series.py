@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Exit
 
 from mintorus.cli.groups import GroupBy, Jobs, read_selection, run_groups
-from mintorus.cli.job import check_picture
+from mintorus.cli.job import check_picture, describe
 from mintorus.cli.options import (
     AsJson,
     DataFile,
@@ -20,6 +20,7 @@ from mintorus.cli.options import (
     parse_value,
 )
 from mintorus.cli.output import show, tell
+from mintorus.cli.parts import Part
 from mintorus.cli.running import FAILED
 from mintorus.errors import InputError
 from mintorus.runtime.disk import check_output, write_text
@@ -73,7 +74,7 @@ def series(
     problem = problem.with_settings(frequencies=wanted, symmetry=symmetry, robust=robust or None)
     problem = problem.with_settings(trend=trend)
     if selection.several:
-        run_groups(problem, selection, jobs, output, as_json, _describe)
+        run_groups(problem, selection, jobs, output, as_json, describe if group_by else _describe)
         return
     check_output(output, file)
     check_picture(plot, file, output)
@@ -115,7 +116,6 @@ def _solve(problem: "Problem", samples: "Samples") -> "Fit":
 def _describe(fit: "Fit") -> tuple[str, dict[str, Any]]:
     from mintorus.cli.landmarks import describe_landmarks, describe_terms
     from mintorus.results.landmarks import landmarks, terms
-    from mintorus.results.section import Section
     from mintorus.results.summary import findings_as_text
 
     samples, rms = fit.samples, float((fit.residuals**2).mean() ** 0.5)
@@ -127,6 +127,6 @@ def _describe(fit: "Fit") -> tuple[str, dict[str, Any]]:
         describe_terms(record["terms"], samples.domain.inputs[0].per_radian),
     ]
     if not samples.domain.wound:  # Several periods on one column have no extrema that recur.
-        record |= landmarks(section := Section(fit))
+        record |= landmarks(section := Part().of(fit))
         parts.append(describe_landmarks(section, record))
     return "\n\n".join(part.rstrip() for part in parts), record

@@ -18,6 +18,7 @@ from mintorus.runtime.limits import require_within
 SEPARATORS = "\t;|, "  # The first wins a tie. A space stands for any run of spaces and tabs.
 MAX_COLUMNS = 10_000
 SAMPLE_SIZE = 500  # Lines that decide a file's separator, value columns and decimal mark.
+DOUBLE_SPACED = 0.49  # If this share of the lines is empty, one empty line parts nothing.
 MOST_TOTALS = 3  # More rows than this at a table's end are data, whatever their label.
 COMMENT_MARK = re.compile(rf"(?!{SHEET_ERROR})[ \t]*(?:[#%!@]|//)[#%!/ \t]*")
 
@@ -111,7 +112,7 @@ class Layout:
     def blocks(self) -> list[Block]:
         blocks: list[Block] = []
         for gap, run in self._runs() if self.columns else ():
-            parted = not blocks or bool(run and self._restarts(blocks[-1], gap, run))
+            parted = not blocks or bool(run and gap and self._restarts(blocks[-1], gap, run))
             lines = [line for line in gap if line.kind is not Kind.BLANK]
             titles = self._titles(gap, run, parted) if lines else []
             # Faulty rows go to the block that they touch, where they will be named.
@@ -131,17 +132,20 @@ class Layout:
 
     def _runs(self) -> Iterator[tuple[list[Lines], Lines | None]]:
         """Each run of data lines, after the other lines above it; at last, those below them all."""
-        text, unusual = self.text, self._unusual_line()
+        text = self.text
+        spacing = (
+            2 if text.count("\n\n", 0, 10**6) > DOUBLE_SPACED * text.count("\n", 0, 10**6) else 1
+        )
+        unusual = self._unusual_line(spacing)
         start, number = 0, 1
         gap: list[Lines] = []
         while start < len(text):
             end = text.index("\n", start)
-            resumes = len(gap) == 1 and gap[0].kind is Kind.BLANK and number > 2
-            plain = resumes and not unusual.match(text, start - 1)
-            if (kind := Kind.DATA if plain else self.kind(text[start:end])) is Kind.DATA:
+            if (kind := self.kind(text[start:end])) is Kind.DATA:
                 end = found.start() if (found := unusual.search(text, end)) else end
             following = number + text.count("\n", start, end + 1)
-            lines = Lines(range(number, following), text[start:end], kind)
+            body = text[start:end].replace("\n\n", "\n") if spacing == 2 else text[start:end]
+            lines = Lines(range(number, following, spacing), body, kind)
             if kind is Kind.DATA:
                 yield gap, lines
                 gap = []
@@ -150,7 +154,7 @@ class Layout:
             start, number = end + 1, following
         yield gap, None
 
-    def _unusual_line(self) -> re.Pattern[str]:
+    def _unusual_line(self, spacing: int) -> re.Pattern[str]:
         """Finds the next line that is not plainly data, by its first value and what follows it."""
         first, mark = self.columns[0], re.escape(self.separator)
         if self.separator == " ":
@@ -160,7 +164,8 @@ class Layout:
             cell, end = rf'(?:"[^"\n]*"|[^{mark}\n]*+){mark} *+', rf"[{mark}\n]"
         number = "-+.,:/0-9eETZ ".replace(self.separator, "")
         labels = rf"(?![#%!@/]|{_TOTAL})(?:{cell}){{{first}}}" if first else ""
-        return re.compile(rf'\n(?! *+{labels}"?[-+]?\.?[0-9][{number}]*+"?(?:{end}))')
+        plain = rf' *+{labels}"?[-+]?\.?[0-9][{number}]*+"?(?:{end})'
+        return re.compile(rf"\n(?!{plain})" if spacing == 1 else rf"\n(?<!\n\n)(?!\n{plain})")
 
     def kind(self, line: str) -> Kind:
         if _is_blank(line):
@@ -205,8 +210,6 @@ class Layout:
 
     def _restarts(self, block: Block, gap: list[Lines], run: Lines) -> bool:
         """Whether the block's first point comes again after a comment, title or empty line."""
-        if run.text.lstrip()[:1] != block.rows[0].text.lstrip()[:1]:
-            return False
         if any(line.kind is Kind.FAULTY for line in gap):
             return False
         first, now = (self.split(each.text.partition("\n")[0]) for each in (block.rows[0], run))

@@ -73,10 +73,9 @@ def table_of(
 
 
 def _body(lines: Sequence[Lines]) -> tuple[str, NDArray]:
-    counts = np.array([len(each.numbers) for each in lines])
-    shifts = np.array([each.numbers.stop for each in lines]) - counts.cumsum()
     body = "\n".join([*(each.text for each in lines), ""])
-    return body, np.arange(counts.sum()) + shifts.repeat(counts)
+    spans = (each.numbers for each in lines)
+    return body, np.concatenate([np.arange(s.start, s.stop, s.step) for s in spans])
 
 
 def _below(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,8 +21,6 @@ from mintorus.torus.polynomial import TrigPolynomial
 from mintorus.torus.samples import Samples
 from mintorus.torus.window import Window
 
-log = logging.getLogger("mintorus")
-
 
 class Section:
     """The fit with some inputs `fixed` and others `averaged`. With neither, it is the whole fit."""
@@ -33,11 +30,6 @@ class Section:
     ) -> None:
         self.fit, self.domain = fit, fit.samples.domain
         self.domain.require_unwound("This command")
-        if fit.beside:
-            log.warning(
-                "This describes the fit's periodic part alone, without any trend, side terms or "
-                "wrapping of the value."
-            )
         self.fixed = fixed_inputs(self.domain, fixed or {})
         self.averaged = [self.domain.axis(which) for which in averaged]
         gone = [*self.fixed, *self.averaged]

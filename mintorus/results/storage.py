@@ -5,6 +5,7 @@ from base64 import b64decode, b64encode
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, replace
 from hashlib import sha256
+from pathlib import PureWindowsPath
 from typing import Any, get_args
 
 import numpy as np
@@ -156,7 +157,7 @@ def _domain(inputs: list[dict[str, Any]]) -> Domain:
 def _samples_record(samples: Samples) -> dict[str, Any]:
     side = samples.side
     return {
-        "source": samples.source,
+        "source": samples.source and PureWindowsPath(samples.source).name,  # It knows / and \.
         "y_name": samples.y_name,
         "x": [_packed(column) for column in samples.x.T],
         "y": _packed(samples.y),

@@ -165,6 +165,18 @@ def test_a_row_with_no_label_fails_alone_or_is_left_out(tmp_path, caplog):
     assert "row 10" in caplog.text
 
 
+def test_points_that_come_again_with_no_line_between_are_one_table(read):
+    assert len(read("phi,e\n" + 2 * rows("{x}°,{y}"))) == 16
+
+
+def test_a_double_spaced_table_keeps_its_line_numbers(read):
+    lines = ["phi,e", *(f"{i},{i % 7}" for i in range(300))]
+    lines[200] += "\n1000,1"
+    samples = read("\n\n".join(lines), 9)
+    assert samples.rows.tolist() == [*range(3, 402, 2), *range(402, 603, 2)]
+    assert samples.x[[199, 200, 201], 0].tolist() == [199, 1000, 200]
+
+
 def test_a_row_that_was_commented_out_is_named(read, caplog):
     assert len(read("phi,e\n" + rows("{x},{y}").replace("90,", "# 90,"))) == 7
     assert "row 4: not data" in caplog.text
