@@ -20,6 +20,7 @@ from .factory.fitting import fit as fit
 from .factory.fitting import problem as problem
 from .factory.fitting import result as result
 from .factory.fitting import solve as solve
+from .factory.periods import find_period as find_period
 from .files.model import load as load
 from .files.samples import read_samples as read_samples
 from .modelling.side import side_terms as side_terms
@@ -33,6 +34,7 @@ from .networks.periodic.convert import network as network
 from .networks.relu import ReluNetwork as ReluNetwork
 from .results.estimate import Estimate as Estimate
 from .results.fit import Fit as Fit
+from .results.period import Period as Period
 from .results.result import Result as Result
 from .torus.domain import Domain as Domain
 from .torus.functionals import Averages as Averages

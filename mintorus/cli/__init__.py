@@ -15,6 +15,7 @@ from mintorus.cli.running import add_command, reporting_failed_writes
 
 COMMANDS = (
     "fit:fit",
+    "period:period",
     "predict:predict",
     "certify:certify",
     "plot:plot",

@@ -85,6 +85,10 @@ def _k(term: Record) -> tuple[int, ...]:
 
 def _cells(record: Record, frequencies: list[tuple[int, ...]]) -> Iterator[tuple[str, Any]]:
     yield from ((key, record.get(key)) for key in ("status", "samples"))
+    found = record.get("findings", {}).get("period", {})
+    yield from _measured("period", found.get("period"), found.get("standard_error"))
+    for key in ("probability", "false_alarm"):
+        yield key, found.get(key) and float(f"{found[key]:.3g}")
     yield from _measured("mean", record.get("mean"), record.get("mean_error"))
     terms = {_k(term): term for term in record.get("terms", ())}
     for k in frequencies:

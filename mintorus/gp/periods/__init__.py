@@ -1,0 +1,1 @@
+"""The search for a period: a periodogram proposes, and the marginal likelihood decides."""

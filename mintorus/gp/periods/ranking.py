@@ -1,0 +1,85 @@
+"""Successive halving: rounds of ever richer priors, on ever fewer trial frequencies."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from mintorus.gp.periods.background import Background
+from mintorus.gp.periods.rows import Range, median
+from mintorus.gp.periods.shapes import BROAD, OUTLINES, shapes
+from mintorus.gp.periods.trials import Trials
+from mintorus.runtime.arrays import Floats
+
+FIRST_HARMONICS = 4
+THINNING, FINALISTS, FEWEST_KEPT = 5, 8, 3
+USUAL_STEPS, MOST_STEPS = 3, 8  # more than usual only while the fit is still closing on exact data
+SETTLED = 0.5  # a change in a log Bayes factor
+
+
+class Ranking(NamedTuple):
+    """The `best` trials, those that were `beaten` in the last rounds, and the rest's evidence."""
+
+    best: Trials
+    beaten: Sequence[Trials] = ()
+    rest: float = -np.inf
+
+
+def rank_roughly(backgrounds: Sequence[Background], within: Range, peaks: Floats) -> Ranking:
+    """Rank the `peaks` with few harmonics, and none of their multiples."""
+    first = shapes((BROAD,), FIRST_HARMONICS)
+    kept, _ = Trials.first(backgrounds, within, peaks).step(first).split(FINALISTS)
+    return Ranking(kept.step(first).split(1)[0])
+
+
+def rank(backgrounds: Sequence[Background], within: Range, peaks: Floats) -> Ranking:
+    """Two rounds under one broad prior. The third has every outline, and the leader's harmonics."""
+    trials = Trials.first(backgrounds, within, peaks).step(shapes((BROAD,), FIRST_HARMONICS))
+    kept, dropped = trials.split(max(len(trials) // THINNING, FINALISTS), FEWEST_KEPT)
+    trials = kept.step(shapes((BROAD,), BROAD.harmonics))
+    rest = _carried(-np.inf, dropped, kept, trials)
+
+    kept, dropped = trials.split(FINALISTS, FEWEST_KEPT)
+    kept = kept.on_the_leaders_background().with_multiples(1, (2, 3, 1 / 3))
+    trials = kept.step(shapes(OUTLINES, most_harmonics(backgrounds)))
+    rest = _carried(rest, dropped, kept, trials)
+    kept, dropped = trials.split(FINALISTS)
+    return Ranking(kept, [dropped], rest)
+
+
+def refine(ranking: Ranking) -> Ranking:
+    """Add the leaders' halves and doubles, with the near repeats, and step until the odds settle."""
+    kept, beaten = ranking.best, ranking.beaten
+    most = most_harmonics(kept.backgrounds)
+    priors = shapes(kept.supported(OUTLINES), most, repeats=True)
+    trials = kept.with_multiples(2, (1 / 2, 2)).step(priors)
+    for count in range(2, MOST_STEPS + 1):
+        kept, dropped = trials.split(FINALISTS, margin=1 / (count - 1))
+        beaten, priors = [dropped, *beaten], kept.supported(priors)
+        trials = kept.step(priors, careful=True)
+        before, after = (sum(band.information[0] for band in each.folds) for each in (kept, trials))
+        sharpening = after > 2 * before + kept.within.span**2
+        if not sharpening and (count >= USUAL_STEPS or _settled(kept.evidence, trials.evidence)):
+            break
+    kept, dropped = trials.split(len(trials))
+    return Ranking(kept.centred(shapes(OUTLINES, most)), [dropped, *beaten], ranking.rest)
+
+
+def most_harmonics(backgrounds: Sequence[Background]) -> int:
+    """Harmonics past a third of the rows only add to the noise."""
+    rows = max(len(each.rows) for each in backgrounds)
+    return min(max(FIRST_HARMONICS, rows // 3), max(each.harmonics for each in OUTLINES))
+
+
+def _settled(before: Floats, after: Floats) -> bool:
+    """Whether no Bayes factor against the best has changed by enough to matter."""
+    best = after.argmax()
+    behind = after[best] - after
+    closing = np.abs(before[best] - before - behind)
+    return bool((closing < SETTLED * (1 + behind / 2)).all())
+
+
+def _carried(rest: float, dropped: Trials, before: Trials, after: Trials) -> float:
+    """The evidence of the `rest` and the `dropped`, had they gained like a typical survivor."""
+    total = float(np.logaddexp.reduce(dropped.evidence, initial=rest))
+    return total - median(before.evidence - after.evidence)

@@ -1,0 +1,128 @@
+"""The samples as the search reads them, and the frequencies that it may try."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from mintorus.runtime.arrays import Floats, Ints
+from mintorus.torus.samples import Samples
+
+FEWEST_FOR_A_SHAPE = 8  # rows of a band; fewer share the shape of the largest band
+MOST_SHAPES = 12  # each costs a transform, so the smallest of more bands share a shape too
+LATTICE_ERROR = 1e-3  # of a step; times this close to a lattice have aliases as good as exact
+RESOLVED = 1.5  # in units of 1 / span, the distance at which two frequencies are told apart
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Rows that share a shape, in order of time. `index` gives their places among the samples.
+
+    Times count from the middle of the record, and values are scaled to about 1.
+    """
+
+    index: Ints
+    times: Floats
+    values: Floats
+    stated: Floats | None
+    """The variances that the user gave."""
+    labels: Ints
+    covariates: Floats
+
+    @classmethod
+    def of(cls, samples: Samples) -> Rows:
+        index = np.argsort(samples.x[:, 0], kind="stable")
+        times = samples.x[index, 0]
+        values = (samples.y[index] - median(samples.y)) / samples.scale
+        stated = None if samples.sigma is None else (samples.sigma[index] / samples.scale) ** 2
+        covariates = samples.side.columns[index, : len(samples.side.names)]
+        middle = times[0] / 2 + times[-1] / 2
+        return cls(index, times - middle, values, stated, samples.side.codes[index], covariates)
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    @property
+    def span(self) -> float:
+        return float(self.times[-1] - self.times[0])
+
+    def take(self, kept: np.ndarray) -> Rows:
+        index, times, values = self.index[kept], self.times[kept], self.values[kept]
+        stated = None if self.stated is None else self.stated[kept]
+        return Rows(index, times, values, stated, self.labels[kept], self.covariates[kept])
+
+    def less(self, curve: Floats) -> Rows:
+        """These rows without `curve`, which has a value for each of the samples."""
+        return replace(self, values=self.values - curve[self.index])
+
+    @cached_property
+    def members(self) -> np.ndarray:
+        """For each label, which rows have it."""
+        return self.labels == np.flatnonzero(np.bincount(self.labels))[:, None]
+
+    def centred(self, values: Floats) -> Floats:
+        """`values`, less the median of each label's."""
+        return values - np.array([median(values[each]) for each in self.members]) @ self.members
+
+    def bands(self) -> list[Rows]:
+        """The rows of each label that has enough for a shape of its own."""
+        counts = np.bincount(self.labels)
+        largest = np.argsort(-counts, kind="stable")[:MOST_SHAPES]
+        enough = largest[counts[largest] >= FEWEST_FOR_A_SHAPE]
+        own = [label for label in enough if np.ptp(self.values[self.labels == label]) > 0]
+        if len(own) < 2:
+            return [self]
+        shapes = np.where(np.isin(self.labels, own), self.labels, own[0])
+        return [self.take(shapes == label) for label in own]
+
+    def lattice_rate(self) -> float:
+        """The sampling rate, if the times are evenly spaced but for gaps; else infinity."""
+        gaps = np.diff(self.times)
+        steps = np.rint(gaps / gaps[gaps > 0].min()).cumsum()
+        rate = float(steps[-1] / self.span)
+        errors = (self.times[1:] - self.times[0]) * rate - steps
+        return rate if np.abs(errors).max() < LATTICE_ERROR else math.inf
+
+
+@dataclass(frozen=True)
+class Range:
+    """The frequencies from `low` to `high`, but for the harmonics of those `taken`."""
+
+    low: float
+    high: float
+    span: float
+    rate: float
+    """Of an even sampling, at which f, rate - f and rate + f give the same values."""
+    taken: tuple[float, ...] = ()
+
+    def allows(self, frequencies: Floats) -> np.ndarray:
+        allowed = (frequencies >= self.low) & (frequencies <= self.high)
+        for known in self.taken:
+            nearest = known * np.maximum(np.rint(frequencies / known), 1)
+            allowed &= np.abs(frequencies - nearest) > RESOLVED / self.span
+        return allowed
+
+    def lowest_aliases(self, frequencies: Floats) -> Floats:
+        """For each frequency, the lowest in the range that gives the same values."""
+        if self.high <= self.rate / 2:
+            return frequencies
+        return self.low + np.minimum(
+            *((f - self.low) % self.rate for f in (frequencies, -frequencies))
+        )
+
+    def aliases(self, frequency: float) -> Floats:
+        """All in the range that give the same values as `frequency`, from which they start."""
+        if self.high <= self.rate / 2:
+            return np.array([frequency])
+        mirrored = frequency + (-2 * frequency) % self.rate
+        others = [np.arange(f, self.high, self.rate) for f in (frequency + self.rate, mirrored)]
+        found = np.sort(np.concatenate([[frequency], *others]))
+        return found[np.diff(found, prepend=-np.inf) > 1 / self.span]
+
+
+def median(values: Floats) -> float:
+    """The upper median, which is several times quicker to find than NumPy's."""
+    return float(np.partition(values, len(values) // 2)[len(values) // 2])

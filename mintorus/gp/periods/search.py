@@ -1,0 +1,160 @@
+"""The search as a whole: screen, rank, and turn the evidence into probabilities."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from mintorus.errors import InputError
+from mintorus.gp.periods.background import Background, has_many_gross
+from mintorus.gp.periods.periodogram import Periodogram, harmonic_sum
+from mintorus.gp.periods.ranking import Ranking, rank, rank_roughly, refine
+from mintorus.gp.periods.rows import Range, Rows
+from mintorus.gp.periods.significance import false_alarm
+from mintorus.gp.periods.trials import Trials, distinct
+from mintorus.runtime import progress
+from mintorus.runtime.arrays import Floats
+
+# The fewer the rows, the lower the true peak may stand, and the cheaper each is to try.
+PEAKS_TIMES_ROWS, FEWEST_PEAKS, MOST_PEAKS = 6000, 16, 200
+MOST_CANDIDATES = 8
+CORRELATED = 3.0  # standard errors, past which the bands' residuals are taken to be correlated
+
+
+@dataclass(frozen=True)
+class Search:
+    """The candidates for one period, likeliest first."""
+
+    frequencies: Floats
+    errors: Floats
+    probabilities: Floats
+    false_alarm: float
+    outline: tuple[Floats, Floats]
+    """Of the periodogram."""
+    best: Trials
+
+
+def search(rows: Rows, within: Range) -> Search:
+    """The likeliest frequencies. The bands share a shape or not, whichever is likelier."""
+    groupings = _groupings(rows, within)
+    ranking, periodogram = _likeliest(groupings, within, rank)
+    ranking = refine(ranking)
+    if any(has_many_gross(band.weights[0]) for band in ranking.best.folds):
+        trusting = [[each.trusting() for each in bands] for bands in groupings]
+        second, its_periodogram = _likeliest(trusting, within, rank)
+        if _evidence(second := refine(second)) > _evidence(ranking):
+            ranking, periodogram = second, its_periodogram
+    trials = [ranking.best, *ranking.beaten]
+    table = np.hstack([[each.frequencies, each.errors, each.evidence] for each in trials])
+    table = np.hstack(
+        [_with_aliases(within, *each) for each in table.T[distinct(table[0], within)]]
+    )
+    frequencies, errors, evidence = table[:, np.argsort(-table[2], kind="stable")]
+
+    inflation = design_effect(ranking.best, rows)
+    odds = np.exp(
+        (np.append(evidence, min(ranking.rest, evidence[0] + 5)) - evidence[0]) / inflation
+    )
+    alarm = false_alarm(groupings, frequencies[0], within)
+    freedom = max(sum(each.freedom for each in ranking.best.backgrounds) - 3, 3)  # Student's
+    shown = slice(MOST_CANDIDATES)
+    return Search(
+        frequencies[shown],
+        errors[shown] * math.sqrt(inflation * freedom / (freedom - 2)),
+        (odds[:-1] / odds.sum() * (1 - alarm))[shown],
+        alarm,
+        periodogram.outline(),
+        ranking.best,
+    )
+
+
+def rough_search(rows: Rows, within: Range) -> Trials:
+    """The likeliest frequency under a prior of few harmonics."""
+    return _likeliest(_groupings(rows, within), within, rank_roughly)[0].best
+
+
+def periodic_part(trials: Trials) -> Floats:
+    """The first trial's curve at each of the samples."""
+    return _gathered(trials, [band.curves[0] for band in trials.folds])
+
+
+def remainder(trials: Trials) -> Floats:
+    """What the first trial's curve, side terms and trend leave of each sample."""
+    parts = [
+        background.rows.values - band.curves[0] - band.effects[0] @ background.side
+        for background, band in zip(trials.backgrounds, trials.folds, strict=True)
+    ]
+    return _gathered(trials, parts)
+
+
+def design_effect(trials: Trials, rows: Rows) -> float:
+    """How many times over the bands count the same noise, as they may if observed together."""
+    if len(trials.folds) == 1:
+        return 1.0
+    scores = _gathered(trials, [band.scores[0] for band in trials.folds])[rows.index]
+    products = [
+        (scores[lag:] * scores[:-lag])[rows.labels[lag:] != rows.labels[:-lag]]
+        for lag in range(1, len(trials.folds))
+    ]
+    pairs, square = np.concatenate(products), np.mean(scores**2)
+    if pairs.sum() <= CORRELATED * square * math.sqrt(len(pairs)):
+        return 1.0
+    return float(1 + 2 * pairs.sum() / (len(scores) * square))
+
+
+def _gathered(trials: Trials, parts: Sequence[Floats]) -> Floats:
+    """The bands' `parts`, in the order of the samples."""
+    index = np.concatenate([each.rows.index for each in trials.backgrounds])
+    return np.bincount(index, np.concatenate(parts)).astype(float, copy=False)
+
+
+def _groupings(rows: Rows, within: Range) -> list[list[Background]]:
+    """The backgrounds with no period fitted: of each band, and of all the rows together."""
+    bands = rows.bands()
+    return [
+        [Background.of(each, 0.0, 1 / within.low) for each in grouping]
+        for grouping in ([bands, [rows]] if len(bands) > 1 else [bands])
+    ]
+
+
+def _likeliest(
+    groupings: list[list[Background]],
+    within: Range,
+    ranked: Callable[[Sequence[Background], Range, Floats], Ranking],
+) -> tuple[Ranking, Periodogram]:
+    """The ranking under the likeliest grouping, and the periodogram that proposed its trials."""
+    periodogram, peaks = _screen(groupings[0], within)
+    progress.report("ranking periods")
+    return max((ranked(bands, within, peaks) for bands in groupings), key=_evidence), periodogram
+
+
+def _evidence(ranking: Ranking) -> float:
+    return float(ranking.best.evidence[0])
+
+
+def _screen(bands: Sequence[Background], within: Range) -> tuple[Periodogram, Floats]:
+    progress.report("scanning periods")
+    innovations = [(each.rows.times, each.innovations()) for each in bands]
+    high = min(within.high, within.low + within.rate)  # past this, it repeats
+    periodogram = harmonic_sum(innovations, within.low, high, within.span)
+    count = min(
+        max(PEAKS_TIMES_ROWS // max(len(each.rows) for each in bands), FEWEST_PEAKS), MOST_PEAKS
+    )
+    peaks = np.clip(periodogram.peaks(count * (1 + len(within.taken))), within.low, within.high)
+    peaks = within.lowest_aliases(peaks)
+    peaks = peaks[within.allows(peaks) & distinct(peaks, within)][:count]
+    if not len(peaks):
+        raise InputError(
+            "The range holds no further period that this record can tell from those found. Widen "
+            "`between`, or lower `count`."
+        )
+    return periodogram, peaks
+
+
+def _with_aliases(within: Range, frequency: float, error: float, evidence: float) -> Floats:
+    """A column for each exact alias, which only the prior tells from the frequency itself."""
+    aliases = within.aliases(frequency)
+    return np.array([aliases, np.full(len(aliases), error), evidence + np.log(frequency / aliases)])

@@ -1,0 +1,150 @@
+"""A set of trial frequencies, and what can be done with it: step, thin, extend."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import compress
+from typing import TypeVar
+
+import numpy as np
+
+from mintorus.gp.periods.background import Background
+from mintorus.gp.periods.folding import Folds, fold
+from mintorus.gp.periods.noise import outlier_cost
+from mintorus.gp.periods.rows import Range, median
+from mintorus.gp.periods.shapes import Shape
+from mintorus.runtime.arrays import TAU, Floats, Ints
+
+FIRST_STRENGTH = 8.0  # a curve's variance over the noise's, before either is fitted
+# A trial stays in the running while its log evidence is this close to the best. Each row adds to
+# the margin, since a richer prior may fit every row better.
+REACH, REACH_PER_ROW = 12.0, 0.03
+NEGLIGIBLE = 6.0  # a shape whose log evidence is this far behind is left out of later steps
+# In units of 1 / span, which is the width of a peak:
+LONGEST_MOVE, SAME_PEAK, WIDEST_ERROR, WEAK = 0.2, 0.25, 0.3, 0.015
+ACROSS_A_PEAK = np.linspace(-6, 6, 9)  # standard errors
+
+Prior = TypeVar("Prior")
+
+
+@dataclass(frozen=True)
+class Trials:
+    """Trial frequencies, with the `folds` of each band on its background."""
+
+    backgrounds: Sequence[Background]
+    within: Range
+    frequencies: Floats
+    folds: Sequence[Folds]
+    evidence: Floats
+    """The log marginal likelihood, integrated over the peak with a prior uniform in log period."""
+    errors: Floats
+    """The standard error of each frequency."""
+
+    @classmethod
+    def first(cls, backgrounds: Sequence[Background], within: Range, peaks: Floats) -> Trials:
+        """Trials that have yet to take a step."""
+        zeros = np.zeros(len(peaks))
+        folds = [
+            Folds(*[zeros] * len(Folds._fields))._replace(
+                weights=np.broadcast_to(each.weights, (len(peaks), len(each.rows))),
+                cost=zeros + outlier_cost(each.weights),
+                strength=zeros + FIRST_STRENGTH * median(each.variances),
+            )
+            for each in backgrounds
+        ]
+        return cls(backgrounds, within, peaks, folds, zeros, zeros)
+
+    def __len__(self) -> int:
+        return len(self.frequencies)
+
+    def take(self, index: Ints) -> Trials:
+        folds = [Folds(*(each[index] for each in band)) for band in self.folds]
+        frequencies, evidence = self.frequencies[index], self.evidence[index]
+        return Trials(
+            self.backgrounds, self.within, frequencies, folds, evidence, self.errors[index]
+        )
+
+    def at(self, frequencies: Floats) -> Trials:
+        """The same state, from which to take a step at other frequencies."""
+        return replace(self, frequencies=frequencies)
+
+    def step(self, priors: Sequence[Shape], careful: bool = False) -> Trials:
+        """Fold every band, and take one Gauss-Newton step in each frequency."""
+        within = self.within
+        folds = [
+            fold(background, self.frequencies, last, priors, careful)
+            for background, last in zip(self.backgrounds, self.folds, strict=True)
+        ]
+        evidence, slope, *second = np.sum([band[:5] for band in folds], axis=0)
+        information, curvature, scatter = np.add(second, (within.span / WIDEST_ERROR) ** 2)
+        longest = LONGEST_MOVE / within.span
+        moved = self.frequencies + np.clip(slope / information, -longest, longest)
+        moved = np.clip(moved, within.low, within.high)
+        move = moved - self.frequencies
+        evidence += move * (slope - move * information / 2)
+        evidence += np.log(TAU / information) / 2 - np.log(moved)  # Laplace's approximation
+        errors = np.sqrt(np.maximum(curvature, scatter)) / curvature  # Huber's sandwich
+        return Trials(self.backgrounds, within, moved, folds, evidence, errors)
+
+    def split(self, most: int, fewest: int = 1, margin: float = 1.0) -> tuple[Trials, Trials]:
+        """The best trial on each peak, likeliest first: those within reach, and the others."""
+        order = np.argsort(-self.evidence, kind="stable")
+        order = order[distinct(self.frequencies[order], self.within)]
+        reach = REACH + REACH_PER_ROW * sum(len(each.rows) for each in self.backgrounds)
+        count = int((self.evidence[order] > self.evidence[order[0]] - margin * reach).sum())
+        count = min(max(count, fewest), most)
+        return self.take(order[:count]), self.take(order[count:])
+
+    def supported(self, priors: Sequence[Prior]) -> tuple[Prior, ...]:
+        """Those of the last step's `priors` that some trial has a use for."""
+        support = np.max([band.support.max(axis=0) for band in self.folds], axis=0)
+        return tuple(compress(priors, support > -NEGLIGIBLE))
+
+    def with_multiples(self, leaders: int, multiples: Sequence[float]) -> Trials:
+        """Add these multiples of the first frequencies, which start from their parents' state."""
+        leaders = min(leaders, len(self))
+        parents = np.repeat(
+            np.arange(len(self)), 1 + len(multiples) * (np.arange(len(self)) < leaders)
+        )
+        factors = np.concatenate([np.tile([1, *multiples], leaders), np.ones(len(self) - leaders)])
+        frequencies = self.frequencies[parents] * factors
+        kept = np.flatnonzero(self.within.allows(frequencies) | (factors == 1))
+        frequencies = self.within.lowest_aliases(frequencies[kept])
+        new = distinct(frequencies, self.within)
+        return self.take(parents[kept[new]]).at(frequencies[new])
+
+    def centred(self, priors: Sequence[Shape]) -> Trials:
+        """Give the first trial its posterior mean and deviation, if its peak is weak.
+
+        Such a peak is no parabola: harmonics that fit the noise put narrow spikes on it.
+        """
+        within, error = self.within, self.errors[0]
+        if error * within.span < WEAK:
+            return self
+        grid = self.frequencies[0] + error * ACROSS_A_PEAK
+        grid = grid[(grid >= within.low) & (grid <= within.high)]
+        copies = self.take(np.zeros(len(grid), int)).at(grid)
+        logs = np.sum([band.evidence for band in copies.step(priors).folds], axis=0)
+        chances = np.exp(logs - np.logaddexp.reduce(logs))
+        frequencies, errors = self.frequencies.copy(), self.errors.copy()
+        frequencies[0] = mean = chances @ grid
+        errors[0] = max(error, np.sqrt(chances @ (grid - mean) ** 2))
+        return replace(self, frequencies=frequencies, errors=errors)
+
+    def on_the_leaders_background(self) -> Trials:
+        """Fit the trend and the noise again, to what the first trial leaves."""
+        backgrounds, folds = [], []
+        for old, band in zip(self.backgrounds, self.folds, strict=True):
+            backgrounds.append(new := Background.of(old.rows, band.curves[0], 1 / self.within.low))
+            # Red noise may have stood in for the curve, and then its strength says nothing.
+            ratio = median(new.variances) / median(old.variances)
+            strength = band.curves.var(axis=1) if old.red else band.strength * ratio
+            folds.append(band._replace(strength=strength))
+        return replace(self, backgrounds=backgrounds, folds=folds)
+
+
+def distinct(frequencies: Floats, within: Range) -> np.ndarray:
+    """Which of the `frequencies` are on a peak that no earlier one is on."""
+    close = np.abs(frequencies[:, None] - frequencies) < SAME_PEAK / within.span
+    return close.argmax(axis=1) == np.arange(len(frequencies))
