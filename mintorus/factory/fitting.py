@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -13,13 +13,16 @@ from mintorus.errors import InputError, MintorusWarning
 from mintorus.estimators.recovery.assumed import options_from
 from mintorus.estimators.statement import Statement
 from mintorus.factory.estimators import Estimator, estimator_named
+from mintorus.factory.periods import Between, fit_between
 from mintorus.factory.side import fitted_side_terms
+from mintorus.gp.periods.nearby import note_on_period
 from mintorus.modelling.variable import require_samples, variable, variables
 from mintorus.results.fit import Fit
 from mintorus.results.result import Result
 from mintorus.solvers.overshoot import between_nodes
 from mintorus.solvers.route import Outcome, review, run, solver_name
 from mintorus.solvers.stopping import DEFAULT_TOL, Stopping
+from mintorus.torus.inputs import Period
 from mintorus.torus.samples import Samples
 
 Assumptions = Mapping[str, Any] | None
@@ -35,6 +38,7 @@ def fit(
     time_limit: float | None = None,
     solver_options: Mapping[str, Any] | None = None,
     assume: Assumptions = None,
+    between: Sequence[Period] | None = None,
     **options: Any,
 ) -> Fit:
     """Fit a periodic function to samples.
@@ -59,6 +63,8 @@ def fit(
     assume : dict, optional
         The arguments of `Fit.certify`, such as ``{"slope": 0.3, "noise": 0.01}``. The fit then
         carries its `certificate`.
+    between : (shortest, longest), optional
+        Find the period in this range, as `find_period` does, and use it in place of the samples'.
     **options
         The estimator's own settings. One that it would ignore is refused. Most estimators take:
 
@@ -94,7 +100,7 @@ def fit(
     >>> fit.status, fit.certificate.holds
     ('optimal', True)
     """
-    options["solver_options"] = solver_options
+    options |= {"solver_options": solver_options, "between": between}
     return _warned(Job.of(estimator, solver, tol, time_limit, assume, options).fit(samples))
 
 
@@ -134,6 +140,8 @@ def problem(
     """
     for name in options.keys() & {"time_limit", "assume"}:
         raise InputError(f"`{name}` is no part of a problem. Give it to mt.solve.")
+    if "between" in options:
+        raise InputError("`between` is no part of a problem. Use the samples of mt.find_period.")
     job = Job.of(estimator, solver, tol, None, None, options)
     if not job.estimator.convex:
         raise InputError(f"The estimator {job.estimator.name} is not a convex problem. Use mt.fit.")
@@ -223,6 +231,7 @@ class Job:
     stopping: Stopping
     assume: Assumptions
     options: Mapping[str, Any]
+    between: Sequence[Period] | None
 
     @classmethod
     def of(
@@ -238,6 +247,8 @@ class Job:
         chosen, options = estimator_named(estimator), dict(options)
         stopping = Stopping.of(tol, time_limit, options.pop("solver_options", None))
         solver = solver_name(solver, stopping)
+        if (between := options.pop("between", None)) is not None:
+            Between.of(between)
         chosen.check(options)
         _require_mapping(assume)
         if not chosen.solves and (solver != "auto" or tol is not None or time_limit is not None):
@@ -247,7 +258,7 @@ class Job:
             )
         if "model_class" in chosen.options:
             options = options_from(assume, options)
-        return cls(chosen, solver, stopping, assume, options)
+        return cls(chosen, solver, stopping, assume, options, between)
 
     def build(self, samples: Samples) -> Any:
         """A convex estimator's Statement, or any other's Fit."""
@@ -258,6 +269,13 @@ class Job:
         return _as_fit(self.estimator.name, statement, outcome, self.stopping)
 
     def fit(self, samples: Samples) -> Fit:
+        if self.between is not None:
+            return fit_between(require_samples(samples), self.between, self._fit)
+        found = self._fit(samples)
+        notes = note_on_period(samples)
+        return replace(found, notes=(*notes, *found.notes)) if notes else found
+
+    def _fit(self, samples: Samples) -> Fit:
         built = self.build(samples)
         return _certified(self.solve(built) if self.estimator.convex else built, self.assume)
 

@@ -86,8 +86,7 @@ def _power(bands: Sequence[tuple[Floats, Floats]], step: float, first: int, coun
     together = min(blocks, max(1, BINS_AT_ONCE // width))
     real, dtype = ("f4", "complex64") if width <= 2 * SINGLE_BLOCK else ("f8", "complex128")
     # The transform covers a block of bins round zero, and the residuals are shifted to each block.
-    options = {"eps": TOLERANCE, "dtype": dtype, "nthreads": 1, "upsampfac": 1.25, "isign": -1}
-    plan = finufft.Plan(1, (width,), together, **options)
+    plan = finufft.Plan(1, (width,), together, TOLERANCE, -1, dtype, nthreads=1, upsampfac=1.25)
     centres = first + width // 2 + width * np.arange(blocks + together)
     noise = sum(residuals @ residuals for _, residuals in bands) * min(len(bands), 2) or 1
     power = np.zeros((blocks + together, width), np.float32)

@@ -48,7 +48,7 @@ def rank(backgrounds: Sequence[Background], within: Range, peaks: Floats) -> Ran
 
 
 def refine(ranking: Ranking) -> Ranking:
-    """Add the leaders' halves and doubles, with the near repeats, and step until the odds settle."""
+    """Add the leaders' halves and doubles, and near repeats. Step until the odds settle."""
     kept, beaten = ranking.best, ranking.beaten
     most = most_harmonics(kept.backgrounds)
     priors = shapes(kept.supported(OUTLINES), most, repeats=True)
