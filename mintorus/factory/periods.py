@@ -257,7 +257,7 @@ def _notes(candidates: Sequence[Candidate], false_alarm: float, within: Range) -
         return ("No period stands out: noise alone could give this one.",)
     if best.probability < LIKELY:
         notes.append("The data do not settle which candidate is right.")
-    if within.high > within.rate / 2:
+    if within.has_aliases:
         notes.append(
             f"The times are evenly spaced, so each period under {2 / within.rate:g} fits exactly "
             "as well as a longer one. Raise the shorter end of `between` to leave them out."

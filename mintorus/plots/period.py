@@ -18,7 +18,7 @@ from mintorus.torus.samples import Samples
 WIDTH, ROW_HEIGHT, HEADING = 10.0, 3.2, 0.7  # inches
 BAND_COLOURS = (style.FIT, "#d1772b", "#3f9b62", "#8c5bb0", "#b5476b", "#4aa3b8", "#8a7a3a", "#666")
 MOST_DOTS = 5000
-RIVALS_MARKED, RIVALS_NAMED = 5, 0.01  # their number, and their least probability
+RIVALS_NAMED = 0.02  # the least probability that is written out
 FAR = 1.0  # dots further from the curve than this many times the usual range are left off the axes
 
 
@@ -51,7 +51,7 @@ def plot_periods(
 def _draw_periodogram(axes: Axes, panel: Panel, unit: str | None) -> list[Any]:
     periods, power = panel.periodogram
     axes.plot(periods, power, color=style.MUTED, linewidth=0.6, marker="." * (len(power) < 2))
-    best, *rivals = panel.candidates[: 1 + RIVALS_MARKED]
+    best, *rivals = panel.candidates
     top = 1.08 * max(power.max(), 1)
     marks: dict[str, Any] = {"linestyle": "", "marker": "v", "clip_on": False}
     places = [rival[0] for rival in rivals]

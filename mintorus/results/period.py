@@ -14,7 +14,7 @@ from mintorus.torus.samples import Samples
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-RIVALS_SHOWN = 4
+RIVALS_SHOWN, SLIGHT, EXPECTED = 5, 1e-3, ("half", "double", "alias")
 LEAST_SHOWN = 1e-9
 
 
@@ -117,7 +117,9 @@ class Period:
         from mintorus.plots.period import Panel, plot_periods
 
         panels = [
-            Panel(_headline(each), each.candidates, each.periodogram, each.curve)
+            Panel(
+                _headline(each), [each.candidates[0], *each._rivals()], each.periodogram, each.curve
+            )
             for each in (self, *self.others)
         ]
         return plot_periods(self.samples, self.residuals, panels, path)
@@ -144,6 +146,12 @@ class Period:
             "others": [each.summary() for each in self.others],
         }
 
+    def _rivals(self) -> list[Candidate]:
+        """Those worth showing: they have some chance, or a reader would wonder about them."""
+        rivals = self.candidates[1:]
+        shown = [each for each in rivals if each.probability > SLIGHT or each.relation in EXPECTED]
+        return shown[:RIVALS_SHOWN]
+
     def _lines(self) -> tuple[str, list[tuple[str, str]]]:
         lines = []
         for place, each in enumerate((self, *self.others)):
@@ -155,7 +163,7 @@ class Period:
                 ),
                 ("false alarm", f"{chance(each.false_alarm)} (that noise alone would fit as well)"),
             ]
-            for rival in each.candidates[1 : 1 + RIVALS_SHOWN]:
+            for rival in each._rivals():
                 relation = f" ({rival.relation})" * (rival.relation != "other")
                 value = _measured(rival)
                 lines.append(

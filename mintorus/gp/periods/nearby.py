@@ -43,7 +43,7 @@ def note_on_period(samples: Samples) -> tuple[str, ...]:
     slip = abs(frequency - 1 / stated) * rows.span
     return (
         f"The period {named} fits decisively better than the stated {stated:.10g}{unit}, which "
-        f"slips by {slip:.2g} cycles over the record and so blurs the curve. Fit again with "
+        f"slips by {slip:,.2f} cycles over the record and so blurs the curve. Fit again with "
         f"`period={named}`, or search a range with `between`.",
     )
 

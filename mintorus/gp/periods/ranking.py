@@ -1,6 +1,7 @@
 """Successive halving: rounds of ever richer priors, on ever fewer trial frequencies."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,11 +19,10 @@ SETTLED = 0.5  # a change in a log Bayes factor
 
 
 class Ranking(NamedTuple):
-    """The `best` trials, those that were `beaten` in the last rounds, and the rest's evidence."""
+    """The `best` trials, and those that were `beaten`, the last to be dropped first."""
 
     best: Trials
     beaten: Sequence[Trials] = ()
-    rest: float = -np.inf
 
 
 def rank_roughly(backgrounds: Sequence[Background], within: Range, peaks: Floats) -> Ranking:
@@ -37,14 +37,14 @@ def rank(backgrounds: Sequence[Background], within: Range, peaks: Floats) -> Ran
     trials = Trials.first(backgrounds, within, peaks).step(shapes((BROAD,), FIRST_HARMONICS))
     kept, dropped = trials.split(max(len(trials) // THINNING, FINALISTS), FEWEST_KEPT)
     trials = kept.step(shapes((BROAD,), BROAD.harmonics))
-    rest = _carried(-np.inf, dropped, kept, trials)
+    beaten = _carried([dropped], kept, trials)
 
     kept, dropped = trials.split(FINALISTS, FEWEST_KEPT)
     kept = kept.on_the_leaders_background().with_multiples(1, (2, 3, 1 / 3))
     trials = kept.step(shapes(OUTLINES, most_harmonics(backgrounds)))
-    rest = _carried(rest, dropped, kept, trials)
+    beaten = _carried([dropped, *beaten], kept, trials)
     kept, dropped = trials.split(FINALISTS)
-    return Ranking(kept, [dropped], rest)
+    return Ranking(kept, [dropped, *beaten])
 
 
 def refine(ranking: Ranking) -> Ranking:
@@ -62,7 +62,7 @@ def refine(ranking: Ranking) -> Ranking:
         if not sharpening and (count >= USUAL_STEPS or _settled(kept.evidence, trials.evidence)):
             break
     kept, dropped = trials.split(len(trials))
-    return Ranking(kept.centred(shapes(OUTLINES, most)), [dropped, *beaten], ranking.rest)
+    return Ranking(kept.centred(shapes(OUTLINES, most)), [dropped, *beaten])
 
 
 def most_harmonics(backgrounds: Sequence[Background]) -> int:
@@ -79,7 +79,7 @@ def _settled(before: Floats, after: Floats) -> bool:
     return bool((closing < SETTLED * (1 + behind / 2)).all())
 
 
-def _carried(rest: float, dropped: Trials, before: Trials, after: Trials) -> float:
-    """The evidence of the `rest` and the `dropped`, had they gained like a typical survivor."""
-    total = float(np.logaddexp.reduce(dropped.evidence, initial=rest))
-    return total - median(before.evidence - after.evidence)
+def _carried(dropped: Sequence[Trials], before: Trials, after: Trials) -> list[Trials]:
+    """The `dropped` trials, had they gained from a round as much as a typical survivor did."""
+    gain = -median(before.evidence - after.evidence)
+    return [replace(each, evidence=each.evidence + gain, folds=()) for each in dropped]

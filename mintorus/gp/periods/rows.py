@@ -98,6 +98,11 @@ class Range:
     """Of an even sampling, at which f, rate - f and rate + f give the same values."""
     taken: tuple[float, ...] = ()
 
+    @property
+    def has_aliases(self) -> bool:
+        """Whether the range crosses a multiple of the Nyquist frequency."""
+        return math.floor(2 * self.low / self.rate) < math.ceil(2 * self.high / self.rate) - 1
+
     def allows(self, frequencies: Floats) -> np.ndarray:
         allowed = (frequencies >= self.low) & (frequencies <= self.high)
         for known in self.taken:
@@ -107,7 +112,7 @@ class Range:
 
     def lowest_aliases(self, frequencies: Floats) -> Floats:
         """For each frequency, the lowest in the range that gives the same values."""
-        if self.high <= self.rate / 2:
+        if not self.has_aliases:
             return frequencies
         return self.low + np.minimum(
             *((f - self.low) % self.rate for f in (frequencies, -frequencies))
@@ -115,8 +120,6 @@ class Range:
 
     def aliases(self, frequency: float) -> Floats:
         """All in the range that give the same values as `frequency`, from which they start."""
-        if self.high <= self.rate / 2:
-            return np.array([frequency])
         mirrored = frequency + (-2 * frequency) % self.rate
         others = [np.arange(f, self.high, self.rate) for f in (frequency + self.rate, mirrored)]
         found = np.sort(np.concatenate([[frequency], *others]))

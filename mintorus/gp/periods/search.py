@@ -20,7 +20,7 @@ from mintorus.runtime.arrays import Floats
 
 # The fewer the rows, the lower the true peak may stand, and the cheaper each is to try.
 PEAKS_TIMES_ROWS, FEWEST_PEAKS, MOST_PEAKS = 6000, 16, 200
-MOST_CANDIDATES = 8
+MOST_CANDIDATES = 12
 CORRELATED = 3.0  # standard errors, past which the bands' residuals are taken to be correlated
 
 
@@ -47,24 +47,16 @@ def search(rows: Rows, within: Range) -> Search:
         second, its_periodogram = _likeliest(trusting, within, rank)
         if _evidence(second := refine(second)) > _evidence(ranking):
             ranking, periodogram = second, its_periodogram
-    trials = [ranking.best, *ranking.beaten]
-    table = np.hstack([[each.frequencies, each.errors, each.evidence] for each in trials])
-    table = np.hstack(
-        [_with_aliases(within, *each) for each in table.T[distinct(table[0], within)]]
-    )
-    frequencies, errors, evidence = table[:, np.argsort(-table[2], kind="stable")]
-
+    frequencies, errors, evidence = _listed(ranking, within)
     inflation = design_effect(ranking.best, rows)
-    odds = np.exp(
-        (np.append(evidence, min(ranking.rest, evidence[0] + 5)) - evidence[0]) / inflation
-    )
+    odds = np.exp((evidence - evidence[0]) / inflation)
     alarm = false_alarm(groupings, frequencies[0], within)
     freedom = max(sum(each.freedom for each in ranking.best.backgrounds) - 3, 3)  # Student's
     shown = slice(MOST_CANDIDATES)
     return Search(
         frequencies[shown],
         errors[shown] * math.sqrt(inflation * freedom / (freedom - 2)),
-        (odds[:-1] / odds.sum() * (1 - alarm))[shown],
+        (odds / odds.sum() * (1 - alarm))[shown],
         alarm,
         periodogram.outline(),
         ranking.best,
@@ -154,7 +146,17 @@ def _screen(bands: Sequence[Background], within: Range) -> tuple[Periodogram, Fl
     return periodogram, peaks
 
 
-def _with_aliases(within: Range, frequency: float, error: float, evidence: float) -> Floats:
-    """A column for each exact alias, which only the prior tells from the frequency itself."""
-    aliases = within.aliases(frequency)
-    return np.array([aliases, np.full(len(aliases), error), evidence + np.log(frequency / aliases)])
+def _listed(ranking: Ranking, within: Range) -> Floats:
+    """The frequency, error and evidence of each peak that was tried, likeliest first."""
+    trials = [ranking.best, *ranking.beaten]
+    table = np.hstack([[each.frequencies, each.errors, each.evidence] for each in trials])
+    table[2] = np.minimum(table[2], table[2, 0])  # what was beaten has only a rough evidence
+    table = table[:, distinct(table[0], within)]
+    if within.has_aliases:  # which only the prior tells apart
+        aliases = [within.aliases(each) for each in table[0, :MOST_CANDIDATES]]
+        counts = np.ones(table.shape[1], int)
+        counts[: len(aliases)] = list(map(len, aliases))
+        frequencies = np.concatenate([*aliases, table[0, len(aliases) :]])
+        table = table.repeat(counts, axis=1)
+        table[0], table[2] = frequencies, table[2] + np.log(table[0] / frequencies)
+    return table[:, np.argsort(-table[2], kind="stable")]
