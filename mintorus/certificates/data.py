@@ -16,7 +16,7 @@ from mintorus.errors import InputError
 from mintorus.runtime.arrays import EPS, TAU, Floats, Ints
 from mintorus.runtime.checks import positive
 from mintorus.torus.functionals import Derivatives, Observations
-from mintorus.torus.geometry import offsets
+from mintorus.torus.geometry import offsets, wrap
 from mintorus.torus.model import Band
 from mintorus.torus.noise import error_bounds
 from mintorus.torus.samples import Samples
@@ -58,6 +58,16 @@ class Data:
         """The `others` and the symmetry, as a message names them."""
         symmetry = [f"`symmetry={self.mirror.kind}`"] if self.mirror else []
         return " and ".join([*others, *symmetry])
+
+    def symmetrised(self, angles: Floats) -> list[tuple[float, Floats]]:
+        """Factors and angles whose sum of factor * f is f at `angles`, given the symmetry.
+
+        A bound on that mean of f and its image can be tighter than one on f itself.
+        """
+        if not self.mirror:
+            return [(1.0, angles)]
+        images = wrap(2 * self.mirror.angles + self.mirror.flips * angles)
+        return [(0.5, angles), (0.5 * self.mirror.sign, images)]
 
     def linearize(self, angles: Floats) -> Floats:
         """Coordinates in which the user's x is linear: the angle, or 1 + cos(theta).

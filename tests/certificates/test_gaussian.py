@@ -10,7 +10,7 @@ import mintorus as mt
 from mintorus.certificates.certificate import certify
 from mintorus.certificates.gaussian import ridge as ridge_module
 from mintorus.certificates.gaussian.forms import QuadraticForms
-from mintorus.certificates.gaussian.sieve import Sieve
+from mintorus.certificates.gaussian.sieve import Sieve, leakage
 from mintorus.torus.evaluation import design_matrix
 from mintorus.torus.frequencies import Space
 from tests.certificates.test_sobolev import TAU, matern, points, zero
@@ -167,6 +167,18 @@ def test_the_sieve_bounds_the_kernel_of_the_tail(q, s, degree, design):
     tail = matern(x, x, s) - rows * mt.SobolevBall(s, 1).variances(space) @ rows.T
     largest = np.linalg.eigvalsh(tail * np.sqrt(np.outer(weights, weights)))[-1]
     assert largest <= Sieve(x, weights).constant(s, degree) <= 40 * 2**q * largest
+
+
+@pytest.mark.parametrize("period", [["360"], ["2:5"], ["7", "7"], ["1", "0:1"], ["0:1", "7", "7"]])
+def test_leakage_bounds_the_block_of_the_gram_matrix(period):
+    domain, rng = mt.Domain.of(len(period), period), np.random.default_rng(0)
+    low, high = Space.of(domain, 2.5), Space.of(domain, 6)
+    angles, weights = domain.angles(points(domain, 500, rng)), rng.dirichlet(np.ones(500))
+    beyond = (high.frequencies**2).sum(axis=1) > 2.5**2
+    waves = design_matrix(high, angles) * np.sqrt(mt.SobolevBall(2, 1).variances(high))
+    block = waves[:, beyond].T * weights @ design_matrix(low, angles) / np.sqrt(low.mean_squares)
+    found = leakage(angles, weights, domain.even, 2, (2.5, 6))
+    assert 1 <= found / np.linalg.norm(block, 2) <= (2 if domain.even else 1 + 1e-6)
 
 
 @pytest.mark.parametrize("period", [["360"], ["2:5"], ["1", "0:1"], ["0:1", "7", "0:1"]])

@@ -200,7 +200,7 @@ class PolynomialSet(ConsistentSet[BoundedData]):
 
     def band(self, angles: Floats, sharp: bool = False) -> Band:
         parts = np.array_split(angles, 1 + len(angles) // self._batch)
-        bands = [self._band(design_matrix(self._space, part), sharp) for part in parts]
+        bands = [self._band(self._targets(part), sharp) for part in parts]
         return self._widened(bands, Values(0))
 
     def band_of(self, functional: LinearFunctional, sharp: bool = False) -> Band:
@@ -208,6 +208,10 @@ class PolynomialSet(ConsistentSet[BoundedData]):
         sharp = sharp or functional.count(self.domain) * self._space.size**3 < 1e8
         bands = [self._band(part.rows(self.domain, self._space), sharp) for part in parts]
         return self._widened(bands, functional)
+
+    def _targets(self, angles: Floats) -> Floats:
+        terms = self.data.symmetrised(angles)
+        return np.sum([share * design_matrix(self._space, at) for share, at in terms], axis=0)
 
     @property
     def _batch(self) -> int:

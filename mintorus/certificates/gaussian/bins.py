@@ -13,6 +13,7 @@ from mintorus.torus.functionals import LinearFunctional
 from mintorus.torus.model import Band
 
 MOST_WINDOWS = 32  # points of a functional that each get a mean of their own
+MOST_COMPARED = 4000  # means, the coarsest, are tried against each other for a refutation
 WINDOW_SHARE = 0.9  # of the risk
 
 
@@ -34,8 +35,11 @@ class BinnedSet(ConsistentSet[GaussianData]):
         allowance = data.rounding + 8 * float(self.slopes @ self._members.data.x_error)
         if (multiple := self._averager.scatter(allowance)) > 1:
             raise AssumptionError(data.too_scattered(setting, multiple))
-        if self._members.refuted():
-            where = self._members.samples.x[self._members.floor.rows[:1]].ravel()
+        coarse = self._members
+        if len(self._means.values) > MOST_COMPARED:
+            coarse = self.model_class.given(coarse.data.subset(np.arange(MOST_COMPARED), []))
+        if coarse.refuted():
+            where = coarse.samples.x[coarse.floor.rows[:1]].ravel()
             near = ", ".join(map("{} = {:.6g}".format, self.domain.names, where))
             raise AssumptionError(
                 f"Near {near}, means of the samples change faster than any function with "
@@ -45,7 +49,7 @@ class BinnedSet(ConsistentSet[GaussianData]):
 
     @property
     def rows_used(self) -> int:
-        return self._members.rows_used
+        return min(self._members.rows_used, MOST_COMPARED)
 
     @property
     def slopes(self) -> Floats:

@@ -26,9 +26,9 @@ from mintorus.torus.domain import Domain
 from mintorus.torus.geometry import signed
 from mintorus.torus.samples import Samples
 
-# A mean is of use while its bias is within these multiples of its standard deviation. The best is
-# about 1 to 4, by the number of inputs and the class.
-LEAST_BIAS, MOST_BIAS = 0.5, 6.0
+# A mean is of use while its bias is within these multiples of q / smoothness standard deviations.
+# The balance of bias and noise is best at about 1.2 of them.
+LEAST_BIAS, MOST_BIAS = 0.8, 4.0
 STEP = 1.5  # by which that multiple falls from one grid to the next
 GOLDEN = (math.sqrt(5) - 1) / 2  # of a cell, by which each grid is shifted from the last
 MOST_CELLS = 1e12  # along an input; rounding blurs narrower ones
@@ -116,7 +116,7 @@ class Averager:
         ):
             labels, places = self.cells(rows, sides, shift)
             means = self.means(rows, labels, places, self.data.weights[rows])
-            ratios = means.biases / means.deviations
+            ratios = means.biases / means.deviations * self.model_class.smoothness / self.domain.q
             alone = np.bincount(labels) == 1
             found.append([each[(ratios <= MOST_BIAS) | alone] for each in means])
             if not len(rows := rows[((ratios > LEAST_BIAS) & ~alone)[labels]]):

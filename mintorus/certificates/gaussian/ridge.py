@@ -17,13 +17,14 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import eigvalsh
 from scipy.optimize import minimize_scalar
 from scipy.sparse import csr_array, eye_array
 
 from mintorus.certificates import lattice
 from mintorus.certificates.data import CERTAIN, GaussianData
 from mintorus.certificates.ellipsoid import Ellipsoid, Envelope
-from mintorus.certificates.gaussian.sieve import Sieve
+from mintorus.certificates.gaussian.sieve import Sieve, leakage
 from mintorus.certificates.tails import require_bounded
 from mintorus.linalg.cholesky import Cholesky, Factor, plus_diagonal
 from mintorus.runtime.arrays import EPS, TAU, Floats, Ints
@@ -36,6 +37,10 @@ MOST_COEFFICIENTS = 1500  # of a space that is chosen: its matrices then take a 
 TAIL_SHARE = 0.04  # of the expected half-width; in quadrature with the bias, that costs about 1%
 TYPICAL_LEVEL = 4.0  # standard deviations, for choosing the space before the level is known
 LOG_RIDGES = (-10.0, 10.0)  # about the ridge at which bias and noise weigh the same
+DENSE = 2  # samples for each coefficient, from which their own transform is worth asking
+NOTICEABLE = 0.2  # of the noise term; less aliasing than this costs the band about 1%
+FARTHEST = 3  # times the space's degree: where the sieve takes over from that transform
+BLOCK_ENTRIES = 2e7  # of the matrix that it needs: about a second
 SMALLEST_AXIS = 1e-12  # of the mean's standard error. Raising a semi-axis only enlarges the class
 
 
@@ -57,14 +62,15 @@ class Ridge:
 
     def __init__(self, ellipsoid: Ellipsoid, data: GaussianData) -> None:
         self.data, samples, domain = data, data.samples, data.domain
-        degree, order, tail_radius, self.aliasing = ellipsoid.least_degree(domain), 0.0, 0.0, 0.0
+        degree, order, tail_radius = ellipsoid.least_degree(domain), 0.0, 0.0
+        self._tail_at_samples = 0.0
         if ellipsoid.has_norm:
             order, sieve = ellipsoid.smoothness, Sieve(samples.angles, data.weights)
             require_bounded(domain, order, "values", 0)
             degree = _degree(ellipsoid, data, sieve)
             tail_radius = ellipsoid.tail_radius(domain, degree)
             # The weighted RMS at the samples of the part of f beyond the space.
-            self.aliasing = tail_radius * math.sqrt(sieve.constant(order, degree))
+            self._tail_at_samples = tail_radius * math.sqrt(sieve.constant(order, degree))
         self.space = space = Space.of(domain, degree)
         self.basis, kept = _symmetric_basis(space, data.mirror)
         prior = np.maximum(ellipsoid.prior(domain, space), (SMALLEST_AXIS * data.mean_error) ** 2)
@@ -92,6 +98,29 @@ class Ridge:
         self.envelope = known.with_free(data, free_gram, error, size, ellipsoid.setting)
         self.row_error = data.rounding + self.envelope.position_error(data)
 
+        # The most that the part of f beyond the space adds to an estimate, per unit of `noise`.
+        self.aliasing = self._tail_at_samples
+        is_dense = domain.q <= 3 and len(samples) > DENSE * space.size  # finufft takes no more
+        if is_dense and self.aliasing > NOTICEABLE * TYPICAL_LEVEL * data.mean_error:
+            self.aliasing = min(
+                self.aliasing, self._dense_aliasing(sieve, space.mean_squares[kept])
+            )
+
+    def _dense_aliasing(self, sieve: Sieve, mean_squares: Floats) -> float:
+        """The same from the samples' own transform, with the sieve only for much higher degrees."""
+        known, roots = self.envelope, np.sqrt(np.outer(mean_squares, mean_squares))
+        least = eigvalsh(self._gram / roots, subset_by_index=(0, 0))[0]
+        if (least := least - 2 * self.accuracy * self.size / mean_squares.min()) <= 0:
+            return math.inf
+        domain = self.data.domain
+        columns = (known.degree / degree_for(1, domain.q)) ** domain.q
+        far = min(FARTHEST * known.degree, degree_for(BLOCK_ENTRIES / columns, domain.q))
+        if far < known.degree + 2:
+            return math.inf
+        angles, weights = self.data.samples.angles, self.data.weights
+        near = leakage(angles, weights, domain.even, known.order, (known.degree, far))
+        return known.tail_radius * math.sqrt(near**2 / least + sieve.constant(known.order, far))
+
     def _rms(self, values: Floats) -> float:
         return math.sqrt(self.data.weights @ values**2)
 
@@ -115,7 +144,7 @@ class Ridge:
         beta = factor.solve(targets)
         missed = targets - self._gram @ beta
         # The roundings of the bias, of the estimate and of the noise's root, in turn.
-        sizes = self.envelope.total + self._rms(self._y) + self.row_error + self.aliasing
+        sizes = self.envelope.total + self._rms(self._y) + self.row_error + self._tail_at_samples
         sizes += self.data.mean_error * math.sqrt(self.size) * (math.sqrt(self.size) + CERTAIN)
         slack = self.accuracy * sizes * (np.abs(beta).sum(axis=0) + np.abs(targets).max(axis=0))
         slack += self.envelope.free @ np.abs(missed)
@@ -147,7 +176,7 @@ class Ridge:
         if (freedom := len(self._y) - self.is_free.sum()) <= 0:
             return 0.0
         limit, envelope = self.data.scatter_limit(freedom), self.envelope
-        allowance = self.aliasing + self.row_error
+        allowance = self._tail_at_samples + self.row_error
         allowance += self.accuracy * (envelope.total + self._rms(self._y))
 
         def fit(factor: Factor) -> tuple[Floats, Floats]:

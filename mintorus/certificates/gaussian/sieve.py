@@ -1,11 +1,16 @@
 """A large sieve inequality: how much the samples can see of a function's high frequencies."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
+from scipy.linalg import eigvalsh
 from scipy.special import gammainc
 
-from mintorus.runtime.arrays import TAU, Floats
+from mintorus.runtime.arrays import EPS, TAU, Floats
+from mintorus.torus.evaluation import NUFFT_SAFETY
+from mintorus.torus.frequencies import ellipsoid
+from mintorus.torus.transforms import Points, nufft_tolerance
 
 CELLS_PER_SAMPLE, FEWEST_CELLS, MOST_CELLS = 8, 2**16, 2**23  # of the finest histogram
 TIMES = 2.0 ** np.arange(-120, 6, 0.25)  # the Gaussians' widths, in units of 1 / kappa^2
@@ -48,6 +53,37 @@ class Sieve:
         # Below the first t, a row sum is at most the kernel's peak, (2 sqrt(pi / t))^q.
         first = s * math.log(TIMES[0]) + log_peaks[0] + q * math.log(2) - math.lgamma(s)
         return float(((1 + s) / kappa2) ** s * (mixture + math.exp(first) / (s - q / 2)))
+
+
+def leakage(
+    angles: Floats, weights: Floats, even: Sequence[int], s: float, degrees: tuple[float, float]
+) -> float:
+    """An F with |sum w_i p(x_i) g(x_i)| <= F ||p||_2 ||g||_s, if p has only frequencies below the
+    first of `degrees`, and g only from there to the second. Both are even in the angles `even`.
+
+    It is the norm of the matrix of (1 + |k|^2)^(-s/2) w^(k - l), for the transform w^ of the
+    weights. For many evenly spread points that is far below what the sieve gives.
+    """
+    q = angles.shape[1]
+    low, high = (ellipsoid([degree] * q) for degree in degrees)  # each has one of k and -k
+    squares = (high**2).sum(axis=1)
+    beyond = squares > (low**2).sum(axis=1).max()
+    extent = [int(low.max() + high.max())] * q
+    transform = Points(angles).analyze(weights, extent)
+    for j in even:  # each point may share its weight with its image
+        transform = (transform + np.flip(transform, j)) / 2
+    strides = (2 * extent[0] + 1) ** np.arange(q)[::-1]
+    k, l = ((high[beyond] + extent) @ strides)[:, None], low @ strides  # noqa: E741
+    minus, plus = transform.take(k - l), transform.take(k + l)
+    scales = (1.0 + squares[beyond, None]) ** (-s / 2)
+    # The columns are the cosines and the sines of p, and the rows those of g.
+    block = scales * np.hstack([(minus + plus) / np.where(l, 1, 2**0.5), 1j * (minus - plus)])
+    rows = np.vstack([block.real, block.imag])
+    gram = rows.T @ rows
+    largest = eigvalsh(gram, subset_by_index=[len(gram) - 1] * 2)[0]
+    error = NUFFT_SAFETY * nufft_tolerance(extent) + EPS * (len(angles) + 4 * TAU * sum(extent))
+    rounding = 2 * error * float(np.linalg.norm(scales)) * math.sqrt(len(gram))
+    return math.sqrt(largest + 2 * EPS * len(rows) * gram.trace()) + rounding
 
 
 def _theta(a: Floats) -> Floats:

@@ -110,7 +110,8 @@ class DualSpace:
         self._omitted = cache(
             lambda n: self.kernel.left_out(n) + moved(self.domain, data.x_error, order - n)
         )
-        self.batches = [self.at(data.samples.angles), *map(self.of, observed)]
+        self.batches = [self._pointwise([Term(1.0, data.samples.angles, (0,) * self.domain.q)])]
+        self.batches += map(self.of, observed)
 
     def truncates(self, functional: Any) -> bool:
         """Whether the functional is no sum of values and slopes that the near kernel can take."""
@@ -119,7 +120,8 @@ class DualSpace:
         return functional.kind not in ("values", "differences")
 
     def at(self, angles: Floats) -> Representers:
-        return self._pointwise([Term(1.0, angles, (0,) * self.domain.q)])
+        flat = (0,) * self.domain.q
+        return self._pointwise([Term(*each, flat) for each in self.data.symmetrised(angles)])
 
     def of(self, functional: Any) -> Representers:
         domain, flat = self.domain, (0,) * self.domain.q
