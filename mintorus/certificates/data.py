@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from scipy.special import chdtri, ndtri
 
-from mintorus.errors import InputError
+from mintorus.errors import AssumptionError, InputError
 from mintorus.runtime.arrays import EPS, TAU, Floats, Ints
 from mintorus.runtime.checks import positive
 from mintorus.torus.functionals import Derivatives, Observations
@@ -229,19 +229,31 @@ class GaussianData(Data):
 
     def scatter_limit(self, freedom: float) -> float:
         """The most that the weighted RMS of the errors can be within a space of this dimension."""
-        return self.mean_error * math.sqrt(chdtri(freedom, self.refuting_risk))
+        return self.mean_error * math.sqrt(chdtri(freedom, self.refuting_risk / 2))
 
-    def too_scattered(self, setting: str, multiple: float) -> str:
-        """Words for samples that lie `multiple` times too far from every member of a class."""
-        least = f"{multiple:.3g} times the stated one"
-        if np.ptp(self.sigma) == 0:
-            least = f"{multiple * self.sigma[0]:.3g}"
-        return (
-            f"The samples lie too far from every function with {self.setting(setting)} for "
-            f"{self.noise_setting}: chance would do that less than once in "
-            f"{1 / self.refuting_risk:,.0f} times. Either that assumption about f is false, or "
-            f"sigma is at least {least}. That is a floor, unsafe to certify with."
-        )
+    @property
+    def outlier_level(self) -> float:
+        """The standard deviations that no error passes, nor any one estimate's at a sample."""
+        return float(-ndtri(self.refuting_risk / (8 * len(self.samples))))
+
+    def require_noise(self, setting: str, multiple: float, outliers: Ints) -> None:
+        """Raise if the samples are `multiple` > 1 times too far from a class,
+        or if any `outliers` are."""
+        assumed = f"every function with {self.setting(setting)} for {self.noise_setting}"
+        chance = f"Chance would do that less than once in {1 / self.refuting_risk:,.0f} times."
+        if len(outliers) and (multiple <= 1 or len(outliers) == 1):
+            raise AssumptionError(
+                f"{self.samples.name_rows(outliers)}: too far from {assumed}. {chance} Correct a "
+                "row that you know to be faulty, or give a larger `sigma` or a weaker assumption."
+            )
+        if multiple > 1:
+            least = f"{multiple:.3g} times the stated one"
+            if np.ptp(self.sigma) == 0:
+                least = f"{multiple * self.sigma[0]:.3g}"
+            raise AssumptionError(
+                f"The samples lie too far from {assumed}. {chance} Either that assumption about f "
+                f"is false, or sigma is at least {least}. That is a floor, unsafe to certify with."
+            )
 
 
 def _values(samples: Samples, rows: Ints, x: Any = None, y: Any = None) -> Samples:

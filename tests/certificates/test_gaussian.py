@@ -211,6 +211,15 @@ def test_the_data_refute_a_sigma_a_bound_and_a_symmetry(assumed):
 
 
 @pytest.mark.parametrize("assumed", CLASSES)
+def test_one_wild_row_is_named(assumed):
+    f, rng = decaying(), np.random.default_rng(9)
+    data = noisy(f, rng.uniform(0, TAU, 5000), 0.1, rng, period=TAU)
+    wild = mt.Samples(data.x, data.y + 1.2 * (np.arange(5000) == 77), period=TAU)
+    with pytest.raises(mt.AssumptionError, match="row 77: too far"):
+        certify(f, wild, sigma=0.1, **assumed)
+
+
+@pytest.mark.parametrize("assumed", CLASSES)
 def test_repeats_narrow_the_band_and_show_the_noise(assumed):
     f, rng = decaying(), np.random.default_rng(4)
     grid = np.arange(24) * TAU / 24

@@ -77,7 +77,7 @@ class DegreeBound(Ellipsoid):
     def describe(self, domain: Domain) -> str:
         highest = zip(self.space(domain).extent, domain.names, strict=True)
         terms = " and ".join(f"{k} in {name}" for k, name in highest)
-        return f"f is a polynomial of {self.setting}, so it has no harmonic above {terms}"
+        return f"f is a polynomial with |k| < {self.degree}: it has no harmonic above {terms}"
 
     def size_of(self, polynomial: TrigPolynomial) -> float:
         modes = polynomial.space.modes[polynomial.amplitudes != 0]

@@ -33,8 +33,7 @@ class BinnedSet(ConsistentSet[GaussianData]):
     def require_members(self) -> None:
         data, setting = self.data, self.model_class.setting
         allowance = data.rounding + 8 * float(self.slopes @ self._members.data.x_error)
-        if (multiple := self._averager.scatter(allowance)) > 1:
-            raise AssumptionError(data.too_scattered(setting, multiple))
+        data.require_noise(setting, *self._averager.scatter(allowance))
         coarse = self._members
         if len(self._means.values) > MOST_COMPARED:
             coarse = self.model_class.given(coarse.data.subset(np.arange(MOST_COMPARED), []))

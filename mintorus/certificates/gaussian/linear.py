@@ -15,7 +15,6 @@ from mintorus.certificates.gaussian.forms import QuadraticForms
 from mintorus.certificates.gaussian.ridge import Ridge
 from mintorus.certificates.interface import ConsistentSet, Edges
 from mintorus.certificates.tails import tail_norm
-from mintorus.errors import AssumptionError
 from mintorus.linalg.cholesky import Factor
 from mintorus.runtime.arrays import EPS, Floats
 from mintorus.runtime.threads import blas_threads
@@ -126,8 +125,8 @@ class LinearSet(ConsistentSet[GaussianData]):
             return LinearBand(self._ridge, self._factor)
 
     def require_members(self) -> None:
-        if (multiple := self._ridge.scatter(self._factor)) > 1:
-            raise AssumptionError(self.data.too_scattered(self.model_class.setting, multiple))
+        multiple, rows = self._ridge.scatter(self._factor), self._ridge.outliers(self._factor)
+        self.data.require_noise(self.model_class.setting, multiple, rows)
 
     @property
     def slopes(self) -> Floats:

@@ -158,13 +158,14 @@ class Averager:
         moved = 2 * data.x_error + TAU * sums * (self.model_class.smoothness - 1)
         return BoundedData(samples, 0, None, data.mirror, errors, moved)
 
-    def scatter(self, allowance: float) -> float:
-        """How many times too far the samples are from a constant or plane in each cell.
+    def scatter(self, allowance: float) -> tuple[float, Ints]:
+        """How many times too far the samples are from a constant or plane in each cell, and the
+        rows that are too far on their own.
 
         The errors' part of those residuals is chi-squared, and the class bounds the part of f. The
         grid is the one that makes the test sharpest. `allowance` is the rounding of a value.
         """
-        data, best, found = self.data, math.inf, 0.0
+        data, best, found, rows = self.data, math.inf, 0.0, np.zeros(0, int)
         roots, typical = np.sqrt(data.weights), float(np.median(data.sigma))
         for sides, shift in self.grids(2 ** (1 / self.model_class.smoothness)):
             if self.model_class.deviation(self.domain, sides / 4) > 4 * typical and (
@@ -179,13 +180,18 @@ class Averager:
             )
             if (freedom := len(self.y) - rank) == 0:
                 break
-            bias = np.linalg.norm(roots * self.model_class.deviation(self.domain, offsets))
+            squares = np.bincount(
+                labels, (roots * self.model_class.deviation(self.domain, offsets)) ** 2
+            )
+            bias = math.sqrt(squares.sum())
             limit = data.scatter_limit(freedom)
             if (bluntness := (limit + bias) / math.sqrt(freedom)) < best:
                 best, found = bluntness, (np.linalg.norm(residuals) - bias - allowance) / limit
+                most = data.outlier_level * data.mean_error + np.sqrt(squares)[labels] + allowance
+                rows = np.flatnonzero(np.abs(residuals) > most)
             if bias < limit / 100 or bluntness > 1.5 * best:
                 break
-        return float(found)
+        return float(found), rows
 
 
 def _residuals(y: Floats, columns: list[Floats], labels: Ints, floor: Floats) -> tuple[Floats, int]:

@@ -28,7 +28,7 @@ from mintorus.certificates.gaussian.sieve import Sieve, leakage
 from mintorus.certificates.tails import require_bounded
 from mintorus.linalg.cholesky import Cholesky, Factor, plus_diagonal
 from mintorus.runtime.arrays import EPS, TAU, Floats, Ints
-from mintorus.torus.evaluation import NUFFT_SAFETY, Evaluation
+from mintorus.torus.evaluation import NUFFT_SAFETY, Evaluation, design_matrix
 from mintorus.torus.frequencies import Space, degree_for
 from mintorus.torus.symmetry import Mirror
 from mintorus.torus.transforms import Points, nufft_tolerance
@@ -41,6 +41,7 @@ DENSE = 2  # samples for each coefficient, from which their own transform is wor
 NOTICEABLE = 0.2  # of the noise term; less aliasing than this costs the band about 1%
 FARTHEST = 3  # times the space's degree: where the sieve takes over from that transform
 BLOCK_ENTRIES = 2e7  # of the matrix that it needs: about a second
+MOST_SUSPECTS = 64  # rows that are tried as outliers
 SMALLEST_AXIS = 1e-12  # of the mean's standard error. Raising a semi-axis only enlarges the class
 
 
@@ -167,6 +168,24 @@ class Ridge:
 
         return self._factor(_minimiser(width))
 
+    def _fit(self, factor: Factor) -> tuple[Floats, Floats]:
+        """The coefficients of the ridge fit, and its residuals."""
+        c = factor.solve(self._moments)
+        return c, self._y - self._at_samples.forward(self.basis @ c)
+
+    def outliers(self, factor: Factor) -> Ints:
+        """Rows whose residual is more than their own error and the estimate's can explain."""
+        data, residuals = self.data, np.abs(self._fit(factor)[1])
+        unexplained = residuals - data.outlier_level * data.sigma
+        rows = np.flatnonzero(unexplained > 0)
+        rows = rows[np.argsort(-unexplained[rows])[:MOST_SUSPECTS]]
+        if not len(rows):
+            return rows
+        found = self.weights(factor, design_matrix(self.space, data.samples.angles[rows]))
+        noise, bias = (np.linalg.norm(each, axis=0) for each in (found.noise, found.bias))
+        half = self.half_width(noise, bias, float(self.envelope.tail()), data.outlier_level)
+        return rows[unexplained[rows] > half + 2 * found.slack + self.row_error * (1 + noise)]
+
     def scatter(self, factor: Factor) -> float:
         """How many times too far the samples are from the class. Above 1, that refutes the noise.
 
@@ -179,16 +198,12 @@ class Ridge:
         allowance = self._tail_at_samples + self.row_error
         allowance += self.accuracy * (envelope.total + self._rms(self._y))
 
-        def fit(factor: Factor) -> tuple[Floats, Floats]:
-            c = factor.solve(self._moments)
-            return c, self._y - self._at_samples.forward(self.basis @ c)
-
         def distance(log_ridge: float) -> float:
-            r = fit(self._factor(log_ridge))[1]
+            r = self._fit(self._factor(log_ridge))[1]
             gain = self.data.weights @ (r * self._y) - envelope.norm(np.abs(self._adjoint(r)))
             return float(gain / (self._rms(r) or 1) - allowance)
 
-        c, residuals = fit(factor)
+        c, residuals = self._fit(factor)
         is_member = c**2 @ np.divide(1, self._prior, where=~self.is_free, out=0 * c) <= 1
         if is_member and self._rms(residuals) <= limit:
             return 0.0
