@@ -30,6 +30,8 @@ class ErrorBounds:
     Points and values are in the user's units. Norms and distances are per radian.
     """
 
+    doubts: tuple[str, ...] = ()  # signs against an assumption that fall short of refuting it
+
     def __init__(
         self,
         model: Model,

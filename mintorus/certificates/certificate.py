@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -16,7 +17,7 @@ from mintorus.certificates.interface import ModelClass
 from mintorus.certificates.margin import Margin, largest_factor
 from mintorus.certificates.theorem import Functional
 from mintorus.certificates.verify import check_function
-from mintorus.errors import AssumptionError
+from mintorus.errors import AssumptionError, MintorusWarning
 from mintorus.runtime.arrays import Floats
 from mintorus.runtime.checks import positive
 from mintorus.torus.model import Model
@@ -28,10 +29,21 @@ def certify(
     samples: Samples,
     *classes: ModelClass,
     functional: Functional | None = None,
+    correlated: bool = False,
     **assumptions: Any,
 ) -> Certificate:
-    """`Fit.certify` for any model. `functional` is the R_N against which `holds` checks it."""
-    return Certificate(model, samples, Assumptions.of(*classes, **assumptions), functional)
+    """`Fit.certify` for any model. `functional` is the R_N against which `holds` checks it.
+
+    `correlated` says that the fit found its errors to be so, which `sigma` assumes they are not.
+    """
+    found = Certificate(model, samples, Assumptions.of(*classes, **assumptions), functional)
+    if correlated and found.confidence:
+        found.doubts = (
+            "the fit found that the errors are correlated in time, and the stated confidence "
+            "holds only if they are independent",
+        )
+        warnings.warn(f"{found.doubts[0].capitalize()}.", MintorusWarning, stacklevel=3)
+    return found
 
 
 class Certificate(ErrorBounds):

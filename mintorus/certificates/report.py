@@ -27,6 +27,7 @@ def summary(cert: ErrorBounds) -> dict[str, Any]:
         "noise": cert.noise,
         "sigma": _sigma(cert),
         "confidence": cert.confidence,
+        "doubts": list(cert.doubts),
         "symmetry": mirror and mirror.kind,
         "about": mirror and list(mirror.about),
         "samples": len(cert.samples),
@@ -112,7 +113,7 @@ def _conclusions(cert: ErrorBounds) -> list[str]:
         )
     elif not cert.data.mirror:
         lines.append("the best possible worst case is unknown")
-    return lines
+    return lines + [f"BUT {doubt}" for doubt in cert.doubts]
 
 
 def _assumed(cert: ErrorBounds) -> list[str]:

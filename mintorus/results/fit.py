@@ -275,7 +275,11 @@ class Fit(Result):
         shapes |= {"sobolev": sobolev, "w_star": w_star, "symmetry": symmetry, "about": about}
         errors = {"noise": noise, "derivative_noise": derivative_noise, "sigma": sigma}
         assumed = shapes | errors | {"confidence": confidence, "effort": effort} | unknown
-        return certify(self.model, self.samples, *classes, functional=functional, **assumed)
+        found: dict[str, Any] = {
+            "functional": functional,
+            "correlated": "correlated_noise" in self.findings,
+        }
+        return certify(self.model, self.samples, *classes, **found, **assumed)
 
     def prediction_interval(
         self, x: ArrayLike, level: float = 0.95, covariates: Any = None, offsets: Any = None

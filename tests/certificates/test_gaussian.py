@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 from scipy.stats import binom
 
 import mintorus as mt
@@ -279,6 +280,14 @@ def test_the_report_says_that_it_is_probable():
     summary = json.loads(json.dumps(cert.summary(), allow_nan=False))
     assert (summary["kind"], summary["confidence"], summary["sigma"]) == ("probable", 0.95, 0.1)
     assert (summary["noise"], summary["holds"], summary["optimality"]) == (None, None, None)
+
+
+def test_correlated_errors_put_the_confidence_in_doubt():
+    rng, t = np.random.default_rng(10), np.arange(600) * 0.37
+    errors = lfilter([0.06], [1, -0.8], rng.normal(size=600))
+    fit = mt.fit(mt.Samples(t, np.cos(t) + errors, period=TAU), trend=False)
+    with pytest.warns(mt.MintorusWarning, match="correlated"):
+        assert "BUT the fit found" in str(fit.certify(degree=3, sigma=0.11))
 
 
 @pytest.mark.parametrize(

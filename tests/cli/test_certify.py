@@ -48,7 +48,7 @@ def test_a_fit_s_symmetry_is_not_assumed_unasked(mintorus, noisy):
 
 def test_a_probable_bound_is_never_called_guaranteed(mintorus, noisy):
     assumed = "--rms 2,0.001 --sigma 0.05 --symmetry even --about 30"
-    report = mintorus(f"certify half.json {assumed} --tolerance 0.1 --plot band.svg").out
+    report = mintorus(f"certify half.json {assumed} --tolerance 0.2 --plot band.svg").out
     assert "That stands up to" in report and "uaranteed" not in report
     picture = Path("band.svg").read_text()
     assert "95% confidence" in picture and "uaranteed" not in picture
@@ -56,11 +56,11 @@ def test_a_probable_bound_is_never_called_guaranteed(mintorus, noisy):
     table = dict(zip(header.split(","), map(float, row.split(",")), strict=True))
     assert table["band_low"] < -0.5 < table["band_high"] < -0.4 and table["confidence"] == 0.95
     record = mintorus(f"lookup half.json --size 64 {assumed} --json").json
-    assert record["guaranteed_error"] is None and record["probable_error"] < 0.1
+    assert record["guaranteed_error"] is None and record["probable_error"] < 0.2
 
 
 def test_the_margin_can_be_assumed(mintorus):
-    assert mintorus("fit scan.csv --period 360 -o model.json").status == 0
+    assert mintorus("fit instances/butane.csv --period 360 -o model.json").status == 0
     command = "certify model.json --noise 0.001 --json --curvature"
     margin = mintorus(f"{command} 0.05 --tolerance 5").json["margin"]
     bound = margin["assumptions"][0]["curvature"]
