@@ -217,7 +217,7 @@ class GaussianData(Data):
         super().__init__(samples, mirror)
         self.sigma = sigma
         self.refuting_risk = min(REFUTING_SHARE * risk, MOST_REFUTING_RISK)
-        self.risk = risk - 2 * self.refuting_risk  # the second covers the events left to CERTAIN
+        self.risk = risk - 2 * self.refuting_risk  # half of the second is for `sure_level`
         shares = (sigma.min() / sigma) ** 2
         self.weights = shares / shares.sum()
         self.mean_error = float(sigma.min() / math.sqrt(shares.sum()))  # of the weighted mean
@@ -231,10 +231,14 @@ class GaussianData(Data):
         """The most that the weighted RMS of the errors can be within a space of this dimension."""
         return self.mean_error * math.sqrt(chdtri(freedom, self.refuting_risk / 2))
 
+    def sure_level(self, count: int) -> float:
+        """The u that none of `count` standard errors passes, for a negligible part of the risk."""
+        return float(-ndtri(self.refuting_risk / (4 * count)))
+
     @property
     def outlier_level(self) -> float:
         """The standard deviations that no error passes, nor any one estimate's at a sample."""
-        return float(-ndtri(self.refuting_risk / (8 * len(self.samples))))
+        return self.sure_level(2 * len(self.samples))
 
     def require_noise(self, setting: str, multiple: float, outliers: Ints) -> None:
         """Raise if the samples are `multiple` > 1 times too far from a class,

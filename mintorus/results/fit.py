@@ -274,7 +274,9 @@ class Fit(Result):
         shapes = {"slope": slope, "curvature": curvature, "rms": rms, "degree": degree}
         shapes |= {"sobolev": sobolev, "w_star": w_star, "symmetry": symmetry, "about": about}
         errors = {"noise": noise, "derivative_noise": derivative_noise, "sigma": sigma}
-        assumed = shapes | errors | {"confidence": confidence, "effort": effort} | unknown
+        assumed: dict[str, Any] = (
+            shapes | errors | {"confidence": confidence, "effort": effort} | unknown
+        )
         found: dict[str, Any] = {
             "functional": functional,
             "correlated": "correlated_noise" in self.findings,

@@ -157,6 +157,32 @@ def test_repeated_experiments_on_the_worst_function_for_one_barrier():
     assert trials * risk / 4 <= failures <= too_many(trials, risk)
 
 
+@pytest.mark.parametrize("symmetry", [None, "even"])
+def test_the_norm_that_the_data_show_is_not_left_for_the_bias(symmetry):
+    """f spends most of its norm on two low waves, and the rest on hiding at one point."""
+    rng, space, ball = (
+        np.random.default_rng(11),
+        Space.of(CIRCLE, 1500, symmetry=symmetry),
+        mt.SobolevBall(2, 5),
+    )
+    x, z = rng.uniform(0, TAU, (40, 1)), np.array([[1.0]])
+
+    def proved(y):
+        data = mt.Samples(x, y, period=TAU)
+        return certify(zero(CIRCLE), data, ball, sigma=1e-3, symmetry=symmetry)
+
+    blind = proved(np.zeros(40))
+    missed = (design_matrix(space, z) - weights_of(blind, z) @ design_matrix(space, x))[0]
+    hidden = mt.TrigPolynomial(CIRCLE, space, missed * ball.variances(space))
+    shown = mt.TrigPolynomial.from_amplitudes(CIRCLE, np.array([[0], [1]]), np.array([4.0, 2.0]))
+    f = shown + hidden * (0.99 / ball.size_of(hidden))
+    assert 4.99 < ball.size_of(f) <= 5
+    cert = proved(f(x) + 1e-3 * rng.normal(size=40))
+    for lower, upper in cert.band(1.0), cert.band_of(mt.Values(1.0)):
+        assert (lower + 2 * upper) / 3 < f(1.0) <= upper
+        assert upper - lower < np.ptp(blind.band(1.0)) / 2
+
+
 @pytest.mark.parametrize(("q", "s", "degree"), [(1, 1, 7.5), (1, 4, 3), (2, 2, 4), (3, 2, 2.5)])
 @pytest.mark.parametrize("design", ["scattered", "clustered", "grid"])
 def test_the_sieve_bounds_the_kernel_of_the_tail(q, s, degree, design):

@@ -76,9 +76,10 @@ class Curve:
         ends = np.sort([values, np.roll(values, -1)], axis=0) + np.array([[-slack], [slack]])
         return ends.reshape(2, STEPS, -1)[:, self._steps]
 
-    def largest(self, polynomial: TrigPolynomial, error: float) -> Floats:
-        """For each step, a bound on a function that is within `error` of `polynomial`."""
-        return self._enclose(polynomial, error)[1].max(axis=1)
+    def ranges(self, polynomial: TrigPolynomial, error: float) -> Floats:
+        """For each step, both bounds on a function that is within `error` of `polynomial`."""
+        lower, upper = self._enclose(polynomial, error)
+        return np.array([lower.min(axis=1), upper.max(axis=1)])
 
     def risk(self, levels: Floats) -> float:
         """The chance that |Z| / |psi| passes `levels`, which has an entry for each step.

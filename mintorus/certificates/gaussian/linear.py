@@ -35,10 +35,11 @@ TINY = 1e-200  # a variance that stands for 0
 class LinearBand:
     """The band at all points at once. Its estimate, variance and squared bias are polynomials."""
 
-    def __init__(self, ridge: Ridge, factor: Factor) -> None:
+    def __init__(self, ridge: Ridge, factor: Factor, known: Floats, radius: float) -> None:
         self._ridge, space, data = ridge, ridge.space, ridge.data
         found, forms = ridge.weights(factor, np.eye(space.size)), QuadraticForms(data.domain, space)
-        self.centre = TrigPolynomial(data.domain, space, found.estimate) + ridge.shift
+        coefficients, self._radius = found.estimate + known @ found.bias, radius
+        self.centre = TrigPolynomial(data.domain, space, coefficients) + ridge.shift
         matrices = [found.noise.T @ found.noise, found.bias.T @ found.bias]
         self._squares = [forms(matrix) for matrix in matrices]
         self._errors = np.array([forms.error(matrix) for matrix in matrices])
@@ -47,7 +48,7 @@ class LinearBand:
         self._slack = found.slack.sum() + ridge.row_error + self.centre.rounding
 
         self.level = levels.by_dimension(space, ridge.size, data.risk)
-        self._evenness = self._even_width = 0.0
+        self._evenness = self._constant = 0.0
         if space.q == 1:
             k2 = space.frequencies[:, 0] ** 2.0
             mixed = forms(matrices[0] * np.add.outer(k2, k2) / 2)
@@ -69,7 +70,9 @@ class LinearBand:
         widest, and more elsewhere. Rice's formula finds the constant that keeps the risk the same.
         """
         data, pairs = self._ridge.data, zip(self._squares, self._errors, strict=True)
-        noise, bias = np.sqrt(np.maximum([curve.largest(*pair) for pair in pairs], TINY))
+        (_, noise), (least_bias, bias) = np.sqrt(
+            np.maximum([curve.ranges(*pair) for pair in pairs], TINY)
+        )
         level = self.level = min(self.level, curve.least(data.risk, 0 * noise, np.ones(len(noise))))
         biases, deviations = (
             self._ridge.half_width(noise, bias, self._tail, 0),
@@ -81,13 +84,20 @@ class LinearBand:
             least = (1 - evenness) * level + evenness * (biases.max() - biases) / deviations
             width = biases.max() + curve.least(data.risk, least, evenness / deviations)
             choices.append((_score(plain + evenness * (width - plain)), evenness, width))
-        _, self._evenness, self._even_width = min(choices)
+        _, self._evenness, width = min(choices)
+        # The bias counts `_radius` - evenness times. Below 0 its least value stands in for it.
+        self._constant = (
+            self._evenness * width + min(self._radius - self._evenness, 0) * least_bias.min()
+        )
 
     def __call__(self, angles: Floats) -> Band:
         ridge, squares = self._ridge, [each.at_angles(angles) for each in self._squares]
         noise, bias = np.sqrt(np.maximum(squares, 0) + self._errors[:, None])
-        half = (1 - self._evenness) * ridge.half_width(noise, bias, self._tail, self.level)
-        half += self._evenness * self._even_width + ridge.row_error * noise + self._slack
+        half = max(self._radius - self._evenness, 0) * ridge.half_width(noise, bias, self._tail, 0)
+        half += (
+            (1 - self._evenness) * self.level * ridge.data.mean_error + ridge.row_error
+        ) * noise
+        half += self._constant + self._slack
         half *= 1 + 16 * EPS
         centre = self.centre.at_angles(angles)
         return centre - half, centre + half
@@ -107,6 +117,7 @@ class LinearSet(ConsistentSet[GaussianData]):
     cost = 10.0
     rows_used = 0  # the band does not pinch at each sample
 
+    @blas_threads()
     def __init__(self, model_class: Ellipsoid, data: GaussianData) -> None:
         super().__init__(model_class, data)
         self._ridge = Ridge(model_class, data)
@@ -116,14 +127,18 @@ class LinearSet(ConsistentSet[GaussianData]):
     def _factor(self) -> Factor:
         pilot = design_matrix(self._ridge.space, spread_angles(self.domain, PILOT_POINTS))
         level = self.data.quantile(TYPICAL_PEAKS[self.domain.q > 1])
-        with blas_threads(self._ridge.size):
-            return self._ridge.tuned(pilot, float(self._envelope.tail()), level)
+        return self._ridge.tuned(pilot, float(self._envelope.tail()), level)
 
     @cached_property
-    def _band(self) -> LinearBand:
-        with blas_threads(self._ridge.size):
-            return LinearBand(self._ridge, self._factor)
+    def _known(self) -> tuple[Floats, float]:
+        return self._ridge.known_part(self._factor)
 
+    @cached_property
+    @blas_threads()
+    def _band(self) -> LinearBand:
+        return LinearBand(self._ridge, self._factor, *self._known)
+
+    @blas_threads()
     def require_members(self) -> None:
         multiple, rows = self._ridge.scatter(self._factor), self._ridge.outliers(self._factor)
         self.data.require_noise(self.model_class.setting, multiple, rows)
@@ -145,6 +160,7 @@ class LinearSet(ConsistentSet[GaussianData]):
     def band(self, angles: Floats, sharp: bool = False) -> Band:
         return self._band(angles)
 
+    @blas_threads()
     def band_of(self, functional: LinearFunctional, sharp: bool = False) -> Band:
         """Weights of the batch's own, with the risk shared among its members (Bonferroni)."""
         ridge, domain, count = self._ridge, self.domain, functional.count(self.domain)
@@ -153,16 +169,19 @@ class LinearSet(ConsistentSet[GaussianData]):
             functional.kind == "values" and count > ridge.size
         ):  # the band for all points is narrower
             return self.band(domain.angles(functional.arguments(domain)["x"]))
+        known, radius = self._known
         for part in functional.parts(domain, FUNCTIONALS_AT_ONCE):
             rows, tails = part.rows(domain, ridge.space), self._tails_of(part)
             few = slice(None, None, 1 + len(rows) // PILOT_POINTS)
             factor = factor or ridge.tuned(rows[few], tails[few], level)
             found = ridge.weights(factor, rows)
             noise, bias = (np.linalg.norm(each, axis=0) for each in (found.noise, found.bias))
-            half = ridge.half_width(noise, bias, tails, level) + ridge.row_error * noise
+            half = radius * ridge.half_width(noise, bias, tails, 0)
+            half += (level * self.data.mean_error + ridge.row_error) * noise
             error = self._envelope.row_error(part, self.data, ridge.accuracy)
             half += found.slack + error * self._envelope.total
-            centre = found.estimate + ridge.shift * part.rows(domain, Space.of(domain, 1))[:, 0]
+            centre = found.estimate + known @ found.bias
+            centre += ridge.shift * part.rows(domain, Space.of(domain, 1))[:, 0]
             half = half * (1 + 16 * EPS) + 4 * EPS * np.abs(centre)
             bands.append([centre - half, centre + half])
         lower, upper = np.hstack(bands)

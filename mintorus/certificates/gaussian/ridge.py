@@ -41,6 +41,7 @@ DENSE = 2  # samples for each coefficient, from which their own transform is wor
 NOTICEABLE = 0.2  # of the noise term; less aliasing than this costs the band about 1%
 FARTHEST = 3  # times the space's degree: where the sieve takes over from that transform
 BLOCK_ENTRIES = 2e7  # of the matrix that it needs: about a second
+MOST_KNOWN = 32  # coefficients whose size the data are asked to show
 MOST_SUSPECTS = 64  # rows that are tried as outliers
 SMALLEST_AXIS = 1e-12  # of the mean's standard error. Raising a semi-axis only enlarges the class
 
@@ -167,6 +168,27 @@ class Ridge:
             return float(self.half_width(noise, bias, tails, level).mean())
 
         return self._factor(_minimiser(width))
+
+    def known_part(self, factor: Factor) -> tuple[Floats, float]:
+        """A vector d, in units of the semi-axes, and a radius about it that holds the coefficients.
+
+        Each entry of d is the end nearer to 0 of an interval for a low coefficient c. Then
+        (c - d).d >= 0, so |c - d|^2 <= 1 - |d|^2: what the data show of the norm is not left for
+        the bias.
+        """
+        known = np.zeros(self.size)
+        low = np.argsort(-self._prior)[: min(MOST_KNOWN, np.sum(~self.is_free))]
+        if len(low):
+            found = self.weights(factor, self.basis.T[low].toarray())
+            noise, bias = (np.linalg.norm(each, axis=0) for each in (found.noise, found.bias))
+            half = self.half_width(noise, bias, 0, self.data.sure_level(len(low)))
+            half += found.slack + self.row_error * noise
+            known[low] = (found.estimate - found.estimate.clip(-half, half)) / np.sqrt(
+                self._prior[low]
+            )
+        if known @ known >= 1:  # no member is so large: the samples all but refute the class
+            return 0 * known, 1.0
+        return known, math.sqrt(1 - known @ known + MOST_KNOWN * EPS)
 
     def _fit(self, factor: Factor) -> tuple[Floats, Floats]:
         """The coefficients of the ridge fit, and its residuals."""
