@@ -14,5 +14,5 @@ problem = cp.Problem(
     [cp.abs(T(scan.x) - scan.y) <= 1e-3, T([120]) >= 3.5, T.derivative(0)([120]) == 0],
 )
 
-fit = mt.solve(problem)
-print(fit)
+if __name__ == "__main__":
+    print(mt.solve(problem))

@@ -68,17 +68,21 @@ def run_problem(
     samples, test = samples or problem.samples(), problem.test_samples()
     progress.report("fitting")
     fit = problem.solve(samples)
+    save_and_draw(fit, output, plot)
+    progress.report("summing up")
+    text, record = describe(fit, test, solver_first=problem.origin is not None)
+    show(f"{problem.title}\n\n{text}".lstrip(), record, as_json)
+    if has_failed(fit):
+        raise Exit(FAILED)
+
+
+def save_and_draw(fit: "Fit", output: Path | None, plot: Path | None) -> None:
     if output:
         progress.report("saving")
         fit.save(output)
     if plot:
         progress.report("drawing")
         fit.plot(plot)
-    progress.report("summing up")
-    text, record = describe(fit, test, solver_first=problem.origin is not None)
-    show(f"{problem.title}\n\n{text}".lstrip(), record, as_json)
-    if has_failed(fit):
-        raise Exit(FAILED)
 
 
 def describe(

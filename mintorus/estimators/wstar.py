@@ -10,7 +10,7 @@ from mintorus.estimators.statement import Choices, Solve, Statement
 from mintorus.modelling.expressions import sup
 from mintorus.modelling.side import side_terms
 from mintorus.modelling.variable import TrigVariable, variable
-from mintorus.runtime.checks import positive, ratio
+from mintorus.runtime.checks import positive, ratio, switch
 from mintorus.runtime.limits import require_memory
 from mintorus.torus.frequencies import Degree, Symmetry
 from mintorus.torus.samples import Samples
@@ -24,22 +24,31 @@ def regularized(
     degree: Degree | None = None,
     weight: float = 1,
     grid_factor: float = 3,
+    exact_norm: bool = False,
     slack: float | None = None,
     frequencies: ArrayLike | None = None,
     symmetry: Symmetry = None,
     trend: bool = False,
     solve: Solve,
 ) -> Statement:
-    """Minimise R_N(T) = max_j |y_j - T(x_j)| + weight ||T||_W* / N on the grid (Remark 3.5)."""
+    """Minimise R_N(T) = max_j |y_j - T(x_j)| + weight ||T||_W* / N on the grid (Remark 3.5).
+
+    With `exact_norm` it is the norm (3.12) itself, whose maxima are over the whole domain.
+    """
     weight = ratio(weight, "weight")
     T, choices = make_variable(samples, degree, frequencies, symmetry, grid_factor=grid_factor)
     N = np.max(T.degree or np.add(T.space.extent, 1))
 
     misfit = worst_misfit(T, side_terms(samples, trend=trend))
-    problem = cp.Problem(cp.Minimize(misfit + weight * T.w_star_norm() / N))
+    problem = cp.Problem(
+        cp.Minimize(misfit + weight * T.w_star_norm(exact=switch(exact_norm, "exact_norm")) / N)
+    )
 
     choices = choices.with_settings(
-        weight=weight, grid_factor=float(grid_factor), trend=trend or None
+        weight=weight,
+        grid_factor=float(grid_factor),
+        exact_norm=exact_norm or None,
+        trend=trend or None,
     )
     return _smoothest_within(slack, problem, choices, solve)
 
@@ -51,25 +60,27 @@ def min_wstar(
     noise: float = 0,
     derivative_noise: float | None = None,
     grid_factor: float = 3,
+    exact_norm: bool = False,
     slack: float | None = None,
     frequencies: ArrayLike | None = None,
     symmetry: Symmetry = None,
     trend: bool = False,
     solve: Solve,
 ) -> Statement:
-    """Minimise ||T||_W* on the grid, subject to |T(x_j) - y_j| <= noise."""
+    """Minimise ||T||_W* on the grid, or its `exact_norm`, subject to |T(x_j) - y_j| <= noise."""
     noise = positive(noise, "noise", or_zero=True)
     T, choices = make_variable(
         samples, degree, frequencies, symmetry, grid_factor=grid_factor, interpolating=not noise
     )
 
     near = within_noise(T, noise, derivative_noise, side_terms(samples, trend=trend))
-    problem = cp.Problem(cp.Minimize(T.w_star_norm()), near)
+    problem = cp.Problem(cp.Minimize(T.w_star_norm(exact=switch(exact_norm, "exact_norm"))), near)
 
     choices = choices.with_notes(*merged_rows(samples, trend)).with_settings(
         noise=noise,
         grid_factor=float(grid_factor),
         derivative_noise=derivative_noise,
+        exact_norm=exact_norm or None,
         trend=trend or None,
     )
     return _smoothest_within(slack, problem, choices, solve)
@@ -92,6 +103,11 @@ def _smoothest_within(
     slack: float | None, problem: cp.Problem, choices: Choices, solve: Solve
 ) -> Statement:
     """`problem` itself; or that of the smoothest polynomial within `slack` of its optimum."""
+    if variable(problem).samples.sigma is not None:
+        choices = choices.with_notes(
+            "The samples' `sigma` plays no part in this fit, which bounds every residual alike. "
+            "`estimator=smooth` weighs the rows by it."
+        )
     if slack is None:
         note = "The minimiser need not be unique; `slack=0.2` picks a smooth one that is."
         return Statement(problem, choices.with_notes(note))

@@ -16,7 +16,7 @@ from mintorus.factory.estimators import Estimator, estimator_named
 from mintorus.factory.periods import Between, fit_between
 from mintorus.factory.side import fitted_side_terms
 from mintorus.gp.periods.nearby import note_on_period
-from mintorus.modelling.variable import require_samples, variable, variables
+from mintorus.modelling.variable import fitted_variable, require_samples, variable
 from mintorus.results.fit import Fit
 from mintorus.results.result import Result
 from mintorus.solvers.overshoot import between_nodes
@@ -285,8 +285,7 @@ def _reported(
 ) -> Result:
     if isinstance(problem, EstimatorProblem):
         return _certified(_as_fit(problem.estimator, problem.statement, outcome, stopping), assume)
-    found = variables(problem)
-    if len(found) == 1 and found[0].unknowns.samples is not None:
+    if fitted_variable(problem):
         return _certified(_as_fit("custom", Statement(problem), outcome, stopping), assume)
     if assume is not None:
         raise InputError("`assume` certifies a fit, which needs one TrigVariable with samples.")

@@ -36,7 +36,8 @@ class _ConeInterface(ConicSolver):
     EXP_CONE_ORDER = [0, 1, 2]  # noqa: RUF012
 
     def name(self) -> str:
-        return "TORUS"
+        """cp.perspective compiles its argument for the solver of this name, whatever its case."""
+        return "clarabel"
 
     def import_solver(self) -> None:
         """There is nothing to import."""
@@ -65,10 +66,18 @@ class Canonical:
     ) -> None:
         self.problem, self._substitutes = problem, substitutes or {}
         self._stand_ins: dict[tuple[Coefficients, Operator], cp.Variable] = {}
+        self._variables: list[cp.Variable] = []
+        self._complex = False
         self._constraints = {
             each.id: self._copy(each) for each in (*problem.constraints, *constraints)
         }
-        copy = cp.Problem(self._copy(problem.objective), list(self._constraints.values()))
+        objective = self._copy(problem.objective)
+        if self._complex:  # CVXPY loses a variable that only a dropped imaginary part holds
+            unused = [
+                cp.sum(cp.real(each)) for each in [*self._stand_ins.values(), *self._variables]
+            ]
+            objective = objective.copy([objective.expr + 0 * sum(unused)])
+        copy = cp.Problem(objective, list(self._constraints.values()))
         self._data, self._chain, self._inverse = copy.get_problem_data(
             _ConeInterface(), ignore_dpp=True
         )
@@ -83,6 +92,9 @@ class Canonical:
             return self._stand_ins[key]
         if self._substitutes and isinstance(node, cp.Expression) and node in self._substitutes:
             return self._substitutes[node]
+        if not node.args:
+            self._complex |= node.is_complex()
+            self._variables += [node] * isinstance(node, cp.Variable)
         arguments = [self._copy(argument) for argument in node.args]
         same = all(new is old for new, old in zip(arguments, node.args, strict=True))
         return node if same else node.copy(arguments)

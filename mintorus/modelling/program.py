@@ -313,3 +313,4 @@ class Solution:
     iterations: int | None = None
     stopped: bool = False  # at a limit of time or iterations
     stalled: bool = False  # before its own test of convergence was met
+    direct: bool = False  # by a factorisation, so that only rounding is left

@@ -250,10 +250,16 @@ def require_samples(samples: Any) -> Samples:
     return samples
 
 
-def variables(problem: cp.Problem) -> list[TrigVariable]:
+def _variables(problem: cp.Problem) -> list[TrigVariable]:
     if not isinstance(problem, cp.Problem):
         raise InputError(f"Expected a cvxpy.Problem, not {type(problem).__name__}.")
     return [each.owner for each in problem.variables() if isinstance(each, Coefficients)]
+
+
+def fitted_variable(problem: cp.Problem) -> TrigVariable | None:
+    """The problem's TrigVariable, if it has just one and that has samples."""
+    found = _variables(problem)
+    return found[0] if len(found) == 1 and found[0].unknowns.samples is not None else None
 
 
 def variable(problem: cp.Problem) -> TrigVariable:
@@ -269,7 +275,7 @@ def variable(problem: cp.Problem) -> TrigVariable:
     TrigVariable
         With it, terms and constraints can be added to the problem.
     """
-    if len(found := variables(problem)) != 1:
+    if len(found := _variables(problem)) != 1:
         raise InputError(f"A problem needs exactly one TrigVariable; this one has {len(found)}.")
     return found[0]
 

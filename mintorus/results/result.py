@@ -1,12 +1,12 @@
 """What a solve found out, whatever the problem."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 Status = Literal["optimal", "feasible", "inaccurate", "stopped", "constructed", "local"]
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Result:
     """The verified outcome of a solve.
 
@@ -51,3 +51,20 @@ class Result:
     def failed(self) -> bool:
         """Whether the solver missed its tolerance or stopped at a limit."""
         return self.status in ("inaccurate", "stopped")
+
+    def summary(self) -> dict[str, Any]:
+        """What ``print(result)`` says, as plain JSON values."""
+        names = ("status", "objective", "lower_bound", "grid_violation", "solver", "solver_reason")
+        return {name: getattr(self, name) for name in names} | {"notes": list(self.notes)}
+
+    def __repr__(self) -> str:
+        facts = [
+            ("status", self.status),
+            ("objective", self.objective),
+            ("proven bound", self.lower_bound),
+            ("between nodes", self.grid_violation),
+            ("solver", self.solver and f"{self.solver} ({self.solver_reason})"),
+            *(("note", note) for note in self.notes),
+        ]
+        shown = [(k, f"{v:.7g}" if isinstance(v, float) else v) for k, v in facts if v is not None]
+        return "\n".join(f"{label:<16}{text}" for label, text in shown)

@@ -12,6 +12,7 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+from scipy.fft import next_fast_len
 from scipy.ndimage import maximum_filter
 from scipy.spatial import KDTree
 
@@ -46,14 +47,27 @@ class Exchange:
         substitutes = {each.over: each.ends for each in self.nodes}
         return Canonical(problem, substitutes, tuple(c for each in self.nodes for c in each.hold()))
 
-    def refine(self, primal: dict[int, Any], duals: dict[int, Any]) -> bool:
-        """Add the extrema that the relaxation's solution has missed. Says if there were any.
+    def refine(self, problem: cp.Problem, primal: dict[int, Any], duals: dict[int, Any]) -> float:
+        """Add the extrema that the relaxation's solution has missed.
 
-        An end that nothing limits has no multipliers, and needs no nodes.
+        Returns the worst miss, as a share of its function's size. An end that nothing limits has
+        no multipliers, and needs no nodes.
         """
+        for each in problem.variables():
+            each.save_value(primal[each.id])
         sides = [(each, side) for each in self.nodes for side in (0, 1)]
         held = [(each, side) for each, side in sides if np.any(duals[each.limits[side].id])]
-        added = [each.add(side, primal[each.ends.id][side]) for each, side in held or sides]
+        self._ends = [(each, side, primal[each.ends.id][side]) for each, side in held or sides]
+        return max(each.add_extrema(side, end) for each, side, end in self._ends)
+
+    def probe(self) -> bool:
+        """Add the extrema that only the rigorous search has found. Says if there were any."""
+        found = [(each, each.over.enclosures()[side], side, end) for each, side, end in self._ends]
+        added = [
+            each.add(each.inside(enclosure.angles[None]))
+            for each, enclosure, side, end in found
+            if enclosure.lower - (2 * side - 1) * end > ENCLOSURE * np.ptp(each.over.value)
+        ]
         return any(added)
 
     def double(self) -> None:
@@ -72,9 +86,11 @@ class _Nodes:
     def start(self, density: float) -> None:
         self.density, axes = density, self._axes(density)
         self._mesh = _mesh(axes)
+        self._values = self.over.at_sites(self._sites(axes))
+
+    def _sites(self, axes: list[Floats]) -> Grid | Points:
         whole = self.over.region.is_whole and not self.over.region.domain.even
-        sites = Grid([len(axis) for axis in axes]) if whole else Points(self._mesh % TAU)
-        self._values = self.over.at_sites(sites)
+        return Grid([len(axis) for axis in axes]) if whole else Points(_mesh(axes) % TAU)
 
     def _axes(self, density: float) -> list[Floats]:
         """Even steps along each input, with both ends unless they are one point."""
@@ -83,7 +99,11 @@ class _Nodes:
         counts = np.ceil(np.maximum(density * self.extent * sides / TAU, fewest * (sides < np.pi)))
         counts = np.where((sides > 0) & (self.extent > 0), counts + 1, 1)
         require_within(counts.prod(), MOST_NODES, "nodes for `over`", "Lower `degree`.")
-        ends = zip(self.low, self.high, counts.astype(int), sides < TAU, strict=True)
+        fast = [
+            next_fast_len(int(n), real=True) if side == TAU else n
+            for n, side in zip(counts, sides, strict=True)
+        ]
+        ends = zip(self.low, self.high, map(int, fast), sides < TAU, strict=True)
         return [np.linspace(low, high, count, endpoint=end) for low, high, count, end in ends]
 
     def hold(self) -> list[cp.Constraint]:
@@ -93,25 +113,23 @@ class _Nodes:
         self.limits = [values >= self.ends[0], values <= self.ends[1]]
         return self.limits
 
-    def add(self, side: int, end: float) -> bool:
-        """Add the extrema beyond `end`: the minima for side 0, and the maxima for side 1."""
-        function, sign, q = self.over.polynomial, 2 * side - 1, len(self.low)
+    def add_extrema(self, side: int, end: float) -> float:
+        """Add those beyond `end`: the minima for side 0, and the maxima for side 1."""
+        function, sign = self.over.polynomial, 2 * side - 1
         waves = Waves(function.space, sign * function.coefficients)
         if not waves.sizes.any():
-            return False
-        axes = self._axes(SEARCH_DENSITY.get(q, LEAST_SEARCH_DENSITY))
-        mesh = _mesh(axes)
-        heights = waves(mesh % TAU).reshape([len(axis) for axis in axes])
+            return 0.0
+        axes = self._axes(SEARCH_DENSITY.get(len(self.low), LEAST_SEARCH_DENSITY))
+        sites, shape = self._sites(axes), [len(axis) for axis in axes]
+        heights = (waves.on_grid(sites) if isinstance(sites, Grid) else waves(sites)).reshape(shape)
         modes = np.where(self.high - self.low < TAU, "nearest", "wrap").tolist()
-        starts = mesh[(heights == maximum_filter(heights, 3, mode=modes)).ravel()]
-        level = sign * end - waves.constant + ENCLOSURE * np.ptp(heights)
-        peaks = self._climb(waves, starts)
-        peaks = peaks[waves(peaks % TAU) > level]
-        if (
-            not len(peaks)
-            and (enclosure := self.over.enclosures()[side]).lower > level + waves.constant
-        ):
-            peaks = self._inside(enclosure.angles[None])
+        tops = np.nonzero(heights == maximum_filter(heights, 3, mode=modes))
+        peaks = self._climb(waves, np.column_stack([a[i] for a, i in zip(axes, tops, strict=True)]))
+        misses = (waves(peaks % TAU) + waves.constant - sign * end) / waves.sizes.sum()
+        return float(misses.max()) if self.add(peaks[misses > ENCLOSURE]) else 0.0
+
+    def add(self, peaks: Floats) -> bool:
+        q = len(self.low)
         distances = KDTree(np.vstack([self._mesh, self.added])).query(peaks)[0]
         peaks, distances = peaks[distances > 0], distances[distances > 0]
         steps = NEIGHBOURS * np.vstack([np.zeros(q), np.eye(q), -np.eye(q)])
@@ -119,7 +137,7 @@ class _Nodes:
         self.added = np.unique(np.vstack([self.added, self._clip(around.reshape(-1, q))]), axis=0)
         return bool(len(peaks))
 
-    def _inside(self, angles: Floats) -> Floats:
+    def inside(self, angles: Floats) -> Floats:
         """Angles of the region that were given modulo 2 pi, or by their mirror images."""
         even = list(self.over.region.domain.even)
         angles[:, even] = np.pi - np.abs(np.pi - angles[:, even])

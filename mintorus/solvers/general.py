@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import cvxpy as cp
@@ -143,12 +144,9 @@ class _Statement:
         x = program.tighten(program.complete(x))
         for cone, parts in cones:
             for dual, rows in zip(cone.dual_variables, parts, strict=True):
-                y[rows] = (
-                    np.nan if dual.value is None else self.size * dual.value.reshape(rows.shape)
-                )
-        if len(equalities):
-            dual = np.full(len(r), np.nan) if pinned.dual_value is None else pinned.dual_value
-            equalities.assign(y, -self.size * solve_triangular(r, dual, check_finite=False))
+                y[rows] = 0 if dual.value is None else self.size * dual.value.reshape(rows.shape)
+        if len(equalities) and pinned.dual_value is not None:
+            equalities.assign(y, -self.size * solve_triangular(r, pinned.dual_value))
         squares = program.span(Kind.SQUARE)
         y[squares] = -2 * (program.weights * program.values(x))[squares]
         return Solution(x, y, iterations=problem.solver_stats.num_iters, stopped=stopped)
@@ -179,5 +177,4 @@ def _least_squares(squares: Squares, solver: GeneralSolver, stopping: Stopping) 
         problem = cp.Problem(cp.Minimize(cp.sum_squares(triangle @ w - target / size)))
         stopped = solver.run(problem, stopping)
         solution = squares.at(size * scales * w.value)
-    solution.stopped = stopped
-    return solution
+    return replace(solution, stopped=stopped, direct=False)

@@ -151,6 +151,7 @@ class Squares:
         elif self.count <= self.size and not self.free.all():
             large, misfits = self.count >= ITERATE_FROM_ROWS, self.noisy.any()
             tol = EQUALITY_TOL / (1000 if misfits else 100)
+            tol = min(tol, SETTLED**2 * math.sqrt(self.noise.min(where=self.noisy, initial=1)))
             if large and (iterative := Iterative(*problem, tol=tol)).well_conditioned():
                 yield iterative
             yield Dual(*problem, tol=tol)
@@ -164,7 +165,7 @@ class Squares:
         row, column, value = self._prior_rows
         y[row] -= 2 * program.weights[row] * value * unknowns[column]
         y[self.rows] = 2 * found.multipliers / self.scales
-        return Solution(program.complete(x), y)
+        return Solution(program.complete(x), y, direct=True)
 
     def at(self, change: Floats) -> Solution:
         """The solution at `mean` + `change`, if there are no equalities."""

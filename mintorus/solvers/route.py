@@ -45,6 +45,7 @@ MOST_PASSES = 3  # of a general solver, each scaled to the answer of the one bef
 MOST_EXCHANGES = 40
 # An answer that breaks a constraint gains on the objective, so `over` is met more closely.
 EXCHANGE_FEASIBILITY = 0.05
+ROUGH_EXCHANGE = 1e-4
 STATUSES = {"inaccurate": cp.OPTIMAL_INACCURATE, "stopped": cp.USER_LIMIT}
 
 _memories: WeakKeyDictionary[cp.Problem, Memory] = WeakKeyDictionary()
@@ -140,9 +141,8 @@ class _Attempt:
         self.iterations: int | None = None
 
     def solve(self) -> Outcome:
-        compiled, solution, objective = (
-            self._by_exchange() if self.memory.exchange else self._once()
-        )
+        compiled, solution = self._by_exchange() if self.memory.exchange else self._once()
+        objective = self._store(compiled, solution)
         if self.name == "torus":
             dual = self._prover, solution
             verdict = verify(compiled, objective, dual, solution.stopped, self.stopping)
@@ -158,8 +158,8 @@ class _Attempt:
             objective, began = self._store(compiled, solution), time.perf_counter()
         return Outcome(self.name, self.reason, verdict, self.verifying)
 
-    def _once(self, share: float = 1.0) -> tuple[Compiled, Solution, float]:
-        """Compile and solve to this `share` of the tolerance. Returns the objective too."""
+    def _once(self, share: float = 1.0) -> tuple[Compiled, Solution]:
+        """Compile, and solve to this `share` of the tolerance."""
         compiled = _compile(self.problem, self.memory)
         self._choose(program := compiled.program)
         if self.name == "torus":
@@ -171,32 +171,37 @@ class _Attempt:
             self.reason = chosen if self.asked == "auto" else f"named; {method.name}"
         else:
             solution = self._generally(program, self.stopping)
-        return compiled, solution, self._store(compiled, solution)
+        return compiled, solution
 
-    def _by_exchange(self) -> tuple[Compiled, Solution, float]:
-        exchange = self.memory.exchange
+    def _by_exchange(self) -> tuple[Compiled, Solution]:
+        exchange, miss = self.memory.exchange, 1.0
         assert exchange
         strict = self.stopping.tighter(EXCHANGE_FEASIBILITY)
         for done in range(MOST_EXCHANGES):
             progress.report("adding extrema", done)
+            # While the nodes are far from the extrema, a rough solve finds those as well.
+            share = max(0.5, min(ROUGH_EXCHANGE, miss / 10) / self.stopping.tol) if done else 0.5
             try:
-                compiled, solution, objective = found = self._once(0.5)
+                compiled, solution = self._once(share)
             except UnboundedError:
                 if done >= 2:
                     raise
                 exchange.double()  # the polynomial may have escaped between the nodes
                 continue
-            program = compiled.program
-            relaxed = compiled.objective(program.objective(solution.x, program.values(solution.x)))
-            close = (
-                compiled.sign * objective - relaxed
-                <= allowed_gap(compiled, objective, self.stopping) / 4
-            )
-            if solution.stopped or (close and not violation(compiled, strict)):
+            if solution.stopped:
                 break
-            if not exchange.refine(*self._restored):
-                break
-        return found
+            miss = exchange.refine(self.problem, *compiled.restore(solution))
+            if share == 0.5 and miss <= self.stopping.feasibility:
+                objective, program = self._store(compiled, solution), compiled.program
+                relaxed = program.objective(solution.x, program.values(solution.x))
+                excess = compiled.sign * objective - compiled.objective(relaxed)
+                close = excess <= allowed_gap(compiled, objective, self.stopping) / 4
+                met = not violation(compiled, strict)
+                # On a plateau the enclosure, not the nodes, may be what falls short.
+                met |= 0 < miss < strict.feasibility / 10 and not violation(compiled, self.stopping)
+                if (close and met) or not (miss or exchange.probe()):
+                    break
+        return compiled, solution
 
     def _choose(self, program: Program) -> None:
         found = obstacle(program)
@@ -237,7 +242,7 @@ class _Attempt:
                 f"precision: the answer misses by {miss:.1e}. Raise `degree`, lower `order`, or "
                 "allow an error with `estimator=smooth`."
             )
-        primal, duals = self._restored = compiled.restore(solution)
+        primal, duals = compiled.restore(solution)
         if len(program.integers):
             problem.unpack(Unpacked(cp.INFEASIBLE, None, {}, {}, {}))  # which clears the duals
             duals = {}
@@ -268,7 +273,7 @@ def _reference(
     tighter = Stopping(stopping.tol / 10, stopping.deadline)
     with suppress(SolverError, LimitError):
         solution = method_for(program, tighter, Memory())(prover, tighter)
-        return prover, replace(solution, stalled=False)
+        return prover, replace(solution, stalled=False, direct=False)
     return None if own is None else (prover, own)
 
 

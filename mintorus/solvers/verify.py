@@ -14,13 +14,14 @@ import numpy as np
 
 from mintorus.errors import SolverError
 from mintorus.modelling.compiled import Compiled
-from mintorus.modelling.program import Solution
+from mintorus.modelling.program import Program, Solution
 from mintorus.results.result import Status
 from mintorus.runtime.arrays import EPS
 from mintorus.solvers.proof import Prover
 from mintorus.solvers.stopping import (
     DEFAULT_TOL,
     EQUALITY_TOL,
+    RESOLUTION,
     Stopping,
     hidden_by_rounding,
     negligible,
@@ -63,13 +64,14 @@ def verify(
         )
     tol, value = stopping.tol, compiled.sign * objective
     allowed = allowed_gap(compiled, objective, stopping)
-    proven, estimate, stalled = _known_bound(compiled), value, False
+    proven, estimate, stalled, resolution = _known_bound(compiled), value, False, EVALUATION
     if dual is not None and value - proven > allowed:
         prover, solution = dual
         bound = prover.bound(solution, compiled.in_program(value - allowed))
         if bound.proven > -math.inf:
             proven = max(proven, compiled.objective(bound.proven))
         estimate, stalled = compiled.objective(bound.estimate), solution.stalled
+        resolution = RESOLUTION if solution.direct else EVALUATION
     gap = value - proven
     share = gap / (abs(value) or 1)
     remark: str | None = (
@@ -86,11 +88,15 @@ def verify(
             "inaccurate",
             f"A constraint is broken by {broken:.1e} of the data's scale.",
         )
-    elif gap < -allowed - _rounding(compiled, value):
+    elif gap < -allowed - _rounding(compiled, value) * (not _swamped(compiled, value)):
         status, remark = "inaccurate", "The objective is below its optimum, by a broken constraint."
     elif gap <= allowed:
         status, remark = "optimal", remark if DEFAULT_TOL < share <= tol else None
-    elif stalled or not abs(value - estimate) <= allowed + _rounding(compiled, value):
+    elif (
+        stalled
+        or _swamped(compiled, value)
+        or not abs(value - estimate) <= allowed + _rounding(compiled, value, resolution)
+    ):
         status = "inaccurate"
         remark = remark if math.isfinite(gap) else "The solver did not reach its tolerance."
     else:
@@ -113,11 +119,19 @@ def _known_bound(compiled: Compiled) -> float:
     return max(squares, 0.0 if signed else -math.inf)
 
 
-def _rounding(compiled: Compiled, value: float) -> float:
+def _linear_rounding(program: Program) -> float:
+    return float(np.abs(program.cost).sum() * (EVALUATION + program.rounding))
+
+
+def _swamped(compiled: Compiled, value: float) -> bool:
+    """Whether the rounding of a heavy term hides the others, so that no estimate can be trusted."""
+    return _linear_rounding(compiled.program) > MOST_EXCUSED * abs(compiled.in_program(value))
+
+
+def _rounding(compiled: Compiled, value: float, resolution: float = EVALUATION) -> float:
     """How much of the objective the rounding of the residuals can explain."""
     program, own = compiled.program, compiled.in_program(value)
-    linear = np.abs(program.cost).sum() * (EVALUATION + program.rounding)
-    change = hidden_by_rounding(program, own, EVALUATION) + min(linear, MOST_EXCUSED * abs(own))
+    change = hidden_by_rounding(program, own, resolution) + _linear_rounding(program)
     return compiled.objective(own + change) - compiled.objective(own)
 
 

@@ -1,0 +1,160 @@
+"""Constraints at every point of a region, against known answers and dense evaluation."""
+
+import cvxpy as cp
+import numpy as np
+import pytest
+from scipy.signal import freqz, remez
+
+import mintorus as mt
+from tests.cases import scattered
+
+
+def first_cosine(T, mode=1):
+    return T.measure(mt.FourierCoefficients([mode]))[0]
+
+
+@pytest.mark.parametrize("solver", ["torus", "clarabel", "highs"])
+@pytest.mark.parametrize("n", [1, 4, 15])
+def test_fejers_bound_on_the_first_cosine_of_a_non_negative_polynomial(n, solver):
+    T = mt.TrigVariable(period=360, degree=n + 1)
+    problem = cp.Problem(cp.Maximize(first_cosine(T)), [T.mean() == 1, T.over() >= 0])
+    result, best = mt.solve(problem, solver), 2 * np.cos(np.pi / (n + 2))
+    assert result.optimal
+    assert result.objective == pytest.approx(best, rel=1e-6)
+    assert result.lower_bound >= best  # for a maximum it is the bound from above
+    assert T.value(np.linspace(0, 360, 100_001)).min() >= -1e-6
+
+
+def test_the_same_in_two_inputs():
+    T = mt.TrigVariable(period=[1, 1], frequencies=[(a, b) for a in range(4) for b in (-1, 0, 1)])
+    problem = cp.Problem(cp.Maximize(first_cosine(T, (1, 0))), [T.mean() == 1, T.over() >= 0])
+    assert mt.solve(problem).objective == pytest.approx(2 * np.cos(np.pi / 5), rel=2e-6)
+    assert T.value.on_grid(600).min() >= -1e-6
+
+
+@pytest.mark.parametrize("n", [3, 12])
+def test_bernsteins_and_markovs_inequalities(n):
+    T = mt.TrigVariable(period="2pi", degree=n + 1)
+    steepest = cp.Problem(cp.Maximize(T.derivative()(0.3)), [cp.abs(T.over()) <= 1])
+    assert mt.solve(steepest).objective == pytest.approx(n, rel=1e-6)
+    P = mt.TrigVariable(interval=(-1, 1), degree=n + 1)
+    steepest = cp.Problem(cp.Maximize(P.derivative()(1)), [cp.norm_inf(P.over(-1, 1)) <= 1])
+    assert mt.solve(steepest).objective == pytest.approx(n**2, rel=2e-6)
+
+
+def test_chebyshevs_growth_outside_a_part_of_an_interval():
+    P = mt.TrigVariable(interval=(0, 10), degree=5)
+    problem = cp.Problem(cp.Maximize(P(10)), [P.over(0, 8) <= 1, P.over(0, 8) >= -1])
+    assert mt.solve(problem).objective == pytest.approx(np.cosh(4 * np.arccosh(1.5)), rel=2e-6)
+
+
+def test_a_filter_matches_remez_and_takes_constraints_that_it_cannot():
+    T = mt.TrigVariable(period=1, degree=151, symmetry="even")
+    error = cp.maximum(cp.norm_inf(T.over(0, 0.2) - 1), 10 * cp.norm_inf(T.over(0.21, 0.5)))
+    result = mt.solve(cp.Problem(cp.Minimize(error)))
+    taps = remez(301, [0, 0.2, 0.21, 0.5], [1, 0], weight=[1, 10], fs=1, grid_density=256)
+    bands = np.linspace(0, 0.2, 40_001), np.linspace(0.21, 0.5, 60_001)
+    passed, stopped = (np.abs(freqz(taps, worN=band, fs=1)[1]) for band in bands)
+    theirs = max(np.abs(passed - 1).max(), 10 * stopped.max())
+    ours = max(np.abs(T.value(bands[0]) - 1).max(), 10 * np.abs(T.value(bands[1])).max())
+    assert result.optimal
+    assert 0.999 * theirs <= result.lower_bound <= ours * (1 + 1e-6)
+    assert ours <= result.objective <= theirs
+
+    limits = [T.over() >= 0, T(0) == 1, T.derivative().over(0.2, 0.21) <= 0]
+    harder = mt.solve(cp.Problem(cp.Minimize(error), limits))
+    assert harder.optimal
+    assert harder.objective > result.objective
+    assert T.value(np.linspace(0, 0.5, 200_001)).min() >= -1e-6
+
+
+def test_an_arc_through_the_end_of_the_period_and_a_derivative():
+    data = scattered(1, 60)
+    T, arc = mt.TrigVariable(data, degree=9), np.linspace(5.5, 7.5, 20_001)
+    falling = T.derivative().over(5.5, 7.5) <= 0
+    fit = mt.solve(cp.Problem(cp.Minimize(cp.sum_squares(T(data.x) - data.y)), [falling]))
+    assert fit.optimal
+    assert -1e-6 <= fit.polynomial.derivative()(arc).max() <= 1e-6
+    assert fit.grid_violation is None
+    assert falling.dual_value.max() > 0
+    on_points = [T.derivative()(arc[::10]) <= 0]
+    relaxed = mt.solve(cp.Problem(cp.Minimize(cp.sum_squares(T(data.x) - data.y)), on_points))
+    assert relaxed.objective == pytest.approx(fit.objective, rel=1e-4)
+
+
+def test_a_box_in_two_inputs_one_of_them_an_interval():
+    x = np.random.default_rng(0).uniform([0, 1], [360, 5], (200, 2))
+    data = mt.Samples(x, np.sin(np.radians(x[:, 0])) * x[:, 1], period=[360, "1:5"])
+    T = mt.TrigVariable(data, degree=5)
+    ceiling = T.over([40, 2], [120, 4]) <= 2
+    fit = mt.solve(cp.Problem(cp.Minimize(cp.norm1(T(x) - data.y)), [ceiling]))
+    box = np.stack(np.meshgrid(np.linspace(40, 120, 400), np.linspace(2, 4, 400)), axis=-1)
+    assert fit.optimal
+    assert 2 - 1e-4 <= fit(box).max() <= 2 + 4e-6
+    assert fit(x).max() > 2.5
+
+
+def test_one_function_above_another_and_near_a_known_one():
+    data = scattered(1, 40)
+    T, S = mt.TrigVariable(data, degree=6), mt.TrigVariable(data, degree=3)
+    cost = cp.norm1(T(data.x) - data.y) + cp.norm1(S(data.x) - data.y)
+    assert mt.solve(cp.Problem(cp.Minimize(cost), [T.over() >= S.over()])).optimal
+    assert (T.value - S.value).minimum().value == pytest.approx(0, abs=2e-6)
+    # The best approximation of a polynomial by one of lower degree leaves its top wave.
+    known, R = S.value, mt.TrigVariable(data, degree=2)
+    nearest = mt.solve(cp.Problem(cp.Minimize(cp.norm_inf(R.over() - known))))
+    assert nearest.objective == pytest.approx(np.hypot(*known.coefficients[:2]), rel=1e-6)
+
+
+@pytest.mark.parametrize("domain", [{"period": 360}, {"interval": (0, 360)}])
+def test_the_exact_w_star_norm_is_the_enclosed_one(domain):
+    x = np.random.default_rng(0).uniform(0, 360, 12)
+    data = mt.Samples(x, np.abs(x - 100) / 100, **domain)
+    on_grid, exact = (mt.fit(data, "regularized", degree=10, exact_norm=e) for e in (False, True))
+    slope = exact.polynomial.slope_enclosures()[0]
+    assert exact.optimal
+    assert exact.objective == pytest.approx(exact.training_error + slope.lower / 10, rel=1e-3)
+    fine = mt.fit(data, "regularized", degree=10, grid_factor=600)
+    assert on_grid.objective < fine.objective == pytest.approx(exact.objective, rel=1e-4)
+
+
+def test_smooth_within_limits_is_nowhere_outside_them():
+    x = np.arange(0, 360, 15.0)
+    data, fine = (
+        mt.Samples(x, np.maximum(np.sin(np.radians(x)), 0), period=360),
+        np.arange(36e3) / 100,
+    )
+    assert mt.fit(data)(fine).min() < -1e-3
+    fit = mt.fit(data, limits=(0, None))
+    assert not fit.failed
+    assert fit(fine).min() >= 0
+    assert (fit.settings["limits"], fit.has_error_bars) == ([0, None], False)
+    assert mt.fit(data, limits=(-1, None)).has_error_bars
+    assert mt.fit(data, limits=(0, 0.9))(fine).max() <= 0.9
+    for limits in (0, (1, 0), (0, "a"), (0, 1, 2)):
+        with pytest.raises(mt.InputError, match="`limits`"):
+            mt.fit(data, limits=limits)
+
+
+def test_infeasible_between_the_nodes():
+    T = mt.TrigVariable(period=1, degree=3)
+    limits = [T.mean() == 1, T.over() >= 0, first_cosine(T) >= 1.4143]
+    with pytest.raises(mt.InfeasibleError):
+        mt.solve(cp.Problem(cp.Minimize(0), limits))
+
+
+def test_uses_that_are_not_point_by_point_are_refused():
+    T = mt.TrigVariable(period=1, degree=3)
+    for objective, limit, message in [
+        (cp.sum_squares(T.over()), T(0) == 1, "point by point"),
+        (T.over()[0], T(0) == 1, "point by point"),
+        (T.mean(), T.over() >= np.array([0, 1]), "point by point"),
+        (T.mean(), T.over(0, 0.1) >= T.over(0.3, 0.4), "same region"),
+    ]:
+        with pytest.raises(mt.InputError, match=message):
+            mt.solve(cp.Problem(cp.Minimize(objective), [limit]))
+    for low, high in [(0.5, 0.1), (0, None), ([0, 1], [1, 2]), (0, np.nan)]:
+        with pytest.raises(mt.InputError):
+            T.over(low, high)
+    with pytest.raises(mt.InputError, match=r"mt\.solve"):
+        cp.Problem(cp.Minimize(T.mean()), [T.over() >= 0]).solve("CLARABEL")
