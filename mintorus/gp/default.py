@@ -15,10 +15,15 @@ from mintorus.gp.data import Data
 from mintorus.gp.envelope import envelope_of
 from mintorus.gp.groups import Group, Reflection
 from mintorus.gp.model import Centre, Context, Model, Term
-from mintorus.gp.noise import WhiteNoise
+from mintorus.gp.noise import WhiteNoise, propose_noise
 from mintorus.gp.outliers import reweighted, suspects, without_them_is_likelier
 from mintorus.gp.posterior import Posterior, largest_size
-from mintorus.gp.pursuit import propose_features, propose_lines, propose_lines_alone
+from mintorus.gp.pursuit import (
+    propose_features,
+    propose_lines,
+    propose_lines_alone,
+    propose_remainder,
+)
 from mintorus.gp.record.survey import Survey, below_nyquist
 from mintorus.gp.selection import FIRST_WORK, Proposer, Search, select
 from mintorus.gp.symmetries import propose_symmetries
@@ -145,8 +150,13 @@ def default_proposers(first: Model, data: Data, assumed: Assumptions) -> list[Pr
     if assumed.space is None:
         proposers.append(partial(propose_features, stated=group))
     if assumed.find_symmetries and (assumed.space is None or assumed.space.degree):
-        proposers.insert(0, propose_symmetries)
-    return [*proposers, partial(propose_lines_alone, first=first, group=group)]
+        proposers.insert(0, partial(propose_symmetries, stated=group))
+    return [
+        *proposers,
+        propose_noise,
+        partial(propose_remainder, first=first),
+        partial(propose_lines_alone, first=first, group=group),
+    ]
 
 
 def _empty_model(data: Data, assumed: Assumptions) -> Model:

@@ -8,12 +8,11 @@ from functools import lru_cache
 from typing import ClassVar, Self
 
 import numpy as np
-from scipy.special import gammaln
 
 from mintorus.gp.data import Data
 from mintorus.gp.groups import Group
 from mintorus.gp.model import Columns, Context, Term
-from mintorus.runtime.arrays import TAU, Complexes, Floats
+from mintorus.runtime.arrays import TAU, Complexes, Floats, Ints
 from mintorus.torus.frequencies import Space
 
 PEAK, JUMP, KINK = 0, 1, 2  # how many times a localised kernel is integrated to make each
@@ -54,7 +53,7 @@ class Feature(Term):
 
     @property
     def cost(self) -> float:
-        return FEATURE_COST + math.log(TAU / self.gap / (1 + bool(self.group))) * (self.order > 0)
+        return FEATURE_COST + bool(self.group) + math.log(TAU / self.gap) * (self.order != PEAK)
 
     def hyperprior(self) -> tuple[Floats, Floats]:
         if self.order == PEAK:
@@ -76,33 +75,28 @@ class Feature(Term):
 
     def columns(self, context: Context) -> Columns:
         data, shape = context.data, self.parameters[4:]
-        least = max(
-            NARROWEST[self.order] * gap_at(data, self.position(context.centre)), 6 / HIGHEST
-        )
-        least = min(least, NARROWEST[self.order] * self.gap) if least > 6 / HIGHEST else least
-        width, tails = math.hypot(least, math.exp(shape[1])), math.exp(shape[2])
-        fall = min(max(12 - context.floor / 2, 15), 25)  # of the spectrum's logarithm, at its end
-        top = math.sqrt(2 * fall + tails * fall**2) / width
-        space = up_to(min(top, HIGHEST), data.samples.domain.even)
+        gap = min(gap_at(data, self.position(context.centre)), self.gap)
+        least, (width, tails) = max(NARROWEST[self.order] * gap, 6 / HIGHEST), np.exp(shape[1:])
+        fall = min(max(2 - context.floor / 2, 10), 22)  # of the spectrum's logarithm, at its end
+        top = min(math.sqrt(2 * fall + tails * fall**2) / width, math.sqrt(2 * fall) / least)
+        space = up_to(min(1.2 * top, HIGHEST), data.samples.domain.even)
         orders = ORDERS[ORDERS >= 0] if self.order == PEAK else ORDERS
         k = space.modes[:, 0]
-        # Each derivative is scaled to a height of about 1, as is the feature's lead.
-        shapes = powers(k, orders, width, self.order)
 
-        def basis(shape: Floats, shapes: Complexes) -> Floats:
-            taper = kernel(k * math.hypot(least, math.exp(shape[1])), math.exp(shape[2]))
-            shifted = taper * np.exp(-1j * k * (self.anchor + shape[0]))
-            return symmetrised(space, shapes * shifted, self.group, context.centre)
+        def spectrum(shape: Floats) -> Complexes:
+            taper = kernel(k * math.exp(shape[1]), math.exp(shape[2])) * kernel(k * least)
+            return taper * np.exp(-1j * k * (self.anchor + shape[0]))
 
-        columns = basis(shape, shapes)
+        now = spectrum(shape)
+        factors = shapes(k, np.abs(now), orders, self.order)
 
         def motion(weights: Floats) -> Floats:
-            total, now = (weights @ shapes)[None], columns @ weights
-            changes = np.zeros((len(self.parameters), space.size))
-            for i, unit in enumerate(np.eye(3) * STEP * [[width], [1], [1]]):
-                changes[4 + i] = (basis(shape + unit, total)[:, 0] - now) / unit[i]
-            return changes
+            steps = STEP * np.array([[math.hypot(least, width)], [1], [1]])
+            changes = np.array([spectrum(shape + each) - now for each in steps * np.eye(3)]) / steps
+            moved = symmetrised(space, changes * (weights @ factors), self.group, context.centre)
+            return np.vstack([np.zeros((4, space.size)), moved.T])
 
+        columns = symmetrised(space, factors * now, self.group, context.centre)
         beyond = orders + self.order
         slopes = np.zeros((len(self.parameters), len(orders)))
         slopes[:4] = [np.ones(len(orders)), beyond > 0, -(beyond - 1).clip(0), -(-beyond).clip(0)]
@@ -115,12 +109,16 @@ def kernel(scaled: Floats, tails: float = 0.0) -> Floats:
     return np.exp(-(scaled**2) / (1 + np.sqrt(1 + tails * scaled**2)))
 
 
-def powers(k: np.ndarray, orders: np.ndarray, width: float, lead: int) -> Complexes:
-    """(i k)^order for each of `orders`, scaled so that the feature has about unit size."""
-    above = (orders + lead).clip(0)
-    sizes = width ** (above + (lead == PEAK)) * np.exp(-gammaln(orders.clip(0) + 1) / 2)
-    factors = 1j**orders * sizes / np.pi * (math.sqrt(TAU) if lead == PEAK else 1)
-    return factors[:, None] * np.maximum(k, 1.0) ** orders[:, None] * (k > 0)
+def shapes(k: Ints, taper: Floats, orders: Ints, lead: int) -> Complexes:
+    """(i k)^order for each of `orders`, scaled for a kernel with the spectrum `taper`.
+
+    A jump has height 1, and a kink changes the slope by 1. The other columns of a peak or a jump
+    are no higher than 1, and those of a kink no higher than its width.
+    """
+    sizes = np.maximum(k, 1.0) ** orders[:, None] * (k > 0)
+    heights = np.where(orders >= 0, sizes @ taper + np.finfo(float).tiny, np.pi)
+    heights = heights * np.where((lead == KINK) & (orders >= -1), taper.sum(), 1)
+    return (1j**orders / heights)[:, None] * sizes
 
 
 def symmetrised(space: Space, amplitudes: Complexes, group: Group, centre: Floats) -> Floats:

@@ -13,7 +13,8 @@ from mintorus.gp.posterior import Posterior
 from mintorus.runtime.arrays import TAU, Floats
 from mintorus.torus.domain import Domain
 
-WHOLE = 0.5  # a symmetry of less than this share of the variance is that of a detail only
+# A symmetry is reported if it has the first share of the variance, and is exact with the second.
+NEARLY, EXACTLY = 0.9, 1 - 1e-9
 
 
 def symmetries(
@@ -35,9 +36,10 @@ def symmetries(
     found = []
     for symmetry in dict.fromkeys(_of_model(model)):
         share = powers @ [symmetry in _of_term(term) for term in model.terms] / (powers.sum() or 1)
-        if symmetry not in assumed.group(samples).reflections and share > WHOLE:
+        if symmetry not in assumed.group(samples).reflections and share > NEARLY:
             chance = chances @ [symmetry in _of_model(each) for each in models]
             facts = _describe(symmetry, samples.domain, model.centre.parameters)
+            facts["description"] = "nearly: " * bool(share < EXACTLY) + facts["description"]
             found.append(facts | {"share": float(share), "probability": float(chance)})
     return found
 

@@ -80,6 +80,7 @@ class Columns:
     motion: Callable[[Floats], Floats] | None = None
     mirrored: bool = False  # whether the columns move with the centre
     bounded: bool = False  # whether their total variance should stay near the data's
+    logs_at: Callable[[Floats], Floats] | None = None  # at other parameters, if not linear in them
 
     def combine(self, weights: Floats) -> Floats:
         """The coefficients that these weights of the columns make."""

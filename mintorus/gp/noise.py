@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import ClassVar, Self
 
 import numpy as np
 
-from mintorus.gp.data import Data
-from mintorus.gp.model import LEVEL_DEVIATION, Noise
+from mintorus.gp.data import FEW_ROWS, Data
+from mintorus.gp.model import LEVEL_DEVIATION, Noise, Proposal
 from mintorus.gp.posterior import Posterior
 from mintorus.runtime.arrays import Floats
 
@@ -32,7 +33,7 @@ class WhiteNoise(Noise):
 
     def hyperprior(self) -> tuple[Floats, Floats]:
         ones = np.ones(len(self.parameters))
-        return -LEVEL_DEVIATION * ones, LEVEL_DEVIATION * ones
+        return -1.5 * LEVEL_DEVIATION * ones, LEVEL_DEVIATION * ones
 
     def scaled(self, factor: float) -> Self:
         return replace(self, parameters=self.parameters + np.log(factor))
@@ -62,6 +63,28 @@ class WhiteNoise(Noise):
         """With the inflation that Student's t gives to samples with these standardised errors."""
         ratios = (errors - np.median(errors)) ** 2 / typical_square(errors)
         return replace(self, inflation=(STUDENT_FREEDOM + ratios) / (STUDENT_FREEDOM + 1))
+
+
+def propose_noise(posterior: Posterior) -> Iterator[Proposal]:
+    """With noise, if the fit interpolates; and without, if the noise might be detail of f.
+
+    The likelihood can have a peak for each, and is flat where the noise is too small to matter.
+    """
+    model, freedom = posterior.model, posterior.one_minus_leverage.sum()
+    jitter, rows = np.exp(model.noise.parameters[0]), len(posterior.data)
+    if type(model.noise) is not WhiteNoise:
+        return
+    if freedom < 1:  # raise it until it would take up a good part of each row
+        factor = 0.3 * rows / np.sum(posterior.one_minus_leverage / posterior.solver.noise) / jitter
+    elif (
+        rows < FEW_ROWS / 2
+        and freedom < 0.8 * rows
+        and jitter > np.median(posterior.data.sampled.stated)
+    ):
+        factor = np.exp(-LEVEL_DEVIATION / 2)
+    else:
+        return
+    yield Proposal(1.0, "noise", replace(model, noise=model.noise.scaled(factor)))
 
 
 def typical_square(values: Floats) -> float:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+from scipy.spatial import KDTree
 from scipy.special import stdtrit
 
 from mintorus.gp.data import Data
@@ -14,8 +15,9 @@ from mintorus.gp.posterior import Posterior
 from mintorus.gp.selection import FIRST_ROWS
 from mintorus.torus.samples import Samples
 
-# A suspect is this many times further from the median than three quarters of the values are.
-GROSS = 12.0
+# A suspect is this many times further from the median than three quarters of the values are,
+# and that many times further than any value that is no suspect.
+GROSS, APART = 8.0, 4.0
 NEIGHBOURS = 4
 OUTLIER_COST = 3.0  # minus the log prior odds of one more gross outlier, somewhere
 # A row is named if Student's t with these degrees of freedom makes it this rare in a data set.
@@ -26,11 +28,11 @@ def suspects(samples: Samples) -> tuple[int, ...]:
     """Rows far from most others, which stand alone or repeat one value, as no peak's rows do."""
     y = samples.y / 2 - np.median(samples.y / 2)
     usual = np.quantile(np.abs(y), 0.75)
-    (far,) = np.nonzero(np.abs(y) > GROSS * usual)
+    sizes = np.r_[usual, np.sort(np.abs(y)[np.abs(y) > usual])]
+    apart = (sizes[1:] > GROSS * usual) & (sizes[1:] > APART * sizes[:-1])
+    (far,) = np.nonzero(np.abs(y) >= sizes[1:][apart].min(initial=np.inf))
     if not (len(far) and usual and len(y) > 2 * NEIGHBOURS):
         return ()
-    from scipy.spatial import KDTree
-
     some = np.union1d(far[:FIRST_ROWS], np.arange(0, len(y), 1 + len(y) // FIRST_ROWS**2 * 10))
     places = np.exp(1j * samples.angles).copy(order="C").view(float)
     near = some[KDTree(places[some]).query(places[far], NEIGHBOURS + 1)[1]]

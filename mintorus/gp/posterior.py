@@ -24,6 +24,8 @@ PER_ROW, SMALL_SPACE, LARGEST_SPACE = 3, 400, 5000
 LOG_RANGE = (-60.0, 20.0)  # of a variance, in units of the data's
 # A function may vary more than its samples do by about exp(this). A freer one swings in a gap.
 EXCESS_DEVIATION = 0.5
+# Steps are damped by the hyperprior too, this much for each weight that the data resolve.
+STIFFNESS = 0.1
 
 
 class Derivatives(NamedTuple):
@@ -156,6 +158,7 @@ class Posterior:
         swelling /= max(self._power.sum(), 1) * EXCESS_DEVIATION
         gradient -= self._unusual / model.hyperprior[1] + self._excess * swelling
         information += np.diag(diagonal) + np.outer(swelling, swelling)
+        diagonal *= 1 + STIFFNESS * self.resolution.sum()
         diagonal[of_noise] += rows / 2
         diagonal[list(moves)] += information.diagonal()[list(moves)]
         return Derivatives(gradient, information, metric + np.diag(diagonal))

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logsumexp, ndtr, ndtri
 
+from mintorus.gp import discrepancy
 from mintorus.gp.calibration import Calibration
 from mintorus.gp.data import Data
 from mintorus.gp.design import embedding, joined
@@ -25,12 +26,9 @@ from mintorus.runtime.threads import blas_threads
 from mintorus.torus.beside import Sites
 from mintorus.torus.frequencies import Space
 
-MOST_DRAWS = 32  # of the best model's parameters
+MOST_DRAWS = 16  # of the best model's parameters
 DRAWING_WORK = 1e10  # floating-point operations; with more data than that allows, they are known
 WIDENING = 1.2  # of Laplace's approximation, from which they are drawn
-# A real function is no draw from the model, and what its samples hide may be larger than what they
-# show. So with this chance, the prior's variances are this many times too small.
-ROUGHER_SHARE, ROUGHER = 0.2, 16.0
 LEAST_SHARE = 2e-3  # of the mixture
 CHUNK_ENTRIES = 2**21
 BISECTIONS = 14
@@ -131,8 +129,10 @@ class Predictive:
             logs, posteriors = _parameter_draws(self.best.posterior)
             logs = np.r_[logs - logsumexp(logs), [odds for odds, _ in self._rivals]]
             posteriors += [_linearised(Posterior(m, self.data))[0] for _, m in self._rivals]
-            posteriors.append(Posterior(posteriors[0].model, self.data, ROUGHER))
-        shares = np.append((1 - ROUGHER_SHARE) * np.exp(logs - logsumexp(logs)), ROUGHER_SHARE)
+            posteriors.append(discrepancy.rougher(posteriors[0]))
+        shares = np.append(
+            (1 - discrepancy.CHANCE) * np.exp(logs - logsumexp(logs)), discrepancy.CHANCE
+        )
         (kept,) = np.nonzero(shares > LEAST_SHARE)
         return shares[kept] / shares[kept].sum(), [Member(posteriors[i]) for i in kept]
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import replace
 
 from mintorus.gp.data import Data
 from mintorus.gp.model import Model, Proposal
@@ -17,12 +16,13 @@ from mintorus.runtime.threads import blas_threads
 Proposer = Callable[[Posterior], Iterable[Proposal]]
 
 # The search starts on at most this many rows, and then takes more by this factor.
-FIRST_ROWS, GROWTH = 1000, 6
+FIRST_ROWS, GROWTH = 1000, 8
 # The floating-point operations allowed on the first rows, and on each larger set.
-FIRST_WORK, LATER_WORK = 1.5e11, 5e10
+FIRST_WORK, LATER_WORK = 6e10, 3e10
 MOST_CHANGES = 16  # to the model, on one set of rows
 MOST_FAILURES = 3  # in a row
-DOUBT = 2.0  # how far a proposal's estimated gain may fall short of its true one
+DOUBT = 2.0  # by how much more a proposal that failed must promise to gain
+LAST_STEPS = 2  # of the optimiser, on the model that is chosen, even if the work is spent
 DECISIVE = 50.0  # a gain that is worth having after the work allowed is spent
 RIVALRY = 6.0  # a model whose evidence is this much lower has no say in the error bars
 
@@ -32,66 +32,73 @@ class Search:
 
     def __init__(self, model: Model, data: Data, work: float) -> None:
         self.data, self.work = data, work
-        self.tried: list[tuple[float, Model]] = []
+        self.tried: list[tuple[float, Model, Hashable]] = []
         self.given: list[tuple[float, Model]] = []  # rivals that another search has weighed
-        self.best = self._optimised(model)
+        self.best = self._pruned(self._maximised(Posterior(model, data)))
 
     def climb(self, proposers: Sequence[Proposer]) -> None:
         """Take the first proposal that raises the evidence, until none does."""
         tried: dict[Hashable, float] = {}
-        for trials in range(MOST_CHANGES):
-            progress.report(f"choosing a model on {len(self.data):,} rows", trials)
+        settled = self.best
+        for changes in range(MOST_CHANGES):
+            progress.report(f"choosing a model on {len(self.data):,} rows", changes)
             if not any(self._improved(propose(self.best), tried) for propose in proposers):
-                return
+                break
+        if self.best is not settled:
+            self.work = max(self.work, LAST_STEPS * self.best.work)
+            self.best = self._pruned(self._maximised(self.best))
 
     def _improved(self, proposals: Iterable[Proposal], tried: dict[Hashable, float]) -> bool:
         """Try the most promising. One that failed must promise more than it did then."""
-        least = -DOUBT if self.work > 0 else DECISIVE
+        least = 0 if self.work > 0 else DECISIVE
         worthy = [p for p in proposals if p.gain > max(tried.get(p.key, -math.inf) + DOUBT, least)]
         for proposal in sorted(worthy, key=lambda each: -each.gain)[:MOST_FAILURES]:
-            tried[proposal.key] = proposal.gain
-            if self._offer(self._optimised(proposal.model, self.best.evidence)):
-                return True
+            tried[proposal.key], to_beat = proposal.gain, self.best.evidence
+            trial = self._maximised(Posterior(proposal.model, self.data), to_beat)
+            if trial.evidence > to_beat - RIVALRY:
+                trial = self._pruned(trial, self.best)
+            if _explanation(trial) != _explanation(self.best):
+                self.best = self._winner(self.best, trial)
+                if self.best is trial:
+                    return True
         return False
 
-    def _offer(self, trial: Posterior) -> bool:
-        """Whether `trial` is the new best. The loser is remembered, unless it is the same model."""
-        better = trial.evidence > self.best.evidence
-        if _structure(trial.model) == _structure(self.best.model):
-            self.best = trial if better else self.best
-            return False
-        if better:
-            self.best, trial = trial, self.best
-        self.tried.append((trial.evidence, trial.model))
-        return better
+    def _winner(self, *pair: Posterior) -> Posterior:
+        """The likelier of two. The other is remembered."""
+        winner, loser = sorted(pair, key=lambda each: -each.evidence)
+        self.tried.append((loser.evidence, loser.model, _explanation(loser)))
+        return winner
 
-    def _optimised(self, model: Model, to_beat: float = -math.inf) -> Posterior:
-        """With the best parameters, and without the terms that do not earn their place."""
-        found = self._maximised(Posterior(model, self.data), to_beat)
-        for index in reversed(range(len(model.terms)) if self.work > 0 else ()):
-            terms = found.model.terms
-            term = terms[index].pruned(found.columns[index], found.gains[found.spans[index]])
-            simpler = found.model.replacing(index, *filter(None, [term]))
+    def _pruned(self, found: Posterior, known: Posterior | None = None) -> Posterior:
+        """Without the terms that do not earn their place, unless that leads back to one `known`."""
+        for index in reversed(range(len(found.model.terms)) if self.work > 0 else ()):
+            term = found.model.terms[index]
+            kept = term.pruned(found.columns[index], found.gains[found.spans[index]])
+            simpler = found.model.replacing(index, *filter(None, [kept]))
             waving = any(isinstance(each, Stationary | Lines) for each in simpler.terms)
-            if term is terms[index] or not waving:
+            if kept is term or not waving:
                 continue
-            trial = self._maximised(Posterior(simpler, self.data), max(found.evidence, to_beat))
-            if trial.evidence > found.evidence:
-                found, trial = trial, found
-            self.tried.append((trial.evidence, trial.model))
+            if not (known and _structure(simpler) == _structure(known.model)):
+                trial = self._maximised(Posterior(simpler, self.data), found.evidence)
+                found = self._winner(found, trial)
         return found
 
-    def _maximised(self, start: Posterior, to_beat: float) -> Posterior:
+    def _maximised(self, start: Posterior, to_beat: float | None = None) -> Posterior:
         found, self.work = maximise(start, self.work, to_beat)
         return found
 
     def rivals(self) -> list[tuple[float, Model]]:
         """The other models that the data allow, with their log odds against the best."""
         others: dict[Hashable, tuple[float, Model]] = {}
-        for evidence, model in sorted(self.tried, key=lambda each: each[0]):
-            others[_structure(model)] = evidence - self.best.evidence, model
-        others.pop(_structure(self.best.model), None)
+        for evidence, model, explanation in sorted(self.tried, key=lambda each: each[0]):
+            others[explanation] = evidence - self.best.evidence, model
+        others.pop(_explanation(self.best), None)
         return [each for each in (*others.values(), *self.given) if each[0] > -RIVALRY]
+
+
+def _explanation(posterior: Posterior) -> Hashable:
+    """The model's parts, and whether it interpolates."""
+    return _structure(posterior.model), posterior.one_minus_leverage.sum() < 1
 
 
 def _structure(model: Model) -> Hashable:
@@ -114,11 +121,11 @@ def select(
     counts = [len(data)]
     while counts[0] > FIRST_ROWS:
         counts.insert(0, max(counts[0] // GROWTH, FIRST_ROWS // 2))
-    first, search = model, None
+    search = None
     for count in counts:
         rows = data.thinned(count)
         if search:
-            model = _reopened(search.best.model, first)
+            model = search.best.model
         if prepare:
             model = prepare(model, rows, search.best if search else None)
         with blas_threads(min(count, search.best.design.shape[1]) if search else 0):
@@ -126,11 +133,3 @@ def select(
             search.climb(proposers)
     assert search
     return search
-
-
-def _reopened(model: Model, first: Model) -> Model:
-    """More rows may break a symmetry, so the term without it returns, as faint as the noise."""
-    groups = [term.group for term in model.terms if isinstance(term, Stationary)]
-    lost = [t for t in first.terms if isinstance(t, Stationary) and t.group not in groups]
-    faint = math.exp(model.noise.parameters[0]) / FIRST_ROWS
-    return replace(model, terms=(*model.terms, *(term.scaled(faint) for term in lost)))

@@ -15,22 +15,24 @@ import numpy as np
 
 from mintorus.gp.design import coefficient_places
 from mintorus.gp.groups import Group, Reflection, Repeat
-from mintorus.gp.model import Proposal
+from mintorus.gp.model import Proposal, Term
 from mintorus.gp.posterior import Posterior
-from mintorus.gp.waves import Stationary
+from mintorus.gp.waves import SYMMETRY_COST, Lines, Stationary
 from mintorus.runtime.arrays import EPS, TAU, Complexes, Floats, Ints
 from mintorus.torus.frequencies import canonical
 
 MOST_REPEATS = 12
 LARGEST_GROUP = 48  # that of the cube
+DOUBT = 6.0
+OCCAM = 0.7  # about what one more level, or a mirror's angle, costs in evidence
 OVERSAMPLING = 8  # of the grid on which a shift is sought
 
 
-def propose_symmetries(posterior: Posterior) -> Iterator[Proposal]:
+def propose_symmetries(posterior: Posterior, stated: Group) -> Iterator[Proposal]:
     """For each stationary term, a model with a more symmetric one beside it."""
     for index, term in enumerate(posterior.model.terms):
         if isinstance(term, Stationary):
-            spectrum = Spectrum(posterior, index, term)
+            spectrum = Spectrum(posterior, index, term, stated)
             if spectrum.counts.sum() > 1:
                 yield from spectrum.repeats()
                 yield from spectrum.reflections()
@@ -39,8 +41,8 @@ def propose_symmetries(posterior: Posterior) -> Iterator[Proposal]:
 class Spectrum:
     """One term's posterior mean, each mode over its prior deviation, and each one's resolution."""
 
-    def __init__(self, posterior: Posterior, index: int, term: Stationary) -> None:
-        self.model, self.index, self.term = posterior.model, index, term
+    def __init__(self, posterior: Posterior, index: int, term: Stationary, stated: Group) -> None:
+        self.model, self.index, self.term, self.stated = posterior.model, index, term, stated
         columns, span = posterior.columns[index], posterior.spans[index]
         assert columns.space is not None
         self.space, self.modes = columns.space, columns.space.modes
@@ -48,13 +50,15 @@ class Spectrum:
         if columns.basis is not None:
             shares = columns.basis**2
             prior, counts = shares @ prior, shares @ (counts / shares.sum(axis=0))
+        known = posterior.resolution[span]
+        self.doubt = known @ (1 - known) / (known.sum() or 1)
         mode, count = self.space.slots // 2, len(self.modes)
         variances = np.bincount(mode, prior, count) / np.bincount(mode, None, count)
         amplitudes = self.space.amplitudes(columns.combine(posterior.weights[span]))
         told = (np.abs(self.modes) <= posterior.data.nyquist).all(axis=1) & (variances > 0)
         self.amplitudes = told * amplitudes / np.sqrt(np.where(told, variances, 1))
         self.counts = told * np.bincount(mode, counts, count)
-        self.powers = np.abs(self.amplitudes) ** 2
+        self.powers, self.squares = np.abs(self.amplitudes) ** 2, np.abs(amplitudes) ** 2
 
     def repeats(self) -> Iterator[Proposal]:
         q, even, group = self.term.q, self.term.even, self.term.group
@@ -67,14 +71,17 @@ class Spectrum:
             found += [Repeat(tuple((units[i] + units[j]).tolist()), 2, s) for s in (1, -1)]
             if i not in even and j not in even:
                 found += [Repeat(tuple((units[i] + s * units[j]).tolist()), 0, 1) for s in (1, -1)]
-        kept = np.array([repeat.allows(self.modes) for repeat in found])
-        shares = (
-            kept @ self.powers / (self.powers.sum() or 1),
-            kept @ self.counts / self.counts.sum(),
-        )
-        for repeat, power, count in zip(found, *shares, strict=True):
-            if 0.01 < count < min(power, 0.95):
-                yield from self._proposals(repeat, power, count, self.model.centre.parameters)
+        kept, centre = np.array([r.allows(self.modes) for r in found]), self.model.centre.parameters
+        powers, counts = kept @ self.powers, kept @ self.counts
+        whole = self.powers.sum() or 1, self.counts.sum()
+        # One wave may be all that breaks a repeat. It is then a line.
+        lines = (self.powers * ~kept).argmax(axis=1)
+        for repeat, power, count, line in zip(found, powers, counts, lines, strict=True):
+            rest = whole[0] - self.powers[line], whole[1] - self.counts[line]
+            for totals, mode in (whole, None), (rest, line):
+                if 0.5 < count < totals[1] - 0.5 and count * totals[0] < power * totals[1]:
+                    shares = power / totals[0], count / totals[1]
+                    yield from self._proposals(repeat, *shares, centre, mode)
 
     def reflections(self) -> Iterator[Proposal]:
         for matrix in self._matrices():
@@ -133,22 +140,33 @@ class Spectrum:
         return options[overlaps.argmax()], float(overlaps.max())
 
     def _proposals(
-        self, symmetry: Reflection | Repeat, power: float, count: float, centre: Floats
+        self,
+        symmetry: Reflection | Repeat,
+        power: float,
+        count: float,
+        centre: Floats,
+        line: int | None = None,
     ) -> Iterator[Proposal]:
-        """The symmetric side has these shares of the `power` and of the `count` of weights."""
-        term, model = self.term, self.model
+        """The symmetric side has these shares of the `power` and of the `count` of weights.
+
+        The mode at the place `line` is on neither side.
+        """
+        term, total = self.term, self.counts.sum() - (0 if line is None else self.counts[line])
         kept, broken = power / count, max(1 - power, EPS) / (1 - count)
-        gain = -self.counts.sum() / 2 * (count * math.log(kept) + (1 - count) * math.log(broken))
-        if gain < 1:
+        gain = -total / 2 * (count * math.log(kept) + (1 - count) * math.log(broken))
+        # Where the data leave weights in doubt, their mean is less symmetric than the truth.
+        gain += DOUBT * self.doubt * (1 + gain) - OCCAM * (1 + isinstance(symmetry, Reflection))
+        if gain < SYMMETRY_COST:
             return
-        bolder = replace(term, group=term.group.plus(symmetry))
-        if len(bolder.group.elements) > LARGEST_GROUP:
-            return
-        terms = [bolder.scaled(kept), term.scaled(broken**1.5)]
-        model = replace(
-            model.replacing(self.index, *terms), centre=replace(model.centre, parameters=centre)
-        )
-        yield Proposal(gain - (bolder.cost - term.cost), (term.group, symmetry), model)
+        terms: list[Term] = [replace(term, group=term.group.plus(symmetry)).scaled(kept)]
+        if line is not None:
+            level = np.log([self.squares[line] + EPS])
+            terms.append(Lines(level, self.modes[[line]], self.stated))
+        gain -= sum(each.cost for each in terms) - term.cost + 2 * OCCAM * (line is not None)
+        model = self.model.replacing(self.index, *terms, term.scaled(broken**1.5))
+        if len(term.group.plus(symmetry).elements) <= LARGEST_GROUP:
+            moved = replace(model, centre=replace(model.centre, parameters=centre))
+            yield Proposal(gain, (term.group, symmetry), moved)
 
 
 def best_shift(k: Ints, weights: Complexes) -> float:

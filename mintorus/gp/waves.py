@@ -18,6 +18,7 @@ from mintorus.torus.frequencies import Space
 
 SPLINE_DECAY = 4.0  # a cubic spline is the best guess when variances fall as k^-4
 SYMMETRY_COST = 2.0  # odds of about 1 to 7 for each symmetry
+PLAIN_COST = -1.5  # most functions have some part that is neither symmetric nor a line
 FREE = 100.0  # a variance, in units of the data's, that leaves a weight all but free
 
 
@@ -45,7 +46,7 @@ class Stationary(Term):
     def cost(self) -> float:
         orders = [max(repeat.order - 1, 1) for repeat in self.group.repeats]
         count = len(self.group.reflections) + len(orders)
-        return SYMMETRY_COST * count + math.log(math.prod(orders))
+        return SYMMETRY_COST * count + 2 * math.log(math.prod(orders)) if count else PLAIN_COST
 
     def hyperprior(self) -> tuple[Floats, Floats]:
         return self.envelope.means + self._stretch(), self.envelope.deviations
@@ -63,22 +64,32 @@ class Stationary(Term):
         strides = self.group.strides(self.q) if self.group.repeats else np.ones(self.q, int)
         count = context.size // (1 if len(self.even) == self.q else 2)
         strongest = self.envelope.strongest(self.parameters - self._stretch(), count, context.floor)
+        if len(strongest) > 4 * self.q:
+            return strides * strongest[strongest.any(axis=1)]
         lowest = np.vstack([k * np.eye(self.q, dtype=int) for k in (1, 2)])
-        if self.q == 1:
-            return strides * (strongest[1:] if len(strongest) > 2 else lowest)
         return Space(strides * np.vstack([strongest, lowest, 0 * lowest]), self.even).modes[:-1]
 
     def columns(self, context: Context) -> Columns:
         modes = self._modes(context)
         space, basis, modes = self.group.basis(modes, self.even, context.centre, self.tapered)
-        logs, read_at = self.envelope(self.parameters, modes), modes.astype(float)
         past = np.maximum(np.abs(modes) / context.data.nyquist, 1)
-        if past.max(initial=1) > 1:
-            caps = self.envelope(self.parameters, modes / past) - SPLINE_DECAY * np.log(past).sum(1)
-            read_at = np.where((caps < logs)[:, None], modes / past, modes)
-            logs = np.minimum(logs, caps)
+        capped = past.max(initial=1) > 1
+
+        def logs_at(parameters: Floats) -> Floats:
+            logs = self.envelope(parameters, modes)
+            if not capped:
+                return logs
+            caps = self.envelope(parameters, modes / past) - SPLINE_DECAY * np.log(past).sum(axis=1)
+            return np.minimum(logs, caps)
+
+        logs, read_at = logs_at(self.parameters), modes
+        if capped:
+            read_at = np.where(
+                (logs < self.envelope(self.parameters, modes))[:, None], modes / past, modes
+            )
         slopes = self.envelope.slopes(self.parameters, read_at)
-        return Columns(space, basis, logs, slopes, None, bool(self.group.reflections), True)
+        mirrored = bool(self.group.reflections)
+        return Columns(space, basis, logs, slopes, mirrored=mirrored, bounded=True, logs_at=logs_at)
 
     def pruned(self, columns: Columns, gains: Floats) -> Term | None:
         return self if gains.sum() > 2 * (self.cost + SYMMETRY_COST) else None

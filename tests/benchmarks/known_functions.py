@@ -104,6 +104,11 @@ class Case(NamedTuple):
     truth: np.ndarray
 
 
+def observed(values, noise, rng):
+    y = values + (float(noise) if noise[0] == "0" else 0) * rng.normal(size=len(values))
+    return y.round(3) if noise == "rounded" else y
+
+
 def cases(seed, count):
     settings = itertools.cycle(itertools.product(NOISES, DESIGNS, KINDS))
     for number, (noise, design, kind) in zip(range(count), settings, strict=False):
@@ -112,8 +117,7 @@ def cases(seed, count):
         x = rng.uniform(0, TAU * (0.8 if design == "gap" else 1), size) + rng.uniform(0, TAU)
         x = np.arange(size) * TAU / size if design == "grid" else x
         scale = f(POINTS).std()
-        y = f(x) / scale + (float(noise) if noise[0] == "0" else 0) * rng.normal(size=size)
-        samples = mt.Samples(x, y.round(3) if noise == "rounded" else y, TAU)
+        samples = mt.Samples(x, observed(f(x) / scale, noise, rng), TAU)
         yield Case(f"{seed}.{number}", kind.__name__, design, noise, samples, f(POINTS) / scale)
 
 
@@ -129,31 +133,43 @@ def best_peer(case, kept):
     return kept[key]
 
 
+def coverage(band, values):
+    return np.mean((band[0] <= values) & (values <= band[1]))
+
+
+def measure(case, kept):
+    start = time.process_time()
+    fit = mt.fit(case.samples)
+    seconds, rng = time.process_time() - start, np.random.default_rng(0)
+    return case._asdict() | {
+        "ratio": error(fit, case) / best_peer(case, kept),
+        "curve": coverage(fit.confidence_interval(POINTS), case.truth),
+        "new": coverage(fit.prediction_interval(POINTS), observed(case.truth, case.noise, rng)),
+        "seconds": seconds,
+    }
+
+
 def summarize(name, rows):
+    """The coverages are those of the cases without a gap, unless there are no others."""
     ratios = np.array([row["ratio"] for row in rows])
-    covered = np.array([row["covered"] for row in rows if row["design"] != "gap"] or [np.nan])
-    shares = (ratios > 2).mean(), covered.mean(), (covered < 0.8).mean(), (covered < 0.5).mean()
-    time = f"{1000 * np.mean([row['seconds'] for row in rows]):.0f}"
-    print_row(name, len(rows), f"{gmean(ratios):.2f}", *(f"{s:.1%}" for s in shares), time)
+    whole = [row for row in rows if row["design"] != "gap"] or rows
+    curve, new = (np.array([row[key] for row in whole]) for key in ("curve", "new"))
+    shares = [ratios > 2, new, new < 0.8, new < 0.5, curve, curve < 0.8]
+    time = f"{1000 * np.median([row['seconds'] for row in rows]):.0f}"
+    print_row(name, len(rows), f"{gmean(ratios):.2f}", *(f"{s.mean():.1%}" for s in shares), time)
 
 
 def main(seed, count, kinds, each):
     cache = Path(tempfile.gettempdir()) / "mintorus-known-functions.json"
     kept, rows = json.loads(cache.read_text()) if cache.exists() else {}, []
     for case in (case for case in cases(seed, count) if not kinds or case.kind in kinds):
-        start = time.process_time()
-        fit = mt.fit(case.samples)
-        seconds = time.process_time() - start
-        lower, upper = fit.confidence_interval(POINTS)
-        covered = np.mean((lower - FLOOR / 100 <= case.truth) & (case.truth <= upper + FLOOR / 100))
-        ratio = error(fit, case) / best_peer(case, kept)
-        rows.append(case._asdict() | {"ratio": ratio, "covered": covered, "seconds": seconds})
+        rows.append(measure(case, kept))
         if each:
-            print(*case[:4], len(case.samples), f"{ratio:.2f} {covered:.0%} {seconds:.2f} s")
+            figures = (f"{rows[-1][key]:.2f}" for key in ("ratio", "new", "curve", "seconds"))
+            print(*case[:4], len(case.samples), *figures)
     cache.write_text(json.dumps(kept))
-    print_header(
-        "cases", "count", "error / peer's", "above 2", "covered", "under 80%", "under 50%", "ms"
-    )
+    titles = ["error / peer's", "above 2", "new values covered", "under 80%", "under 50%"]
+    print_header("cases", "count", *titles, "curve covered", "under 80%", "median ms")
     for key in "kind", "design", "noise":
         for value in dict.fromkeys(row[key] for row in rows):
             summarize(value.replace("_", " "), [row for row in rows if row[key] == value])

@@ -1,0 +1,77 @@
+"""How much each frequency would add to a model, from one transform of its residuals."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from mintorus.gp.design import coefficient_places
+from mintorus.gp.posterior import Posterior
+from mintorus.runtime.arrays import Floats, Ints
+from mintorus.torus.evaluation import Evaluation
+from mintorus.torus.frequencies import Space, ellipsoid, unique_modes
+from mintorus.torus.transforms import Points
+
+MOST_SCANNED = 100_000  # coefficients
+MOST_KEPT = 100  # modes, from each scan
+
+
+def multipliers(posterior: Posterior) -> Floats:
+    """K^-1 y."""
+    return posterior.model.noise.whiten_adjoint(posterior.data, posterior.found.multipliers)
+
+
+def precision(posterior: Posterior) -> float:
+    """That with which the samples would measure a fast wave of mean square 1."""
+    precisions = posterior.one_minus_leverage / posterior.solver.noise
+    return float(precisions[: len(posterior.data.sampled)].sum())
+
+
+def periodogram(posterior: Posterior, known: Ints, among: Ints | None) -> tuple[Ints, Floats]:
+    """The strongest modes other than those `known`, and the chi-squared that each would remove.
+
+    They are sought `among` the given modes, or else everywhere below the Nyquist frequency.
+    """
+    data, found = posterior.data, []
+    for space, sums in _scans(posterior, known, among):
+        variances = 1 / (precision(posterior) * space.mean_squares)
+        for columns, span in zip(posterior.columns, posterior.spans, strict=True):
+            if columns.bounded and columns.space:  # its own variance hides a wave, as noise does
+                prior = posterior.prior[span]
+                prior = prior if columns.basis is None else columns.basis**2 @ prior
+                places = coefficient_places(columns.space, space.modes).ravel()[space.slots]
+                variances += np.append(prior, 0)[places]
+        scores = np.bincount(space.slots // 2, sums**2 * variances).astype(float)
+        scores *= (np.abs(space.modes) <= data.nyquist).all(axis=1) & space.modes.any(axis=1)
+        if len(known):
+            places = coefficient_places(space, known)[:, 0]
+            scores[space.slots[places[places >= 0]] // 2] = 0
+        best = np.argsort(-scores)[: min(MOST_KEPT, np.count_nonzero(scores))]
+        found.append((space.modes[best], scores[best]))
+    modes, scores = (np.concatenate(each) for each in zip(*found, strict=True))
+    if not len(modes):
+        return modes, scores
+    distinct, place = unique_modes(modes)
+    return distinct, np.bincount(place, scores) / np.bincount(place)
+
+
+def _scans(posterior: Posterior, known: Ints, among: Ints | None) -> Iterator[tuple[Space, Floats]]:
+    """Each input's own modes, however high; those in use; a ball; and those near known lines."""
+    data, weights = posterior.data, multipliers(posterior)
+    q, even, count = data.samples.q, data.samples.domain.even, len(data)
+    others = [among] if among is not None else []
+    for j, unit in enumerate(np.eye(q, dtype=int) if among is None else ()):
+        # A few dozen samples cannot tell more frequencies apart than a grid of them would.
+        top = min(count if count > 50 else count / 2, data.nyquist[j], MOST_SCANNED / 2)
+        k = np.arange(1, int(top) + 2)[:, None]
+        along = Evaluation(Space(k, (0,) * (j in even)), Points(data.points.angles[:, [j]]), uses=1)
+        yield Space(k * unit, even), along.roughly().adjoint(weights[: len(data.sampled)])
+    if among is None and q > 1:
+        radius = min(count * 4 ** (q - 1), MOST_SCANNED) ** (1 / q) / 2 + 2 if q <= 3 else 1.5
+        used = [each.space.modes for each in posterior.columns if each.bounded and each.space]
+        others.append(np.vstack([ellipsoid([radius] * q, even), *used]))
+        if len(known):
+            near = ellipsoid([2.1 if q <= 3 else 1.1] * q)
+            others.append((known[:, None] + np.r_[near, -near]).reshape(-1, q))
+    for modes in others:
+        space = Space(modes, even)
+        yield space, data.operator(space, uses=1).roughly().adjoint(weights)

@@ -1,0 +1,202 @@
+"""Data on which a smoother can be wrong and sure of itself."""
+
+import numpy as np
+import pytest
+from scipy.interpolate import PchipInterpolator
+
+import mintorus as mt
+
+TAU = 2 * np.pi
+Z = (np.arange(720) + 0.3) * TAU / 720
+r = np.radians
+
+
+def grid(count):
+    return np.arange(count) * TAU / count
+
+
+def fit(x, y, period=TAU, sigma=None, **options):
+    return mt.fit(mt.Samples(x, y, period, sigma=sigma), **options)
+
+
+def rms(errors):
+    return np.sqrt(np.mean(np.square(errors)))
+
+
+def covered(band, truth):
+    return np.mean((band[0] <= truth) & (truth <= band[1]))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_waves_below_the_nyquist_frequency_are_recovered(seed):
+    k = (
+        np.random.default_rng(seed).choice(np.arange(1, 12), 3, replace=False)
+        if seed
+        else [2, 5, 9]
+    )
+
+    def f(x):
+        return np.cos(np.outer(x, k) + 1 + np.array(k)).sum(axis=1)
+
+    assert np.abs(fit(grid(24), f(grid(24)))(Z) - f(Z)).max() < 1e-7
+
+
+def test_rounding_is_noise():
+    def f(x):
+        return np.cos(x + 1) + 0.5 * np.cos(2 * x) + 0.3 * np.sin(3 * x)
+
+    found = fit(grid(12), f(grid(12)).round(3))
+    assert 2e-4 < found.summary()["leave_one_out_error"] < 2e-3
+    assert covered(found.confidence_interval(Z), f(Z)) > 0.9
+
+
+@pytest.mark.parametrize("noise", [0, 1e-8, 1e-5])
+def test_a_trace_of_noise_does_not_hide_the_error_between_nodes(noise):
+    def f(x):
+        return np.tanh(6 * np.sin(x + 0.5))
+
+    found = fit(grid(24), f(grid(24)) + noise * np.random.default_rng(0).normal(size=24))
+    assert found.summary()["leave_one_out_error"] > rms(found(Z) - f(Z)) / 2
+    assert covered(found.prediction_interval(Z), f(Z)) > 0.9
+
+
+@pytest.mark.parametrize("nodes", [12, 24, 36, 72])
+@pytest.mark.parametrize("place", [0, 0.13, 0.4, 1.3])
+def test_kinks_between_nodes_are_inside_the_interval(nodes, place):
+    def f(x):
+        return np.abs(np.cos(x - place)) + 0.3 * np.sin(x)
+
+    assert covered(fit(grid(nodes), f(grid(nodes))).confidence_interval(Z), f(Z)) > 0.85
+
+
+@pytest.mark.parametrize(("width", "step", "noise"), [(8, 3, 0), (12, 5, 0.003), (6, 2, 0.01)])
+def test_a_bump_is_not_copied_into_a_gap_with_confidence(width, step, noise):
+    def f(x):
+        return np.cos(r(x)) + 0.4 * np.cos(r(2 * x)) + np.exp(-(((x - 250) / width) ** 2) / 2)
+
+    x = np.array([x for x in range(0, 360, step) if not 80 <= x <= 140])
+    found = fit(x, f(x) + noise * np.random.default_rng(0).normal(size=len(x)), 360)
+    lower, upper = found.confidence_interval(110)
+    assert lower - 1e-6 < f(110) < upper + 1e-6
+
+
+@pytest.mark.parametrize("shift", [37, -101.5])
+def test_the_origin_does_not_matter(shift):
+    data = mt.read_samples("instances/butane_gap.csv", period=360)
+    first, moved = mt.fit(data), fit(data.x[:, 0] + shift, data.y, 360)
+    np.testing.assert_allclose(moved(np.degrees(Z) + shift), first(np.degrees(Z)), atol=1e-3)
+    (mirror,) = [each for each in moved.findings["symmetries"] if each["kind"] == "even"]
+    assert mirror["about"][0] == pytest.approx(shift % 180, abs=0.1)
+    assert mirror["probability"] > 0.9
+
+
+def test_a_high_harmonic_is_found_beside_interval_inputs():
+    def f(x):
+        low = 0.3 * np.cos(x[:, 0]) + x[:, 1] ** 2 - 0.5 * x[:, 2]
+        return 0.2 * np.sin(84 * x[:, 0]) + 0.05 * np.sin(168 * x[:, 0]) + low
+
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, [TAU, 1, 1], (21_000, 3))
+    found = fit(x[1000:], f(x[1000:]) + rng.normal(0, 0.04, 20_000), [TAU, "0:1", "0:1"])
+    assert rms(found(x[:1000]) - f(x[:1000])) < 0.003
+
+
+def test_the_ends_of_an_interval_are_as_good_as_its_middle():
+    def f(x):
+        return np.log(0.01 + np.sinc(x[:, 1] / 14) ** 2 * (1.2 + np.cos(r(2 * x[:, 0]))))
+
+    x = np.array([(a, b) for a in range(0, 360, 30) for b in range(0, 91, 2)], float)
+    found = fit(x, f(x), [360, "0:90"])
+    ends = np.array([(45, 0.5), (45, 1), (100, 89), (100, 89.5)])
+    assert np.abs(found(ends) - f(ends)).max() < 0.03
+    assert found.estimate(mt.Values(ends)).standard_error.max() < 0.2
+
+
+def test_a_jump_stays_where_it_is():
+    def lift(x):
+        return np.where((x > -12.5) & (x < 14.5), 0.11 * x, np.sin(r(2 * x)))
+
+    x = np.unique(np.r_[np.arange(-180, 180, 5), np.arange(-25, 26)]).astype(float)
+    far = np.r_[np.arange(28, 178, 0.5), np.arange(-178, -28, 0.5)]
+    found = fit(x, lift(x), 360)
+    peer = np.abs(PchipInterpolator(x, lift(x))(far) - lift(far)).max()
+    assert np.abs(found(far) - lift(far)).max() < peer
+    assert len(found.polynomial.local_maxima()) < 8
+
+
+def test_inputs_that_can_be_exchanged():
+    def f(x):
+        c = np.cos(x)
+        pairs = [(0, 1, 2), (0, 2, 1), (1, 2, 0)]
+        bands = [
+            -2 * (c[:, a] + c[:, b]) - 0.8 * c[:, a] * c[:, b] - 0.2 * c[:, o] for a, b, o in pairs
+        ]
+        return np.min(bands, axis=0)
+
+    x = np.random.default_rng(0).uniform(0, TAU, (1300, 3))
+    found = fit(x[:300], f(x[:300]))
+    assert "exchange" in [each["kind"] for each in found.findings["symmetries"]]
+    assert rms(found(x) - f(x)) < 0.5 * rms(fit(x[:300], f(x[:300]), symmetry="none")(x) - f(x))
+
+
+@pytest.mark.parametrize("stated", [False, True])
+@pytest.mark.parametrize("count", [80, 4000])
+def test_fill_values_are_named_and_do_not_move_the_fit(count, stated):
+    rng = np.random.default_rng(3)
+    t, filled = np.sort(rng.uniform(0, 300, count)), np.arange(5, count, 17)
+    y, sigma = 11 + 0.4 * np.cos(TAU * t / 1.7) + rng.normal(0, 0.03, count), np.full(count, 0.03)
+    y[filled] = sigma[filled] = 99.99
+    found = fit(t, y, 1.7, sigma if stated else None)
+    assert np.abs(found(Z) - 11 - 0.4 * np.cos(TAU * Z / 1.7)).max() < 0.03
+    assert set(filled) <= set(found.summary()["outlier_rows"]) and "99.99" in found.notes[0]
+    assert found.summary()["leave_one_out_error"] == pytest.approx(0.03, rel=0.25)
+
+
+def test_a_narrow_peak_is_no_outlier():
+    def f(x):
+        return np.exp((np.cos(x - 2) - 1) / 0.08**2)
+
+    found = fit(grid(60), f(grid(60)) + np.random.default_rng(0).normal(0, 0.003, 60))
+    assert np.abs(found(Z) - f(Z)).max() < 0.1 and not found.notes
+
+
+def test_a_scan_that_does_not_close_is_reported():
+    x = np.arange(0, 361, 15.0)
+    (note,) = fit(x, (2 * (1 - np.cos(r(3 * x))) + x / 300).round(5), 360).notes
+    assert "rows 0 and 24" in note and "1.2" in note and "close" in note
+
+
+def test_two_curves_on_the_same_points_are_reported():
+    x = np.r_[np.arange(0, 181, 10.0), np.arange(170, 0, -10.0)]
+    y = 4 * np.cos(r(x)) + 3 * np.sin(r(x)) * np.where(np.arange(len(x)) < 19, 1, -1)
+    assert any("several curves" in note for note in fit(x, y, 360).notes)
+
+
+def test_scatter_far_above_sigma_is_reported():
+    rng = np.random.default_rng(0)
+    t = rng.uniform(0, 300, 90)
+    y = np.cos(TAU * t / 3) + 0.5 * (np.arange(90) % 2) + rng.normal(0, 0.02, 90)
+    found = fit(t, y, 3, 0.02)
+    assert found.findings["reduced_chi_squared"] == pytest.approx((0.25 / 0.02) ** 2, rel=0.2)
+    assert any("times as much as their stated sigma" in note for note in found.notes)
+
+
+def test_structure_left_by_too_few_frequencies_is_reported():
+    x = grid(100)
+    (note,) = fit(x, np.cos(x) + 0.3 * np.cos(4 * x), frequencies=[1, 2]).notes
+    assert "Add frequencies" in note
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_data_that_suit_the_model_get_no_note(seed):
+    rng = np.random.default_rng(seed)
+    x = np.repeat(grid(12), 3)
+    assert not fit(x, np.exp(np.sin(x)) + rng.normal(0, 0.2, 36), sigma=0.2).notes
+
+
+def test_frequencies_that_swing_across_a_gap_are_refused():
+    day = np.arange(100, 280, 2.0)
+    y = 20 + 4 * np.sin(TAU * day / 365) + np.random.default_rng(0).normal(size=len(day))
+    with pytest.raises(mt.InputError, match="List fewer frequencies"):
+        fit(day, y, 365, frequencies=[1, 2, 3, 4, 5])
+    assert np.abs(fit(day, y, 365, frequencies=[1])(0) - 20) < 2
