@@ -57,7 +57,7 @@ class Calibration:
         *known, wanted = stdtrit(min(count, TAIL_FREEDOM), (1 + chances) / 2)
         quantile = np.interp(wanted, known, [0, *self._ranked]) * max(1, wanted / known[-1])
         ratios = quantile * self._local(angles) / normal
-        return (count * ratios + GAUSSIAN_ROWS) / (count + GAUSSIAN_ROWS)
+        return ratios ** (count / (count + GAUSSIAN_ROWS))
 
     def _best_neighbourhood(self, counts: tuple[int, ...]) -> tuple[int, Floats]:
         """The number of neighbours that predicts each score best, and those predictions."""

@@ -141,7 +141,7 @@ def rounding_variance(y: Floats, scale: float) -> Floats:
     """step^2 / 12 in units of `scale`, for values cut to so many decimals or significant digits."""
     some = np.unique(y[:: max(1, len(y) // FEW_ROWS**2)])
     some = some[some != 0]
-    if len(some) < FEW_LEVELS:
+    if len(some) < 2:
         return np.zeros(len(y))
 
     def places(values: Floats) -> float:
@@ -157,7 +157,8 @@ def rounding_variance(y: Floats, scale: float) -> Floats:
 
     steps = np.maximum(places(some), places(some / decade(some)) * decade(y))
     # A step that is much of the range marks exact small numbers, such as counts or levels.
-    return (steps / scale) ** 2 / 12 * (steps.max() * 2 * FEW_LEVELS < np.ptp(y))
+    fewest = 2 * FEW_LEVELS if len(some) >= FEW_LEVELS else FEW_ROWS * FEW_LEVELS
+    return (steps / scale) ** 2 / 12 * (steps.max() * fewest < np.ptp(y))
 
 
 def _less_offset(samples: Samples, observed: Observations, offset: float) -> tuple[Floats, float]:

@@ -77,7 +77,7 @@ def forward_selection(
             best = gain, len(chosen), left / total
         elif len(chosen) > best[1] + 200 / count:
             break
-    if best is None:
+    if best is None or best[0] < 0:
         return None
     gain, size, share = best
     columns = whole[:, np.add.outer(2 * np.array(chosen[:size]), [0, 1]).ravel()]
@@ -149,7 +149,7 @@ def propose_remainder(posterior: Posterior, first: Model) -> Iterator[Proposal]:
             * means[gains.argmax()]
             / np.exp(columns.log_variances[order][gains.argmax() // 2])
         )
-        yield Proposal(gains.max() - 2, "remainder", model.plus(term.scaled(level)))
+        yield Proposal(gains.max() - 4, "remainder", model.plus(term.scaled(level)))
 
 
 def propose_features(posterior: Posterior, stated: Group) -> Iterator[Proposal]:

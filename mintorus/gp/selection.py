@@ -21,9 +21,9 @@ FIRST_ROWS, GROWTH = 1000, 8
 FIRST_WORK, LATER_WORK = 6e10, 3e10
 MOST_CHANGES = 16  # to the model, on one set of rows
 MOST_FAILURES = 3  # in a row
-DOUBT = 2.0  # by how much more a proposal that failed must promise to gain
-LAST_STEPS = 2  # of the optimiser, on the model that is chosen, even if the work is spent
-DECISIVE = 50.0  # a gain that is worth having after the work allowed is spent
+DOUBT = 2.0  # how far a proposal's estimated gain may fall short of its true one
+FEWEST_STEPS = 2  # of the optimiser, on the first model and the last, whatever the work
+DECISIVE = 0.1  # for each row, a gain that is worth having after the work allowed is spent
 RIVALRY = 6.0  # a model whose evidence is this much lower has no say in the error bars
 
 
@@ -31,10 +31,12 @@ class Search:
     """The `best` posterior on some rows so far, and the models that were `tried`."""
 
     def __init__(self, model: Model, data: Data, work: float) -> None:
-        self.data, self.work = data, work
+        self.data = data
         self.tried: list[tuple[float, Model, Hashable]] = []
         self.given: list[tuple[float, Model]] = []  # rivals that another search has weighed
-        self.best = self._pruned(self._maximised(Posterior(model, data)))
+        start = Posterior(model, data)
+        self.work = max(work, (1 + FEWEST_STEPS) * start.work)
+        self.best = self._pruned(self._maximised(start))
 
     def climb(self, proposers: Sequence[Proposer]) -> None:
         """Take the first proposal that raises the evidence, until none does."""
@@ -45,12 +47,12 @@ class Search:
             if not any(self._improved(propose(self.best), tried) for propose in proposers):
                 break
         if self.best is not settled:
-            self.work = max(self.work, LAST_STEPS * self.best.work)
+            self.work = max(self.work, FEWEST_STEPS * self.best.work)
             self.best = self._pruned(self._maximised(self.best))
 
     def _improved(self, proposals: Iterable[Proposal], tried: dict[Hashable, float]) -> bool:
         """Try the most promising. One that failed must promise more than it did then."""
-        least = 0 if self.work > 0 else DECISIVE
+        least = -DOUBT if self.work > 0 else DECISIVE * len(self.data)
         worthy = [p for p in proposals if p.gain > max(tried.get(p.key, -math.inf) + DOUBT, least)]
         for proposal in sorted(worthy, key=lambda each: -each.gain)[:MOST_FAILURES]:
             tried[proposal.key], to_beat = proposal.gain, self.best.evidence

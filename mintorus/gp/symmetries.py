@@ -79,7 +79,7 @@ class Spectrum:
         for repeat, power, count, line in zip(found, powers, counts, lines, strict=True):
             rest = whole[0] - self.powers[line], whole[1] - self.counts[line]
             for totals, mode in (whole, None), (rest, line):
-                if 0.5 < count < totals[1] - 0.5 and count * totals[0] < power * totals[1]:
+                if 0.5 < count < totals[1] - 0.5 and 0 < count * totals[0] < power * totals[1]:
                     shares = power / totals[0], count / totals[1]
                     yield from self._proposals(repeat, *shares, centre, mode)
 
@@ -164,7 +164,7 @@ class Spectrum:
             terms.append(Lines(level, self.modes[[line]], self.stated))
         gain -= sum(each.cost for each in terms) - term.cost + 2 * OCCAM * (line is not None)
         model = self.model.replacing(self.index, *terms, term.scaled(broken**1.5))
-        if len(term.group.plus(symmetry).elements) <= LARGEST_GROUP:
+        if gain > 0 and len(term.group.plus(symmetry).elements) <= LARGEST_GROUP:
             moved = replace(model, centre=replace(model.centre, parameters=centre))
             yield Proposal(gain, (term.group, symmetry), moved)
 
