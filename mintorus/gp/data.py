@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from mintorus.errors import InputError
+from mintorus.gp import intervals
 from mintorus.linalg.operators import Operator, Picked, Stacked
 from mintorus.runtime.arrays import EPS, TAU, Floats, Ints, group_rows
 from mintorus.torus.evaluation import Evaluation
@@ -60,6 +61,7 @@ class Data:
 
     The first batch holds the samples' values, and each of the others one set of observations.
     `nyquist` is the highest frequency of each input that a grid of samples resolves, or infinity.
+    If `stretched`, the modes of an interval are cosines of x, as in `intervals`.
     """
 
     samples: Samples
@@ -67,6 +69,7 @@ class Data:
     scale: float
     nyquist: Floats
     batches: tuple[Batch, ...]
+    stretched: bool = False
 
     @classmethod
     def of(cls, samples: Samples, ignored: tuple[int, ...] = (), centred: bool = True) -> Data:
@@ -90,7 +93,7 @@ class Data:
                 share, pool = gain**2, len(batches)
             rows = np.arange(len(values))
             batches.append(Batch(observed, rows, values / scale, stated, share, pool))
-        return cls(samples, offset, scale, _nyquist(samples), tuple(batches))
+        return cls(samples, offset, scale, _nyquist(samples, samples.angles), tuple(batches))
 
     def __len__(self) -> int:
         return len(self.values)
@@ -106,7 +109,17 @@ class Data:
     @cached_property
     def points(self) -> Points:
         """The angles of the samples in use."""
-        return Points(self.samples.angles[self.sampled.index])
+        return Points(self._angles(self.sampled.index))
+
+    def _angles(self, index: Ints | slice) -> Floats:
+        angles, even = self.samples.angles[index].copy(), list(self.samples.domain.even)
+        if self.stretched:
+            angles[:, even] = intervals.stretched(angles[:, even])
+        return angles
+
+    def stretch(self) -> Data:
+        data = replace(self, stretched=True)
+        return replace(data, nyquist=_nyquist(self.samples, data._angles(slice(None))))
 
     @cached_property
     def nodes(self) -> Floats:
@@ -205,9 +218,9 @@ def _originals(samples: Samples) -> Ints:
     return np.flatnonzero(keep)
 
 
-def _nyquist(samples: Samples) -> Floats:
+def _nyquist(samples: Samples, points: Floats) -> Floats:
     limits = np.full(samples.q, np.inf)
-    for j, angles in enumerate(samples.angles.T):
+    for j, angles in enumerate(points.T):
         turns = np.unique(angles) / TAU
         steps = np.diff(turns, append=turns[0] + 1)
         steps = steps[steps > 1 / FEW_ROWS**3]
@@ -215,6 +228,8 @@ def _nyquist(samples: Samples) -> Floats:
         places = (turns - turns[0]) * nodes
         if j not in samples.domain.even and np.abs(places - np.rint(places)).max() < OFF_GRID:
             limits[j] = nodes / 2
-        elif samples.q > 1 and 2 * len(steps) <= len(samples):  # lines at uneven steps
+        elif np.ptp(steps[:-1] if steps[1:].size else 0) < OFF_GRID / nodes or (
+            samples.q > 1 and 2 * len(steps) <= len(samples)
+        ):  # part of a grid, or lines at uneven steps
             limits[j] = 1 / (2 * np.median(steps))
     return limits + (np.inf if samples.observations else 0)  # which can tell aliases apart

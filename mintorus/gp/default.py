@@ -16,6 +16,7 @@ from mintorus.gp.envelope import envelope_of
 from mintorus.gp.groups import Group, Reflection
 from mintorus.gp.model import Centre, Context, Model, Term
 from mintorus.gp.noise import WhiteNoise, propose_noise
+from mintorus.gp.optimise import maximise
 from mintorus.gp.outliers import reweighted, suspects, without_them_is_likelier
 from mintorus.gp.posterior import Posterior, largest_size
 from mintorus.gp.pursuit import (
@@ -25,7 +26,7 @@ from mintorus.gp.pursuit import (
     propose_remainder,
 )
 from mintorus.gp.record.survey import Survey, below_nyquist
-from mintorus.gp.selection import FIRST_WORK, Proposer, Search, select
+from mintorus.gp.selection import FIRST_ROWS, FIRST_WORK, RIVALRY, Proposer, Search, select
 from mintorus.gp.symmetries import propose_symmetries
 from mintorus.gp.waves import Constant, Lines, Stationary, Tabulated
 from mintorus.runtime.arrays import Ints, as_floats
@@ -40,6 +41,7 @@ Prior = Callable[[Ints], ArrayLike]
 
 UNSHRUNK = 1e6  # the variance of listed frequencies, whose fit is plain least squares
 REWEIGHTINGS = 3
+MOST_STRETCHED = 2  # intervals; with more, the Chebyshev series of their cosines are too long
 POLISHING_WORK = 3e9  # a survey's parameters need refining only where the rows are few
 
 
@@ -113,6 +115,7 @@ def _search(data: Data, assumed: Assumptions) -> Search:
     survey = Survey.of(data, assumed.trend)
     if survey.is_one_clock:
         return _along_one_clock(survey, assumed)
+    data = _with_likelier_waves(data, assumed)
     model = survey.added_to(first_model(data, assumed))
     data = below_nyquist(data, model)
     proposers = [*default_proposers(model, data, assumed), *survey.proposers]
@@ -121,6 +124,22 @@ def _search(data: Data, assumed: Assumptions) -> Search:
         found = Search(reweighted(found.best.model, data, found.best), data, found.work)
         found.climb(proposers)
     return found
+
+
+def _with_likelier_waves(data: Data, assumed: Assumptions) -> Data:
+    """On intervals: cosines of x, unless the function is so smooth that Chebyshev's do better."""
+    samples = data.samples
+    given = assumed.space or assumed.prior or samples.observations
+    if given or not 0 < len(samples.domain.even) <= MOST_STRETCHED:
+        return data
+
+    def evidence(each: Data) -> float:
+        start = Posterior(first_model(each, assumed), each.thinned(FIRST_ROWS // 3))
+        return maximise(start, FIRST_WORK / 10)[0].evidence
+
+    stretched = data.stretch()
+    with blas_threads():
+        return data if evidence(data) > evidence(stretched) + RIVALRY else stretched
 
 
 def _along_one_clock(survey: Survey, assumed: Assumptions) -> Search:
@@ -176,8 +195,7 @@ def first_model(data: Data, assumed: Assumptions) -> Model:
         terms = [Tabulated.free(modes, group, UNSHRUNK)]
     elif modes is None or len(modes):
         start = envelope_of(domain.q, domain.even).start
-        tapered = space is None or space.degree is not None
-        term = Stationary(start, domain.q, domain.even, group, modes, tapered)
+        term = Stationary(start, domain.q, domain.even, group, modes)
         logs = term.columns(
             Context(data, -10, largest_size(data), model.centre.parameters)
         ).log_variances

@@ -9,8 +9,8 @@ from mintorus.gp.data import Data
 from mintorus.gp.model import Columns
 from mintorus.linalg.least_squares import LARGEST_DENSE_WORK
 from mintorus.linalg.operators import Augmented, Dense, Mapped, Operator
-from mintorus.runtime.arrays import Floats, Ints
-from mintorus.torus.frequencies import Space, unique_modes
+from mintorus.runtime.arrays import Floats
+from mintorus.torus.frequencies import Space, coefficient_places
 
 
 def design(data: Data, columns: Sequence[Columns]) -> Operator:
@@ -44,16 +44,13 @@ def evaluated(data: Data, space: Space, coefficients: Floats) -> Floats:
     return np.column_stack([operator.forward(each) for each in coefficients.T])
 
 
-def joined(
-    columns: Sequence[Columns], space: Space | None = None
-) -> tuple[Space, sparse.csr_array]:
+def joined(columns: Sequence[Columns]) -> tuple[Space, sparse.csr_array]:
     """A space for all the terms, and the map from their weights to its coefficients.
 
-    Side terms map to zero. Whatever lies outside a given `space` is dropped.
+    Side terms map to zero.
     """
-    if space is None:
-        spaces = [each.space for each in columns if each.space is not None]
-        space = Space(np.vstack([each.modes for each in spaces]), spaces[0].even)
+    spaces = [each.space for each in columns if each.space is not None]
+    space = Space(np.vstack([each.modes for each in spaces]), spaces[0].even)
     blocks = []
     for each in columns:
         if each.space is None:
@@ -69,11 +66,3 @@ def embedding(part: Space, whole: Space) -> sparse.csr_array:
     targets = coefficient_places(whole, part.modes).ravel()[part.slots]
     (kept,) = np.nonzero(targets >= 0)
     return sparse.csr_array((np.ones(len(kept)), (targets[kept], kept)), (whole.size, part.size))
-
-
-def coefficient_places(space: Space, modes: Ints) -> Ints:
-    """Where the cosine and the sine of each canonical mode stand in `space`, or -1."""
-    distinct, place = unique_modes(np.vstack([space.modes, modes]))
-    table = np.full((len(distinct), 2), -1)
-    table[place[space.slots // 2], space.slots % 2] = np.arange(space.size)
-    return table[place[len(space.modes) :]]

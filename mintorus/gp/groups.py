@@ -78,20 +78,19 @@ class Group:
         return allowed
 
     def basis(
-        self, modes: Ints, even: tuple[int, ...], centre: Floats, tapered: bool = False
+        self, modes: Ints, even: tuple[int, ...], centre: Floats
     ) -> tuple[Space, csr_array | None, Ints]:
         """A space, a basis of the symmetric polynomials in it, and the mode of each of those.
 
         There is a cosine and a sine for each of `modes` that leads its orbit, unless they cancel.
-        If `tapered`, T_k(x) on an interval gives way to (1 - x^2) T_{k-2}(x).
         """
         allowed = self.allows(modes)
         modes = modes[allowed] if allowed.any() else 0 * modes[:1]
-        if not (self.reflections or (tapered and even)):
+        if not self.reflections:
             space = Space(modes, even)
             return space, None, space.frequencies
         q = modes.shape[1]
-        elements = self.elements or {tuple(map(tuple, np.eye(q, dtype=int).tolist())): 1}
+        elements = self.elements
         signs = np.array(list(elements.values()))[:, None]
         flat, conjugates = canonical((modes @ np.array(list(elements))).reshape(-1, q), even)
         images, conjugates = flat.reshape(len(signs), -1, q), conjugates.reshape(len(signs), -1)
@@ -105,13 +104,6 @@ class Group:
         leader, phase = np.nonzero(leads[:, None] & (own != 0))
         amplitudes = amplitudes[:, leader, phase] / np.sqrt(len(signs) * np.abs(own[leader, phase]))
         images = images[:, leader]
-        for j in even if tapered else ():
-            steps = np.multiply.outer([0, 2, 4], np.eye(q, dtype=int)[j])[:, None, None]
-            high = images[..., j] >= 2
-            factors = np.where(high, np.c_[[1, -2, 1]][..., None] / 4, np.c_[[1, 0, 0]][..., None])
-            amplitudes = (factors * amplitudes).reshape(-1, len(leader))
-            images = (images - steps * high[..., None]).reshape(-1, len(leader), q)
-            images[..., j] = np.abs(images[..., j])
         entries = np.nonzero(amplitudes)
         images, amplitudes = images[entries], amplitudes[entries]
         amplitudes = amplitudes * np.exp(-1j * (images @ centre))

@@ -23,7 +23,8 @@ class Inference:
     """The best `model`, and its `rivals` with their log odds against it.
 
     `leave_one_out` is the root mean square of such errors, in the user's y. `outliers` index the
-    samples; those `ignored` played no part in the fit. An odd function's data are not `centred`.
+    samples; those `ignored` played no part in the fit. An odd function's data are not `centred`;
+    `stretched` is as in `Data`.
     """
 
     model: Model
@@ -32,6 +33,7 @@ class Inference:
     outliers: tuple[int, ...]
     ignored: tuple[int, ...] = ()
     centred: bool = True
+    stretched: bool = False
 
     def suffices(self, samples: Samples) -> bool:
         return len(samples) >= FEWEST_SAMPLES
@@ -40,7 +42,8 @@ class Inference:
         """The posterior, built again from the samples."""
         if not self.suffices(samples):
             raise InputError(f"Error bars need at least {FEWEST_SAMPLES} samples.")
-        data = below_nyquist(Data.of(samples, self.ignored, self.centred), self.model)
+        data = Data.of(samples, self.ignored, self.centred)
+        data = below_nyquist(data.stretch() if self.stretched else data, self.model)
         return Predictive(data, self.model, self.rivals)
 
     def to_dict(self) -> dict[str, Any]:
@@ -51,6 +54,7 @@ class Inference:
             "outliers": list(self.outliers),
             "ignored": list(self.ignored),
             "centred": self.centred,
+            "stretched": self.stretched,
         }
 
     @classmethod
@@ -62,4 +66,12 @@ class Inference:
             return cls(read_version_1(domain, record), (), error, outliers, (), centred)
         rivals = [(float(r["log_odds"]), read_model(domain, r["model"])) for r in record["rivals"]]
         model, ignored = read_model(domain, record["model"]), tuple(map(int, record["ignored"]))
-        return cls(model, tuple(rivals), error, outliers, ignored, bool(record["centred"]))
+        return cls(
+            model,
+            tuple(rivals),
+            error,
+            outliers,
+            ignored,
+            bool(record["centred"]),
+            bool(record["stretched"]),
+        )

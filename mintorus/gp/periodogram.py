@@ -4,11 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mintorus.gp.design import coefficient_places
 from mintorus.gp.posterior import Posterior
 from mintorus.runtime.arrays import Floats, Ints
 from mintorus.torus.evaluation import Evaluation
-from mintorus.torus.frequencies import Space, ellipsoid, unique_modes
+from mintorus.torus.frequencies import Space, coefficient_places, ellipsoid, unique_modes
 from mintorus.torus.transforms import Points
 
 MOST_SCANNED = 100_000  # coefficients

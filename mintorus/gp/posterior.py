@@ -6,9 +6,11 @@ from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from mintorus.gp.data import Data
-from mintorus.gp.design import design
+from mintorus.gp.design import design, joined
+from mintorus.gp.intervals import as_chebyshev
 from mintorus.gp.model import Context, Model
 from mintorus.linalg.dual import Dual
 from mintorus.linalg.least_squares import least_squares
@@ -82,6 +84,17 @@ class Posterior:
         relative = self.derivatives.information * np.outer(deviations, deviations)
         occam = np.linalg.slogdet(relative)[1] / 2
         return self.objective - float(occam) - len(self.data) * math.log(self.data.scale)
+
+    def polynomials(self) -> tuple[Space, csr_array]:
+        """A space, and the coefficients in it of every column."""
+        space, basis = joined(self.columns)
+        if not self.data.stretched:
+            return space, basis
+        # So closely that the error is lost in the noise, even summed over all rows.
+        sizes = np.sqrt(self.prior + self.weights**2)
+        return as_chebyshev(
+            space, basis, sizes * np.sqrt(np.sum(1 / self.solver.noise)) / NEGLIGIBLE
+        )
 
     @cached_property
     def resolution(self) -> Floats:

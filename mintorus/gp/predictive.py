@@ -16,7 +16,7 @@ from scipy.special import logsumexp, ndtr, ndtri
 from mintorus.gp import discrepancy
 from mintorus.gp.calibration import Calibration
 from mintorus.gp.data import Data
-from mintorus.gp.design import embedding, joined
+from mintorus.gp.design import embedding
 from mintorus.gp.model import Columns, Context, Model, Term
 from mintorus.gp.posterior import Posterior
 from mintorus.gp.record.terms import SideTerm, Spectrum
@@ -66,7 +66,7 @@ class Member:
 
     def __init__(self, posterior: Posterior) -> None:
         self.posterior, self.data = posterior, posterior.data
-        self.space, self.basis = joined(posterior.columns)
+        self.space, self.basis = posterior.polynomials()
         self.noise = self.data.scale**2 * posterior.model.noise.of_new_sample(self.data)
 
     def coefficients(self, weights: Floats) -> Floats:

@@ -11,7 +11,6 @@ import numpy as np
 
 from mintorus.gp import features
 from mintorus.gp.data import FEW_ROWS, LEAST_NOISE, Data
-from mintorus.gp.design import coefficient_places
 from mintorus.gp.features import JUMP, KINK, NARROWEST, PEAK, Feature
 from mintorus.gp.groups import Group
 from mintorus.gp.model import Context, Model, Proposal
@@ -20,7 +19,7 @@ from mintorus.gp.periodogram import multipliers, periodogram, precision
 from mintorus.gp.posterior import Posterior
 from mintorus.gp.waves import Lines, Stationary, line_costs
 from mintorus.runtime.arrays import TAU, Floats, Ints
-from mintorus.torus.frequencies import Space
+from mintorus.torus.frequencies import Space, coefficient_places
 
 SHORTLIST = 24  # candidates of each kind that are weighed exactly
 MOST_ADDED = 12  # at once

@@ -9,12 +9,11 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from mintorus.gp.design import coefficient_places
 from mintorus.gp.envelope import Envelope, envelope_of
 from mintorus.gp.groups import Group
 from mintorus.gp.model import LEVEL_DEVIATION, Columns, Context, Term
 from mintorus.runtime.arrays import Floats, Ints
-from mintorus.torus.frequencies import Space
+from mintorus.torus.frequencies import Space, coefficient_places
 
 SPLINE_DECAY = 4.0  # a cubic spline is the best guess when variances fall as k^-4
 SYMMETRY_COST = 2.0  # odds of about 1 to 7 for each symmetry
@@ -36,7 +35,6 @@ class Stationary(Term):
     even: tuple[int, ...]
     group: Group = field(default_factory=Group)
     modes: Ints | None = None
-    tapered: bool = True
 
     @property
     def envelope(self) -> Envelope:
@@ -71,7 +69,7 @@ class Stationary(Term):
 
     def columns(self, context: Context) -> Columns:
         modes = self._modes(context)
-        space, basis, modes = self.group.basis(modes, self.even, context.centre, self.tapered)
+        space, basis, modes = self.group.basis(modes, self.even, context.centre)
         past = np.maximum(np.abs(modes) / context.data.nyquist, 1)
         capped = past.max(initial=1) > 1
 

@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 
 from mintorus.gp import diagnostics
 from mintorus.gp.default import Assumptions, search, with_room
-from mintorus.gp.design import joined
+from mintorus.gp.design import embedding
 from mintorus.gp.findings import symmetries
 from mintorus.gp.inference import Inference
 from mintorus.gp.outliers import unusual_rows
@@ -46,7 +46,9 @@ def choose_weights(samples: Samples, assumed: Assumptions, bounds: list[float | 
             diagnostics.require_determined(best)
         outliers = tuple(sorted([*unusual_rows(best), *ignored]))
         error = diagnostics.leave_one_out(best)
-        inference = Inference(best.model, rivals, error, outliers, ignored, assumed.sign >= 0)
+        inference = Inference(
+            best.model, rivals, error, outliers, ignored, assumed.sign >= 0, data.stretched
+        )
         findings = diagnostics.noise_findings(best) | {
             "symmetries": symmetries(best, rivals, assumed)
         }
@@ -67,7 +69,9 @@ def choose_weights(samples: Samples, assumed: Assumptions, bounds: list[float | 
 def _polynomials(
     posterior: Posterior, assumed: Assumptions
 ) -> tuple[Space, csr_array, Floats, record.System | None]:
-    space, basis = joined(posterior.columns, assumed.space or _space(posterior, assumed))
+    used, basis = posterior.polynomials()
+    space = assumed.space or _with_degree(used, assumed)
+    basis = embedding(used, space) @ basis
     variances = posterior.data.scale**2 * posterior.prior
     for term, span in zip(posterior.model.terms, posterior.spans, strict=True):
         if isinstance(term, Constant):
@@ -80,9 +84,7 @@ def _polynomials(
     return space, basis[:, order], variances[order], system
 
 
-def _space(posterior: Posterior, assumed: Assumptions) -> Space:
-    """Every mode in use, with the least degree N_j of each input for which every |k_j| < N_j."""
-    modes = np.vstack([each.space.modes for each in posterior.columns if each.space])
-    degree = tuple((np.abs(modes).max(axis=0) + 1).tolist())
-    even = posterior.data.samples.domain.even
-    return Space(modes, even, assumed.parity, degree[0] if len(degree) == 1 else degree)
+def _with_degree(space: Space, assumed: Assumptions) -> Space:
+    """`space`, with the least degree N_j of each input for which every |k_j| < N_j."""
+    degree = tuple(n + 1 for n in space.extent)
+    return Space(space.modes, space.even, assumed.parity, degree[0] if len(degree) == 1 else degree)

@@ -250,3 +250,11 @@ def read_frequencies(frequencies: Any, q: int) -> Ints:
     require_within(np.abs(modes).max(), MAX_DEGREE, "cycles per period", "List lower ones.")
     require_within(2 * len(modes), MAX_COEFFICIENTS, "coefficients", "List fewer `frequencies`.")
     return modes.astype(int)
+
+
+def coefficient_places(space: Space, modes: Ints) -> Ints:
+    """Where the cosine and the sine of each canonical mode stand in `space`, or -1."""
+    distinct, place = unique_modes(np.vstack([space.modes, modes]))
+    table = np.full((len(distinct), 2), -1)
+    table[place[space.slots // 2], space.slots % 2] = np.arange(space.size)
+    return table[place[len(space.modes) :]]
