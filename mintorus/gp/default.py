@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from mintorus.errors import InputError
 from mintorus.gp.data import Data
 from mintorus.gp.envelope import envelope_of
+from mintorus.gp.feature_search import propose_features
 from mintorus.gp.groups import Group, Reflection
 from mintorus.gp.model import Centre, Context, Model, Term
 from mintorus.gp.noise import WhiteNoise, propose_noise
@@ -20,7 +21,6 @@ from mintorus.gp.optimise import maximise
 from mintorus.gp.outliers import reweighted, suspects, without_them_is_likelier
 from mintorus.gp.posterior import Posterior, largest_size
 from mintorus.gp.pursuit import (
-    propose_features,
     propose_lines,
     propose_lines_alone,
     propose_remainder,

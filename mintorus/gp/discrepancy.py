@@ -15,16 +15,16 @@ from mintorus.gp.groups import Group
 from mintorus.gp.posterior import Posterior
 from mintorus.gp.waves import Lines, Stationary
 
-CHANCE = 0.2
+CHANCE = 0.25
 INFLATION = 9.0  # of the variance of every weight
 # A tail is added, and the noise raised, until each takes up this many degrees of freedom.
-JUST_VISIBLE = 2.0
+JUST_VISIBLE = 2.5
 MOST_NOISE = 0.1  # of the data's variance
 MOST_TRIALS = 5
 
 
 def rougher(best: Posterior) -> Posterior:
-    """The posterior with larger variances, and a power-law tail and noise that the data barely see."""
+    """With larger variances, and with a power-law tail and noise that the data barely see."""
     model, data, domain = best.model, best.data, best.data.samples.domain
     waves = [term for term in model.terms if isinstance(term, Stationary | Lines)]
     if not (waves and best.formed):

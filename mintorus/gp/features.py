@@ -44,12 +44,9 @@ class Feature(Term):
     group: Group = field(default_factory=Group)
 
     @classmethod
-    def at(
-        cls, order: int, anchor: float, gap: float, width: float, size: float, group: Group
-    ) -> Feature:
-        """A first guess, with a leading weight of this `size`."""
-        start = [2 * math.log(size), -3.0, 2.0, 1.0, 0.0, math.log(width), -4.0]
-        return cls(np.array(start), order, anchor, gap, group)
+    def at(cls, order: int, anchor: float, gap: float, width: float, group: Group) -> Feature:
+        """A first guess, of unit size."""
+        return cls(np.array([0, -3, 2, 1, 0, math.log(width), -3]), order, anchor, gap, group)
 
     @property
     def cost(self) -> float:
@@ -59,8 +56,8 @@ class Feature(Term):
         if self.order == PEAK:
             place, width = (self.parameters[4], 2.5), (math.log(0.12), 1.0)
         else:
-            place, width = (0.0, self.gap / 2), (math.log(self.gap / 20), 2.0)
-        table = [(0.0, 3.0), (-2.0, 4.0), (2.0, 1.5), (0.0, 4.0), place, width, (-3.0, 3.0)]
+            place, width = (0.0, self.gap / 2), (math.log(self.gap / 10), 2.0)
+        table = [(0.0, 2.5), (-3.0, 3.5), (2.0, 1.5), (0.0, 4.0), place, width, (-3.0, 3.0)]
         means, deviations = np.transpose(table)
         return means, deviations
 
@@ -75,7 +72,8 @@ class Feature(Term):
 
     def columns(self, context: Context) -> Columns:
         data, shape = context.data, self.parameters[4:]
-        gap = min(gap_at(data, self.position(context.centre)), self.gap)
+        gap = spacing_at(data, self.position(context.centre))
+        gap = gap if self.order == PEAK else min(gap, self.gap)
         least, (width, tails) = max(NARROWEST[self.order] * gap, 6 / HIGHEST), np.exp(shape[1:])
         fall = min(max(2 - context.floor / 2, 10), 22)  # of the spectrum's logarithm, at its end
         top = min(math.sqrt(2 * fall + tails * fall**2) / width, math.sqrt(2 * fall) / least)
@@ -131,11 +129,10 @@ def symmetrised(space: Space, amplitudes: Complexes, group: Group, centre: Float
     return amplitudes.conj().view(float)[:, space.slot_index].T
 
 
-def gap_at(data: Data, angle: float) -> float:
-    """The distance between the samples on either side of `angle`."""
+def spacing_at(data: Data, angle: float) -> float:
+    """The distance between samples near `angle`. It is each gap's length at that gap's middle."""
     nodes = data.nodes
-    after = np.searchsorted(nodes, angle % TAU).clip(1, len(nodes) - 1)
-    return float(nodes[after] - nodes[after - 1])
+    return float(np.interp(angle % TAU, (nodes[1:] + nodes[:-1]) / 2, np.diff(nodes)))
 
 
 def up_to(top: float, even: tuple[int, ...]) -> Space:

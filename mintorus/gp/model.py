@@ -196,8 +196,12 @@ class Model:
 
 
 class Proposal(NamedTuple):
-    """A model worth trying, and about how much evidence it would `gain`. `key` names the change."""
+    """A model worth trying, and about how much evidence it would `gain`. `key` names the change.
+
+    One that `competes` is tried even after another from the same proposer has been taken.
+    """
 
     gain: float
     key: Hashable
     model: Model
+    competes: bool = False

@@ -1,32 +1,26 @@
-"""Lines and local features that a posterior suggests, by forward selection among candidates."""
+"""Lines that a posterior suggests, by forward selection among candidates."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from mintorus.gp import features
-from mintorus.gp.data import FEW_ROWS, LEAST_NOISE, Data
-from mintorus.gp.features import JUMP, KINK, NARROWEST, PEAK, Feature
+from mintorus.gp.data import FEW_ROWS, LEAST_NOISE
 from mintorus.gp.groups import Group
 from mintorus.gp.model import Context, Model, Proposal
 from mintorus.gp.noise import FIRST_JITTER
 from mintorus.gp.periodogram import multipliers, periodogram, precision
 from mintorus.gp.posterior import Posterior
 from mintorus.gp.waves import Lines, Stationary, line_costs
-from mintorus.runtime.arrays import TAU, Floats, Ints
+from mintorus.runtime.arrays import Floats, Ints
 from mintorus.torus.frequencies import Space, coefficient_places
 
 SHORTLIST = 24  # candidates of each kind that are weighed exactly
 MOST_ADDED = 12  # at once
 MOST_ROWS = 10_000
-PEAK_WIDTHS = (0.03, 0.06, 0.12, 0.25)  # radians
-# A feature that is much weaker than the first may only patch its shape, which is yet to be fitted.
-LEAST_FEATURE = 0.15
 DEPENDENT = 1e-9  # a candidate with no more than this share of its length left is no new direction
 
 
@@ -126,7 +120,7 @@ def propose_lines_alone(posterior: Posterior, first: Model, group: Group) -> Ite
         white = Posterior(
             Model(others, first.noise.scaled(1 / FIRST_JITTER), first.centre), posterior.data
         )
-        for gain, _, model in propose_lines(white, group, waves[0].modes):
+        for gain, _, model, _ in propose_lines(white, group, waves[0].modes):
             yield Proposal(white.objective + gain - posterior.objective, "alone", model)
 
 
@@ -149,90 +143,3 @@ def propose_remainder(posterior: Posterior, first: Model) -> Iterator[Proposal]:
             / np.exp(columns.log_variances[order][gains.argmax() // 2])
         )
         yield Proposal(gains.max() - 4, "remainder", model.plus(term.scaled(level)))
-
-
-def propose_features(posterior: Posterior, stated: Group) -> Iterator[Proposal]:
-    """Models with more peaks, jumps and kinks, near the samples that are predicted worst."""
-    data, model = posterior.data, posterior.model
-    scores, count = np.abs(posterior.scores), len(data.sampled)
-    if data.samples.q > 1 or not posterior.formed or scores.max() ** 2 < min(count / 8, 10):
-        return
-    groups = {stated} | {term.group for term in model.terms if isinstance(term, Stationary)}
-    for group in sorted(groups, key=bool):
-        candidates = _candidates(data, scores, group, model.centre.parameters)
-        space = features.up_to(min(6 * count, features.HIGHEST / 2), data.samples.domain.even)
-        amplitudes = np.vstack([_pair(each, space.modes[:, 0]) for each in candidates])
-        basis = features.symmetrised(space, amplitudes, group, model.centre.parameters)
-        costs = np.array([each.cost + 2 for each in candidates])
-        pairs = data.operator(space).rows() @ basis
-        if posterior.one_minus_leverage.mean() > 0.5:  # in noise, one wild row is no feature
-            wild = np.arange(len(data))[:, None] == np.repeat(np.argsort(-scores)[:SHORTLIST], 2)
-            pairs, costs = np.c_[pairs, wild], np.r_[costs, np.zeros(wild.shape[1] // 2)]
-        found = forward_selection(posterior, pairs, costs, LEAST_FEATURE)
-        chosen = zip(found.chosen, found.weights, strict=True) if found else ()
-        added = [_shaped(candidates[i], w) for i, w in chosen if i < len(candidates)]
-        if found and added:
-            key = group, *sorted((each.order, each.anchor) for each in added)
-            yield Proposal(found.gain, key, model.scaled(found.left).plus(*added))
-    yield from _with_other_groups(model, groups)
-
-
-def _candidates(data: Data, scores: Floats, group: Group, centre: Floats) -> list[Feature]:
-    """A corner in each gap beside the worst samples, and peaks there and at those samples."""
-    nodes, origin = data.nodes, centre[0] * bool(group.reflections)
-    worst = data.points.angles[np.argsort(-scores.round(6), kind="stable")[: SHORTLIST // 2], 0]
-    places = np.searchsorted(nodes, worst - 1e-8).clip(1, len(nodes) - 2)
-    found = []
-    for anchor in (0, np.pi) if group.reflections else ():  # a mirror's own peaks
-        gap = features.gap_at(data, anchor + origin)
-        found += [Feature.at(PEAK, anchor, gap, width, 1, group) for width in PEAK_WIDTHS]
-    for after in np.unique(np.r_[places, places + 1]).tolist():
-        gap = nodes[after] - nodes[after - 1]
-        middle = nodes[after] - gap / 2 - origin
-        found.append(Feature.at(JUMP, middle, gap, gap / 20, 1, group))
-        for anchor in [middle, nodes[after] - origin][: 1 + (after in places[:6])]:
-            widths = [width for width in PEAK_WIDTHS if width > NARROWEST[PEAK] * gap]
-            found += [Feature.at(PEAK, anchor, gap, width, 1, group) for width in widths]
-    return found
-
-
-def _pair(feature: Feature, k: Ints) -> np.ndarray:
-    """The amplitudes of a peak and its slope, or of a jump and a kink."""
-    peak = feature.order == PEAK
-    width = math.exp(feature.parameters[5]) if peak else max(feature.gap / 10, 4 / k.max())
-    taper = features.kernel(k * width)
-    shapes = features.shapes(k, taper, np.array([0, 1] if peak else [-1, -2]), feature.order)
-    return shapes * taper * np.exp(-1j * k * feature.anchor)
-
-
-def _shaped(candidate: Feature, weights: Floats) -> Feature:
-    """The feature that these weights of its pair of columns describe."""
-    first, second = weights
-    order, size, offset = candidate.order, abs(first), 0.0
-    if order == JUMP and abs(first) < abs(second) * candidate.gap * 1.2:  # a kink in or by the gap
-        order, size, offset = KINK, abs(second), -first / second
-    elif order == PEAK:
-        size = math.hypot(first, second)
-    parameters = candidate.parameters.copy()
-    parameters[0] = 2 * math.log(size + DEPENDENT)
-    return replace(candidate, parameters=parameters, order=order, anchor=candidate.anchor + offset)
-
-
-def _with_other_groups(model: Model, groups: set[Group]) -> Iterator[Proposal]:
-    """The features with and without their images, which samples in a gap may not tell apart."""
-    own = [term for term in model.terms if isinstance(term, Feature)]
-    others = tuple(term for term in model.terms if not isinstance(term, Feature))
-    centre = model.centre.parameters
-    for group in sorted(groups, key=bool) if own else ():
-        moved: list[Feature] = []
-        for each in own:
-            anchor = (
-                each.position(centre) - each.parameters[4] - centre[0] * bool(group.reflections)
-            )
-            turns = math.lcm(*(repeat.order for repeat in group.repeats))
-            apart = np.array([[anchor - o.anchor, anchor + o.anchor] for o in moved]).reshape(-1, 2)
-            apart = apart[:, : 1 + bool(group.reflections)] * turns
-            if not (group and (np.abs((apart + np.pi) % TAU - np.pi) < turns * each.gap).any()):
-                moved.append(replace(each, anchor=anchor, group=group))
-        if any(each.group != group for each in own):
-            yield Proposal(1.0, (group, len(own)), replace(model, terms=(*others, *moved)))

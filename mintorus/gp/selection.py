@@ -54,16 +54,18 @@ class Search:
         """Try the most promising. One that failed must promise more than it did then."""
         least = -DOUBT if self.work > 0 else DECISIVE * len(self.data)
         worthy = [p for p in proposals if p.gain > max(tried.get(p.key, -math.inf) + DOUBT, least)]
-        for proposal in sorted(worthy, key=lambda each: -each.gain)[:MOST_FAILURES]:
+        worthy, before = sorted(worthy, key=lambda each: -each.gain)[:MOST_FAILURES], self.best
+        for proposal in worthy:
+            close = proposal.competes and proposal.gain > worthy[0].gain / 3
+            if self.best is not before and not close:
+                continue
             tried[proposal.key], to_beat = proposal.gain, self.best.evidence
             trial = self._maximised(Posterior(proposal.model, self.data), to_beat)
             if trial.evidence > to_beat - RIVALRY:
-                trial = self._pruned(trial, self.best)
-            if _explanation(trial) != _explanation(self.best):
+                trial = self._pruned(trial, before)
+            if _explanation(trial) != _explanation(self.best) or proposal.competes:
                 self.best = self._winner(self.best, trial)
-                if self.best is trial:
-                    return True
-        return False
+        return self.best is not before
 
     def _winner(self, *pair: Posterior) -> Posterior:
         """The likelier of two. The other is remembered."""

@@ -103,13 +103,14 @@ def test_a_high_harmonic_is_found_beside_interval_inputs():
 
 def test_the_ends_of_an_interval_are_as_good_as_its_middle():
     def f(x):
-        return np.log(0.01 + np.sinc(x[:, 1] / 14) ** 2 * (1.2 + np.cos(r(2 * x[:, 0]))))
+        return np.log(1e-4 + np.cos(r(2.1 * x[:, 1])) ** 2 * (1.2 + np.cos(r(2 * x[:, 0]))))
 
-    x = np.array([(a, b) for a in range(0, 360, 30) for b in range(0, 91, 2)], float)
+    x = np.array([(a, b) for a in range(0, 360, 45) for b in range(0, 91, 2)], float)
     found = fit(x, f(x), [360, "0:90"])
-    ends = np.array([(45, 0.5), (45, 1), (100, 89), (100, 89.5)])
+    ends = np.array([(45, 0.5), (45, 1), (90, 89), (90, 89.5)])
     assert np.abs(found(ends) - f(ends)).max() < 0.03
-    assert found.estimate(mt.Values(ends)).standard_error.max() < 0.2
+    middle = found.estimate(mt.Values([45, 21])).standard_error
+    assert found.estimate(mt.Values(ends)).standard_error.max() < 1.5 * middle
 
 
 def test_a_jump_stays_where_it_is():

@@ -1,0 +1,124 @@
+"""Peaks, jumps and kinks that a posterior suggests, near the samples that it predicts worst."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from mintorus.gp import features
+from mintorus.gp.data import Data
+from mintorus.gp.features import JUMP, KINK, NARROWEST, PEAK, Feature
+from mintorus.gp.groups import Group
+from mintorus.gp.model import Model, Proposal
+from mintorus.gp.posterior import Posterior
+from mintorus.gp.pursuit import DEPENDENT, SHORTLIST, forward_selection
+from mintorus.gp.waves import Stationary
+from mintorus.runtime.arrays import TAU, Complexes, Floats, Ints
+
+WIDTHS = (0.03, 0.06, 0.12, 0.25)  # radians, of the candidates that are not sharp
+# A feature that is much weaker than the first may only patch its shape, which is yet to be fitted.
+LEAST_SHARE = 0.15
+SHAPE_COST = 2.0  # about what fitting a feature's position and width costs in evidence
+
+
+def propose_features(posterior: Posterior, stated: Group) -> Iterator[Proposal]:
+    """Models with more corners, or more peaks, with and without their images. They compete."""
+    data, model = posterior.data, posterior.model
+    if data.samples.q > 1 or not posterior.formed:
+        return
+    groups = {stated} | {term.group for term in model.terms if isinstance(term, Stationary)}
+    ordered = sorted(
+        groups, key=lambda group: (len(group.reflections + group.repeats), repr(group))
+    )
+    yield from _regrouped(model, ordered)
+    scores, centre = np.abs(posterior.scores), model.centre.parameters
+    if scores.max() ** 2 < min(len(scores) / 10, 10):  # none is predicted badly
+        return
+    worst = np.argsort(-scores.round(6), kind="stable")[:SHORTLIST]
+    # In noise, one wild row is no feature. Such rows are candidates too, which are never added.
+    noisy = posterior.one_minus_leverage.mean() > 0.5
+    wild = np.arange(len(data))[:, None] == np.repeat(worst, 2 * noisy)
+    space = features.up_to(min(6 * len(scores), features.HIGHEST / 2), data.samples.domain.even)
+    rows = data.operator(space).rows()
+    for group in dict.fromkeys([ordered[0], ordered[-1]]):
+        for order in JUMP, PEAK:
+            candidates = list(_candidates(data, worst[: SHORTLIST // 2], order, group, centre))
+            if not candidates:
+                continue
+            amplitudes = np.vstack([_pair(each, space.modes[:, 0]) for each in candidates])
+            pairs = np.c_[rows @ features.symmetrised(space, amplitudes, group, centre), wild]
+            costs = np.r_[
+                [each.cost + SHAPE_COST for each in candidates], np.zeros(wild.shape[1] // 2)
+            ]
+            found = forward_selection(posterior, pairs, costs, LEAST_SHARE)
+            chosen = zip(found.chosen, found.weights, strict=True) if found else ()
+            added = [_shaped(candidates[i], w) for i, w in chosen if i < len(candidates)]
+            if found and added:
+                key = group, *sorted((each.order, round(each.anchor, 2)) for each in added)
+                yield Proposal(
+                    found.gain, key, model.scaled(found.left).plus(*added), competes=True
+                )
+
+
+def _candidates(
+    data: Data, rows: Ints, order: int, group: Group, centre: Floats
+) -> Iterator[Feature]:
+    """In each gap beside these rows, at the first few of them, and on a mirror."""
+    nodes, origin = data.nodes, centre[0] * bool(group.reflections)
+    places = np.searchsorted(nodes, data.points.angles[rows, 0] - 1e-8).clip(1, len(nodes) - 2)
+    after = np.unique(np.r_[places, places + 1])
+    middles, gaps = (nodes[after] + nodes[after - 1]) / 2, nodes[after] - nodes[after - 1]
+    if order == JUMP:
+        for middle, gap in zip(middles, gaps, strict=True):
+            yield Feature.at(JUMP, middle - origin, gap, gap / 10, group)
+    on_mirror = [origin, origin + np.pi] if group.reflections else []
+    for place in [*middles[:: 1 + (order == JUMP)], *nodes[places[:6]], *on_mirror]:
+        gap = features.spacing_at(data, place)
+        for width in (width for width in WIDTHS if width > NARROWEST[PEAK] * gap):
+            yield Feature.at(order, place - origin, max(gap, width), width, group)
+
+
+def _pair(feature: Feature, k: Ints) -> Complexes:
+    """The amplitudes of a peak and its slope; or of a jump and a kink, or a wide one's shift."""
+    width = max(math.exp(feature.parameters[5]), 4 / k.max())
+    orders = [0, 1] if feature.order == PEAK else [-1, -2] if _is_sharp(feature) else [-1, 0]
+    taper = features.kernel(k * width)
+    shapes = features.shapes(k, taper, np.array(orders), feature.order)
+    return shapes * taper * np.exp(-1j * k * feature.anchor)
+
+
+def _is_sharp(candidate: Feature) -> bool:
+    return math.exp(candidate.parameters[5]) < NARROWEST[JUMP] * candidate.gap
+
+
+def _shaped(candidate: Feature, weights: Floats) -> Feature:
+    """The feature that these weights of its pair of columns describe."""
+    first, second = weights
+    order, size, offset = candidate.order, math.hypot(first, second), 0.0
+    if _is_sharp(candidate):
+        size = abs(first)
+        if size < abs(second) * candidate.gap * 1.2:  # a kink in the gap, or beside it
+            order, size, offset = KINK, abs(second), -first / second
+    parameters = candidate.parameters.copy()
+    parameters[0] = 2 * math.log(size + DEPENDENT)
+    return replace(candidate, parameters=parameters, order=order, anchor=candidate.anchor + offset)
+
+
+def _regrouped(model: Model, groups: list[Group]) -> Iterator[Proposal]:
+    """The features with and without their images, which samples in a gap may not tell apart."""
+    own = [term for term in model.terms if isinstance(term, Feature)]
+    others = tuple(term for term in model.terms if not isinstance(term, Feature))
+    centre = model.centre.parameters
+    for group in (group for group in groups if any(each.group != group for each in own)):
+        turns, mirrored = math.lcm(*(r.order for r in group.repeats)), bool(group.reflections)
+        moved: list[Feature] = []
+        for each in own:
+            anchor = each.position(centre) - each.parameters[4] - centre[0] * mirrored
+            apart = np.array([[anchor - o.anchor, anchor + o.anchor] for o in moved]).reshape(-1, 2)
+            apart = (apart[:, : 1 + mirrored] * turns + np.pi) % TAU - np.pi
+            if not (group and (np.abs(apart) < turns * each.gap).any()):  # else it is an image
+                moved.append(replace(each, anchor=anchor, group=group))
+        yield Proposal(0.0, (group, len(own)), replace(model, terms=(*others, *moved)))
