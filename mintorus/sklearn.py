@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
+import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 import mintorus as mt
-from mintorus.runtime.arrays import Floats
+from mintorus.runtime.arrays import EPS, Floats
 from mintorus.torus.dates import as_array
+
+REWEIGHTINGS = 2
+NORMAL_QUARTILE = 0.6745
 
 
 class TorusRegressor(RegressorMixin, BaseEstimator):
@@ -30,6 +36,7 @@ class TorusRegressor(RegressorMixin, BaseEstimator):
         degree: Any = None,
         frequencies: Any = None,
         symmetry: str | None = None,
+        about: Any = None,
         noise: float | None = None,
         robust: bool = False,
         solver: str = "auto",
@@ -42,13 +49,29 @@ class TorusRegressor(RegressorMixin, BaseEstimator):
         self.degree = degree
         self.frequencies = frequencies
         self.symmetry = symmetry
+        self.about = about
         self.noise = noise
         self.robust = robust
         self.solver = solver
         self.options = options
 
-    def fit(self, X: Any, y: Any, sigma: Any = None) -> TorusRegressor:
-        """Fit to the rows of X. `sigma` is the standard deviation of each value, if it is known."""
+    def fit(self, X: Any, y: Any, sigma: Any = None, sample_weight: Any = None) -> TorusRegressor:
+        """Fit to the rows of X.
+
+        Parameters
+        ----------
+        X : array_like or DataFrame of shape (rows, inputs)
+        y : array_like of shape (rows,)
+        sigma : float or array_like, optional
+            The standard deviation of each value, in the units of y.
+        sample_weight : array_like, optional
+            In place of `sigma`: 1 / sigma^2 up to a factor, which is learned. A row of weight 0 is
+            left out.
+
+        Returns
+        -------
+        TorusRegressor
+        """
         y_name = getattr(y, "name", None)
         if _has_times(X):
             validate_data(self, X, y, skip_check_array=True)
@@ -64,15 +87,34 @@ class TorusRegressor(RegressorMixin, BaseEstimator):
             names=list(getattr(self, "feature_names_in_", [])) or None,
             y_name=y_name if isinstance(y_name, str) else None,
         )
-        names = ("degree", "frequencies", "symmetry", "noise", "solver")
+        names = ("degree", "frequencies", "symmetry", "about", "noise", "solver")
         settings: dict[str, Any] = {name: getattr(self, name) for name in names}
         settings["robust"] = self.robust or None  # other methods refuse even False
-        self.fit_ = mt.fit(samples, self.method, **settings | (self.options or {}))
+        fit = partial(mt.fit, estimator=self.method, **settings | (self.options or {}))
+        self.fit_ = (
+            fit(samples) if sample_weight is None else _weighted(fit, samples, sample_weight)
+        )
         return self
 
-    def predict(self, X: Any) -> Floats:
+    def predict(self, X: Any, return_std: bool = False) -> Floats | tuple[Floats, Floats]:
+        """Evaluate the fit.
+
+        Parameters
+        ----------
+        X : array_like or DataFrame of shape (rows, inputs)
+        return_std : bool, default False
+            Also return the standard deviation of a new observation, which includes the noise, as
+            that of scikit-learn's `BayesianRidge` does. `fit_.estimate` leaves the noise out.
+
+        Returns
+        -------
+        ndarray, or a pair of them
+        """
         points = self._points(X)
-        return self.fit_(points)
+        if not return_std:
+            return self.fit_(points)
+        noise = self.fit_.findings.get("noise_level", 0)
+        return self.fit_(points), np.hypot(self.fit_.estimate_at(points).standard_error, noise)
 
     def predict_interval(self, X: Any, level: float = 0.95) -> tuple[Floats, Floats]:
         """An estimate of where a new observation at each row of X falls."""
@@ -85,6 +127,24 @@ class TorusRegressor(RegressorMixin, BaseEstimator):
             return validate_data(self, X, dtype=float, reset=False)
         validate_data(self, X, skip_check_array=True, reset=False)
         return self.fit_.samples.domain.points(X)[0]
+
+
+def _weighted(fit: Callable[[mt.Samples], mt.Fit], samples: mt.Samples, weights: Any) -> mt.Fit:
+    """The fit with sigma = level / sqrt(weight), for the level at which the residuals agree."""
+    weights = check_array(
+        np.atleast_1d(np.asarray(weights)), ensure_2d=False, ensure_non_negative=True, dtype=float
+    )
+    if samples.sigma is not None or weights.shape != samples.y.shape or not weights.any():
+        raise mt.InputError(
+            "`sample_weight` needs one number for each row, not all zero, and no `sigma` beside it."
+        )
+    samples, weights = samples.take(np.flatnonzero(weights)), weights[weights > 0]
+    found = fit(samples)
+    for _ in range(REWEIGHTINGS if np.ptp(weights) else 0):
+        # The median, since rows of little weight pull an early fit away from the others.
+        level = np.median(np.abs(found.residuals) * np.sqrt(weights)) / NORMAL_QUARTILE
+        found = fit(samples.with_sigma(max(level, EPS * samples.scale) / np.sqrt(weights)))
+    return found
 
 
 def _has_times(X: Any) -> bool:

@@ -14,7 +14,13 @@ TABLE = pd.DataFrame(RNG.uniform(0, 360, (80, 2)), columns=["phi", "psi"])
 ENERGY = (np.cos(np.radians(3 * TABLE.phi)) + np.sin(np.radians(TABLE.psi))).rename("energy")
 
 
-@parametrize_with_checks([TorusRegressor(period=20)])
+# A weight is a precision. Rows that copy each other are not, and count once.
+UNLIKE_REPEATS = {"check_sample_weight_equivalence_on_dense_data": "copied rows count once"}
+
+
+@parametrize_with_checks(
+    [TorusRegressor(period=20)], expected_failed_checks=lambda _: UNLIKE_REPEATS
+)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
@@ -51,3 +57,23 @@ def test_dates_are_read_as_dates(form):
     assert TorusRegressor("1d").fit(X[:80], y[:80]).score(X[80:], y[80:]) > 0.9999
     with pytest.raises(mt.InputError, match="needs a unit"):
         TorusRegressor(24).fit(X, y)
+
+
+def test_weights_are_precisions_of_any_scale_and_zero_leaves_a_row_out():
+    rng = np.random.default_rng(1)
+    X, sigma = rng.uniform(0, 360, (90, 1)), np.tile([0.003, 0.5, 50], 30)
+    truth = np.exp(np.sin(np.radians(X[:, 0])))
+    y, weights = truth + sigma * rng.normal(size=90), np.where(sigma < 1, sigma**-2, 0)
+    for factor in 1, 1e-6:
+        model = TorusRegressor(360).fit(X, y, sample_weight=factor * weights)
+        assert len(model.fit_.samples) == 60 and np.abs(model.predict(X) - truth).max() < 0.02
+    with pytest.raises(mt.InputError, match="sigma"):
+        model.fit(X, y, sigma=1, sample_weight=weights)
+
+
+def test_the_standard_deviation_is_that_of_a_new_observation():
+    rng = np.random.default_rng(2)
+    X = rng.uniform(0, 360, (2300, 1))
+    y = np.cos(np.radians(X[:, 0])) + rng.normal(0, 0.2, 2300)
+    mean, std = TorusRegressor(360).fit(X[:300], y[:300]).predict(X[300:], return_std=True)
+    assert np.std((y[300:] - mean) / std) == pytest.approx(1, abs=0.08)

@@ -24,7 +24,9 @@ from mintorus.linalg.operators import Operator
 from mintorus.runtime.arrays import Floats
 from mintorus.runtime.threads import blas_threads
 from mintorus.torus.beside import Sites
+from mintorus.torus.evaluation import Evaluation, design_matrix
 from mintorus.torus.frequencies import Space
+from mintorus.torus.transforms import Points
 
 MOST_DRAWS = 16  # of the best model's parameters
 DRAWING_WORK = 1e10  # floating-point operations; with more data than that allows, they are known
@@ -159,6 +161,27 @@ class Predictive:
     @cached_property
     def calibration(self) -> Calibration:
         return Calibration(self.best.posterior)
+
+    def covariance_root(self, angles: Floats) -> Floats:
+        """M such that M M' is about the covariance of the periodic part at `angles`.
+
+        It is that of the roughest member, plus the spread of the members' means.
+        """
+        shares, members = self.mixture
+        points, last = Points(angles), members[-1]
+        means = np.array(
+            [
+                Evaluation(m.space, points).forward(m.coefficients(m.posterior.weights))
+                for m in members
+            ]
+        )
+        parts = np.array_split(angles, 1 + len(angles) * last.space.size // CHUNK_ENTRIES)
+        rows = (design_matrix(last.space, part) @ last.basis for part in parts)
+        root = np.vstack([last.posterior.solver.covariance_root(each) for each in rows])
+        return np.c_[
+            self.data.scale * np.sqrt(shares[-1]) * root,
+            (means - shares @ means).T * np.sqrt(shares),
+        ]
 
     def draws(self, count: int, rng: np.random.Generator) -> tuple[Space, Floats]:
         """A space, and the coefficients of `count` polynomials in it, one to a row."""

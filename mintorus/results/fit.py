@@ -492,7 +492,7 @@ class Fit(Result):
         k : int, default 1
             How many points, up to 1,000.
         certificate : Certificate, optional
-            Go by its error bound. Without one the prediction interval serves, and without that
+            Go by its error bound. Without one the posterior variance serves, and without that
             the distance to the nearest sample.
 
         Returns
@@ -500,9 +500,11 @@ class Fit(Result):
         ndarray
             The points in the user's units, most useful first: (k,) for one input, else (k, q).
         """
-        from mintorus.results.suggestions import suggest
+        from mintorus.results.suggestions import most_informative, suggest
 
         self.samples.domain.require_unwound("`suggest`")
+        if self.has_error_bars and not (certificate or self.certificate):
+            return most_informative(self.error_bars.predictive, k)
         return suggest(self.model, self.samples, self._uncertainty_of_part(certificate, None), k)
 
     def save(self, path: FilePath) -> None:

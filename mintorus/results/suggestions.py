@@ -1,16 +1,18 @@
 """Where to sample next.
 
 Points are chosen one at a time, each where the fit is least certain. The value at a chosen point is
-not known yet, so its effect is modelled: the uncertainty elsewhere shrinks in the same proportion
-as the distance to the nearest sample.
+not known yet, so its effect is modelled. A posterior is conditioned on it. Any other uncertainty
+shrinks in the same proportion as the distance to the nearest sample.
 """
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from mintorus.runtime import progress
-from mintorus.runtime.arrays import TAU, Floats
+from mintorus.runtime.arrays import TAU, Floats, row_squares
 from mintorus.runtime.checks import whole
 from mintorus.runtime.limits import require_within
 from mintorus.torus.geometry import PointSet, wrap
@@ -19,6 +21,9 @@ from mintorus.torus.polynomial import TrigPolynomial
 from mintorus.torus.samples import Samples
 from mintorus.torus.window import Window
 
+if TYPE_CHECKING:
+    from mintorus.gp.predictive import Predictive
+
 MOST_POINTS = 1000
 CANDIDATES, CANDIDATES_PER_POINT = 4096, 32
 ROUNDS, TRIALS = 8, 48  # of a random search about the best candidate, whose reach halves each round
@@ -26,7 +31,7 @@ ROUNDS, TRIALS = 8, 48  # of a random search about the best candidate, whose rea
 
 def suggest(model: Model, samples: Samples, uncertainty: Uncertainty | None, k: int) -> Floats:
     """The `k` points of largest `uncertainty`; without one, those furthest from the samples."""
-    require_within(whole(k, "k"), MOST_POINTS, "points to suggest", "Sample some, and fit again.")
+    _require_count(k)
     rng = np.random.default_rng(0)
     candidates = _candidates(samples.angles, max(CANDIDATES, CANDIDATES_PER_POINT * k), rng)
     spacing = TAU / len(candidates) ** (1 / samples.q)
@@ -50,7 +55,35 @@ def suggest(model: Model, samples: Samples, uncertainty: Uncertainty | None, k: 
             best = trials[np.argmax(rate(trials, before) * after)]
         chosen = np.vstack([chosen, _unmirrored(model, best)])
         distances = np.minimum(distances, _distances(model, candidates, PointSet(chosen[-1:])))
-    points = Window(samples).fold(samples.domain.from_angles(chosen))
+    return _as_points(samples, chosen)
+
+
+def most_informative(predictive: Predictive, k: int) -> Floats:
+    """The `k` points of largest posterior variance, each given samples at those before it."""
+    _require_count(k)
+    samples = predictive.data.samples
+    candidates = _candidates(samples.angles, CANDIDATES, np.random.default_rng(0))
+    for j in samples.domain.even:  # evenly in x, and at the ends
+        candidates[:, j] = np.arccos(np.clip(1.02 * (candidates[:, j] / np.pi - 1), -1, 1))
+    root, noise = predictive.covariance_root(candidates), predictive.best.noise
+    variances, chosen = row_squares(root), []
+    explained = np.zeros((k, len(candidates)))  # the rows of a pivoted Cholesky factor
+    for done in range(k):
+        progress.report("Choosing points", done, k)
+        chosen.append(best := int(variances.argmax()))
+        covariances = root @ root[best] - explained[:done, best] @ explained[:done]
+        explained[done] = covariances / np.sqrt(max(covariances[best], 0) + noise)
+        variances -= explained[done] ** 2
+        variances[best] = -np.inf
+    return _as_points(samples, candidates[chosen])
+
+
+def _require_count(k: int) -> None:
+    require_within(whole(k, "k"), MOST_POINTS, "points to suggest", "Sample some, and fit again.")
+
+
+def _as_points(samples: Samples, angles: Floats) -> Floats:
+    points = Window(samples).fold(samples.domain.from_angles(angles))
     return points[:, 0] if samples.q == 1 else points
 
 

@@ -236,6 +236,12 @@ class Samples:
         other.y, other.value_period = frozen(y), None if self.value_period is None else 0.0
         return other
 
+    def with_sigma(self, sigma: Floats) -> Samples:
+        """These samples with a positive standard deviation for each."""
+        other = copy(self)
+        other.sigma = frozen(sigma)
+        return other
+
     def name_rows(self, index: ArrayLike) -> str:
         """Rows as a message names them, such as "scan.csv, rows 14 and 51".
 

@@ -48,6 +48,15 @@ def test_a_version_1_file_still_predicts_the_same(name):
     assert loaded.estimator in str(loaded)
 
 
+@pytest.mark.parametrize("name", ["mirrored", "jump", "interval"])
+def test_a_version_2_file_keeps_its_values_and_error_bars(name):
+    folder = VERSION_1.with_name("version_2")
+    saved = json.loads((folder / "estimates.json").read_text())[name]
+    found = mt.load(folder / f"{name}.json").estimate(mt.Values(saved["x"]))
+    np.testing.assert_allclose(found.value, saved["values"], rtol=1e-11)
+    np.testing.assert_allclose(found.standard_error, saved["standard_errors"], rtol=0.3)
+
+
 def test_a_version_1_file_still_has_its_intervals_and_observations():
     smooth = mt.load(VERSION_1 / "smooth.json")
     low, high = smooth.prediction_interval(smooth.samples.x)

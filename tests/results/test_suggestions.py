@@ -66,3 +66,11 @@ def test_results_are_shown_in_the_period_of_the_samples(x, low):
     window = Window(mt.Samples(x, [0, 0], 360))
     assert (window.low, window.high) == (low, low + 360)
     assert window.fold(np.array([low - 710.0, low + 360])).tolist() == [low + 10, low + 360]
+
+
+def test_a_mirror_that_was_found_makes_images_needless():
+    data = mt.read_samples("instances/butane_gap.csv", period=360)
+    fit = mt.fit(mt.Samples(data.x + 20, data.y.round(2), 360))
+    from_mirror = np.abs((fit.suggest(4) - 20 + 180) % 360 - 180)
+    assert "even" in [each["kind"] for each in fit.findings["symmetries"]]
+    assert np.diff(np.sort(from_mirror)).min() > 2
