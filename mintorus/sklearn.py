@@ -90,7 +90,7 @@ class TorusRegressor(RegressorMixin, BaseEstimator):
         names = ("degree", "frequencies", "symmetry", "about", "noise", "solver")
         settings: dict[str, Any] = {name: getattr(self, name) for name in names}
         settings["robust"] = self.robust or None  # other methods refuse even False
-        fit = partial(mt.fit, estimator=self.method, **settings | (self.options or {}))
+        fit: Any = partial(mt.fit, estimator=self.method, **settings | (self.options or {}))
         self.fit_ = (
             fit(samples) if sample_weight is None else _weighted(fit, samples, sample_weight)
         )

@@ -17,13 +17,15 @@ Proposer = Callable[[Posterior], Iterable[Proposal]]
 
 # The search starts on at most this many rows, and then takes more by this factor.
 FIRST_ROWS, GROWTH = 1000, 8
+ENOUGH_ROWS = 20_000  # to settle the parameters, unless the other rows then misfit by this share
+MISFIT = 0.1
 # The floating-point operations allowed on the first rows, and on each larger set.
 FIRST_WORK, LATER_WORK = 6e10, 3e10
 MOST_CHANGES = 16  # to the model, on one set of rows
 MOST_FAILURES = 3  # in a row
 DOUBT = 2.0  # how far a proposal's estimated gain may fall short of its true one
 FEWEST_STEPS = 2  # of the optimiser, on the first model and the last, whatever the work
-DECISIVE = 0.1  # for each row, a gain that is worth having after the work allowed is spent
+DECISIVE = 50.0  # a gain that is worth having after the work allowed is spent
 RIVALRY = 6.0  # a model whose evidence is this much lower has no say in the error bars
 
 
@@ -35,7 +37,9 @@ class Search:
         self.tried: list[tuple[float, Model, Hashable]] = []
         self.given: list[tuple[float, Model]] = []  # rivals that another search has weighed
         start = Posterior(model, data)
-        self.work = max(work, (1 + FEWEST_STEPS) * start.work)
+        misfit = abs(start.solver.objective(start.found) / len(data) - 1)
+        settled = len(data) > GROWTH * ENOUGH_ROWS and misfit < MISFIT
+        self.work = work if settled else max(work, (1 + FEWEST_STEPS) * start.work)
         self.best = self._pruned(self._maximised(start))
 
     def climb(self, proposers: Sequence[Proposer]) -> None:
@@ -44,15 +48,17 @@ class Search:
         settled = self.best
         for changes in range(MOST_CHANGES):
             progress.report(f"choosing a model on {len(self.data):,} rows", changes)
+            if self.work < -FEWEST_STEPS * self.best.work:
+                break
             if not any(self._improved(propose(self.best), tried) for propose in proposers):
                 break
-        if self.best is not settled:
+        if self.best is not settled and len(self.data) <= GROWTH * ENOUGH_ROWS:
             self.work = max(self.work, FEWEST_STEPS * self.best.work)
             self.best = self._pruned(self._maximised(self.best))
 
     def _improved(self, proposals: Iterable[Proposal], tried: dict[Hashable, float]) -> bool:
         """Try the most promising. One that failed must promise more than it did then."""
-        least = -DOUBT if self.work > 0 else DECISIVE * len(self.data)
+        least = -DOUBT if self.work > 0 else DECISIVE
         worthy = [p for p in proposals if p.gain > max(tried.get(p.key, -math.inf) + DOUBT, least)]
         worthy, before = sorted(worthy, key=lambda each: -each.gain)[:MOST_FAILURES], self.best
         for proposal in worthy:
@@ -124,7 +130,7 @@ def select(
     """
     counts = [len(data)]
     while counts[0] > FIRST_ROWS:
-        counts.insert(0, max(counts[0] // GROWTH, FIRST_ROWS // 2))
+        counts.insert(0, min(max(counts[0] // GROWTH, FIRST_ROWS // 2), ENOUGH_ROWS))
     search = None
     for count in counts:
         rows = data.thinned(count)
