@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mintorus.errors import InputError
-from mintorus.gp.periods.rows import Range, Rows
+from mintorus.gp.periods.rows import Range, Rows, usual_scale, without_copies
 from mintorus.gp.periods.search import Search, periodic_part, remainder
 from mintorus.gp.periods.several import search_several
 from mintorus.results.period import Candidate, Period
@@ -139,16 +139,18 @@ def find_period(
     require_within(whole(count, "count"), MAX_PERIODS_FOUND, "periods", "Lower `count`.")
     samples = _as_samples(t, y, between, sigma, offsets)
     ends = ends.in_unit_of(samples)
-    _check(samples, ends, count)
-    rows = Rows.of(samples)
+    _check_kind(samples)
+    distinct, places = without_copies(samples)
+    _check(distinct, ends, count)
+    rows, scale = Rows.of(distinct), usual_scale(distinct)
     within = Range(1 / ends.longest, 1 / ends.shortest, rows.span, rows.lattice_rate())
     with blas_threads():
         searches = search_several(rows, within, count)
     name = samples.domain.names[0]
     periods = [float(1 / each.frequencies[0]) for each in searches]
     samples = _on(samples, [inputs.Input(name, each, None, ends.unit) for each in periods])
-    curves = [periodic_part(each.best) * samples.scale for each in searches]
-    residuals = remainder(searches[0].best) * samples.scale
+    curves = [periodic_part(each.best)[places] * scale for each in searches]
+    residuals = remainder(searches[0].best)[places] * scale
     first, *others = (
         Period(
             candidates := _candidates(each, rows),
@@ -202,14 +204,17 @@ def _on(samples: Samples, periods: list[inputs.Input]) -> Samples:
     return moved
 
 
-def _check(samples: Samples, ends: Between, count: int) -> None:
-    """Refuse what cannot be searched, before any work."""
+def _check_kind(samples: Samples) -> None:
     if len(samples.domain.names) > 1:
         raise InputError(f"A search takes one input, not {list(samples.domain.names)}. Choose `x`.")
     if samples.observations or samples.value_period:
         raise InputError("A search cannot account for derivatives or for `value_period`.")
+    require_within(len(samples), MAX_SEARCHED_ROWS, "rows to search", "Average them in bins first.")
+
+
+def _check(samples: Samples, ends: Between, count: int) -> None:
+    """Refuse data and ranges that cannot be searched, before any work."""
     times, side = samples.x[:, 0], samples.side
-    require_within(len(times), MAX_SEARCHED_ROWS, "rows to search", "Average them in bins first.")
     require_memory(32 * len(times) * side.size, "these side terms", "Use fewer labels.")
     usable, needed = min(len(np.unique(times)), len(times) - side.size), FEWEST_ROWS * count + 1
     if usable < needed:

@@ -36,6 +36,8 @@ class Background:
     weights: Floats
     """1, or less for an outlier. They divide the variances."""
     red: Process | None = None
+    white_share: float = 1.0
+    """Of the residuals' variance, the part that is not red."""
 
     @classmethod
     def of(cls, rows: Rows, curve: Floats | float, longest: float) -> Background:
@@ -54,13 +56,18 @@ class Background:
     def freedom(self) -> int:
         return len(self.rows) - len(self.side)
 
+    @property
+    def scatter(self) -> float:
+        """The variance of a typical residual."""
+        return median(self.variances) / self.white_share
+
     def trusting(self) -> Background:
         """The same, if its gross outliers are a tall pulse instead."""
-        squares = self.residuals**2 / self.variances
+        squares = self.residuals**2 / self.variances * self.white_share
         weights = outlier_weights(squares / _rare_level(squares))
         factor = max(float(np.mean(squares * weights)), 1)
-        plain = np.full(len(squares), factor * median(self.variances))
-        return replace(self, variances=plain, weights=weights, red=None)
+        plain = np.full(len(squares), factor * self.scatter)
+        return replace(self, variances=plain, weights=weights, red=None, white_share=1.0)
 
     def noise(self, weights: Floats | float = 1.0) -> Noise:
         return Noise(self.rows.times, self.variances / weights, self.red)
@@ -114,7 +121,12 @@ class Background:
                 if (evidence := at(point + move)._evidence()) < best + 0.5:
                     break
                 best, point = evidence, point + move
-        return at(point) if best > self._evidence() + STRONG else self
+        if best < self._evidence() + STRONG:
+            return self
+        bordered, _ = at(point)._bordered()
+        scale = Batch(bordered, np.full(len(self.side), np.inf)).statistics()[0] / self.freedom
+        red = Process(*first * np.exp(point) * [scale, 1])
+        return replace(self, variances=self.variances * scale, red=red, white_share=float(scale))
 
 
 def _with_white_noise(rows: Rows, side: Floats, residuals: Floats) -> Background:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from mintorus.gp.periods.ranking import most_harmonics
-from mintorus.gp.periods.rows import Range, Rows
+from mintorus.gp.periods.rows import Range, Rows, without_copies
 from mintorus.gp.periods.search import search
 from mintorus.gp.periods.shapes import OUTLINES, shapes
 from mintorus.runtime.limits import MAX_CYCLES
@@ -31,6 +31,7 @@ def note_on_period(samples: Samples) -> tuple[str, ...]:
         return ()
     if len(samples) > MOST_ROWS:
         samples = samples.take(np.random.default_rng(0).choice(len(samples), MOST_ROWS, False))
+    samples = without_copies(samples)[0]
     if len(samples) < FEWEST_ROWS + 2 * samples.side.size or not np.ptp(samples.y):
         return ()
     with blas_threads():

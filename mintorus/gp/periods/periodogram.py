@@ -11,6 +11,7 @@ from mintorus.runtime.arrays import TAU, Floats
 
 OVERSAMPLING = 3  # bins to 1 / span, which is the width of a peak
 HARMONIC_WEIGHTS = (1.0, 0.7, 0.5, 0.4)
+FAINTEST = 0.03  # of the highest peak's power, below which a peak is no rival
 TOLERANCE = 4e-3  # of the transform; the spacing of the bins costs far more
 SINGLE_BLOCK = 4094  # bins; up to twice this, single precision keeps the phases within tolerance
 BINS_AT_ONCE = 2**15  # stay in cache
@@ -40,6 +41,7 @@ class Periodogram:
         if len(tops) > count:
             tops = tops[np.argpartition(-self.power[tops], count)[:count]]
         tops = tops[np.argsort(-self.power[tops])]
+        tops = tops[self.power[tops] >= FAINTEST * self.power[tops[0]]]
         places = (self.sums[:, tops].argmax(axis=0) + 0.5) / len(self.sums)
         return (self.first + tops + places) * self.step
 

@@ -26,10 +26,11 @@ class Ranking(NamedTuple):
 
 
 def rank_roughly(backgrounds: Sequence[Background], within: Range, peaks: Floats) -> Ranking:
-    """Rank the `peaks` with few harmonics, and none of their multiples."""
-    first = shapes((BROAD,), FIRST_HARMONICS)
-    kept, _ = Trials.first(backgrounds, within, peaks).step(first).split(FINALISTS)
-    return Ranking(kept.step(first).split(1)[0])
+    """Choose among the `peaks` by two harmonics alone, and then fit the whole of that curve."""
+    plain, full = shapes((BROAD,), 2), shapes(OUTLINES, most_harmonics(backgrounds))
+    kept, _ = Trials.first(backgrounds, within, peaks).step(plain).split(FINALISTS)
+    best, _ = kept.step(plain).split(1)
+    return Ranking(best.on_the_leaders_background().step(full).step(full))
 
 
 def rank(backgrounds: Sequence[Background], within: Range, peaks: Floats) -> Ranking:
@@ -39,10 +40,14 @@ def rank(backgrounds: Sequence[Background], within: Range, peaks: Floats) -> Ran
     trials = kept.step(shapes((BROAD,), BROAD.harmonics))
     beaten = _carried([dropped], kept, trials)
 
-    kept, dropped = trials.split(FINALISTS, FEWEST_KEPT)
-    kept = kept.on_the_leaders_background().with_multiples(1, (2, 3, 1 / 3))
-    trials = kept.step(shapes(OUTLINES, most_harmonics(backgrounds)))
-    beaten = _carried([dropped, *beaten], kept, trials)
+    for multiples in (2, 3, 1 / 3), ():
+        kept, dropped = trials.split(FINALISTS, FEWEST_KEPT)
+        kept = kept.on_the_leaders_background().with_multiples(1, multiples)
+        trials = kept.step(shapes(OUTLINES, most_harmonics(backgrounds)))
+        beaten = _carried([dropped, *beaten], kept, trials)
+        # Red noise may only be what a poor first curve left, so it is fitted once more.
+        if not any(old.red and new.red for old, new in zip(backgrounds, kept.backgrounds, strict=True)):
+            break
     kept, dropped = trials.split(FINALISTS)
     return Ranking(kept, [dropped, *beaten])
 
@@ -52,11 +57,13 @@ def refine(ranking: Ranking) -> Ranking:
     kept, beaten = ranking.best, ranking.beaten
     most = most_harmonics(kept.backgrounds)
     priors = shapes(kept.supported(OUTLINES), most, repeats=True)
-    trials = kept.with_multiples(2, (1 / 2, 2)).step(priors)
+    trials = (kept := kept.with_multiples(2, (1 / 2, 2))).step(priors)
+    beaten = _carried(beaten, kept, trials)
     for count in range(2, MOST_STEPS + 1):
         kept, dropped = trials.split(FINALISTS, margin=1 / (count - 1))
-        beaten, priors = [dropped, *beaten], kept.supported(priors)
+        priors = kept.supported(priors)
         trials = kept.step(priors, careful=True)
+        beaten = _carried([dropped, *beaten], kept, trials)
         before, after = (sum(band.information[0] for band in each.folds) for each in (kept, trials))
         sharpening = after > 2 * before + kept.within.span**2
         if not sharpening and (count >= USUAL_STEPS or _settled(kept.evidence, trials.evidence)):
@@ -80,6 +87,9 @@ def _settled(before: Floats, after: Floats) -> bool:
 
 
 def _carried(dropped: Sequence[Trials], before: Trials, after: Trials) -> list[Trials]:
-    """The `dropped` trials, had they gained from a round as much as a typical survivor did."""
-    gain = -median(before.evidence - after.evidence)
-    return [replace(each, evidence=each.evidence + gain, folds=()) for each in dropped]
+    """The `dropped` trials, had they gained from a round as much as a typical survivor did.
+
+    They never gain on the leader.
+    """
+    gain = min(-median(before.evidence - after.evidence), after.evidence.max() - before.evidence.max())
+    return [replace(each, evidence=each.evidence + gain, folds=()) for each in dropped if len(each)]

@@ -8,12 +8,13 @@ from functools import cached_property
 
 import numpy as np
 
-from mintorus.runtime.arrays import Floats, Ints
+from mintorus.runtime.arrays import Floats, Ints, group_rows
 from mintorus.torus.samples import Samples
 
 FEWEST_FOR_A_SHAPE = 8  # rows of a band; fewer share the shape of the largest band
 MOST_SHAPES = 12  # each costs a transform, so the smallest of more bands share a shape too
 LATTICE_ERROR = 1e-3  # of a step; times this close to a lattice have aliases as good as exact
+WILDEST = 1e12  # times the usual scale; a fill value of 1e36 is no more informative
 RESOLVED = 1.5  # in units of 1 / span, the distance at which two frequencies are told apart
 
 
@@ -36,8 +37,11 @@ class Rows:
     def of(cls, samples: Samples) -> Rows:
         index = np.argsort(samples.x[:, 0], kind="stable")
         times = samples.x[index, 0]
-        values = (samples.y[index] - median(samples.y)) / samples.scale
-        stated = None if samples.sigma is None else (samples.sigma[index] / samples.scale) ** 2
+        scale = usual_scale(samples)
+        values = np.clip((samples.y[index] - median(samples.y)) / scale, -WILDEST, WILDEST)
+        stated = None
+        if samples.sigma is not None:
+            stated = np.clip(samples.sigma[index] / scale, 1 / WILDEST, WILDEST) ** 2
         covariates = samples.side.columns[index, : len(samples.side.names)]
         middle = times[0] / 2 + times[-1] / 2
         return cls(index, times - middle, values, stated, samples.side.codes[index], covariates)
@@ -106,8 +110,9 @@ class Range:
     def allows(self, frequencies: Floats) -> np.ndarray:
         allowed = (frequencies >= self.low) & (frequencies <= self.high)
         for known in self.taken:
-            nearest = known * np.maximum(np.rint(frequencies / known), 1)
-            allowed &= np.abs(frequencies - nearest) > RESOLVED / self.span
+            # Round the first harmonics lie the sidebands of a cycle that is not quite steady.
+            k = np.maximum(np.rint(frequencies / known), 1)
+            allowed &= np.abs(frequencies - k * known) * self.span > np.maximum(RESOLVED / k, 0.25)
         return allowed
 
     def lowest_aliases(self, frequencies: Floats) -> Floats:
@@ -124,6 +129,24 @@ class Range:
         others = [np.arange(f, self.high, self.rate) for f in (frequency + self.rate, mirrored)]
         found = np.sort(np.concatenate([[frequency], *others]))
         return found[np.diff(found, prepend=-np.inf) > 1 / self.span]
+
+
+def without_copies(samples: Samples) -> tuple[Samples, Ints]:
+    """One of each set of identical rows, and each row's place among those.
+
+    Copies would count the same noise twice. Coarse values agree by chance, and are all kept.
+    """
+    table = np.column_stack([samples.x, samples.y, samples.side.codes])
+    kept, places = group_rows(table, np.lexsort(table.T))
+    if len(kept) == len(table) or len(kept) > 2 * len(np.unique(samples.y)):
+        return samples, np.arange(len(table))
+    return samples.take(kept), places
+
+
+def usual_scale(samples: Samples) -> float:
+    """The size of the values about their median, which a fill value does not change."""
+    sizes = np.abs(samples.y - median(samples.y))
+    return max(median(sizes) or samples.scale, samples.scale * 1e-100)
 
 
 def median(values: Floats) -> float:

@@ -150,7 +150,6 @@ def _listed(ranking: Ranking, within: Range) -> Floats:
     """The frequency, error and evidence of each peak that was tried, likeliest first."""
     trials = [ranking.best, *ranking.beaten]
     table = np.hstack([[each.frequencies, each.errors, each.evidence] for each in trials])
-    table[2] = np.minimum(table[2], table[2, 0])  # what was beaten has only a rough evidence
     table = table[:, distinct(table[0], within)]
     if within.has_aliases:  # which only the prior tells apart
         aliases = [within.aliases(each) for each in table[0, :MOST_CANDIDATES]]

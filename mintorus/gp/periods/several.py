@@ -11,7 +11,8 @@ from mintorus.runtime.arrays import TAU, Floats
 
 # The multiples of two frequencies at which a nonlinear system mixes them most, strongest first.
 MIXTURES = np.array([[1, 1], [1, -1], [2, 1], [1, 2], [2, -1], [1, -2]])
-ROWS_PER_WAVE = 30
+ROWS_PER_WAVE, ROWS_PER_MIXTURE = 8, 40
+MOST_SWEEPS = 3
 
 
 def search_several(rows: Rows, within: Range, count: int) -> list[Search]:
@@ -25,7 +26,7 @@ def search_several(rows: Rows, within: Range, count: int) -> list[Search]:
 
     def without_others(j: int) -> tuple[Rows, Range]:
         rest = rows.less(curves.sum(axis=0) - curves[j])
-        waves = _waves(rows, _interfering(frequencies, j, within))
+        waves = _interference(rows, frequencies, j, within)
         rest = replace(rest, covariates=np.column_stack([rows.covariates, waves]))
         return rest, replace(within, taken=tuple(frequencies[:j]))
 
@@ -33,26 +34,28 @@ def search_several(rows: Rows, within: Range, count: int) -> list[Search]:
         best = rough_search(*without_others(j))
         curves[j], frequencies[j] = periodic_part(best), best.frequencies[0]
     found = {}
-    for j in (count - 1, *range(count)):
+    for turn in range(-1, MOST_SWEEPS * count):
+        j = turn % count
         found[j] = search(*without_others(j))
+        moved = abs(found[j].frequencies[0] - frequencies[j]) > found[j].errors[0]
         curves[j], frequencies[j] = periodic_part(found[j].best), found[j].frequencies[0]
+        if j == count - 1 and not moved:
+            break
     return [found[j] for j in np.argsort(-curves.var(axis=1), kind="stable").tolist()]
 
 
-def _interfering(frequencies: Floats, own: int, within: Range) -> Floats:
-    """The other frequencies so far, and the mixtures that are no harmonic of any of them.
+def _interference(rows: Rows, frequencies: Floats, own: int, within: Range) -> Floats:
+    """Columns to fit along with each trial, as many as the smallest band can spare.
 
-    Their waves are fitted along with each trial, since an alias of one may lie on its harmonics.
+    First come the other fundamentals, with their derivatives by the frequency, which take up the
+    error of what was subtracted. Then come the mixtures, whose aliases may pass for harmonics.
     """
-    known = frequencies[frequencies > 0]
+    known, size = frequencies[frequencies > 0], min(map(len, rows.bands()))
     pairs = np.reshape(list(combinations(known, 2)), (-1, 2))
     mixed = np.abs(MIXTURES @ pairs.T).ravel()
     anywhere = Range(RESOLVED / within.span, np.inf, within.span, within.rate, tuple(known))
-    return np.concatenate([known[known != frequencies[own]], mixed[anywhere.allows(mixed)]])
-
-
-def _waves(rows: Rows, frequencies: Floats) -> Floats:
-    """The cosines and sines of as many of the `frequencies` as the smallest band can spare."""
-    most = min(map(len, rows.bands())) // ROWS_PER_WAVE
-    angles = TAU * np.outer(rows.times, frequencies[:most])
-    return np.column_stack([np.cos(angles), np.sin(angles)])
+    mixed = mixed[anywhere.allows(mixed)][: size // ROWS_PER_MIXTURE]
+    others = np.exp(1j * TAU * np.outer(rows.times, known[known != frequencies[own]]))
+    drifts = others * (rows.times / rows.span)[:, None]
+    waves = np.hstack([others, drifts, np.exp(1j * TAU * np.outer(rows.times, mixed))])
+    return np.ascontiguousarray(waves[:, : size // ROWS_PER_WAVE]).view(float)

@@ -12,14 +12,14 @@ import numpy as np
 from mintorus.gp.periods.background import Background
 from mintorus.gp.periods.folding import Folds, fold
 from mintorus.gp.periods.noise import outlier_cost
-from mintorus.gp.periods.rows import Range, median
+from mintorus.gp.periods.rows import Range
 from mintorus.gp.periods.shapes import Shape
 from mintorus.runtime.arrays import TAU, Floats, Ints
 
 FIRST_STRENGTH = 8.0  # a curve's variance over the noise's, before either is fitted
-# A trial stays in the running while its log evidence is this close to the best. Each row adds to
-# the margin, since a richer prior may fit every row better.
-REACH, REACH_PER_ROW = 12.0, 0.03
+# A trial stays in the running while its log evidence is this close to the best. The margin grows
+# with the root of the rows, as does what a richer prior may change.
+REACH, REACH_PER_ROOT = 10.0, 0.7
 NEGLIGIBLE = 6.0  # a shape whose log evidence is this far behind is left out of later steps
 # In units of 1 / span, which is the width of a peak:
 LONGEST_MOVE, SAME_PEAK, WIDEST_ERROR, WEAK = 0.2, 0.25, 0.3, 0.015
@@ -49,7 +49,7 @@ class Trials:
             Folds(*[zeros] * len(Folds._fields))._replace(
                 weights=np.broadcast_to(each.weights, (len(peaks), len(each.rows))),
                 cost=zeros + outlier_cost(each.weights),
-                strength=zeros + FIRST_STRENGTH * median(each.variances),
+                strength=zeros + FIRST_STRENGTH * each.scatter,
             )
             for each in backgrounds
         ]
@@ -91,7 +91,7 @@ class Trials:
         """The best trial on each peak, likeliest first: those within reach, and the others."""
         order = np.argsort(-self.evidence, kind="stable")
         order = order[distinct(self.frequencies[order], self.within)]
-        reach = REACH + REACH_PER_ROW * sum(len(each.rows) for each in self.backgrounds)
+        reach = REACH + REACH_PER_ROOT * sum(len(each.rows) for each in self.backgrounds) ** 0.5
         count = int((self.evidence[order] > self.evidence[order[0]] - margin * reach).sum())
         count = min(max(count, fewest), most)
         return self.take(order[:count]), self.take(order[count:])
@@ -138,8 +138,8 @@ class Trials:
         for old, band in zip(self.backgrounds, self.folds, strict=True):
             backgrounds.append(new := Background.of(old.rows, band.curves[0], 1 / self.within.low))
             # Red noise may have stood in for the curve, and then its strength says nothing.
-            ratio = median(new.variances) / median(old.variances)
-            strength = band.curves.var(axis=1) if old.red else band.strength * ratio
+            ratio = new.scatter / old.scatter
+            strength = band.curves.var(axis=1) if old.red or new.red else band.strength * ratio
             folds.append(band._replace(strength=strength))
         return replace(self, backgrounds=backgrounds, folds=folds)
 
