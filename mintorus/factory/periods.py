@@ -109,7 +109,7 @@ def find_period(
         The standard deviation of each value. They weigh the rows, and the data give their scale.
     offsets : array_like of shape (M,), optional
         A label for each row, such as its band. Bands share the period. Each has its own offset,
-        and its own shape if the data call for it.
+        and its own shape if it has 8 rows or more.
     count : int, default 1
         How many independent periods to find, up to 6.
 

@@ -15,6 +15,7 @@ from mintorus.runtime.arrays import Floats
 FIRST_HARMONICS = 4
 THINNING, FINALISTS, FEWEST_KEPT = 5, 8, 3
 USUAL_STEPS, MOST_STEPS = 3, 8  # more than usual only while the fit is still closing on exact data
+SHORT_MEMORY = 0.05  # of a period
 SETTLED = 0.5  # a change in a log Bayes factor
 
 
@@ -22,15 +23,15 @@ class Ranking(NamedTuple):
     """The `best` trials, and those that were `beaten`, the last to be dropped first."""
 
     best: Trials
-    beaten: Sequence[Trials] = ()
+    beaten: Sequence[Trials]
 
 
-def rank_roughly(backgrounds: Sequence[Background], within: Range, peaks: Floats) -> Ranking:
+def rank_roughly(backgrounds: Sequence[Background], within: Range, peaks: Floats) -> Trials:
     """Choose among the `peaks` by two harmonics alone, and then fit the whole of that curve."""
     plain, full = shapes((BROAD,), 2), shapes(OUTLINES, most_harmonics(backgrounds))
     kept, _ = Trials.first(backgrounds, within, peaks).step(plain).split(FINALISTS)
     best, _ = kept.step(plain).split(1)
-    return Ranking(best.on_the_leaders_background().step(full).step(full))
+    return best.on_the_leaders_background().step(full).step(full)
 
 
 def rank(backgrounds: Sequence[Background], within: Range, peaks: Floats) -> Ranking:
@@ -45,8 +46,10 @@ def rank(backgrounds: Sequence[Background], within: Range, peaks: Floats) -> Ran
         kept = kept.on_the_leaders_background().with_multiples(1, multiples)
         trials = kept.step(shapes(OUTLINES, most_harmonics(backgrounds)))
         beaten = _carried([dropped, *beaten], kept, trials)
-        # Red noise may only be what a poor first curve left, so it is fitted once more.
-        if not any(old.red and new.red for old, new in zip(backgrounds, kept.backgrounds, strict=True)):
+        # Smooth red noise may only be what a poor first curve left, so it is fitted once more.
+        memories = [each.red.memory for each in kept.backgrounds if each.red]
+        smooth = max(memories, default=0) * kept.frequencies[0] > SHORT_MEMORY
+        if not (smooth and any(each.red for each in backgrounds)):
             break
     kept, dropped = trials.split(FINALISTS)
     return Ranking(kept, [dropped, *beaten])
@@ -91,5 +94,7 @@ def _carried(dropped: Sequence[Trials], before: Trials, after: Trials) -> list[T
 
     They never gain on the leader.
     """
-    gain = min(-median(before.evidence - after.evidence), after.evidence.max() - before.evidence.max())
+    gain = min(
+        -median(before.evidence - after.evidence), after.evidence.max() - before.evidence.max()
+    )
     return [replace(each, evidence=each.evidence + gain, folds=()) for each in dropped if len(each)]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +12,7 @@ from mintorus.errors import InputError
 from mintorus.gp.periods.background import Background, has_many_gross
 from mintorus.gp.periods.periodogram import Periodogram, harmonic_sum
 from mintorus.gp.periods.ranking import Ranking, rank, rank_roughly, refine
-from mintorus.gp.periods.rows import Range, Rows
+from mintorus.gp.periods.rows import MOST_SHAPES, Range, Rows
 from mintorus.gp.periods.significance import false_alarm
 from mintorus.gp.periods.trials import Trials, distinct
 from mintorus.runtime import progress
@@ -21,6 +21,9 @@ from mintorus.runtime.arrays import Floats
 # The fewer the rows, the lower the true peak may stand, and the cheaper each is to try.
 PEAKS_TIMES_ROWS, FEWEST_PEAKS, MOST_PEAKS = 6000, 16, 200
 MOST_CANDIDATES = 12
+# Where noise could pass for the best peak, the right one is often not among those tried. This is
+# how often, in the simulations of tests/benchmarks/period_calibration.py.
+UNTRIED = 0.65
 CORRELATED = 3.0  # standard errors, past which the bands' residuals are taken to be correlated
 
 
@@ -38,25 +41,24 @@ class Search:
 
 
 def search(rows: Rows, within: Range) -> Search:
-    """The likeliest frequencies. The bands share a shape or not, whichever is likelier."""
-    groupings = _groupings(rows, within)
-    ranking, periodogram = _likeliest(groupings, within, rank)
-    ranking = refine(ranking)
+    """The likeliest frequencies. Many gross outliers are tried again as a tall pulse."""
+    bands = _without_a_period(rows.bands(), within)
+    ranking, periodogram = _ranked(bands, within)
     if any(has_many_gross(band.weights[0]) for band in ranking.best.folds):
-        trusting = [[each.trusting() for each in bands] for bands in groupings]
-        second, its_periodogram = _likeliest(trusting, within, rank)
-        if _evidence(second := refine(second)) > _evidence(ranking):
+        second, its_periodogram = _ranked([each.trusting() for each in bands], within)
+        if second.best.evidence[0] > ranking.best.evidence[0]:
             ranking, periodogram = second, its_periodogram
     frequencies, errors, evidence = _listed(ranking, within)
     inflation = design_effect(ranking.best, rows)
     odds = np.exp((evidence - evidence[0]) / inflation)
+    groupings = [bands, _without_a_period([rows], within)] if len(bands) > 1 else [bands]
     alarm = false_alarm(groupings, frequencies[0], within)
     freedom = max(sum(each.freedom for each in ranking.best.backgrounds) - 3, 3)  # Student's
     shown = slice(MOST_CANDIDATES)
     return Search(
         frequencies[shown],
         errors[shown] * math.sqrt(inflation * freedom / (freedom - 2)),
-        (odds / odds.sum() * (1 - alarm))[shown],
+        (odds / odds.sum() * (1 - UNTRIED * alarm))[shown],
         alarm,
         periodogram.outline(),
         ranking.best,
@@ -65,7 +67,8 @@ def search(rows: Rows, within: Range) -> Search:
 
 def rough_search(rows: Rows, within: Range) -> Trials:
     """The likeliest frequency under a prior of few harmonics."""
-    return _likeliest(_groupings(rows, within), within, rank_roughly)[0].best
+    bands = _without_a_period(rows.bands(), within)
+    return rank_roughly(bands, within, _screen(bands, within)[1])
 
 
 def periodic_part(trials: Trials) -> Floats:
@@ -84,12 +87,13 @@ def remainder(trials: Trials) -> Floats:
 
 def design_effect(trials: Trials, rows: Rows) -> float:
     """How many times over the bands count the same noise, as they may if observed together."""
-    if len(trials.folds) == 1:
+    labels = min(len(rows.members), MOST_SHAPES)
+    if labels == 1:
         return 1.0
     scores = _gathered(trials, [band.scores[0] for band in trials.folds])[rows.index]
     products = [
         (scores[lag:] * scores[:-lag])[rows.labels[lag:] != rows.labels[:-lag]]
-        for lag in range(1, len(trials.folds))
+        for lag in range(1, labels)
     ]
     pairs, square = np.concatenate(products), np.mean(scores**2)
     if pairs.sum() <= CORRELATED * square * math.sqrt(len(pairs)):
@@ -103,28 +107,14 @@ def _gathered(trials: Trials, parts: Sequence[Floats]) -> Floats:
     return np.bincount(index, np.concatenate(parts)).astype(float, copy=False)
 
 
-def _groupings(rows: Rows, within: Range) -> list[list[Background]]:
-    """The backgrounds with no period fitted: of each band, and of all the rows together."""
-    bands = rows.bands()
-    return [
-        [Background.of(each, 0.0, 1 / within.low) for each in grouping]
-        for grouping in ([bands, [rows]] if len(bands) > 1 else [bands])
-    ]
+def _without_a_period(bands: Sequence[Rows], within: Range) -> list[Background]:
+    return [Background.of(each, 0.0, 1 / within.low) for each in bands]
 
 
-def _likeliest(
-    groupings: list[list[Background]],
-    within: Range,
-    ranked: Callable[[Sequence[Background], Range, Floats], Ranking],
-) -> tuple[Ranking, Periodogram]:
-    """The ranking under the likeliest grouping, and the periodogram that proposed its trials."""
-    periodogram, peaks = _screen(groupings[0], within)
+def _ranked(bands: Sequence[Background], within: Range) -> tuple[Ranking, Periodogram]:
+    periodogram, peaks = _screen(bands, within)
     progress.report("ranking periods")
-    return max((ranked(bands, within, peaks) for bands in groupings), key=_evidence), periodogram
-
-
-def _evidence(ranking: Ranking) -> float:
-    return float(ranking.best.evidence[0])
+    return refine(rank(bands, within, peaks)), periodogram
 
 
 def _screen(bands: Sequence[Background], within: Range) -> tuple[Periodogram, Floats]:

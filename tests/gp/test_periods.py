@@ -1,0 +1,121 @@
+"""The parts of the period search, against dense twins and the default fit's own likelihood."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.integrate import quad
+
+import mintorus as mt
+from mintorus.gp.periods.background import Background
+from mintorus.gp.periods.folding import Posteriors
+from mintorus.gp.periods.noise import SCALE_PRIOR, Noise, Process
+from mintorus.gp.periods.periodogram import HARMONIC_WEIGHTS, harmonic_sum
+from mintorus.gp.periods.rows import Range, Rows
+from mintorus.gp.periods.shapes import OUTLINES, shapes
+from mintorus.linalg.batch import Batch
+from mintorus.linalg.least_squares import least_squares
+from mintorus.linalg.operators import Dense
+
+
+@pytest.mark.parametrize("rows", [5, 40])
+def test_a_batch_agrees_with_the_least_squares_of_each(rows):
+    rng = np.random.default_rng(rows)
+    columns, noise = rng.normal(size=(3, rows, 10)), rng.uniform(0.5, 2, (3, rows))
+    prior = np.c_[np.full(3, np.inf), rng.uniform(0.1, 5, (3, 6))]  # two columns are left out
+    batch = Batch(columns.transpose(0, 2, 1) @ (columns / noise[..., None]), prior)
+    objectives, determinants = batch.statistics()
+    for j in range(3):
+        one = least_squares(Dense(columns[j, :, :7]), prior[j], noise[j])
+        found = one.solve(columns[j, :, -1])
+        assert batch.solve()[j] == pytest.approx(found.coefficients)
+        assert objectives[j] == pytest.approx(one.objective(found))
+        assert determinants[j] + np.log(noise[j]).sum() == pytest.approx(one.log_determinant)
+        fewer = least_squares(Dense(columns[j, :, :3]), prior[j, :3], noise[j])
+        nested = fewer.objective(fewer.solve(columns[j, :, -1]))
+        assert batch.nested_objectives()[j, 3] == pytest.approx(nested)
+
+
+@pytest.mark.parametrize(("rows", "low", "high"), [(30, 0.1, 90), (30, 5000, 5010), (3000, 1, 40)])
+def test_the_periodogram_is_the_sum_of_the_harmonics_powers(rows, low, high):
+    rng = np.random.default_rng(rows)
+    t, y = rng.uniform(-50, 50, rows), rng.normal(size=rows)
+    found = harmonic_sum([(t, y)], low, high, 100)
+    bins = rng.integers(found.sums.shape[1], size=40)
+    direct = 0
+    for h, weight in enumerate(HARMONIC_WEIGHTS, 1):
+        nearest = (h * (found.first + bins) + round(h * 2.5 / 4)) * found.step
+        direct += weight * np.abs(np.exp(-2j * np.pi * np.outer(nearest, t)) @ y) ** 2 / (y @ y)
+    assert found.sums[2, bins] == pytest.approx(direct / sum(HARMONIC_WEIGHTS), abs=0.03)
+
+
+def covariance(times, variances, red):
+    apart = np.abs(times[:, None] - times)
+    return np.diag(variances) + (red.variance * np.exp(-apart / red.memory) if red else 0)
+
+
+def test_each_trials_noise_is_whitened_by_its_own_covariance():
+    rng = np.random.default_rng(0)
+    times, red = np.sort(rng.integers(0, 40, 25)).astype(float), Process(2.0, 3.0)
+    variances, errors = rng.uniform(0.1, 3, (3, 25)), rng.normal(size=(3, 25))
+    noise = Noise(times, variances, red)
+    innovations = noise.whiten(errors / noise.deviations)
+    for j in range(3):
+        matrix = covariance(times, variances[j], red)
+        solved = np.linalg.solve(matrix, errors[j])
+        assert innovations[j] @ innovations[j] == pytest.approx(errors[j] @ solved)
+        assert noise.log_determinant[j] == pytest.approx(np.linalg.slogdet(matrix)[1])
+        assert noise.white_part(innovations)[j] == pytest.approx(solved * noise.deviations[j])
+
+
+def folded(frequencies, red):
+    rng = np.random.default_rng(1)
+    t = rng.uniform(0, 30, 40)
+    y = np.exp(np.sin(2 * np.pi * t / 1.7)) + rng.normal(0, 0.3, 40)
+    rows = Rows.of(mt.Samples(t, y, 1, sigma=rng.uniform(0.2, 0.4, 40), offsets=t < 9))
+    background = replace(Background.of(rows, 0.0, 5), red=red)
+    ones, shape = np.ones(len(frequencies)), shapes(OUTLINES, 6)[1]
+    found = Posteriors(background, frequencies, np.outer(ones, np.ones(40)), 20 * ones, [shape])
+    return background, shape, found
+
+
+@pytest.mark.parametrize("red", [None, Process(0.5, 2.0)])
+def test_the_evidence_is_the_models_marginal_likelihood_over_all_scales(red):
+    background, shape, found = folded(np.array([0.59]), red)
+    rows = background.rows
+    waves = np.exp(2j * np.pi * 0.59 * np.outer(rows.times, range(1, 7))).view(float)
+    root = np.linalg.cholesky(covariance(rows.times, background.variances, red))
+    columns = np.linalg.solve(root, np.c_[background.side.T, waves, rows.values])
+    prior = np.r_[np.full(len(background.side), np.inf), 20 * shape.shares]
+
+    def likelihood(log_scale):
+        scale = math.exp(log_scale)
+        one = least_squares(Dense(columns[:, :-1]), prior * scale, np.full(40, scale))
+        log = one.log_likelihood(one.solve(columns[:, -1])) - np.log(root.diagonal()).sum()
+        return math.exp(log + shape.log_chance - found.evidence[0]) * SCALE_PRIOR
+
+    centre = math.log(found.scale[0])
+    assert quad(likelihood, centre - 3, centre + 3)[0] == pytest.approx(1, rel=1e-6)
+
+
+@pytest.mark.parametrize("red", [None, Process(0.05, 2.0)])
+def test_slope_and_curvature_are_those_of_the_objective(red, monkeypatch):
+    monkeypatch.setattr("mintorus.gp.periods.folding.BENT", np.inf)
+    step = 1e-5
+    background, _, found = folded(0.5875 + step * np.array([-1, 0, 1]), red)
+    folds = found.folds(np.zeros(3), careful=True)
+    before, here, after = found.scale * background.freedom / (2 * found.scale[1])
+    assert folds.slope[1] == pytest.approx((before - after) / (2 * step), rel=1e-3)
+    curvature = min((before - 2 * here + after) / step**2, folds.information[1])
+    assert folds.curvature[1] == pytest.approx(curvature, rel=1e-3)
+
+
+def test_even_sampling_has_exact_aliases():
+    times = np.delete(np.arange(50) * 0.5, [3, 4, 20])
+    assert Rows.of(mt.Samples(times, np.sin(times), 1)).lattice_rate() == pytest.approx(2)
+    assert Rows.of(mt.Samples(times**1.01, np.sin(times), 1)).lattice_rate() == np.inf
+    within = Range(0.5, 4.5, 25, 2.0)
+    assert within.lowest_aliases(np.array([0.7, 1.3, 4.2])) == pytest.approx([0.7, 0.7, 1.8])
+    assert within.aliases(0.7) == pytest.approx([0.7, 1.3, 2.7, 3.3])
+    assert not Range(1.1, 1.9, 25, 2.0).has_aliases
