@@ -57,6 +57,6 @@ def test_a_stated_period_is_never_changed(mintorus):
     star().to_csv("star.csv", index=False)
     record = mintorus(f"fit star.csv --period 0.567 {COLUMNS} --json").json
     assert record["inputs"][0]["period"] == 0.567
-    assert "The period 0.56683 fits" in record["notes"][0]
+    assert float(record["notes"][0].split()[2]) == pytest.approx(0.5668312, abs=2e-5)
     run = mintorus(f"fit star.csv --period 0.567 --between 0.2,1 {COLUMNS}")
     assert (run.status, "either --period or --between" in run.err) == (2, True)

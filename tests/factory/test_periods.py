@@ -47,9 +47,9 @@ def test_one_setting_serves_every_shape(shape):
 
 
 def test_the_error_is_the_closed_form_for_a_sinusoid_and_exact_data_give_the_exact_period():
-    t, y = record("sinusoid", 400, 0.2)
-    bound = np.sqrt(2 / 400) * 0.2 / (2 * np.pi * t.std()) * PERIOD**2  # Cramer and Rao
-    assert mt.find_period(t, y, BETWEEN).standard_error == pytest.approx(bound, rel=0.2)
+    found = [mt.find_period(*record("sinusoid", 400, 0.2, seed), BETWEEN) for seed in range(10)]
+    bound = np.sqrt(2 / 400 * 12) * 0.2 / (2 * np.pi * 200) * PERIOD**2  # Cramer and Rao
+    assert bound < np.median([each.standard_error for each in found]) < 1.2 * bound
     assert mt.find_period(*record("sinusoid", noise=0), BETWEEN).period == pytest.approx(
         PERIOD, 1e-9
     )

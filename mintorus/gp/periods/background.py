@@ -16,12 +16,12 @@ from mintorus.runtime.arrays import Floats
 MEDIAN_SQUARE = 0.455  # of a standard normal
 LEAST_JITTER = 0.25  # of the median stated variance, so that no row is trusted without limit
 STRONG = 5.0  # the log Bayes factor that admits a trend or red noise
-ROWS_PER_TREND_TERM, HIGHEST_TREND = 8, 8
+ROWS_PER_TREND_TERM, HIGHEST_TREND, TREND_ROUNDS = 8, 8, 3
 LEAST_VARIANCE = 1e-26  # of values scaled to 1; smaller residuals are rounding
 # Until a period is tried, a narrow dip looks like outliers. So only this share of the rows is
 # distrusted at first, and any that are more than this many deviations out.
 RARE, GROSS = 0.02, 10.0
-COMPASS = np.array([[0, 1], [0, -1], [1, 0], [-1, 0], [1, 1], [-1, -1]])
+COMPASS = 1.4 * np.array([[0, 1], [0, -1], [1, 0], [-1, 0], [1, 1], [-1, -1], [0, 0.5], [0, -0.5]])
 FARTHEST = 14.0  # e-folds that the red noise's parameters may move
 
 
@@ -46,10 +46,14 @@ class Background:
         degree = min(1 + int(rows.span / longest), len(rows) // ROWS_PER_TREND_TERM, HIGHEST_TREND)
         places = 2 * (rows.times - rows.times[0]) / (rows.span or 1) - 1
         side = np.vstack([fixed, legvander(places, degree).T[1:]])
-        found = _with_white_noise(rows, side, rows.centred(rows.values - curve))
-        found = found._with_trend(len(fixed))
-        if len(found.side) > len(rows.members):
+        found = _with_white_noise(rows, side, centred := rows.centred(rows.values - curve))
+        for _ in range(TREND_ROUNDS):  # a trend hides outliers, and they bend it
+            found = replace(found, side=side, residuals=centred)._with_trend(len(fixed))
+            if len(found.side) == len(rows.members):
+                break
             found = _with_white_noise(rows, found.side, rows.centred(found.residuals))
+            if not has_many_gross(found.weights):
+                break
         return found._with_red_noise()
 
     @property
@@ -116,7 +120,7 @@ class Background:
 
         point = np.zeros(2)
         best = at(point)._evidence()
-        for move in (*2 * COMPASS, *COMPASS):
+        for move in COMPASS:
             while np.abs(point + move).max() <= FARTHEST:
                 if (evidence := at(point + move)._evidence()) < best + 0.5:
                     break

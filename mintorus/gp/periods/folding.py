@@ -147,7 +147,7 @@ class Posteriors:
         if careful:
             own = (derivative - _combined(solved[..., 0], self.columns)) ** 2 / scale[:, None]
             scatter = np.vecdot(own, scores**2)
-            curvature = information - self._flattening(products, solved)
+            curvature = information - self._flattening(products, solved, white)
             curvature -= 2 * np.vecdot(own, white**2 > BENT)  # there the loss bends the other way
         return Folds(
             self.evidence - cost,
@@ -163,9 +163,9 @@ class Posteriors:
             curves.var(axis=1) / scale,
         )
 
-    def _flattening(self, products: Floats, solved: Floats) -> Floats:
+    def _flattening(self, products: Floats, solved: Floats, white: Floats) -> Floats:
         """The terms in the residuals that Gauss-Newton leaves out (as in variable projection)."""
-        pulls = self.noise.white_part(self.innovations) * self.times
+        pulls = white * np.sqrt(self.scale)[:, None] * self.times
         bends = _combined(_turned(_turned(self.coefficients[:, self.fixed :])), self.waves)
         full = products.copy()
         full[:, self.fixed :, 0] += _turned((self.waves @ pulls[..., None])[..., 0])

@@ -19,8 +19,8 @@ from mintorus.runtime import progress
 from mintorus.runtime.arrays import Floats
 
 # The fewer the rows, the lower the true peak may stand, and the cheaper each is to try.
-PEAKS_TIMES_ROWS, FEWEST_PEAKS, MOST_PEAKS = 6000, 16, 200
-MOST_CANDIDATES = 12
+PEAKS_TIMES_ROWS, FEWEST_PEAKS, MOST_PEAKS = 5000, 12, 200
+MOST_CANDIDATES = 10  # besides the half and the double
 # Where noise could pass for the best peak, the right one is often not among those tried. This is
 # how often, in the simulations of tests/benchmarks/period_calibration.py.
 UNTRIED = 0.65
@@ -54,7 +54,8 @@ def search(rows: Rows, within: Range) -> Search:
     groupings = [bands, _without_a_period([rows], within)] if len(bands) > 1 else [bands]
     alarm = false_alarm(groupings, frequencies[0], within)
     freedom = max(sum(each.freedom for each in ranking.best.backgrounds) - 3, 3)  # Student's
-    shown = slice(MOST_CANDIDATES)
+    octaves = np.abs(frequencies[:, None] - frequencies[0] * np.array([0.5, 2])) * within.span < 0.5
+    shown = octaves.any(axis=1) | (np.arange(len(odds)) < MOST_CANDIDATES)
     return Search(
         frequencies[shown],
         errors[shown] * math.sqrt(inflation * freedom / (freedom - 2)),

@@ -49,7 +49,10 @@ def _expected_alarms(background: Background, frequency: float, within: Range) ->
     # The beta law is for normal errors, and a few outliers can always be folded onto one phase.
     residuals = background.rows.centred(background.residuals)
     clipped = np.clip(residuals, -WILD * noise.deviations, WILD * noise.deviations)
-    rows = replace(background.rows, values=residuals if background.red else clipped)
+    rows = replace(
+        background.rows,
+        values=residuals * np.sqrt(background.weights) if background.red else clipped,
+    )
     columns = design(
         replace(background, rows=rows), np.array([frequency]), k[-1], 1 / noise.deviations
     )
