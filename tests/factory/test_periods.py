@@ -57,7 +57,7 @@ def test_the_error_is_the_closed_form_for_a_sinusoid_and_exact_data_give_the_exa
 
 def test_errors_cover_and_probabilities_are_calibrated():
     rng, outcomes = np.random.default_rng(0), []
-    for seed in range(150):
+    for seed in range(400):
         period = 0.3 * 30 ** rng.random()
         data = record(["sinusoid", "sawtooth"][seed % 2], 40, rng.uniform(0.3, 0.9), seed, period)
         found = mt.find_period(*data, BETWEEN)

@@ -23,7 +23,7 @@ PEAKS_TIMES_ROWS, FEWEST_PEAKS, MOST_PEAKS = 5000, 12, 200
 MOST_CANDIDATES = 10  # besides the half and the double
 # Where noise could pass for the best peak, the right one is often not among those tried. This is
 # how often, in the simulations of tests/benchmarks/period_calibration.py.
-UNTRIED = 0.65
+UNTRIED = 0.4
 CORRELATED = 3.0  # standard errors, past which the bands' residuals are taken to be correlated
 
 
