@@ -167,6 +167,26 @@ def test_the_rms_of_a_derivative_is_in_the_user_s_units():
             certify(f, data, rms=rms, noise=0)
 
 
+def test_an_rms_bound_serves_as_a_model_class_and_a_band_limit_does_not():
+    x = np.arange(0, 360, 30.0)
+    data = mt.Samples(x, 100 + np.cos(np.radians(x)), period=360)
+    fit = mt.fit(data, "optimal", assume={"rms": (2, 1e-3), "noise": 0})
+    assert fit.findings["size"] == pytest.approx((TAU / 360) ** 2 / np.sqrt(2), rel=1e-3)
+    assert mt.fit(data, "optimal", assume={"degree": 3, "noise": 0}).certificate.radius < 1e-9
+    with pytest.raises(mt.InputError, match="no norm"):
+        mt.fit(data, "optimal", model_class={"degree": 3}, noise=0)
+
+
+def test_a_network_is_certified_again_under_the_same_assumptions():
+    x = np.arange(0, 181, 20.0)
+    assume = {"curvature": 1e-3, "symmetry": "even", "sigma": 0.01}
+    data = mt.Samples(x, np.cos(np.radians(x)), period=360)
+    fit = mt.fit(data, "least-squares", degree=3, symmetry="even", assume=assume)
+    again = mt.network(fit, tol=1e-4).certificate
+    assert again.confidence == 0.95
+    assert again.worst_case == pytest.approx(fit.certificate.worst_case, rel=0.02)
+
+
 def test_on_an_interval_a_straight_line_is_free():
     data = mt.Samples([2, 3, 5], [20, 30, 50], period="2:5")
     for errors in {"noise": 1e-6}, {"sigma": 1e-6}:

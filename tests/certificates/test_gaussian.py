@@ -283,6 +283,13 @@ def test_units_and_offsets_change_nothing(assumed):
     )
 
 
+def test_cells_with_fewer_samples_than_a_plane_needs():
+    rng = np.random.default_rng(12)
+    data = mt.Samples(rng.uniform(0, TAU, (300, 5)), 0.1 * rng.normal(size=300), period=TAU)
+    lower, upper = certify(zero(data.domain), data, curvature=1, sigma=0.1).band(data.x[:20])
+    assert (lower < 0).all() and (upper > 0).all() and (upper - lower < 1).all()
+
+
 def test_classes_share_the_risk():
     f, rng = decaying(), np.random.default_rng(7)
     data, z = noisy(f, rng.uniform(0, TAU, 300), 0.1, rng, period=TAU), np.linspace(0, TAU, 999)

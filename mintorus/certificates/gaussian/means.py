@@ -197,13 +197,19 @@ class Averager:
 def _residuals(y: Floats, columns: list[Floats], labels: Ints, floor: Floats) -> tuple[Floats, int]:
     """What is left of `y` after regression on `columns` in each cell, and the regressions' rank.
 
-    This is the Gram-Schmidt method. What is left of a column counts as zero below `floor`.
+    This is the Gram-Schmidt method. What is left of a column counts as zero if it is rounding, or
+    below `floor`.
     """
-    rank, vectors, least = 0, [*columns, y], 16 * np.bincount(labels, floor**2)
-    while len(vectors) > 1:
+    counts, vectors = np.bincount(labels), [*columns, y]
+    ranks = np.zeros(len(counts), int)
+    for column in columns:
         first, *vectors = vectors
-        squares = np.bincount(labels, first**2)
-        rank += int(np.sum(squares > least))
-        squares[squares <= least] = np.inf
+        squares, least = (
+            np.bincount(labels, first**2),
+            np.bincount(labels, EPS * column**2 + floor**2),
+        )
+        independent = (squares > 16 * least) & (ranks < counts)
+        ranks += independent
+        squares = np.where(independent, squares, np.inf)
         vectors = [v - first * (np.bincount(labels, first * v) / squares)[labels] for v in vectors]
-    return vectors[0], rank
+    return vectors[0], int(ranks.sum())

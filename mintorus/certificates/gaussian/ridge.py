@@ -26,6 +26,7 @@ from mintorus.certificates.data import CERTAIN, GaussianData
 from mintorus.certificates.ellipsoid import Ellipsoid, Envelope
 from mintorus.certificates.gaussian.sieve import Sieve, leakage
 from mintorus.certificates.tails import require_bounded
+from mintorus.errors import InputError
 from mintorus.linalg.cholesky import Cholesky, Factor, plus_diagonal
 from mintorus.runtime.arrays import EPS, TAU, Floats, Ints
 from mintorus.torus.evaluation import NUFFT_SAFETY, Evaluation, design_matrix
@@ -266,6 +267,8 @@ def _symmetric_basis(space: Space, mirror: Mirror | None) -> tuple[csr_array, In
         return eye_array(space.size, format="csr"), np.arange(space.size)
     sines = space.slots % 2 == 1
     kept = np.flatnonzero(sines if mirror.kind == "odd" else ~sines)
+    if not len(kept):
+        raise InputError("The only odd function of this `degree` is 0. Assume a higher one.")
     phases = space.frequencies @ mirror.angles + (np.pi / 2 if mirror.kind == "odd" else 0)
     column = np.full(len(space.modes), -1)
     column[space.slots[kept] // 2] = np.arange(len(kept))
