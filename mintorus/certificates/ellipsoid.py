@@ -11,7 +11,7 @@ from scipy.linalg import eigvalsh
 
 from mintorus.certificates import lattice
 from mintorus.certificates.data import Data
-from mintorus.certificates.interface import ModelClass
+from mintorus.certificates.interface import ConsistentSet, D, ModelClass
 from mintorus.certificates.tails import moved
 from mintorus.errors import InputError
 from mintorus.runtime.arrays import Floats
@@ -131,6 +131,24 @@ class Envelope:
             raise undetermined(data, setting, len(gram))
         bound = (size + self.total + self.tail() + self.position_error(data)) / least
         return replace(self, free=bound * is_free)
+
+
+class EnvelopedSet(ConsistentSet[D]):
+    """A set whose members' derivatives are bounded through their coefficients."""
+
+    smooth = True
+    slopes_per_radian = True
+    _envelope: Envelope
+
+    @property
+    def slopes(self) -> Floats:
+        return self._envelope.slopes
+
+    def excess(self, halves: Floats) -> Floats:
+        return self._envelope.excess(halves)
+
+    def tails(self, degrees: Floats) -> Floats:
+        return self._envelope.tails(degrees)
 
 
 def undetermined(data: Data, setting: str, count: int) -> InputError:

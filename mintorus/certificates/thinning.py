@@ -10,6 +10,7 @@ import numpy as np
 
 from mintorus.certificates.cells import cell_labels
 from mintorus.certificates.data import BoundedData
+from mintorus.certificates.interface import ConsistentSet
 from mintorus.linalg.least_squares import least_squares
 from mintorus.runtime.arrays import Floats, Ints
 from mintorus.torus.boxes import spans
@@ -23,6 +24,20 @@ OUTLIERS = 16  # the largest residuals are kept wherever they are, since they ma
 REFINEMENTS = 24  # of the grid, in search of the finest one with few enough occupied cells
 NEARLY_FULL = 0.9
 LEAST_NOISE = 1e-4  # of the data's scale, which keeps the ridge fit well conditioned
+
+
+class ThinnedSet(ConsistentSet[BoundedData]):
+    """A set that takes every kind of observation, and whose `data` may be a subset of `_all`."""
+
+    _all: BoundedData
+
+    @property
+    def used(self) -> list[Observations]:
+        return self._all.observations
+
+    @property
+    def is_sharp(self) -> bool:
+        return self.data is self._all
 
 
 def thinned(data: BoundedData, count: int, space: Space, prior: Floats) -> BoundedData:

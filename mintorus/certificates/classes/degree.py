@@ -16,10 +16,10 @@ from scipy.optimize import linprog
 
 from mintorus.certificates.classes.simplex import Programs
 from mintorus.certificates.data import BoundedData, GaussianData
-from mintorus.certificates.ellipsoid import Ellipsoid, Envelope, undetermined
+from mintorus.certificates.ellipsoid import Ellipsoid, Envelope, EnvelopedSet, undetermined
 from mintorus.certificates.gaussian.linear import LinearSet
 from mintorus.certificates.interface import ConsistentSet
-from mintorus.certificates.thinning import thinned
+from mintorus.certificates.thinning import ThinnedSet, thinned
 from mintorus.errors import AssumptionError, InputError
 from mintorus.linalg.operators import Operator
 from mintorus.runtime.arrays import EPS, Floats, Ints
@@ -27,7 +27,7 @@ from mintorus.runtime.limits import require_within
 from mintorus.torus.domain import Domain
 from mintorus.torus.evaluation import design_matrix
 from mintorus.torus.frequencies import Degree, Space, read_degree
-from mintorus.torus.functionals import LinearFunctional, Observations, Values
+from mintorus.torus.functionals import LinearFunctional, Values
 from mintorus.torus.model import Band
 from mintorus.torus.polynomial import TrigPolynomial
 from mintorus.torus.samples import ROWS_NAMED
@@ -103,11 +103,8 @@ class DegreeBound(Ellipsoid):
         return LinearSet(self, data)
 
 
-class PolynomialSet(ConsistentSet[BoundedData]):
+class PolynomialSet(EnvelopedSet[BoundedData], ThinnedSet):
     """A member is the least-squares fit plus a step d, with |rows d - residuals| <= room."""
-
-    smooth = True
-    slopes_per_radian = True
 
     def __init__(self, model_class: DegreeBound, data: BoundedData) -> None:
         domain, self._space, self._all = data.domain, model_class.space(data.domain), data
@@ -146,14 +143,6 @@ class PolynomialSet(ConsistentSet[BoundedData]):
         self._unit = unit
 
     @property
-    def used(self) -> list[Observations]:
-        return self._all.observations
-
-    @property
-    def is_sharp(self) -> bool:
-        return self.data is self._all
-
-    @property
     def cost(self) -> float:
         m = self._space.size
         return (
@@ -161,16 +150,6 @@ class PolynomialSet(ConsistentSet[BoundedData]):
             + self._rows.size / 2000
             + (m <= SIMPLEX_COEFFICIENTS) * m * (2 + len(self._rows) / 40)
         )
-
-    @property
-    def slopes(self) -> Floats:
-        return self._envelope.slopes
-
-    def excess(self, halves: Floats) -> Floats:
-        return self._envelope.excess(halves)
-
-    def tails(self, degrees: Floats) -> Floats:
-        return self._envelope.tails(degrees)
 
     def require_members(self) -> None:
         """Weights a with a Phi = 0 and a.y > |a|.noise show that no polynomial fits (Farkas)."""

@@ -17,7 +17,7 @@ import numpy as np
 from mintorus.certificates.classes.sobolev.ball import OrderedEllipsoid, SobolevSet
 from mintorus.certificates.classes.sobolev.kernel import Spectrum
 from mintorus.certificates.data import BoundedData
-from mintorus.certificates.ellipsoid import Envelope
+from mintorus.certificates.ellipsoid import Envelope, EnvelopedSet
 from mintorus.certificates.interface import ConsistentSet, Floor
 from mintorus.certificates.tails import require_bounded
 from mintorus.errors import InputError
@@ -117,7 +117,7 @@ class RmsBound(OrderedEllipsoid):
         return RmsSet(self, data)
 
 
-class RmsSet(SobolevSet):
+class RmsSet(EnvelopedSet[BoundedData], SobolevSet):
     """The data bound the free coefficients, which makes the class part of a bounded ellipsoid.
 
     That is a Sobolev ball with other weights, and has the same algebra.
@@ -171,13 +171,3 @@ class RmsSet(SobolevSet):
         if t > ROUGH_FLOOR or self._class.size <= self._least:
             return Floor(t * self._class.size, rows)
         return self._class.scaled(2 * max(t, radius / self._radius, EPS)).given(self.data).floor
-
-    @property
-    def slopes(self) -> Floats:
-        return self._envelope.slopes
-
-    def excess(self, halves: Floats) -> Floats:
-        return self._envelope.excess(halves)
-
-    def tails(self, degrees: Floats) -> Floats:
-        return self._envelope.tails(degrees)

@@ -9,11 +9,11 @@ from functools import cached_property
 import numpy as np
 
 from mintorus.certificates.data import GaussianData
-from mintorus.certificates.ellipsoid import Ellipsoid
+from mintorus.certificates.ellipsoid import Ellipsoid, EnvelopedSet
 from mintorus.certificates.gaussian import levels
 from mintorus.certificates.gaussian.forms import QuadraticForms
 from mintorus.certificates.gaussian.ridge import Ridge
-from mintorus.certificates.interface import ConsistentSet, Edges
+from mintorus.certificates.interface import Edges
 from mintorus.certificates.tails import tail_norm
 from mintorus.linalg.cholesky import Factor
 from mintorus.runtime.arrays import EPS, Floats
@@ -108,11 +108,9 @@ def _score(half_widths: Floats) -> float:
     return float(np.cbrt(half_widths.max()) ** 2 * np.cbrt(half_widths.mean()))
 
 
-class LinearSet(ConsistentSet[GaussianData]):
+class LinearSet(EnvelopedSet[GaussianData]):
     """The members of an ellipsoid within the band, which hold f but for the data's risk."""
 
-    smooth = True
-    slopes_per_radian = True
     is_sharp = False
     cost = 10.0
     rows_used = 0  # the band does not pinch at each sample
@@ -144,18 +142,8 @@ class LinearSet(ConsistentSet[GaussianData]):
         self.data.require_noise(self.model_class.setting, multiple, rows)
 
     @property
-    def slopes(self) -> Floats:
-        return self._envelope.slopes
-
-    @property
     def edges(self) -> Edges:
         return Edges(self._band.centre, self._band.curvatures)
-
-    def excess(self, halves: Floats) -> Floats:
-        return self._envelope.excess(halves)
-
-    def tails(self, degrees: Floats) -> Floats:
-        return self._envelope.tails(degrees)
 
     def band(self, angles: Floats, sharp: bool = False) -> Band:
         return self._band(angles)

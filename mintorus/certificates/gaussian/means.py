@@ -117,9 +117,12 @@ class Averager:
             labels, places = self.cells(rows, sides, shift)
             means = self.means(rows, labels, places, self.data.weights[rows])
             ratios = means.biases / means.deviations * self.model_class.smoothness / self.domain.q
-            alone = np.bincount(labels) == 1
+            counts = np.bincount(labels)
+            alone = counts == 1
             found.append([each[(ratios <= MOST_BIAS) | alone] for each in means])
-            if not len(rows := rows[((ratios > LEAST_BIAS) & ~alone)[labels]]):
+            # In a cell with too few samples to fix a slope, each is worth having on its own too.
+            sparse = (counts <= self.domain.q) & (ratios > LEAST_BIAS / 100)
+            if not len(rows := rows[(((ratios > LEAST_BIAS) | sparse) & ~alone)[labels]]):
                 break
         else:  # what is left are points that differ only by rounding
             found.append(list(means))

@@ -19,7 +19,7 @@ from mintorus.certificates.ellipsoid import Ellipsoid
 from mintorus.certificates.gaussian.linear import LinearSet
 from mintorus.certificates.interface import NO_FLOOR, ConsistentSet, Floor, ModelClass
 from mintorus.certificates.tails import require_bounded
-from mintorus.certificates.thinning import thinned
+from mintorus.certificates.thinning import ThinnedSet, thinned
 from mintorus.errors import InputError
 from mintorus.linalg.operators import Diagonal, Operator
 from mintorus.runtime.arrays import EPS, Floats
@@ -29,7 +29,7 @@ from mintorus.runtime.progress import report
 from mintorus.runtime.threads import blas_threads
 from mintorus.torus.domain import Domain
 from mintorus.torus.frequencies import Space, degree_for
-from mintorus.torus.functionals import LinearFunctional, Observations
+from mintorus.torus.functionals import LinearFunctional
 from mintorus.torus.model import Band
 from mintorus.torus.polynomial import TrigPolynomial
 from mintorus.torus.samples import ROWS_NAMED
@@ -126,7 +126,7 @@ class SobolevBall(OrderedEllipsoid):
         return SobolevSet(self, data, Spectrum(self.order), self.radius)
 
 
-class SobolevSet(ConsistentSet[BoundedData]):
+class SobolevSet(ThinnedSet):
     """The functions that fit the data, and are within `radius` of `shift` in a kernel's norm."""
 
     smooth = True
@@ -155,14 +155,6 @@ class SobolevSet(ConsistentSet[BoundedData]):
         super().__init__(model_class, data)
         with blas_threads(len(self.samples)):
             self._bounds = Bounds(DualSpace(data, spectrum), radius, shift)
-
-    @property
-    def used(self) -> list[Observations]:
-        return self._all.observations
-
-    @property
-    def is_sharp(self) -> bool:
-        return self.data is self._all
 
     @property
     def cost(self) -> float:
