@@ -86,7 +86,8 @@ def _read_like(path: str, samples: "Samples") -> "Samples":
     from mintorus.files.points import input_columns, read_points, read_side_terms
     from mintorus.torus.samples import Samples
 
-    table, domain = read_table(path), samples.domain
+    labels = [samples.side.label_name] if samples.side.label_name else []
+    table, domain = read_table(path, labels=labels), samples.domain
     inputs = input_columns(table, domain, None)
     others = [column for column in range(len(table.columns)) if column not in inputs]
     value = others[0] if len(others) == 1 else table.find(samples.y_name)

@@ -71,7 +71,7 @@ def predict(
     check_output(output, model, file)
     fit = load(model)
     domain = fit.samples.domain
-    table = _table(file, at, reading, domain)
+    table = _table(file, at, reading, domain, offsets or fit.samples.side.label_name)
     points, inputs = _points(table, domain, reading)
     side: dict[str, Any] = {}
     functional: Any = None
@@ -102,12 +102,16 @@ def predict(
     write_columns(header, columns, record, output, as_json)
 
 
-def _table(file: Text, at: list[str] | None, reading: TableOptions, domain: "Domain") -> "Table":
+def _table(
+    file: Text, at: list[str] | None, reading: TableOptions, domain: "Domain", labels: Text
+) -> "Table":
     from mintorus.files.formats import read_table
     from mintorus.files.points import typed_points
 
     if file is not None and not at:
-        return read_table(file, reading.table, reading.header, reading.decimal)
+        return read_table(
+            file, reading.table, reading.header, reading.decimal, [labels] if labels else []
+        )
     if file is not None or not at:
         raise InputError("Give either a table of points, or points such as `at=60`.")
     return typed_points(at, domain, "`at`")

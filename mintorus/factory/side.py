@@ -21,8 +21,6 @@ def fitted_side_terms(statement: "Statement", samples: Samples) -> Beside | None
     An estimator with no model of the noise takes its error bars from the default fit's posterior:
     each is the root mean square of the estimate's distance from the truth.
     """
-    from mintorus.gp.default import Assumptions, search
-    from mintorus.gp.record.system import effects
     from mintorus.modelling.side import solved_side_terms
 
     if samples.value_period:
@@ -31,6 +29,9 @@ def fitted_side_terms(statement: "Statement", samples: Samples) -> Beside | None
     if beside is None or not samples.side.size:
         return beside and replace(beside, errors=np.zeros(len(samples.side.effects)))
     if errors is None:
+        from mintorus.gp.default import Assumptions, search
+        from mintorus.gp.record.system import effects
+
         means, deviations = effects(search(samples, Assumptions())[0].best)
         errors = np.hypot(deviations, means - list(beside.effects.values()))
     return replace(beside, errors=errors)

@@ -10,7 +10,7 @@ from scipy.special import ndtri, stdtrit
 
 from mintorus.gp.posterior import Posterior
 from mintorus.gp.record.noise import CorrelatedNoise
-from mintorus.gp.record.system import forecast_errors, optimism
+from mintorus.gp.record.system import forecast_errors, optimism, unsteadiness
 from mintorus.runtime.arrays import EPS, Floats, Ints
 
 CALIBRATING_ROWS = 4000  # these place the 95% quantile to a third of a percent of coverage
@@ -32,7 +32,7 @@ class Calibration:
         fresh = posterior.model.noise.of_new_sample(data)
         if correlated:
             self._scores = np.abs(forecast_errors(posterior)[rows]) / np.sqrt(fresh)
-            self._scores *= np.sqrt(1 + optimism(posterior) / 2 / fresh)
+            self._scores *= np.sqrt(1 + optimism(posterior) / 2 / fresh) * unsteadiness(posterior)
         else:
             left, noise = posterior.one_minus_leverage[rows], posterior.solver.noise[rows]
             variances = noise * (1 / left - 1) + fresh

@@ -25,6 +25,7 @@ from mintorus.gp.pursuit import (
     propose_lines_alone,
     propose_remainder,
 )
+from mintorus.gp.record.proposals import propose_background
 from mintorus.gp.record.survey import Survey, below_nyquist
 from mintorus.gp.selection import FIRST_ROWS, FIRST_WORK, RIVALRY, Proposer, Search, select
 from mintorus.gp.symmetries import propose_symmetries
@@ -42,7 +43,6 @@ Prior = Callable[[Ints], ArrayLike]
 UNSHRUNK = 1e6  # the variance of listed frequencies, whose fit is plain least squares
 REWEIGHTINGS = 3
 MOST_STRETCHED = 2  # intervals; with more, the Chebyshev series of their cosines are too long
-POLISHING_WORK = 3e9  # a survey's parameters need refining only where the rows are few
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,8 @@ class Assumptions:
         if not (prior is None or callable(prior)):
             raise InputError("`prior` must be a function from frequencies to their variances.")
         mirror = Mirror.of(samples.domain, symmetry, about)
-        assumed = cls(None, prior, mirror, symmetry != "none", switch(robust, "robust"))
+        seeking = symmetry != "none" and not samples.domain.wound
+        assumed = cls(None, prior, mirror, seeking, switch(robust, "robust"))
         assumed = replace(assumed, trend=None if trend is None else switch(trend, "trend"))
         if degree is None and frequencies is None:
             return assumed
@@ -145,17 +146,23 @@ def _with_likelier_waves(data: Data, assumed: Assumptions) -> Data:
 def _along_one_clock(survey: Survey, assumed: Assumptions) -> Search:
     """The samples lie on one line in the torus, where the survey's waves are the ones to keep."""
     data = survey.data
-    if assumed.space is None and assumed.prior is None:
-        waves = survey.spectrum(assumed.group(data.samples))
+    group = assumed.group(data.samples)
+    if free := assumed.space is None and assumed.prior is None:
+        waves = survey.spectrum(group)
         periodic = _empty_model(data, assumed).plus(waves, *[Constant()] * (assumed.sign >= 0))
     else:
         periodic = first_model(data, assumed)
-    work = POLISHING_WORK if assumed.space is None else FIRST_WORK
+    weak = survey.weak_modes()
+    work = FIRST_WORK if len(weak) or not free else 0
     with blas_threads(len(data)):
         found = Search(survey.added_to(periodic), data, work)
+        if not work:  # so many rows have settled the parameters, and the survey's doubts stand
+            found.given = [(o, survey.added_to(periodic, m)) for o, m in survey.search.rivals()]
+        elif free:
+            more = partial(propose_background, modes=weak, group=group, may_level=not survey.trend)
+            found.climb([more, *survey.proposers])
         for _ in range(REWEIGHTINGS if assumed.robust else 0):
             found = Search(reweighted(found.best.model, data, found.best), data, work)
-    found.given = [(odds, survey.added_to(periodic, m)) for odds, m in survey.search.rivals()]
     return found
 
 

@@ -11,7 +11,7 @@ from mintorus.errors import InputError
 from mintorus.gp.posterior import Posterior
 from mintorus.gp.predictive import Member
 from mintorus.gp.record.noise import CorrelatedNoise
-from mintorus.gp.record.system import forecast_errors, is_record, optimism
+from mintorus.gp.record.system import drifts, forecast_errors, is_record, optimism
 from mintorus.runtime.arrays import TAU, Floats
 from mintorus.torus.evaluation import Evaluation
 from mintorus.torus.transforms import Points
@@ -163,7 +163,18 @@ def _disagreements(posterior: Posterior) -> Iterator[str]:
 
 def _excess_scatter(posterior: Posterior) -> Iterator[str]:
     ratio, freedom = noise_findings(posterior)["reduced_chi_squared"], max(_freedom(posterior), 1)
-    if ratio and ratio > max(FAR_ABOVE**2, chdtri(freedom, FALSE_ALARM) / freedom):
+    data, sigma = posterior.data, posterior.data.samples.sigma
+    if drifts(posterior.model) and sigma is not None:
+        scores = (
+            data.scale * forecast_errors(posterior, with_trend=False) / sigma[data.sampled.index]
+        )
+        if (size := np.sqrt(scores @ scores / freedom)) > FAR_ABOVE:
+            yield (
+                f"About the periodic part alone, the samples scatter {size:.3g} times as much as "
+                "their stated sigma. The fit takes that for a drift. It may also be that the rows "
+                "mix bands or instruments (give each label an offset), or that the period is wrong."
+            )
+    elif ratio and ratio > max(FAR_ABOVE**2, chdtri(freedom, FALSE_ALARM) / freedom):
         yield (
             f"The samples scatter {np.sqrt(ratio):.3g} times as much as their stated sigma. The "
             "period may be wrong or rounded, the rows may mix bands or instruments (give each "

@@ -217,7 +217,9 @@ class Posterior:
         short, long = sorted(self.design.shape)
         if self.formed:
             return (3 * long + short) * short**2
-        return short**3 + long * (1e5 if self.data.samples.q <= 3 else 2 * short**2)
+        # A whitened design has no fast transform for its normal matrix, nor have four inputs.
+        dense = self.data.samples.q > 3 or self.solver.operator is not self.design
+        return short**3 + long * (1e5 * (self.data.samples.q <= 3) + 2 * short**2 * dense)
 
 
 def largest_size(data: Data) -> int:

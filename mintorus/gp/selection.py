@@ -38,7 +38,7 @@ class Search:
         self.given: list[tuple[float, Model]] = []  # rivals that another search has weighed
         start = Posterior(model, data)
         misfit = abs(start.solver.objective(start.found) / len(data) - 1)
-        settled = len(data) > GROWTH * ENOUGH_ROWS and misfit < MISFIT
+        settled = not work or (len(data) > GROWTH * ENOUGH_ROWS and misfit < MISFIT)
         self.work = work if settled else max(work, (1 + FEWEST_STEPS) * start.work)
         self.best = self._pruned(self._maximised(start))
 

@@ -15,7 +15,7 @@ from matplotlib.ticker import MaxNLocator
 
 from mintorus.errors import InputError
 from mintorus.plots import style
-from mintorus.plots.curves import RING, dots, draw_spectrum
+from mintorus.plots.curves import dots, draw_spectrum
 from mintorus.plots.layout import HEADING, WIDTH, head, read_panels
 from mintorus.plots.scene import thinned
 from mintorus.runtime.arrays import TAU, Floats
@@ -28,10 +28,11 @@ from mintorus.torus.trend import Trend
 
 HEIGHTS = {"fit": 2.7, "periods": 1.9, "trend": 1.3, "residuals": 1.3, "spectrum": 1.5}  # inches
 FORECAST = 0.25  # of the record's length
-# Past this many of the shortest period, the curve is drawn as its range, beside a close view.
-MOST_WAVES, CLOSE_WAVES = 70, 14
+# Past this many of the shortest period, the curve is drawn as its range, above a close view.
+MOST_WAVES, CLOSE_WAVES, CLOSE_HEIGHT = 120, 20, 2.0
 COLUMNS, PER_WAVE, MOST_NODES = 400, 24, 200_000
 MOST_ACROSS, SHAPE_DOTS = 5, 3000
+HELD_OUT: dict[str, Any] = {"colour": style.ALERT, "zorder": 0.8}
 HARMONIC = 1e-6  # a frequency this near a whole multiple of a period's is that multiple
 
 
@@ -76,6 +77,10 @@ class RecordScene:
             low, high = np.clip([low, high], *entry.interval or ())
         return float(low), float(high)
 
+    @property
+    def is_crowded(self) -> bool:
+        return self.ends[1] - self.ends[0] > MOST_WAVES * self.shortest
+
     def shown(self, times: Any) -> Any:
         """As dates if they are dates. Times that start near 0 are durations."""
         unit = self.samples.domain.columns[0].time_unit
@@ -91,7 +96,9 @@ def plot(
         style.file_format(path)
     usual = ["fit", "periods", *["trend"] * bool(scene.trend), "residuals"]
     chosen = usual if panels is None else read_panels(panels, tuple(HEIGHTS))
-    heights = [HEIGHTS[name] for name in chosen]
+    heights = [
+        HEIGHTS[name] + CLOSE_HEIGHT * (name == "fit" and scene.is_crowded) for name in chosen
+    ]
     figure = style.Picture(WIDTH + 1.5, HEADING + max(sum(heights), 2.4))
     rows = figure.subfigures(len(chosen), squeeze=False, height_ratios=heights)[:, 0]
     handles: list[Any] = []
@@ -107,12 +114,11 @@ def plot(
 
 def _fit(row: Any, scene: RecordScene) -> list[Any]:
     low, high = scene.ends
-    if high - low <= MOST_WAVES * scene.shortest:
+    if not scene.is_crowded:
         return _stretch(row.subplots(), scene, low, high)
-    whole, close = row.subplots(1, 2, width_ratios=[2, 1], sharey=True)
+    whole, close = row.subplots(2, height_ratios=[HEIGHTS["fit"], CLOSE_HEIGHT])
     reach, last = CLOSE_WAVES / 2 * scene.shortest, scene.times.max()
     _stretch(close, scene, last - reach, min(last + reach, high))
-    close.yaxis.label.set_visible(False)
     close.set_title("the end of the record", loc="left", size=style.FONT_SIZE, color=style.MUTED)
     return _stretch(whole, scene, low, high)
 
@@ -120,7 +126,10 @@ def _fit(row: Any, scene: RecordScene) -> list[Any]:
 def _stretch(axes: Axes, scene: RecordScene, low: float, high: float) -> list[Any]:
     """The data, the fit and its band from `low` to `high`. Returns what belongs in the legend."""
     handles = []
-    for samples, label, look in (scene.samples, "samples", {}), (scene.against, "held out", RING):
+    for samples, label, look in (
+        (scene.samples, "samples", {}),
+        (scene.against, "held out", HELD_OUT),
+    ):
         if samples is not None:
             (inside,) = np.nonzero((low <= samples.x[:, 0]) & (samples.x[:, 0] <= high))
             rows = inside[thinned(len(inside))]
@@ -131,22 +140,26 @@ def _stretch(axes: Axes, scene: RecordScene, low: float, high: float) -> list[An
     nodes = np.linspace(low, high, COLUMNS * each)
     values = scene(nodes)
     if waves <= MOST_WAVES:
-        times, lowest, highest = nodes, values, values
-        handles += axes.plot(scene.shown(nodes), values, color=style.FIT, lw=1.1, label="fit")
+        times, lowest, highest, width = nodes, values, values, min(8 / waves**0.6, 1.5)
+        handles += axes.plot(
+            scene.shown(nodes), values, color=style.FIT, lw=width, zorder=5, label="fit"
+        )
     else:
         # Each column holds whole waves, or its range would beat against them.
-        each *= int(np.ceil(2 * COLUMNS / waves))
+        cycles = (high - low) * scene.samples.domain.rates
+        each *= int(np.ceil(2 * COLUMNS / cycles[cycles > MOST_WAVES].min()))
         starts = np.arange(0, len(nodes) - each + 1, each)
         times = nodes[starts + each // 2]
         lowest, highest = np.minimum.reduceat(values, starts), np.maximum.reduceat(values, starts)
         swept = axes.fill_between(scene.shown(times), lowest, highest, label="fit", zorder=2)
-        swept.set(facecolor=(style.FIT, 0.45), edgecolor=style.FIT, linewidth=0.5)
+        swept.set(facecolor=(style.FIT, 0.3), edgecolor=style.FIT, linewidth=0.5)
         handles.append(swept)
     if scene.uncertainty:
         some, colour = np.linspace(low, high, COLUMNS), style.BANDS[scene.uncertainty.kind][0]
         half = np.interp(times, some, np.diff(scene.uncertainty.band(some), axis=0)[0] / 2)
-        band = axes.fill_between(scene.shown(times), lowest - half, highest + half, zorder=0.6)
-        band.set(facecolor=(colour, 0.3), linewidth=0, label=scene.uncertainty.band_name)
+        for edges in (lowest - half, lowest), (highest, highest + half):
+            band = axes.fill_between(scene.shown(times), *edges, label=scene.uncertainty.band_name)
+            band.set(facecolor=(colour, 0.35), linewidth=0, zorder=0.6)
         handles.append(band)
     _time_axis(axes, scene, scene.samples.y_name, low, high)
     return handles
@@ -190,7 +203,7 @@ def _trend(row: Any, scene: RecordScene) -> None:
     axes, times = row.subplots(), np.linspace(*scene.ends, COLUMNS)
     values = scene.trend(times) if scene.trend else 0 * times
     axes.plot(scene.shown(times), scene.model.mean() + values, color=style.FIT, lw=1.7)
-    _time_axis(axes, scene, "mean and trend", *scene.ends)
+    _time_axis(axes, scene, "level", *scene.ends)
 
 
 def _residuals(row: Any, scene: RecordScene) -> None:
@@ -199,7 +212,7 @@ def _residuals(row: Any, scene: RecordScene) -> None:
     dots(axes, scene.shown(scene.times[rows]), scene.residuals[rows])
     if (other := scene.against) is not None:
         times, values = (each[thinned(len(other))] for each in (other.x[:, 0], other.y))
-        dots(axes, scene.shown(times), values - scene(times), **RING)
+        dots(axes, scene.shown(times), values - scene(times), **HELD_OUT)
     _time_axis(axes, scene, "residual", *scene.ends)
 
 

@@ -104,7 +104,7 @@ def _findings(summary: Summary) -> Lines:
     estimated = "{:.3g} (RMS; an estimate of the error)"
     correlated = "correlated_noise" in summary["findings"]
     yield (
-        "forecast error" if correlated else "leave-one-out",
+        "held-out error" if correlated else "leave-one-out",
         _shown(summary, "leave_one_out_error", estimated),
     )
     yield "noise level", _shown(summary, "noise_level", "{:.3g} (an estimated standard deviation)")

@@ -17,6 +17,9 @@ from mintorus.runtime.arrays import Floats
 from mintorus.torus.domain import Domain
 from mintorus.torus.samples import Samples
 
+# A recent change of slope seldom lasts. Past an end, a trend's slope returns to its mean over about
+# this share of the record's length: a damped trend (Gardner and McKenzie, 1985).
+DAMPING = 0.5
 ROWS_AT_ONCE = 2**16
 
 
@@ -26,13 +29,19 @@ def walks(u: Floats, count: int) -> Floats:
     return np.cos(np.outer(u.clip(0, 1), rates)) * (np.sqrt(2) / rates)
 
 
-def bends(u: Floats, count: int) -> Floats:
-    """The integrals of `walks`, with mean zero over 0 to 1."""
+def bends(u: Floats, count: int, reach: float = np.inf) -> Floats:
+    """The integrals of `walks`, with mean zero over 0 to 1.
+
+    Past an end their slopes fade, by a factor e in each `reach`.
+    """
     rates, inside = np.pi * np.arange(1, count + 1), u.clip(0, 1)
     waves = np.sin(np.outer(inside, rates)) - (1 - np.cos(rates)) / rates
     waves *= np.sqrt(2) / rates**2
     beyond = np.flatnonzero(u != inside)
-    waves[beyond] += (u - inside)[beyond, None] * walks(u[beyond], count)
+    ahead = (u - inside)[beyond]
+    if reach < np.inf:
+        ahead = -np.sign(ahead) * reach * np.expm1(-np.abs(ahead) / reach)
+    waves[beyond] += ahead[:, None] * walks(u[beyond], count)
     return waves
 
 
@@ -63,14 +72,15 @@ class TrendBasis:
 
     def rows(self, points: Floats) -> Floats:
         u = self.progress(points)
-        return np.column_stack([u - 0.5, walks(u, self.count), bends(u, self.count)])
+        return np.column_stack([u - 0.5, walks(u, self.count), bends(u, self.count, DAMPING)])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Trend:
     """The part of a fit that drifts along a record. Call it as the fit is called.
 
-    Its mean over the record is zero. Past either end it goes straight on.
+    Its mean over the record is zero. Past either end it carries on, and its slope returns slowly
+    to the mean `slope`.
     """
 
     domain: Domain
@@ -89,7 +99,8 @@ class Trend:
         basis, rates = self.basis, np.pi * np.arange(1, self.basis.count + 1)
         u = basis.progress(points)
         of_walks = -np.sqrt(2) * np.sin(np.outer(u.clip(0, 1), rates))
-        rows = np.column_stack([np.ones(len(u)), of_walks, walks(u, basis.count)])
+        fading = np.exp(-np.abs(u - u.clip(0, 1)) / DAMPING)[:, None]
+        rows = np.column_stack([np.ones(len(u)), of_walks, fading * walks(u, basis.count)])
         return rows @ self.weights / (basis.high - basis.low)
 
     @property

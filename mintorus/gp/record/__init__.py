@@ -1,5 +1,6 @@
 """The model's parts for a record: side terms, a trend, and noise that is correlated in time.
 
-`clock` finds the time that the rows follow, `harmonics` the waves that stand out of the noise
-there, and `survey` which of the parts in `terms` and `noise` the data call for.
+`clock` finds the time that the rows follow, `sampling` the waves that they could show, `harmonics`
+those that stand out of the noise, and `survey` which of the parts in `terms` and `noise` the data
+call for. `system` hands the result to the estimator.
 """

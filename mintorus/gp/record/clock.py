@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from mintorus.runtime.arrays import EPS, Floats
-from mintorus.torus.dates import CALENDAR
 from mintorus.torus.samples import Samples
 
 # A drift can be told from the periodic part only if most phases come round again.
@@ -60,11 +59,6 @@ class Clock(NamedTuple):
         if self.step:
             paces[self.within] = 1 / (self.step * samples.domain.rates[self.within])
         return paces[list(samples.domain.sources)]
-
-    def is_steady(self, samples: Samples) -> bool:
-        """Whether the angles that follow time grow in exact proportion to it."""
-        units = {entry.time_unit for entry in samples.domain.inputs}
-        return not (self.step or (units & CALENDAR.keys() and len(units) > 1))
 
 
 def _date_and_time(samples: Samples, date: int, time: int) -> Clock | None:

@@ -25,7 +25,7 @@ from mintorus.linalg.operators import Dense, Index, Operator
 from mintorus.runtime.arrays import EPS, Floats, Ints
 
 MEMORY_COST = 3.0  # odds of 1 to 20, so that independent errors are seldom taken for correlated
-LONGEST_MEMORY = 0.1  # of the record. Anything slower is the trend's.
+LONGEST_MEMORY = 0.05  # of the record. Anything slower is the trend's.
 STEP = 1e-5  # in a logarithm, for a finite difference
 PROBES = 6  # draws that estimate a trace, when there are too many columns to sum it
 BLOCK_ENTRIES = 2**20

@@ -9,12 +9,13 @@ from dataclasses import replace
 import numpy as np
 from scipy.linalg import qr
 
+from mintorus.gp.groups import Group
 from mintorus.gp.model import Model, Proposal
 from mintorus.gp.noise import WhiteNoise
 from mintorus.gp.posterior import Posterior
 from mintorus.gp.record.clock import Clock
 from mintorus.gp.record.noise import MEMORY_COST, CorrelatedNoise
-from mintorus.gp.record.terms import Bend, Drift, Lags, SideTerm
+from mintorus.gp.record.terms import Background, Bend, Drift, Lags, SideTerm
 from mintorus.runtime.arrays import Floats, Ints
 from mintorus.torus.beside import BENDS
 
@@ -60,7 +61,7 @@ def propose_drift(posterior: Posterior, drift: Drift) -> Iterator[Proposal]:
     gain, variance = _worth(posterior, columns)
     if isinstance(model.noise, CorrelatedNoise):  # which may have taken the trend for its own
         gain = max(gain, drift.cost)
-    guess = replace(drift, parameters=np.log(variance * np.array([10, 1, 10])))
+    guess = replace(drift, parameters=np.log([10 * variance, 0.1, 1]))
     yield Proposal(gain - drift.cost, _key("drift", model), model.plus(guess))
 
 
@@ -73,6 +74,24 @@ def propose_bends(posterior: Posterior) -> Iterator[Proposal]:
             gain, variance = _worth(posterior, bend.at_samples(data))
             guess = replace(bend, parameters=np.log([500 * variance]))  # the first bend is small
             yield Proposal(gain - bend.cost, _key(f"bend {j}", model), model.plus(guess))
+
+
+def propose_background(
+    posterior: Posterior, modes: Ints, group: Group, may_level: bool
+) -> Iterator[Proposal]:
+    """Weak waves at `modes`, at first about as strong in all as the noise.
+
+    With `may_level`, they are also tried in place of the trend.
+    """
+    model = posterior.model
+    if len(modes) and not any(isinstance(term, Background) for term in model.terms):
+        size = np.log(10 * model.noise.of_new_sample(posterior.data))
+        weak = Background(np.r_[size, 1, np.full(modes.shape[1], 2)], modes, group)
+        yield Proposal(0, "background", model.plus(weak))
+        # The slowest of them may have passed for a trend.
+        level = tuple(term for term in model.terms if not isinstance(term, Drift))
+        if may_level and len(level) < len(model.terms):
+            yield Proposal(1, "background alone", replace(model, terms=(*level, weak)))
 
 
 def propose_lags(posterior: Posterior, modes: Ints) -> Iterator[Proposal]:

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from dataclasses import astuple, dataclass, replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from mintorus.gp.groups import Group
 from mintorus.gp.model import Centre, Model, Term
 from mintorus.gp.noise import WhiteNoise
 from mintorus.gp.record.clock import FEWEST_PERIODS, Clock
-from mintorus.gp.record.harmonics import ALIASED_ORDER, Harmonics, Record, find_harmonics
+from mintorus.gp.record.harmonics import Harmonics, find_harmonics
 from mintorus.gp.record.noise import CorrelatedNoise
 from mintorus.gp.record.proposals import (
     SLOWEST,
@@ -26,20 +27,27 @@ from mintorus.gp.record.proposals import (
     propose_lags,
     propose_memory,
 )
+from mintorus.gp.record.sampling import ALIASED_ORDER, Record
+from mintorus.gp.record.system import is_record
 from mintorus.gp.record.terms import Drift, Effects, SideTerm, Spectrum
 from mintorus.gp.selection import Proposer, Search
 from mintorus.gp.waves import Constant
 from mintorus.runtime import progress
 from mintorus.runtime.arrays import Floats, Ints
 from mintorus.torus.beside import BENDS, SideBasis, Sites
+from mintorus.torus.polynomial import TrigPolynomial
 from mintorus.torus.trend import TrendBasis
 
 FEWEST_ROWS = 12
+SHORTEST_ARC = 0.5  # of a period: over less, its wave is no more than a trend
 # The record's parts are weighed on at most this many runs of neighbouring rows, of this length.
 RUNS, RUN = 250, 40
+PILOT_ROWS = 30_000  # enough to find the waves that could pass for correlated noise
 MOST_WALKS, ROWS_PER_WALK = 24, 8
 TREND_ENTRIES, LEAST_WALKS = 10**7, 6  # a longer record has fewer walks, lest they fill the memory
 LEAST_NOISE = 1e-13  # that the pursuit's ridge and transforms can tell from none
+BACKGROUND_WORK = 1e8  # rows times columns squared
+SAME_CYCLES = 0.1  # over the whole record
 WORK = 1e11  # floating-point operations
 
 
@@ -84,7 +92,7 @@ class Survey:
         if not (self.trend or (self.trend is None and self.clock and len(repeats) and not taken)):
             return None
         most = min(MOST_WALKS, rows // ROWS_PER_WALK, max(TREND_ENTRIES // rows // 2, LEAST_WALKS))
-        count = min(int(repeats.min()), most) if len(repeats) else 0
+        count = min(int(spans[spans >= SHORTEST_ARC].min()), most) if len(repeats) else 0
         return Drift(np.zeros(3), *astuple(TrendBasis.along(samples, count)))
 
     @property
@@ -101,6 +109,8 @@ class Survey:
     def harmonics(self) -> Harmonics:
         progress.report("looking along the record")
         samples, rows = self.data.samples, self.data.sampled
+        part = rows.some(len(rows) if self.is_one_clock else PILOT_ROWS)
+        record, rows = self.record.take(part), rows.take(part)
         covariates = samples.side.covariates.T[: len(rows) // (ROWS_PER_WALK * BENDS) ** 2]
         bent = tuple(j for j, each in enumerate(covariates) if len(np.unique(each)) > 3 * BENDS)
         sites = Sites.of(samples, rows.index)
@@ -110,21 +120,35 @@ class Survey:
             slow = replace(self.drift, count=count).rows(samples, sites)[:, : 1 + count]
             columns = np.hstack([columns, slow])
         columns /= np.sqrt(np.mean(columns**2, axis=0))
-        return find_harmonics(self.record, rows.values, columns, LEAST_NOISE)
+        return find_harmonics(record, rows.values, columns, LEAST_NOISE)
 
-    def spectrum(self, group: Group) -> Spectrum:
-        modes, variances, errors = self.harmonics[:3]
+    def spectrum(self, group: Group, which: Any = slice(None)) -> Spectrum:
+        modes, variances, errors = (each[which] for each in self.harmonics[:3])
         return Spectrum(np.zeros(0), modes, np.c_[variances, variances], group, errors=errors)
+
+    def weak_modes(self) -> Ints:
+        """As many of the cheapest other modes as can be afforded, no two of one frequency."""
+        record, strong, rows = self.record, self.harmonics.modes, len(self.data.sampled)
+        count = min(rows, int((BACKGROUND_WORK / rows) ** 0.5) // 2 - len(strong))
+        if count <= 0:
+            return strong[:0]
+        modes = np.vstack([0 * strong[:1], strong, record.candidates])
+        cycles = np.abs(modes @ record.rates) * record.span
+        first = np.sort(np.unique(np.rint(cycles / SAME_CYCLES), return_index=True)[1])
+        return modes[first[first > len(strong)][:count]]
 
     @cached_property
     def search(self) -> Search:
         """Among the record's parts, for what the harmonics leave of the samples."""
-        found, rows = self.harmonics, self.data.sampled
-        left = replace(rows, values=rows.values - found.waves).take(_runs(self.record.times))
+        found, rows = self.harmonics, self.data.sampled.take(_runs(self.record.times))
+        samples, fast = self.data.samples, found.coefficients @ np.array([1, -1j]) * ~found.slow
+        waves = TrigPolynomial.from_amplitudes(samples.domain, found.modes, fast)
+        left = replace(rows, values=rows.values - waves.at_angles(samples.angles[rows.index]))
         data = replace(self.data, batches=(left,))
-        noise = WhiteNoise(np.log([np.mean(found.residuals**2) + LEAST_NOISE]))
+        noise = WhiteNoise(np.log([found.scatter + LEAST_NOISE]))
         centre = Centre(np.zeros(data.samples.q), known=True)
-        search = Search(Model((Constant(), *self._given), noise, centre), data, WORK)
+        slow = [self.spectrum(Group(), found.slow)] if found.slow.any() else []
+        search = Search(Model((*slow, Constant(), *self._given), noise, centre), data, WORK)
         search.climb(self.proposers)
         search.climb([partial(propose_lags, modes=found.modes)])
         return search
@@ -140,6 +164,8 @@ class Survey:
             return model.plus(*self._given)
         found = found or self.search.best.model
         terms = [term for term in found.terms if isinstance(term, SideTerm)]
+        if not (self.is_one_clock or is_record(found)):
+            return model
         own, others = found.noise.parameters, model.noise.parameters[1:]
         noise = replace(found.noise, parameters=np.r_[own[0], others, own[1:]])
         return replace(model.plus(*terms), noise=noise)

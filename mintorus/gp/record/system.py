@@ -11,13 +11,15 @@ from scipy.linalg import cholesky, qr, solve_triangular
 from mintorus.gp.model import Model
 from mintorus.gp.posterior import Posterior
 from mintorus.gp.record.noise import CorrelatedNoise
-from mintorus.gp.record.terms import Bend, Drift, Effects, Lags, SideTerm
+from mintorus.gp.record.terms import Bend, Drift, Effects, Lags, SideTerm, Spectrum
 from mintorus.linalg.primal import Primal
 from mintorus.runtime.arrays import Floats, Ints
-from mintorus.torus.beside import SideBasis
+from mintorus.torus.beside import SideBasis, Sites
 from mintorus.torus.samples import Samples
 
 JITTER = 1e-11  # of a normal matrix's diagonal, and above its rounding
+STRETCHES = 8
+AHEAD = 0.25  # of the record's length: where the summary gives a forecast's error
 SOME_ROWS = 300  # whose mean posterior variance stands for that of all
 
 
@@ -40,6 +42,10 @@ class System(NamedTuple):
 def is_record(model: Model) -> bool:
     """Whether the model is more than a polynomial with independent errors."""
     return any(isinstance(part, SideTerm | CorrelatedNoise) for part in model.parts)
+
+
+def drifts(model: Model) -> bool:
+    return any(isinstance(part, Drift | CorrelatedNoise) for part in model.parts)
 
 
 def side_basis(samples: Samples, model: Model) -> SideBasis:
@@ -100,11 +106,11 @@ def effects(posterior: Posterior) -> tuple[Floats, Floats]:
     return data.scale * rows @ posterior.weights, data.scale * deviations
 
 
-def forecast_errors(posterior: Posterior) -> Floats:
+def forecast_errors(posterior: Posterior, with_trend: bool = True) -> Floats:
     """Each sample less what a forecast would say of it, which knows nothing of the noise there."""
     weights = posterior.weights.copy()
     for term, span in zip(posterior.model.terms, posterior.spans, strict=True):
-        weights[span] *= not isinstance(term, Lags)
+        weights[span] *= not isinstance(term, Lags if with_trend else Lags | Drift)
     data = posterior.data
     return (data.values - posterior.design.forward(weights))[: len(data.sampled)]
 
@@ -116,11 +122,38 @@ def optimism(posterior: Posterior) -> float:
     """
     rows = posterior.design.rows(posterior.data.sampled.some(SOME_ROWS))
     level = posterior.solver.variance(rows.mean(axis=0, keepdims=True))
-    return float(2 * posterior.solver.variance(rows).mean() - level[0])
+    spectra = [term for term in posterior.model.terms if isinstance(term, Spectrum)]
+    near_waves = sum(term.shrunk_errors.mean(axis=1).sum() for term in spectra)
+    return float(2 * max(posterior.solver.variance(rows).mean(), near_waves) - level[0])
+
+
+def unsteadiness(posterior: Posterior) -> float:
+    """A factor on the size of correlated errors, since one forecast may fall in a stormy season.
+
+    The log of their mean square varies between stretches of the record. The factor allows for a
+    third of a standard deviation of what chance does not explain of that.
+    """
+    data, noise = posterior.data, posterior.model.noise
+    assert isinstance(noise, CorrelatedNoise)
+    order = noise.filter(data).order[: len(data.sampled)]
+    stretches = np.array_split(forecast_errors(posterior)[order], min(STRETCHES, len(order)))
+    logs = np.log([np.mean(each**2) + noise.variance / len(order) for each in stretches])
+    chance = 2 * len(logs) * (1 / len(order) + noise.memory / noise.span)
+    return float(np.exp(np.sqrt(max(logs.var(ddof=1) - chance, 0)) / 3 / 2))
 
 
 def findings(posterior: Posterior) -> Iterator[tuple[str, Any]]:
     noise, data = posterior.model.noise, posterior.data
+    for term, span in zip(posterior.model.terms, posterior.spans, strict=True):
+        if isinstance(term, Drift):
+            ahead = AHEAD * (term.high - term.low)
+            sites = Sites.of(data.samples, [0])
+            sites.points[:, term.column] = term.high + ahead
+            row = np.zeros((1, len(posterior.prior)))
+            row[:, span] = term.rows(data.samples, sites)
+            variance = posterior.solver.variance(row) + term.unresolved(sites)
+            error = data.scale * float(variance[0] + noise.of_new_sample(data)) ** 0.5
+            yield "forecast", {"ahead": ahead, "error": error}
     if isinstance(noise, CorrelatedNoise):
         yield (
             "correlated_noise",

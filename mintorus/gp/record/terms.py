@@ -11,20 +11,25 @@ import numpy as np
 from scipy.linalg import orth
 
 from mintorus.gp.data import Data
+from mintorus.gp.groups import Group
 from mintorus.gp.model import LEVEL_DEVIATION, Columns, Context, Term
 from mintorus.gp.record.clock import Clock
-from mintorus.gp.record.harmonics import Record
 from mintorus.gp.record.noise import Filter
+from mintorus.gp.record.sampling import Record
 from mintorus.gp.waves import FREE, Tabulated
 from mintorus.linalg.least_squares import least_squares
 from mintorus.runtime.arrays import Floats, Ints
 from mintorus.torus.beside import SideBasis, Sites
 from mintorus.torus.frequencies import Space
 from mintorus.torus.samples import Samples
-from mintorus.torus.trend import TrendBasis
+from mintorus.torus.trend import DAMPING, TrendBasis
 
-DRIFT_COST = 2.0  # odds of 1 to 7
+PART_COST = 2.0  # odds of 1 to 7
 BEND_COST = 5.0  # a covariate is linear unless the data leave little doubt
+# A record holds few turns of its trend, so their variance is as doubtful as Student's t has it with
+# six degrees of freedom.
+FEW_TURNS = 1.5
+_SHARED = np.array([[1.0, 1, 1], [0, 1, 0], [0, 0, 1]])
 DISTINCT = 1e-5  # of the largest singular value, and above the error of a transform
 
 
@@ -93,8 +98,9 @@ class Bend(SideTerm):
 
 @dataclass(frozen=True, eq=False)
 class Drift(SideTerm):
-    """A local linear trend: the variances are of its slope, its level's walk and its slope's walk.
+    """A local linear trend: a mean slope, a random walk of the level, and one of the slope.
 
+    The walks' log variances are counted from the slope's, since what has moved far may well turn.
     The fields are those of a `TrendBasis`.
     """
 
@@ -110,19 +116,24 @@ class Drift(SideTerm):
 
     @property
     def cost(self) -> float:
-        return DRIFT_COST
+        return PART_COST
 
     def rows(self, samples: Samples, sites: Sites) -> Floats:
         return self.basis.rows(sites.points)
 
     def groups(self, size: int) -> Floats:
-        return np.repeat(np.eye(3), [1, self.count, self.count], axis=1)
+        return np.repeat(_SHARED, [1, self.count, self.count], axis=1)
+
+    def hyperprior(self) -> tuple[Floats, Floats]:
+        return np.array([-2.0, -3.0, 0.0]), np.array([LEVEL_DEVIATION / 2, 3.0, 3.0])
 
     def unresolved(self, sites: Sites) -> Floats:
         """Past an end both walks go on, from a level and a slope that the series only nears."""
-        u, (_, level, slope) = self.basis.progress(sites.points), np.exp(self.parameters)
+        u, (_, level, slope) = self.basis.progress(sites.points), np.exp(self.parameters @ _SHARED)
         ahead, tail = np.abs(u - u.clip(0, 1)), 2 / (np.pi**2 * (self.count + 0.5))
-        return level * (ahead + np.minimum(ahead, tail)) + slope * ahead**2 * (ahead / 3 + tail)
+        undamped = (ahead + DAMPING * np.expm1(-ahead / DAMPING)) ** 2 / 3  # if the slope does last
+        of_slope = ahead**2 * (ahead / 3 + tail) + undamped
+        return FEW_TURNS * (level * (ahead + np.minimum(ahead, tail)) + slope * of_slope)
 
 
 @dataclass(frozen=True, eq=False)
@@ -169,8 +180,10 @@ class Lags(SideTerm):
 
         basis = SideBasis(samples, tuple(map(int, self.bent)))
         own = orth(unexplained(basis.rows(Sites.of(samples))), DISTINCT)
-        process = Filter.of(record.times, self.memory, 1.0, ones)
-        smoothed = unexplained(np.column_stack([process.correlated(each) for each in own.T]))
+        # The noise's memory shortens once these columns take their part of it.
+        processes = [Filter.of(record.times, self.memory / k, k, ones) for k in (1, 4)]
+        smoothed = np.column_stack([each.correlated(one) for each in processes for one in own.T])
+        smoothed = unexplained(smoothed)
         return orth(smoothed - own @ (own.T @ smoothed), DISTINCT) * len(samples) ** 0.5
 
 
@@ -187,7 +200,37 @@ class Spectrum(Tabulated):
     kind: ClassVar[str] = "spectrum"
     errors: Floats
 
+    @property
+    def shrunk_errors(self) -> Floats:
+        return 1 / (1 / self.errors[:, None] + 1 / self.variances)
+
     def least_errors(self, context: Context) -> Floats:
         """For each column, the least that its weight's posterior variance should be."""
-        shrunk = 1 / (1 / self.errors[:, None] + 1 / self.variances)
-        return np.exp(replace(self, variances=shrunk).columns(context).log_variances)
+        return np.exp(replace(self, variances=self.shrunk_errors).columns(context).log_variances)
+
+
+@dataclass(frozen=True, eq=False)
+class Background(Term):
+    """Waves too weak to stand out alone. Their variances fall as a power of each frequency.
+
+    The `parameters` are the level, the fall for each period that a mode combines, and the powers.
+    """
+
+    kind: ClassVar[str] = "background"
+    modes: Ints
+    group: Group
+
+    @property
+    def cost(self) -> float:
+        return PART_COST
+
+    def hyperprior(self) -> tuple[Floats, Floats]:
+        ones = np.ones(self.modes.shape[1])
+        return np.r_[-2, 1, 3 * ones], np.r_[LEVEL_DEVIATION / 2, 2, 2 * ones]
+
+    def columns(self, context: Context) -> Columns:
+        even = context.data.samples.domain.even
+        space, basis, modes = self.group.basis(self.modes, even, context.centre)
+        orders = np.abs(modes.T)
+        slopes = np.vstack([np.ones(len(modes)), -(orders > 0).sum(axis=0), -np.log1p(orders)])
+        return Columns(space, basis, self.parameters @ slopes, slopes)
