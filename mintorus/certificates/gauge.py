@@ -25,7 +25,7 @@ class SmoothedGauge:
         self._terms = [
             (term, len(terms) / each.size, each.power == 2)
             for each in classes
-            for terms in [each.norm_terms(domain, space, grid)]
+            for terms in [each.gauge_terms(domain, space, grid)]
             for term in terms
         ]
 

@@ -98,6 +98,10 @@ class ModelClass(ABC):
     def given_gaussian(self, data: GaussianData) -> ConsistentSet:
         """A set of members that holds f, but for the risk of `data`."""
 
+    def gauge_terms(self, domain: Domain, space: Space, grid: Grid) -> list[Operator]:
+        """`norm_terms` for the search for members, whose results `size_of` then checks."""
+        return self.norm_terms(domain, space, grid)
+
     def to_dict(self) -> dict[str, Any]:
         """The class as keywords of `certify`."""
         return {self.keyword: self.value}

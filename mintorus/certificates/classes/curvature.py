@@ -87,11 +87,18 @@ class CurvatureBound(PointwiseClass):
         sups = [[sup_of(polynomial, i, j) for j in inputs] for i in inputs]
         return float(np.linalg.norm(sups / np.outer(roots, roots), 2))
 
-    def norm_terms(self, domain: Domain, space: Space, grid: Grid) -> list[Operator]:
+    def norm_terms(
+        self, domain: Domain, space: Space, grid: Grid, mixed: float = 1
+    ) -> list[Operator]:
         """The Hessian's largest entry stands for its norm, which is at most q times as large."""
         roots = np.sqrt(self.proportions(domain))
         bounds = {(i, j): roots[i] * roots[j] for j in range(domain.q) for i in range(j + 1)}
-        return [derivatives_on(domain, space, grid, bounds)]
+        shares = {(i, j): bound * (1 if i == j else mixed) for (i, j), bound in bounds.items()}
+        return [derivatives_on(domain, space, grid, shares)]
+
+    def gauge_terms(self, domain: Domain, space: Space, grid: Grid) -> list[Operator]:
+        """A mixed derivative gets half the bound, since it adds to the pure ones in the norm."""
+        return self.norm_terms(domain, space, grid, mixed=0.5)
 
     def given(self, data: BoundedData) -> ConsistentSet:
         return CurvatureSet(self, data)
