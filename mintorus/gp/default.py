@@ -26,7 +26,7 @@ from mintorus.gp.pursuit import (
     propose_remainder,
 )
 from mintorus.gp.record.proposals import propose_background
-from mintorus.gp.record.survey import Survey, below_nyquist
+from mintorus.gp.record.survey import Survey, below_nyquist, require_aperiodic
 from mintorus.gp.selection import FIRST_ROWS, FIRST_WORK, RIVALRY, Proposer, Search, select
 from mintorus.gp.symmetries import propose_symmetries
 from mintorus.gp.waves import Constant, Lines, Stationary, Tabulated
@@ -71,10 +71,14 @@ class Assumptions:
         """From the settings of `smooth`."""
         if not (prior is None or callable(prior)):
             raise InputError("`prior` must be a function from frequencies to their variances.")
+        if symmetry not in (None, "none"):
+            samples.domain.require_unwound("`symmetry`")
         mirror = Mirror.of(samples.domain, symmetry, about)
         seeking = symmetry != "none" and not samples.domain.wound
         assumed = cls(None, prior, mirror, seeking, switch(robust, "robust"))
         assumed = replace(assumed, trend=None if trend is None else switch(trend, "trend"))
+        if frequencies is None:
+            require_aperiodic(samples)
         if degree is None and frequencies is None:
             return assumed
         space = Space.of(samples.domain, degree, frequencies=frequencies, symmetry=assumed.parity)

@@ -70,7 +70,7 @@ class RecordScene:
     @cached_property
     def ends(self) -> tuple[float, float]:
         low, high = self.times.min(), self.times.max()
-        high += FORECAST * (high - low)
+        high += FORECAST * ((high - low) or self.shortest)
         if self.against is not None:
             low, high = min(low, self.against.x.min()), max(high, self.against.x.max())
         for entry in (each for each in self.samples.domain.inputs if each.interval):

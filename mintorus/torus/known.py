@@ -42,6 +42,10 @@ class Known:
     """
 
     def __init__(self, source: Any, domain: Domain) -> None:
+        if isinstance(samples := getattr(source, "samples", source), Samples):
+            samples.require_plain("A known function")
+        if getattr(source, "trend", None):
+            raise InputError("A known function has no trend. Give the fit's `polynomial`.")
         source = getattr(source, "model", source)
         if isinstance(getattr(source, "domain", None), Domain):
             _require_same_inputs(source.domain, domain)

@@ -15,6 +15,7 @@ PREFERENCE = 1.02
 # The mean cosine of the errors when neighbours predict each value. Under it, the values scatter
 # so widely that their order in time is a better guide than their phase.
 SCATTERED = 0.3
+WIDEST_SWING = 1.5  # turns; a value that goes further has wandered round the circle
 # Values plainly wrap if neighbours jump by this share of a usual period, and land this many
 # ordinary steps or fewer from where they left.
 JUMP, LANDING = 0.75, 4.0
@@ -36,10 +37,12 @@ def unwrapped(samples: Samples) -> tuple[Samples, Ints]:
         guide, agreement, more = _followed(circle, samples.angles[:, 0], closed)
         turns = turns + more
         phases, guide = (each - more * samples.angles[:, 0] for each in (phases, guide))
-    if agreement < SCATTERED and (spans := samples.periods_spanned).max() > 1:
+    if (spans := samples.periods_spanned).max() > 1:
         times = samples.x[:, samples.domain.sources[int(spans.argmax())]]
         drifting, in_time, _ = _followed(np.exp(1j * phases), times, closed=False)
-        guide = drifting if in_time > 1 - SCATTERED else guide
+        # With several angles there is no order by phase to follow, and a wide swing needs one.
+        swings = samples.q > 1 and in_time > agreement and np.ptp(drifting) < WIDEST_SWING * TAU
+        guide = drifting if swings or max(agreement, 1 - in_time) < SCATTERED else guide
     phases = guide + centred(phases - guide, TAU)
     phases -= np.median(phases) - wrapped(np.median(phases), TAU, (samples.y < 0).any())
     return samples.with_values(phases * (samples.value_period / TAU)), turns

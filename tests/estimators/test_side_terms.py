@@ -105,9 +105,13 @@ def test_the_other_estimators_refuse(name):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_certificate_refuses(kind):
+def test_certificates_networks_and_known_functions_refuse(kind):
     with pytest.raises(mt.InputError, match=r"ertificate.*(cannot account|trend|several)"):
-        mt.fit(kind()).certify(slope=1000, noise=0.1)
+        (fit := mt.fit(kind())).certify(slope=1000, noise=0.1)
+    with pytest.raises(mt.InputError, match=r"network.*(cannot|several)"):
+        mt.network(fit, "cosine")
+    with pytest.raises(mt.InputError, match=r"known function.*(cannot account|trend|several)"):
+        mt.fit(mt.Samples([0, 90], [1, 2], period=360), "kernel-fourier", known=fit)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -157,7 +161,11 @@ def test_calculus_on_several_periods_follows_time_or_refuses():
 
 
 def test_dependent_side_terms_are_named():
-    for table, message in [({"a": LOAD, "b": 2 * LOAD}, "a and b"), ({"a": 0 * X}, "constant")]:
+    for table, message in [
+        ({"a": LOAD, "b": 2 * LOAD}, "a and b"),
+        ({"a": 0 * X}, "constant"),
+        ({"a": f(X)}, "periodic part"),
+    ]:
         with pytest.raises(mt.InputError, match=message):
             mt.fit(mt.Samples(X, f(X), period=360, covariates=table))
 
@@ -194,3 +202,11 @@ def test_real_jumps_are_not_taken_for_wrapping():
         ((x - 50) % 360, 0),
     ):
         assert mt.fit(mt.Samples(x, y, period=360, value_period=stated), "exact").beside is None
+
+
+def test_a_stored_record_keeps_its_forecast(pytestconfig):
+    """It was fitted to cos(2 pi t / 24) + 0.5 cos(2 pi t / 37) + t / 200 + load^2 + an offset."""
+    fit = mt.load(pytestconfig.rootpath / "tests/files/version_2/record.json")
+    side = {"covariates": {"load": 0.5}, "offsets": "b"}
+    assert fit([100, 500], **side) == pytest.approx([1.413724037612, 2.948349615541], rel=1e-10)
+    assert np.diff(fit.prediction_interval(500, **side))[0] == pytest.approx(0.57, rel=0.3)

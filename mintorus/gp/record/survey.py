@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from mintorus.errors import InputError
 from mintorus.gp.data import Data
 from mintorus.gp.groups import Group
 from mintorus.gp.model import Centre, Model, Term
@@ -35,7 +36,10 @@ from mintorus.gp.waves import Constant
 from mintorus.runtime import progress
 from mintorus.runtime.arrays import Floats, Ints
 from mintorus.torus.beside import BENDS, SideBasis, Sites
+from mintorus.torus.evaluation import design_matrix
+from mintorus.torus.frequencies import Space, degree_for
 from mintorus.torus.polynomial import TrigPolynomial
+from mintorus.torus.samples import Samples
 from mintorus.torus.trend import TrendBasis
 
 FEWEST_ROWS = 12
@@ -48,6 +52,7 @@ TREND_ENTRIES, LEAST_WALKS = 10**7, 6  # a longer record has fewer walks, lest t
 LEAST_NOISE = 1e-13  # that the pursuit's ridge and transforms can tell from none
 BACKGROUND_WORK = 1e8  # rows times columns squared
 SAME_CYCLES = 0.1  # over the whole record
+SMOOTH_TERMS, PERIODIC = 40, 1e-4  # a covariate that so many terms match so closely is periodic
 WORK = 1e11  # floating-point operations
 
 
@@ -189,3 +194,20 @@ def _runs(times: Floats) -> Ints:
     ends = np.linspace(0, len(times), RUNS + 1).astype(int)
     starts = np.random.default_rng(0).integers(ends[:-1], ends[1:] - RUN + 1)
     return np.sort(np.argsort(times)[np.add.outer(starts, np.arange(RUN)).ravel()])
+
+
+def require_aperiodic(samples: Samples) -> None:
+    """Refuse a side term that is a smooth function of the inputs, which T could replace."""
+    domain, index = samples.domain, _runs(np.arange(len(samples), dtype=float))
+    size = min(len(index) / ROWS_PER_WALK, SMOOTH_TERMS)
+    if not samples.side.names or domain.wound or (degree := degree_for(size, domain.q)) <= 1:
+        return
+    waves = design_matrix(Space.of(domain, degree), samples.angles[index])
+    columns = samples.side.columns[index, : len(samples.side.names)]
+    left = columns - waves @ np.linalg.lstsq(waves, columns, rcond=PERIODIC)[0]
+    for j in np.flatnonzero(left.std(axis=0) < PERIODIC * columns.std(axis=0)):
+        raise InputError(
+            f"The covariate {samples.side.names[j]!r} is itself a smooth function of "
+            f"{', '.join(domain.names)}, so its effect cannot be told from the periodic part. "
+            "Leave it out, or list the `frequencies` that the periodic part has."
+        )

@@ -61,6 +61,9 @@ def network(
     """
     if not isinstance(fit, Fit):
         raise InputError(f"A network is made from a fit, not from {type(fit).__name__}.")
+    fit.samples.require_plain("A network")
+    if fit.trend:
+        raise InputError("A periodic network cannot hold a trend. Fit with `trend=False`.")
     if tol is not None and size is not None:
         raise InputError("`tol` chooses the size. Give either it or `size`, and not both.")
     T = fit.model.polynomial if isinstance(fit.model, PeriodicNetwork) else fit.polynomial
