@@ -12,11 +12,19 @@ from mintorus.linalg.operators import Augmented, Dense, Mapped, Operator
 from mintorus.runtime.arrays import Floats
 from mintorus.torus.frequencies import Space, coefficient_places
 
+MOST_ENTRIES = 2**20  # of a matrix that is quicker than transforms
+NEARLY_EXACT = 1e-10  # a variance, in units of the data's
 
-def design(data: Data, columns: Sequence[Columns]) -> Operator:
-    """The map from the columns' weights to the rows. With many rows, it is never formed."""
+
+def design(data: Data, columns: Sequence[Columns], noise: float) -> Operator:
+    """The map from the columns' weights to the rows. With many rows, it is never formed.
+
+    Transforms give fewer digits, so a matrix serves longer if the least `noise` is tiny.
+    """
     sizes = [len(each.log_variances) for each in columns]
-    if len(data) <= sum(sizes) or len(data) * sum(sizes) ** 2 <= LARGEST_DENSE_WORK:
+    entries = len(data) * sum(sizes)
+    worthwhile = entries <= MOST_ENTRIES or noise < NEARLY_EXACT
+    if len(data) <= sum(sizes) or (entries * sum(sizes) <= LARGEST_DENSE_WORK and worthwhile):
         return Dense(np.hstack([at_rows(data, each) for each in columns]))
     full = np.array([isinstance(each.basis, np.ndarray) for each in columns])
     space, basis = joined([each for each, dense in zip(columns, full, strict=True) if not dense])

@@ -17,6 +17,7 @@ import numpy as np
 from mintorus.gp.model import LEVEL_DEVIATION
 from mintorus.runtime.arrays import Floats, Ints
 
+PROBE_RATIO = 1.3  # between the frequencies at which each input's reach is sought
 LARGEST_POWER = 20.0  # past this, a variance is zero and its logarithm need not overflow
 
 
@@ -90,10 +91,13 @@ class Envelope:
         if self.q == 1:
             modes = np.arange(count)[:, None]
             return modes[self(parameters, modes) > floor]
+        probes = PROBE_RATIO ** np.arange(np.log(count) / np.log(PROBE_RATIO))
+        along = np.multiply.outer(probes, np.eye(self.q)).swapaxes(0, 1).reshape(-1, self.q)
+        strong_enough = (self(parameters, along) > floor).reshape(self.q, -1)
         modes = np.zeros((1, self.q), int)
         for j, unit in enumerate(np.eye(self.q, dtype=int)):
-            reach = (self(parameters, np.outer(np.arange(count), unit)) > floor).sum() + 2
-            counts = np.minimum(count // np.arange(1, len(modes) + 1), reach)
+            reach = np.max(probes[strong_enough[j]], initial=0) * PROBE_RATIO + 2
+            counts = np.minimum(count // np.arange(1, len(modes) + 1), int(reach))
             steps = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
             parents, moves = np.repeat(modes, counts, axis=0), np.outer(steps, unit)
             both_ways = (steps > 0) & np.delete(parents, self.even, axis=1).any(axis=1)

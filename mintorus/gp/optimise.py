@@ -8,7 +8,7 @@ from mintorus.gp.posterior import LOG_RANGE, Posterior
 from mintorus.runtime.arrays import Floats
 
 FIRST_DAMPING, DAMPING_FACTOR = 0.2, 4.0
-TOLERANCE, TOLERANCE_PER_ROW = 0.03, 5e-4  # in log likelihood
+TOLERANCE, TOLERANCE_PER_ROW = 0.08, 5e-4  # in log likelihood
 MOST_STEPS = 40
 CORRECTIONS = 3
 HOPE = 2.5  # the gain to come is taken to be under this many times what Newton's model predicts

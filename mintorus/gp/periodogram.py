@@ -34,7 +34,8 @@ def periodogram(posterior: Posterior, known: Ints, among: Ints | None) -> tuple[
     for space, sums in _scans(posterior, known, among):
         variances = 1 / (precision(posterior) * space.mean_squares)
         for columns, span in zip(posterior.columns, posterior.spans, strict=True):
-            if columns.bounded and columns.space:  # its own variance hides a wave, as noise does
+            # Its own variance hides a wave, as noise does. Transforms are too rough to show it.
+            if columns.bounded and columns.space and posterior.formed:
                 prior = posterior.prior[span]
                 prior = prior if columns.basis is None else columns.basis**2 @ prior
                 places = coefficient_places(columns.space, space.modes).ravel()[space.slots]

@@ -13,14 +13,14 @@ from mintorus.gp.design import design, joined
 from mintorus.gp.intervals import as_chebyshev
 from mintorus.gp.model import Context, Model
 from mintorus.linalg.dual import Dual
-from mintorus.linalg.least_squares import least_squares
+from mintorus.linalg.least_squares import by_transforms, least_squares
 from mintorus.linalg.operators import Dense
 from mintorus.linalg.primal import Primal
 from mintorus.runtime.arrays import EPS, Floats
 from mintorus.torus.frequencies import Space
 
 # A column is left out if the data could remove less than about this share of its variance.
-NEGLIGIBLE = 0.02
+NEGLIGIBLE = 0.04
 # A model has up to this many columns for each row, within these limits.
 PER_ROW, SMALL_SPACE, LARGEST_SPACE = 3, 400, 5000
 LOG_RANGE = (-60.0, 20.0)  # of a variance, in units of the data's
@@ -58,9 +58,10 @@ class Posterior:
         self.spans = [slice(*pair) for pair in pairwise(ends)]
         logs = np.concatenate([each.log_variances for each in self.columns])
         self.prior = inflation * np.exp(logs.clip(*LOG_RANGE))
-        self.design = design(data, self.columns)
+        self.design = design(data, self.columns, noise.min())
         whitened = model.noise.whiten_operator(data, self.design)
-        self.solver = least_squares(whitened, self.prior, noise)
+        route = least_squares if isinstance(self.design, Dense) else by_transforms
+        self.solver = route(whitened, self.prior, noise)
         self.found = self.solver.solve(model.noise.whiten(data, data.values))
         self.log_likelihood = self.solver.log_likelihood(self.found)
 

@@ -17,7 +17,7 @@ Proposer = Callable[[Posterior], Iterable[Proposal]]
 
 # The search starts on at most this many rows, and then takes more by this factor.
 FIRST_ROWS, GROWTH = 1000, 8
-ENOUGH_ROWS = 20_000  # to settle the parameters, unless the other rows then misfit by this share
+ENOUGH_ROWS = 100_000  # to settle the parameters, unless the other rows then misfit by this share
 MISFIT = 0.1
 # The floating-point operations allowed on the first rows, and on each larger set.
 FIRST_WORK, LATER_WORK = 6e10, 3e10
@@ -38,8 +38,8 @@ class Search:
         self.given: list[tuple[float, Model]] = []  # rivals that another search has weighed
         start = Posterior(model, data)
         misfit = abs(start.solver.objective(start.found) / len(data) - 1)
-        settled = not work or (len(data) > GROWTH * ENOUGH_ROWS and misfit < MISFIT)
-        self.work = work if settled else max(work, (1 + FEWEST_STEPS) * start.work)
+        settled = not work or (len(data) > ENOUGH_ROWS and misfit < MISFIT)
+        self.work = 0.0 if settled else max(work, (1 + FEWEST_STEPS) * start.work)
         self.best = self._pruned(self._maximised(start))
 
     def climb(self, proposers: Sequence[Proposer]) -> None:
@@ -52,7 +52,7 @@ class Search:
                 break
             if not any(self._improved(propose(self.best), tried) for propose in proposers):
                 break
-        if self.best is not settled and len(self.data) <= GROWTH * ENOUGH_ROWS:
+        if self.best is not settled and len(self.data) <= ENOUGH_ROWS:
             self.work = max(self.work, FEWEST_STEPS * self.best.work)
             self.best = self._pruned(self._maximised(self.best))
 

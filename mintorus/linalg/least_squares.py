@@ -47,8 +47,7 @@ def least_squares(operator: Operator, prior: Floats, noise: Floats) -> LeastSqua
     exact = not noise.all()
     tall = rows > columns and not exact
     if tall and rows * columns**2 > LARGEST_DENSE_WORK:
-        # A gap in the data would expose the rounding of the normal matrix's entries.
-        return Primal(operator, prior, noise, jitter=4 * EPS * columns)
+        return by_transforms(operator, prior, noise)
     require_entries(2 * rows * columns)
     dense = Dense(operator.rows())
     signal = np.square(dense.matrix) @ np.where(np.isinf(prior), 0, prior)
@@ -58,3 +57,9 @@ def least_squares(operator: Operator, prior: Floats, noise: Floats) -> LeastSqua
     if stiff:
         return DualQR(dense, prior, noise, steps=1 + REFINEMENTS)
     return Dual(dense, prior, noise, steps=1)
+
+
+def by_transforms(operator: Operator, prior: Floats, noise: Floats) -> LeastSquares:
+    """The route for a tall operator that is never formed."""
+    # A gap in the data would expose the rounding of the normal matrix's entries.
+    return Primal(operator, prior, noise, jitter=4 * EPS * operator.shape[1])
