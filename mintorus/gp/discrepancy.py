@@ -5,46 +5,64 @@ the function between them. So the error bars allow, with some chance, for a roug
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
-
-import numpy as np
 
 from mintorus.gp.data import LEAST_NOISE
 from mintorus.gp.envelope import envelope_of
-from mintorus.gp.groups import Group
 from mintorus.gp.posterior import Posterior
 from mintorus.gp.waves import Lines, Stationary
 
-CHANCE = 0.25
+# The chance is this if the fit uses up that share of the data's degrees of freedom, or more.
+CHANCE, SATURATED = 0.25, 0.5
 # Every variance is this much larger; by half as much if the data resolve that many weights.
 INFLATION, MANY_WEIGHTS = 9.0, 80
-# A tail is added, and the noise raised, until each takes up this many degrees of freedom.
-JUST_VISIBLE = 2.5
-MOST_NOISE = 0.1  # of the data's variance
-MOST_TRIALS = 5
+# A tail, and more noise, each raise the log determinant of the data's covariance by this much. That
+# costs half as much log likelihood, which the data could hardly tell.
+JUST_VISIBLE = 4.0
+MOST_TRIALS = 6
+
+
+def chance(best: Posterior) -> float:
+    """Many noisy samples for each weight leave little to hide. An exact image is no more data."""
+    freedom = min(best.solver.objective(best.found), len(best.data))
+    return CHANCE * min(best.resolution.sum() / max(freedom, 1) / SATURATED, 1) ** 1.2
 
 
 def rougher(best: Posterior) -> Posterior:
     """With larger variances, and with a power-law tail and noise that the data barely see."""
     model, data, domain = best.model, best.data, best.data.samples.domain
     inflation = 1 + (INFLATION - 1) / (1 + (best.resolution.sum() / MANY_WEIGHTS) ** 2)
+    found = Posterior(model, data, inflation)
     waves = [term for term in model.terms if isinstance(term, Stationary | Lines)]
-    if not (waves and best.formed):
-        return Posterior(model, data, inflation)
+    if not (waves and found.formed):
+        return found
+    noise, jitter = model.noise, math.exp(model.noise.parameters[0])
+    if best.one_minus_leverage.sum() < JUST_VISIBLE:
+        found = _just_visible(
+            lambda more: Posterior(
+                replace(model, noise=noise.scaled(1 + more / jitter)), data, inflation
+            ),
+            found,
+        )
     # On a grid, the images under a symmetry test a tail that lacks it, and none that has it.
-    group: Group = max((term.group for term in waves), key=lambda g: len(g.reflections + g.repeats))
+    group = max((term.group for term in waves), key=lambda g: len(g.reflections + g.repeats))
     modes = next((term.modes for term in waves if isinstance(term, Stationary)), None)
     tail = Stationary(envelope_of(domain.q, domain.even).start, domain.q, domain.even, group, modes)
-    tail = tail.scaled(model.noise.of_new_sample(data) / inflation)
-    noise = model.noise
+    noisier = found.model
+    return _just_visible(
+        lambda level: Posterior(noisier.plus(tail.scaled(level)), data, inflation), found
+    )
+
+
+def _just_visible(with_more: Callable[[float], Posterior], without: Posterior) -> Posterior:
+    """The posterior with so much more variance of some kind, by the secant method from below."""
+    level = without.model.noise.of_new_sample(without.data) / len(without.data)
     for _ in range(MOST_TRIALS):
-        found = Posterior(replace(model.plus(tail), noise=noise), data, inflation)
-        seen = found.resolution[found.spans[-1]].sum(), found.one_minus_leverage.sum()
-        shortfalls = JUST_VISIBLE / np.maximum(seen, LEAST_NOISE)
-        if shortfalls.max() < 1.4 and shortfalls[0] > 1 / 1.4:
+        found = with_more(level)
+        seen = found.solver.log_determinant - without.solver.log_determinant
+        if seen > 0.8 * JUST_VISIBLE or level == 1:
             break
-        tail = tail.scaled(min(shortfalls[0], math.exp(-tail.parameters[0])))
-        if shortfalls[1] > 1:
-            wanted = min(shortfalls[1] * noise.of_new_sample(data), MOST_NOISE)
-            noise = noise.scaled(max(wanted / math.exp(noise.parameters[0]), 1))
+        # A step is limited, since the determinant's rounding hides so faint a change.
+        level = min(level * JUST_VISIBLE / max(seen, LEAST_NOISE**0.2), 1)
     return found

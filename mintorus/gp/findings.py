@@ -13,8 +13,7 @@ from mintorus.gp.posterior import Posterior
 from mintorus.runtime.arrays import TAU, Floats
 from mintorus.torus.domain import Domain
 
-# A symmetry is reported if it has the first share of the variance, and is exact with the second.
-NEARLY, EXACTLY = 0.9, 1 - 1e-9
+NEARLY = 0.9  # a symmetry of less than this share of the variance is that of a detail only
 
 
 def symmetries(
@@ -39,7 +38,6 @@ def symmetries(
         if symmetry not in assumed.group(samples).reflections and share > NEARLY:
             chance = chances @ [symmetry in _of_model(each) for each in models]
             facts = _describe(symmetry, samples.domain, model.centre.parameters)
-            facts["description"] = "nearly: " * bool(share < EXACTLY) + facts["description"]
             found.append(facts | {"share": float(share), "probability": float(chance)})
     return found
 
@@ -62,7 +60,7 @@ def _describe(symmetry: Reflection | Repeat, domain: Domain, centre: Floats) -> 
         inputs = [names[j] for j in moved]
         if set(moved) <= set(domain.even):
             middles = [float(np.mean(domain.inputs[j].interval or 0)) for j in moved]
-            return _mirror(parity, inputs, middles)
+            return _mirror(parity, inputs, middles, scales[moved])
         if not symmetry.order:
             text = (
                 f"depends on the phases' {'difference' if min(symmetry.direction) >= 0 else 'sum'}"
@@ -89,7 +87,7 @@ def _describe(symmetry: Reflection | Repeat, domain: Domain, centre: Floats) -> 
     inputs = [names[j] for j in moved]
     if diagonal.all():  # a mirror recurs after half a turn; one just below 0 is given there
         places = ((centre + 0.01) % np.pi - 0.01) * scales
-        return _mirror(parity, inputs, [round(float(places[j]), 9) + 0.0 for j in moved])
+        return _mirror(parity, inputs, [float(places[j]) for j in moved], scales[moved])
     i, j = moved
     sign = symmetry.matrix[i][j]
     shift = ((centre[i] - sign * centre[j] + np.pi) % TAU - np.pi) * scales[i]
@@ -100,8 +98,10 @@ def _describe(symmetry: Reflection | Repeat, domain: Domain, centre: Floats) -> 
     return {"kind": "exchange", "inputs": inputs, "sign": symmetry.sign, "description": text}
 
 
-def _mirror(parity: str, inputs: list[str], about: list[float]) -> dict[str, Any]:
-    where = ", ".join(f"{n} = {round(a, 6) + 0.0:.5g}" for n, a in zip(inputs, about, strict=True))
+def _mirror(parity: str, inputs: list[str], about: list[float], scales: Floats) -> dict[str, Any]:
+    # To about a thousandth of a radian.
+    shown = [round(a, 3 - round(np.log10(s))) + 0.0 for a, s in zip(about, scales, strict=True)]
+    where = ", ".join(f"{name} = {place:.10g}" for name, place in zip(inputs, shown, strict=True))
     return {
         "kind": parity,
         "inputs": inputs,

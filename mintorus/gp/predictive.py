@@ -30,7 +30,6 @@ from mintorus.torus.transforms import Points
 
 MOST_DRAWS = 16  # of the best model's parameters
 DRAWING_WORK = 1e10  # floating-point operations; with more data than that allows, they are known
-WIDENING = 1.2  # of Laplace's approximation, from which they are drawn
 LEAST_SHARE = 2e-3  # of the mixture
 CHUNK_ENTRIES = 2**21
 BISECTIONS = 14
@@ -131,10 +130,9 @@ class Predictive:
             logs, posteriors = _parameter_draws(self.best.posterior)
             logs = np.r_[logs - logsumexp(logs), [odds for odds, _ in self._rivals]]
             posteriors += [_linearised(Posterior(m, self.data))[0] for _, m in self._rivals]
+            rough = discrepancy.chance(posteriors[0])
             posteriors.append(discrepancy.rougher(posteriors[0]))
-        shares = np.append(
-            (1 - discrepancy.CHANCE) * np.exp(logs - logsumexp(logs)), discrepancy.CHANCE
-        )
+        shares = np.append((1 - rough) * np.exp(logs - logsumexp(logs)), rough)
         (kept,) = np.nonzero(shares > LEAST_SHARE)
         return shares[kept] / shares[kept].sum(), [Member(posteriors[i]) for i in kept]
 
@@ -238,7 +236,7 @@ def _parameter_draws(peak: Posterior) -> tuple[Floats, list[Posterior]]:
     information = best.derivatives.information[np.ix_(drawn, drawn)]
     values, vectors = np.linalg.eigh(information)
     root = np.zeros((len(best.model.parameters), len(drawn)))
-    root[drawn] = WIDENING * (vectors / np.sqrt(values.clip(1e-3))) @ vectors.T
+    root[drawn] = (vectors / np.sqrt(values.clip(1e-3))) @ vectors.T
     normal = np.random.default_rng(0).normal(size=(pairs, len(drawn)))
     for z in np.r_[normal, -normal]:
         for shrunk in z, z / 2, z / 4:  # where the likelihood falls off a cliff, come back

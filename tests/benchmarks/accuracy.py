@@ -1,24 +1,26 @@
 """Held-out error and prediction intervals of the default fit, beside its peers.
 
-    python -m tests.benchmarks.accuracy [FOLDER] [--splits N]
+    python -m tests.benchmarks.accuracy [FOLDER] [--packages FOLDER] [--splits N]
 
 FOLDER holds sets.json, which maps each set's name to its periods (null for an input that does not
-wrap), and NAME.csv in it or in its subfolder clean: a header, the inputs, then the value. Without
-a folder, only the analytic functions are run.
+wrap), and NAME.csv in it or in its subfolder clean: a header, the inputs, then the value. The
+script packaged.py says what to install for --packages. Without either, analytic functions are run.
 """
 
 import argparse
 import json
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from scipy.stats import gmean, norm
+from scipy.stats import gmean
 
 import mintorus as mt
-from tests.benchmarks.common import print_header, print_row, scattered, target
+from tests.benchmarks.common import print_header, print_row, remembered, scattered, target
+from tests.benchmarks.packaged import read_packaged
 from tests.benchmarks.peers import PEERS, gaussian_process
 
-MOST_TRAINING_ROWS = 600
+MOST_TRAINING_ROWS, MOST_CHECKED_ROWS = 600, 500
 LEVEL = 0.95
 ARC = 0.1  # of the first input's range, held out in one piece
 BAND_LIMITED = 1e-8  # a set that a peer recovers to this share of its range is left out of the mean
@@ -46,81 +48,47 @@ def rms(errors):
     return np.sqrt(np.mean(errors**2))
 
 
-def measure(samples, count):
-    """Each method's mean RMSE; and ours and the process's errors and half-widths, pooled."""
-    errors, ours, theirs = {}, [], []
-    for train, test in splits(samples, count):
-        models = {"smooth": mt.fit(train)} | {name: peer(train) for name, peer in PEERS.items()}
-        for name, model in models.items():
-            if model:
-                errors.setdefault(name, []).append(rms(model(test.x) - test.y))
-        ours.append(errors_and_widths(models["smooth"], test))
-        mean, deviation = models["process"](test.x, return_std=True)
-        theirs.append([np.abs(mean - test.y), norm.ppf((1 + LEVEL) / 2) * deviation])
-    return (
-        {name: np.mean(each) for name, each in errors.items()},
-        np.hstack(ours),
-        np.hstack(theirs),
-    )
+def peer_errors(train, test):
+    """The RMSE of each peer that applies."""
+    models = {name: peer(train) for name, peer in PEERS.items()}
+    return {name: rms(model(test.x) - test.y) for name, model in models.items() if model}
 
 
-def errors_and_widths(fit, test):
+def covered(fit, test):
+    test = test.take(slice(MOST_CHECKED_ROWS))
     lower, upper = fit.prediction_interval(test.x, LEVEL)
-    return np.abs(fit(test.x) - test.y), (upper - lower) / 2
+    return (lower <= test.y) & (test.y <= upper)
 
 
-def coverage(errors, widths):
-    return np.mean(errors <= widths)
-
-
-def width_at(share, errors, widths):
-    """The mean width, once the intervals are scaled to cover this share of the errors."""
-    return np.quantile(errors / widths, share) * widths.mean()
-
-
-def arc_coverage(samples):
-    """The coverage on arcs of the first input that hold no training row."""
+def covered_on_arcs(samples):
+    """On arcs of the first input that hold no training row."""
     turn = samples.angles[:, 0] / (np.pi if 0 in samples.domain.even else 2 * np.pi)
-    pooled = []
+    order = np.random.default_rng(0).permutation(len(samples))
     for start in np.arange(0.05, 1 - ARC, 0.2):
-        inside = (start <= turn) & (turn < start + ARC)
+        inside = ((start <= turn) & (turn < start + ARC))[order]
         if inside.any():
-            rest = np.random.default_rng(0).permutation(np.flatnonzero(~inside))
-            fit = mt.fit(samples.take(rest[:MOST_TRAINING_ROWS]))
-            pooled.append(errors_and_widths(fit, samples.take(inside)))
-    return coverage(*np.hstack(pooled))
+            fit = mt.fit(samples.take(order[~inside][:MOST_TRAINING_ROWS]))
+            yield covered(fit, samples.take(order[inside]))
 
 
-def real_sets(folder, count):
-    print_header("set", "smooth", *PEERS, "smooth / best peer")
-    ratios, intervals = [], []
-    for name, samples in read_sets(folder):
-        errors, ours, theirs = measure(samples, count)
-        best = min(error for method, error in errors.items() if method != "smooth")
+def real_sets(sets, count):
+    print_header("set", "smooth", *PEERS, "smooth / best peer", "covered", "on arcs")
+    ratios = []
+    for name, samples in sets:
+        errors, inside = [], []
+        for train, test in splits(samples, count):
+            fit = mt.fit(train)
+            peers = remembered(f"{name} {train.y.sum():.9g}", partial(peer_errors, train, test))
+            errors.append(peers | {"smooth": rms(fit(test.x) - test.y)})
+            inside.append(covered(fit, test))
+        means = {method: np.mean([each[method] for each in errors]) for method in errors[0]}
+        best = min(error for method, error in means.items() if method != "smooth")
         if best > BAND_LIMITED * np.ptp(samples.y):
-            ratios.append(errors["smooth"] / best)
-        cells = [f"{errors[each]:.3g}" if each in errors else "" for each in ["smooth", *PEERS]]
-        print_row(name, *cells, f"{errors['smooth'] / best:.2f}")
-        width = width_at(LEVEL, *ours) / width_at(LEVEL, *theirs)
-        shares = [
-            f"{share:.1%}" for share in (coverage(*ours), coverage(*theirs), arc_coverage(samples))
-        ]
-        intervals.append(
-            [
-                name,
-                ours.shape[1],
-                *shares[:2],
-                f"{width:.2g}" if width < 0.1 else f"{width:.2f}",
-                shares[2],
-            ]
-        )
-    print(
-        f"\nGeometric mean {gmean(ratios):.2f}, worst {max(ratios):.2f}, over {len(ratios)} sets.\n"
-    )
-    print_header("set", "held out", "covered", "by the process", "width / process's", "on arcs")
-    for row in intervals:
-        print_row(*row)
-    print()
+            ratios.append(means["smooth"] / best)
+        cells = [f"{means[each]:.3g}" if each in means else "" for each in ["smooth", *PEERS]]
+        shares = [np.hstack(each).mean() for each in (inside, list(covered_on_arcs(samples)))]
+        print_row(name, *cells, f"{means['smooth'] / best:.2f}", *(f"{s:.1%}" for s in shares))
+    print(f"\nGeometric mean {gmean(ratios):.2f}, worst {max(ratios):.2f}, of {len(ratios)} sets.")
 
 
 def analytic_functions():
@@ -134,8 +102,12 @@ def analytic_functions():
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, nargs="?")
+    parser.add_argument("--packages", type=Path)
     parser.add_argument("--splits", type=int, default=3)
     arguments = parser.parse_args()
+    if arguments.packages:
+        real_sets(read_packaged(arguments.packages), arguments.splits)
     if arguments.folder:
-        real_sets(arguments.folder, arguments.splits)
-    analytic_functions()
+        real_sets(read_sets(arguments.folder), arguments.splits)
+    if not (arguments.packages or arguments.folder):
+        analytic_functions()

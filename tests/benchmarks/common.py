@@ -1,6 +1,9 @@
 """What the benchmarks share: the test problem, a clock, and a table."""
 
+import json
+import tempfile
 import time
+from pathlib import Path
 
 import numpy as np
 
@@ -28,6 +31,16 @@ def timed(work, repeats=1):
         result = work()
         times.append(time.perf_counter() - start)
     return float(np.median(times)), result
+
+
+def remembered(key, compute):
+    """A slow peer's error, which a temporary file keeps between runs. Never for a timing."""
+    path = Path(tempfile.gettempdir()) / "mintorus-peer-errors.json"
+    kept = json.loads(path.read_text()) if path.exists() else {}
+    if key not in kept:
+        kept[key] = compute()
+        path.write_text(json.dumps(kept))
+    return kept[key]
 
 
 def print_row(*cells):

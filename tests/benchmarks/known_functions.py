@@ -9,17 +9,14 @@ deviation, and are floored at 1e-4. The peers' are kept in a temporary file betw
 
 import argparse
 import itertools
-import json
-import tempfile
 import time
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from scipy.stats import gmean
 
 import mintorus as mt
-from tests.benchmarks.common import print_header, print_row
+from tests.benchmarks.common import print_header, print_row, remembered
 from tests.benchmarks.peers import gaussian_process, spline, straight_lines
 
 TAU = 2 * np.pi
@@ -125,24 +122,24 @@ def error(model, case):
     return max(float(np.sqrt(np.mean((model(POINTS) - case.truth) ** 2))), FLOOR)
 
 
-def best_peer(case, kept):
-    key = f"{case.name} {case.samples.y.sum():.9g}"
-    if key not in kept:
+def best_peer(case):
+    def least():
         peers = gaussian_process(case.samples, (1.0, 0.2)), spline(case.samples)
-        kept[key] = min(error(each, case) for each in (*peers, straight_lines(case.samples)))
-    return kept[key]
+        return min(error(each, case) for each in (*peers, straight_lines(case.samples)))
+
+    return remembered(f"{case.name} {case.samples.y.sum():.9g}", least)
 
 
 def coverage(band, values):
     return np.mean((band[0] <= values) & (values <= band[1]))
 
 
-def measure(case, kept):
+def measure(case):
     start = time.process_time()
     fit = mt.fit(case.samples)
     seconds, rng = time.process_time() - start, np.random.default_rng(0)
     return case._asdict() | {
-        "ratio": error(fit, case) / best_peer(case, kept),
+        "ratio": error(fit, case) / best_peer(case),
         "curve": coverage(fit.confidence_interval(POINTS), case.truth),
         "new": coverage(fit.prediction_interval(POINTS), observed(case.truth, case.noise, rng)),
         "seconds": seconds,
@@ -160,14 +157,12 @@ def summarize(name, rows):
 
 
 def main(seed, count, kinds, each):
-    cache = Path(tempfile.gettempdir()) / "mintorus-known-functions.json"
-    kept, rows = json.loads(cache.read_text()) if cache.exists() else {}, []
+    rows = []
     for case in (case for case in cases(seed, count) if not kinds or case.kind in kinds):
-        rows.append(measure(case, kept))
+        rows.append(measure(case))
         if each:
             figures = (f"{rows[-1][key]:.2f}" for key in ("ratio", "new", "curve", "seconds"))
             print(*case[:4], len(case.samples), *figures)
-    cache.write_text(json.dumps(kept))
     titles = ["error / peer's", "above 2", "new values covered", "under 80%", "under 50%"]
     print_header("cases", "count", *titles, "curve covered", "under 80%", "median ms")
     for key in "kind", "design", "noise":

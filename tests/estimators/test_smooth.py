@@ -260,3 +260,43 @@ def test_coefficients_and_the_mean_are_honoured(stated, within):
 def test_bad_settings_are_refused(options):
     with pytest.raises(mt.InputError, match=next(iter(options))):
         fit(*draw(9), **options)
+
+
+@pytest.mark.parametrize(("symmetry", "sign"), [("even", 1), ("odd", -1)])
+@pytest.mark.parametrize("options", [{}, {"degree": 8}, {"frequencies": [1, 2, 3]}])
+def test_a_mirror_can_be_stated_at_any_angle(symmetry, sign, options):
+    def mirrored(x):
+        return f(x - 0.7) + sign * f(0.7 - x)
+
+    found = fit(*draw(40, 0.03, mirrored), symmetry=symmetry, about=0.7, **options)
+    np.testing.assert_allclose(found(0.7 + Z), sign * found(0.7 - Z), atol=1e-10)
+    assert error(found, mirrored) < 0.08
+
+
+def test_symmetries_are_reported_and_can_be_ruled_out():
+    x = np.random.default_rng(0).uniform(0, TAU, (150, 2))
+    y = np.exp(
+        np.cos(x[:, 0] - 1) + np.sin(x[:, 1]) * np.cos(x[:, 0] - 1) + np.cos(2 * x[:, 1] + 0.5) / 2
+    )
+    (mirror,) = fit(x, y.round(3)).findings["symmetries"]
+    assert (mirror["kind"], mirror["inputs"]) == ("even", ["x1"])
+    assert mirror["about"] == pytest.approx([1], abs=1e-3)
+    assert not fit(x, y.round(3), symmetry="none").findings["symmetries"]
+
+
+def test_the_user_s_prior_gives_its_own_ridge_regression():
+    x, y = draw(30, 0.1)
+    problem = mt.problem(
+        "smooth", mt.Samples(x, y, TAU), prior=lambda k: (k % 2) / k**3.0, degree=8
+    )
+    found, k = mt.solve(problem), np.array([1, 3, 5, 7])
+    rows = np.c_[np.cos(np.outer(x, k)), np.sin(np.outer(x, k))]
+    table = found.coefficient_table().set_index("k")
+    # At the minimum each coefficient is its variance times its column's product with the residuals.
+    ratios = (
+        np.r_[table["cosine"][k], table["sine"][k]] / (found.residuals @ rows) * np.r_[k, k] ** 3
+    )
+    assert np.ptp(ratios) < 1e-6 * ratios[0] and not table.loc[[2, 4, 6], "cosine"].any()
+    for bad in 3, lambda k: -k, lambda k: 1.0:
+        with pytest.raises(mt.InputError, match="prior"):
+            fit(x, y, prior=bad)
