@@ -168,7 +168,10 @@ def rounding_variance(y: Floats, scale: float) -> Floats:
     def decade(values: Floats) -> Floats:
         return 10.0 ** np.floor(np.log10(np.maximum(np.abs(values), np.abs(some).min())))
 
-    steps = np.maximum(places(some), places(some / decade(some)) * decade(y))
+    decimals, digits = places(some), places(some / decade(some))
+    # Of the two accounts, the one that leaves more of the digits shown with nothing to explain.
+    by_digits = digits * np.exp(np.log(decade(some)).mean()) > 2 * decimals
+    steps = digits * decade(y) if by_digits else np.full(len(y), decimals)
     # A step that is much of the range marks exact small numbers, such as counts or levels.
     fewest = 2 * FEW_LEVELS if len(some) >= FEW_LEVELS else FEW_ROWS * FEW_LEVELS
     return (steps / scale) ** 2 / 12 * (steps.max() * fewest < np.ptp(y))
