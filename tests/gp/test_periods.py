@@ -55,7 +55,8 @@ def covariance(times, variances, red):
     return np.diag(variances) + (red.variance * np.exp(-apart / red.memory) if red else 0)
 
 
-def test_each_trials_noise_is_whitened_by_its_own_covariance():
+def test_each_trials_noise_is_whitened_by_its_own_covariance(monkeypatch):
+    monkeypatch.setattr("mintorus.gp.record.noise.BLOCK_ENTRIES", 16)
     rng = np.random.default_rng(0)
     times, red = np.sort(rng.integers(0, 40, 25)).astype(float), Process(2.0, 3.0)
     variances, errors = rng.uniform(0.1, 3, (3, 25)), rng.normal(size=(3, 25))

@@ -47,7 +47,11 @@ class Noise:
         if self._filter is None:
             return standard
         columns = (standard * self.deviations).reshape(-1, self.deviations.size)
-        return self._filter.whiten(columns.T).T.reshape(standard.shape) * self._scales
+        # The rows are in order already, so each block is a slice.
+        blocks = self._filter.blocks(
+            lambda index: columns.T[index[0] : index[-1] + 1], len(columns)
+        )
+        return np.hstack([block.T for _, block in blocks]).reshape(standard.shape) * self._scales
 
     def white_part(self, innovations: Floats) -> Floats:
         """The share of the residuals that is not red noise, divided by the `deviations`."""

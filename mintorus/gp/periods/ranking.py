@@ -60,11 +60,15 @@ def refine(ranking: Ranking) -> Ranking:
     kept, beaten = ranking.best, ranking.beaten
     most = most_harmonics(kept.backgrounds)
     priors = shapes(kept.supported(OUTLINES), most, repeats=True)
+    tried = np.outer(kept.frequencies[:2], [1, 1 / 2, 2]).ravel()
     trials = (kept := kept.with_multiples(2, (1 / 2, 2))).step(priors)
     beaten = _carried(beaten, kept, trials)
     for count in range(2, MOST_STEPS + 1):
-        kept, dropped = trials.split(FINALISTS, margin=1 / (count - 1))
+        kept, dropped = trials.split(FINALISTS, margin=0.6 / (count - 1))
         priors = kept.supported(priors)
+        if np.abs(kept.frequencies[0] - tried).min() * kept.within.span > 1:  # a new leader
+            tried = np.append(tried, kept.frequencies[0])
+            kept = kept.with_multiples(1, (1 / 2, 2))
         trials = kept.step(priors, careful=True)
         beaten = _carried([dropped, *beaten], kept, trials)
         before, after = (sum(band.information[0] for band in each.folds) for each in (kept, trials))
