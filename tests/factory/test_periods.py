@@ -184,6 +184,15 @@ def test_units_origins_and_order_do_not_matter(log_time, log_value, origin, seed
     assert moved.period / unit == pytest.approx(plain.period, abs=plain.standard_error / 3)
 
 
+def test_a_wandering_cycle_widens_the_error():
+    t, z = np.arange(0, 300, 0.7), []
+    for rng in map(np.random.default_rng, range(30)):
+        phase = t / 3.3 + lfilter([0.01], [1, -0.95], rng.normal(size=len(t)))
+        found = mt.find_period(t, np.sin(2 * np.pi * phase) + rng.normal(0, 0.2, len(t)), (2, 6))
+        z.append((found.period - 3.3) / found.standard_error)
+    assert np.std(z) < 1.6  # nearly 3, if the rows are taken to be independent
+
+
 def test_a_long_even_record_with_red_noise():
     rng, t = np.random.default_rng(0), np.arange(10_000.0)
     y = np.exp(np.sin(2 * np.pi * t / 123.456)) + 0.1 * rng.normal(size=len(t)).cumsum()

@@ -16,6 +16,7 @@ from mintorus.runtime.arrays import TAU, Floats
 LEAST_SIGNAL, LARGEST_SIGNAL = 10.0, 1e12
 FLATTEST = 0.25  # of Gauss-Newton's curvature, the least that is believed
 BENT = (0.9 * WILD) ** 2  # weights hold an outlier's square near WILD^2
+STRETCHES, WANDERING = 16, 2.0  # by chance, one time in a hundred (chi-squared)
 ABSENT = 1e-100  # the prior variance of a harmonic that a shape lacks
 CHUNK_ENTRIES = 2**17  # stay in cache
 
@@ -145,10 +146,10 @@ class Posteriors:
         information = np.vecdot(derivative, derivative) - (products * solved).sum(axis=(1, 2))
         information = curvature = scatter = np.maximum(information, 0) / scale
         if careful:
-            own = (derivative - _combined(solved[..., 0], self.columns)) ** 2 / scale[:, None]
-            scatter = np.vecdot(own, scores**2)
+            own = (derivative - _combined(solved[..., 0], self.columns)) / np.sqrt(scale)[:, None]
+            scatter = _variance_of_sum(own * scores)
             curvature = information - self._flattening(products, solved, white)
-            curvature -= 2 * np.vecdot(own, white**2 > BENT)  # there the loss bends the other way
+            curvature -= 2 * np.vecdot(own**2, white**2 > BENT)  # there the loss bends down
         return Folds(
             self.evidence - cost,
             np.vecdot(derivative, self.innovations) / scale,
@@ -171,6 +172,14 @@ class Posteriors:
         full[:, self.fixed :, 0] += _turned((self.waves @ pulls[..., None])[..., 0])
         absorbed = (full * self.problems.solve(full) - products * solved).sum(axis=(1, 2))
         return (absorbed + np.vecdot(pulls * self.times, bends)) / self.scale
+
+
+def _variance_of_sum(terms: Floats) -> Floats:
+    """From each row's term; or from stretches of rows, if a wandering cycle makes them agree."""
+    starts = np.unique(np.arange(STRETCHES) * terms.shape[1] // STRETCHES)
+    stretches = np.add.reduceat(terms - terms.mean(axis=1, keepdims=True), starts, axis=1)
+    single, clustered = np.vecdot(terms, terms), np.vecdot(stretches, stretches)
+    return np.where(clustered > WANDERING * single, clustered, single)
 
 
 def _combined(coefficients: Floats, columns: Floats) -> Floats:
