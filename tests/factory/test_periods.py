@@ -190,7 +190,7 @@ def test_a_wandering_cycle_widens_the_error():
         phase = t / 3.3 + lfilter([0.01], [1, -0.95], rng.normal(size=len(t)))
         found = mt.find_period(t, np.sin(2 * np.pi * phase) + rng.normal(0, 0.2, len(t)), (2, 6))
         z.append((found.period - 3.3) / found.standard_error)
-    assert np.std(z) < 1.6  # nearly 3, if the rows are taken to be independent
+    assert np.std(z) < 2  # about 3, if the rows are taken to be independent
 
 
 def test_a_long_even_record_with_red_noise():

@@ -17,6 +17,8 @@ LEAST_SIGNAL, LARGEST_SIGNAL = 10.0, 1e12
 FLATTEST = 0.25  # of Gauss-Newton's curvature, the least that is believed
 BENT = (0.9 * WILD) ** 2  # weights hold an outlier's square near WILD^2
 STRETCHES, WANDERING = 16, 2.0  # by chance, one time in a hundred (chi-squared)
+WIDEST_ERROR = 0.3  # of a frequency, in units of 1 / span, which is the width of a peak
+LEAST_LEFT = 0.1  # of the misfit; a step that promises more is not believed
 ABSENT = 1e-100  # the prior variance of a harmonic that a shape lacks
 CHUNK_ENTRIES = 2**17  # stay in cache
 
@@ -106,6 +108,10 @@ class Posteriors:
     ) -> None:
         count, size = len(frequencies), max(len(shape.shares) for shape in shapes)
         self.times, self.weights = background.rows.times, weights
+        self.freedom, self.vaguest = (
+            background.freedom,
+            (background.rows.span / WIDEST_ERROR) ** 2 or 1,
+        )
         self.fixed = fixed = len(background.side)
         self.noise = noise = background.noise(weights)
         standard = design(background, frequencies, size // 2, 1 / noise.deviations)
@@ -137,22 +143,28 @@ class Posteriors:
         scale, series = self.scale, self.coefficients[:, self.fixed :]
         curves = _combined(series, self.waves) * self.noise.deviations
         rates = _combined(_turned(series), self.waves)
-        white = self.noise.white_part(self.innovations) / np.sqrt(scale)[:, None]
-        scores = self.innovations / np.sqrt(scale)[:, None]
         # The curve's derivative by the frequency is one more free column.
         derivative = self.noise.whiten(rates * self.times)
         products = self.columns @ derivative[..., None]
         solved = self.problems.solve(products)
         information = np.vecdot(derivative, derivative) - (products * solved).sum(axis=(1, 2))
         information = curvature = scatter = np.maximum(information, 0) / scale
+        own = derivative - _combined(solved[..., 0], self.columns)
+        slope = np.vecdot(derivative, self.innovations) / scale
+        # The next weights come from what the step leaves, or its misfit would look like noise.
+        move = slope / (information + self.vaguest)
+        left = self.innovations - move[:, None] * own
+        after = scale * np.maximum(1 - move * slope / self.freedom, LEAST_LEFT)
+        scores = left / np.sqrt(after)[:, None]
+        white = self.noise.white_part(scores)
         if careful:
-            own = (derivative - _combined(solved[..., 0], self.columns)) / np.sqrt(scale)[:, None]
+            own /= np.sqrt(scale)[:, None]
             scatter = _variance_of_sum(own * scores)
-            curvature = information - self._flattening(products, solved, white)
+            curvature = information - self._flattening(products, solved)
             curvature -= 2 * np.vecdot(own**2, white**2 > BENT)  # there the loss bends down
         return Folds(
             self.evidence - cost,
-            np.vecdot(derivative, self.innovations) / scale,
+            slope,
             information,
             np.clip(curvature, FLATTEST * information, information),
             scatter,
@@ -161,12 +173,12 @@ class Posteriors:
             self.coefficients[:, : self.fixed],
             scores,
             *reweighted(white**2 / self.weights, rates**2 / self.weights),
-            curves.var(axis=1) / scale,
+            curves.var(axis=1) / after,
         )
 
-    def _flattening(self, products: Floats, solved: Floats, white: Floats) -> Floats:
+    def _flattening(self, products: Floats, solved: Floats) -> Floats:
         """The terms in the residuals that Gauss-Newton leaves out (as in variable projection)."""
-        pulls = white * np.sqrt(self.scale)[:, None] * self.times
+        pulls = self.noise.white_part(self.innovations) * self.times
         bends = _combined(_turned(_turned(self.coefficients[:, self.fixed :])), self.waves)
         full = products.copy()
         full[:, self.fixed :, 0] += _turned((self.waves @ pulls[..., None])[..., 0])

@@ -10,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 from mintorus.gp.periods.background import Background
-from mintorus.gp.periods.folding import Folds, fold
+from mintorus.gp.periods.folding import LEAST_LEFT, WIDEST_ERROR, Folds, fold
 from mintorus.gp.periods.noise import outlier_cost
 from mintorus.gp.periods.rows import Range
 from mintorus.gp.periods.shapes import Shape
@@ -22,7 +22,7 @@ FIRST_STRENGTH = 8.0  # a curve's variance over the noise's, before either is fi
 REACH, REACH_PER_ROOT = 10.0, 0.7
 NEGLIGIBLE = 6.0  # a shape whose log evidence is this far behind is left out of later steps
 # In units of 1 / span, which is the width of a peak:
-LONGEST_MOVE, SAME_PEAK, WIDEST_ERROR, WEAK = 0.2, 0.25, 0.3, 0.015
+LONGEST_MOVE, SAME_PEAK, WEAK = 0.2, 0.25, 0.015
 ACROSS_A_PEAK = np.linspace(-6, 6, 9)  # standard errors
 
 Prior = TypeVar("Prior")
@@ -40,6 +40,8 @@ class Trials:
     """The log marginal likelihood, integrated over the peak with a prior uniform in log period."""
     errors: Floats
     """The standard error of each frequency."""
+    promised: Floats
+    """The part of the evidence that the last step only predicted. It may be off by as much."""
 
     @classmethod
     def first(cls, backgrounds: Sequence[Background], within: Range, peaks: Floats) -> Trials:
@@ -53,17 +55,15 @@ class Trials:
             )
             for each in backgrounds
         ]
-        return cls(backgrounds, within, peaks, folds, zeros, zeros)
+        return cls(backgrounds, within, peaks, folds, zeros, zeros, zeros)
 
     def __len__(self) -> int:
         return len(self.frequencies)
 
     def take(self, index: Ints) -> Trials:
         folds = [Folds(*(each[index] for each in band)) for band in self.folds]
-        frequencies, evidence = self.frequencies[index], self.evidence[index]
-        return Trials(
-            self.backgrounds, self.within, frequencies, folds, evidence, self.errors[index]
-        )
+        rest = self.evidence[index], self.errors[index], self.promised[index]
+        return Trials(self.backgrounds, self.within, self.frequencies[index], folds, *rest)
 
     def at(self, frequencies: Floats) -> Trials:
         """The same state, from which to take a step at other frequencies."""
@@ -82,19 +82,24 @@ class Trials:
         moved = self.frequencies + np.clip(slope / information, -longest, longest)
         moved = np.clip(moved, within.low, within.high)
         move = moved - self.frequencies
-        evidence += move * (slope - move * information / 2)
-        evidence += np.log(TAU / information) / 2 - np.log(moved)  # Laplace's approximation
+        promised = np.zeros(len(self))
+        for background, band in zip(self.backgrounds, folds, strict=True):
+            # The misfit is a parabola in the move, and the evidence goes with its logarithm.
+            left = 1 - move * (2 * band.slope - move * band.information) / background.freedom
+            promised -= background.freedom / 2 * np.log(np.maximum(left, LEAST_LEFT))
+        evidence += promised + np.log(TAU / information) / 2 - np.log(moved)  # Laplace's method
         errors = np.sqrt(np.maximum(curvature, scatter)) / curvature  # Huber's sandwich
-        return Trials(self.backgrounds, within, moved, folds, evidence, errors)
+        return Trials(self.backgrounds, within, moved, folds, evidence, errors, promised)
 
     def split(self, most: int, fewest: int = 1, margin: float = 1.0) -> tuple[Trials, Trials]:
         """The best trial on each peak, likeliest first: those within reach, and the others."""
         order = np.argsort(-self.evidence, kind="stable")
         order = order[distinct(self.frequencies[order], self.within)]
         reach = REACH + REACH_PER_ROOT * sum(len(each.rows) for each in self.backgrounds) ** 0.5
-        count = int((self.evidence[order] > self.evidence[order[0]] - margin * reach).sum())
-        count = min(max(count, fewest), most)
-        return self.take(order[:count]), self.take(order[count:])
+        kept = (self.evidence + self.promised)[order] > self.evidence[order[0]] - margin * reach
+        kept[:fewest] = True
+        kept &= kept.cumsum() <= most
+        return self.take(order[kept]), self.take(order[~kept])
 
     def supported(self, priors: Sequence[Prior]) -> tuple[Prior, ...]:
         """Those of the last step's `priors` that some trial has a use for."""
@@ -137,10 +142,15 @@ class Trials:
         backgrounds, folds = [], []
         for old, band in zip(self.backgrounds, self.folds, strict=True):
             backgrounds.append(new := Background.of(old.rows, band.curves[0], 1 / self.within.low))
-            # Red noise may have stood in for the curve, and then its strength says nothing.
-            ratio = new.scatter / old.scatter
-            strength = band.curves.var(axis=1) if old.red or new.red else band.strength * ratio
-            folds.append(band._replace(strength=strength))
+            if old.red or new.red:  # which stood in for some of the curve, and hid the outliers
+                fresh = Trials.first([new], self.within, self.frequencies).folds[0]
+                folds.append(
+                    band._replace(
+                        weights=fresh.weights, cost=fresh.cost, strength=band.curves.var(axis=1)
+                    )
+                )
+            else:
+                folds.append(band._replace(strength=band.strength * new.scatter / old.scatter))
         return replace(self, backgrounds=backgrounds, folds=folds)
 
 
