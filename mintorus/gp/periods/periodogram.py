@@ -12,6 +12,7 @@ from mintorus.runtime.arrays import TAU, Floats
 OVERSAMPLING = 3  # bins to 1 / span, which is the width of a peak
 HARMONIC_WEIGHTS = (1.0, 0.7, 0.5, 0.4)
 FAINTEST = 0.03  # of the highest peak's power, below which a peak is no rival
+TOP = 0.7  # of a peak's height, above which its centroid is taken
 TOLERANCE = 4e-3  # of the transform; the spacing of the bins costs far more
 SINGLE_BLOCK = 4094  # bins; up to twice this, single precision keeps the phases within tolerance
 BINS_AT_ONCE = 2**15  # stay in cache
@@ -42,8 +43,16 @@ class Periodogram:
             tops = tops[np.argpartition(-self.power[tops], count)[:count]]
         tops = tops[np.argsort(-self.power[tops])]
         tops = tops[self.power[tops] >= FAINTEST * self.power[tops[0]]]
-        places = (self.sums[:, tops].argmax(axis=0) + 0.5) / len(self.sums)
-        return (self.first + tops + places) * self.step
+        # A peak's centroid places it better than its highest step does.
+        size = len(self.sums)
+        near = (size * tops + self.sums[:, tops].argmax(axis=0))[:, None] + np.arange(
+            -size, size + 1
+        )
+        near = np.clip(near, 0, self.sums.size - 1)
+        heights = np.maximum(
+            self.sums[near % size, near // size] / self.power[tops, None].clip(1e-30) - TOP, 1e-9
+        )
+        return (self.first + (np.average(near, axis=1, weights=heights) + 0.5) / size) * self.step
 
     def outline(self) -> tuple[Floats, Floats]:
         """Frequencies on a logarithmic scale, few enough to draw, and the most power near each."""

@@ -116,8 +116,8 @@ class Range:
         return allowed
 
     def lowest_aliases(self, frequencies: Floats) -> Floats:
-        """For each frequency, the lowest in the range that gives the same values."""
-        if not self.has_aliases:
+        """For each frequency, the lowest from `low` on that gives the same values."""
+        if math.isinf(self.rate):
             return frequencies
         return self.low + np.minimum(
             *((f - self.low) % self.rate for f in (frequencies, -frequencies))

@@ -127,7 +127,8 @@ def _screen(bands: Sequence[Background], within: Range) -> tuple[Periodogram, Fl
         max(PEAKS_TIMES_ROWS // max(len(each.rows) for each in bands), FEWEST_PEAKS), MOST_PEAKS
     )
     peaks = np.clip(periodogram.peaks(count * (1 + len(within.taken))), within.low, within.high)
-    peaks = within.lowest_aliases(peaks)
+    if within.has_aliases:
+        peaks = within.lowest_aliases(peaks)
     peaks = peaks[within.allows(peaks) & distinct(peaks, within)][:count]
     if not len(peaks):
         raise InputError(

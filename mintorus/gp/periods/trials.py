@@ -22,7 +22,7 @@ FIRST_STRENGTH = 8.0  # a curve's variance over the noise's, before either is fi
 REACH, REACH_PER_ROOT = 10.0, 0.7
 NEGLIGIBLE = 6.0  # a shape whose log evidence is this far behind is left out of later steps
 # In units of 1 / span, which is the width of a peak:
-LONGEST_MOVE, SAME_PEAK, WEAK = 0.2, 0.25, 0.015
+LONGEST_MOVE, SAME_PEAK, SAME_START, WEAK = 0.2, 0.25, 0.1, 0.015
 ACROSS_A_PEAK = np.linspace(-6, 6, 9)  # standard errors
 
 Prior = TypeVar("Prior")
@@ -113,11 +113,11 @@ class Trials:
             np.arange(len(self)), 1 + len(multiples) * (np.arange(len(self)) < leaders)
         )
         factors = np.concatenate([np.tile([1, *multiples], leaders), np.ones(len(self) - leaders)])
-        frequencies = self.frequencies[parents] * factors
+        multiplied = self.within.lowest_aliases(self.frequencies[parents] * factors)
+        frequencies = np.where(factors == 1, self.frequencies[parents], multiplied)
         kept = np.flatnonzero(self.within.allows(frequencies) | (factors == 1))
-        frequencies = self.within.lowest_aliases(frequencies[kept])
-        new = distinct(frequencies, self.within)
-        return self.take(parents[kept[new]]).at(frequencies[new])
+        kept = kept[distinct(frequencies[kept], self.within, SAME_START)]
+        return self.take(parents[kept]).at(frequencies[kept])
 
     def centred(self, priors: Sequence[Shape]) -> Trials:
         """Give the first trial its posterior mean and deviation, if its peak is weak.
@@ -154,7 +154,7 @@ class Trials:
         return replace(self, backgrounds=backgrounds, folds=folds)
 
 
-def distinct(frequencies: Floats, within: Range) -> np.ndarray:
+def distinct(frequencies: Floats, within: Range, apart: float = SAME_PEAK) -> np.ndarray:
     """Which of the `frequencies` are on a peak that no earlier one is on."""
-    close = np.abs(frequencies[:, None] - frequencies) < SAME_PEAK / within.span
+    close = np.abs(frequencies[:, None] - frequencies) < apart / within.span
     return close.argmax(axis=1) == np.arange(len(frequencies))
