@@ -101,10 +101,10 @@ def test_a_nightly_alias_shares_the_probability():
 
 def test_exact_aliases_of_even_times_are_weighed_by_the_prior_alone():
     t = np.arange(200.0)
-    y = np.sin(2 * np.pi * t / 5) + np.random.default_rng(0).normal(0, 0.1, 200)
+    y = np.sin(2 * np.pi * t / 5.3) + np.random.default_rng(0).normal(0, 0.1, 200)
     first, second = mt.find_period(t, y, (1.1, 8)).candidates[:2]
-    assert (first.period, second.period) == pytest.approx((5, 1.25), rel=1e-3)
-    assert first.probability / second.probability == pytest.approx(4, rel=1e-2)
+    assert (first.period, second.period) == pytest.approx((5.3, 5.3 / 4.3), rel=1e-3)
+    assert first.probability / second.probability == pytest.approx(4.3, rel=1e-2)
 
 
 @pytest.mark.parametrize("fill", [99.99, -9.97e36])

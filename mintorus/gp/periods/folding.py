@@ -191,7 +191,7 @@ def _variance_of_sum(terms: Floats) -> Floats:
     starts = np.unique(np.arange(STRETCHES) * terms.shape[1] // STRETCHES)
     stretches = np.add.reduceat(terms - terms.mean(axis=1, keepdims=True), starts, axis=1)
     single, clustered = np.vecdot(terms, terms), np.vecdot(stretches, stretches)
-    return np.where(clustered > WANDERING * single, clustered, single)
+    return np.maximum(single, clustered * (clustered > WANDERING * single))
 
 
 def _combined(coefficients: Floats, columns: Floats) -> Floats:

@@ -14,6 +14,7 @@ from mintorus.runtime.arrays import Floats
 
 FIRST_HARMONICS = 4
 THINNING, FINALISTS, FEWEST_KEPT = 5, 8, 3
+FINALIST_ROWS = 400
 USUAL_STEPS, MOST_STEPS = 3, 8  # more than usual only while the fit is still closing on exact data
 SHORT_MEMORY = 0.05  # of a period
 SETTLED = 0.5  # a change in a log Bayes factor
@@ -51,7 +52,7 @@ def rank(backgrounds: Sequence[Background], within: Range, peaks: Floats) -> Ran
         smooth = max(memories, default=0) * kept.frequencies[0] > SHORT_MEMORY
         if not (smooth and any(each.red for each in backgrounds)):
             break
-    kept, dropped = trials.split(FINALISTS)
+    kept, dropped = trials.split(_finalists(trials))
     return Ranking(kept, [dropped, *beaten])
 
 
@@ -64,7 +65,7 @@ def refine(ranking: Ranking) -> Ranking:
     trials = (kept := kept.with_multiples(2, (1 / 2, 2))).step(priors)
     beaten = _carried(beaten, kept, trials)
     for count in range(2, MOST_STEPS + 1):
-        kept, dropped = trials.split(FINALISTS, margin=0.6 / (count - 1))
+        kept, dropped = trials.split(_finalists(trials), margin=0.6 / (count - 1))
         priors = kept.supported(priors)
         if np.abs(kept.frequencies[0] - tried).min() * kept.within.span > 1:  # a new leader
             tried = np.append(tried, kept.frequencies[0])
@@ -83,6 +84,12 @@ def most_harmonics(backgrounds: Sequence[Background]) -> int:
     """Harmonics past a third of the rows only add to the noise."""
     rows = max(len(each.rows) for each in backgrounds)
     return min(max(FIRST_HARMONICS, rows // 3), max(each.harmonics for each in OUTLINES))
+
+
+def _finalists(trials: Trials) -> int:
+    """With many rows the odds are sharp, and each trial is costly."""
+    rows = max(len(each.rows) for each in trials.backgrounds)
+    return min(FEWEST_KEPT + FINALIST_ROWS // rows, FINALISTS)
 
 
 def _settled(before: Floats, after: Floats) -> bool:

@@ -31,7 +31,7 @@ OUTLINES = (
     Outline(1.5, 0.1, 6.0, 16, 0.1),  # a narrow peak or dip
 )
 BROAD = Outline(1.4, 0.1, 1.5, 8)  # stands in for them all in the first rounds
-REPEAT_CHANCE = 0.05
+REPEAT_CHANCE = 0.02
 ODD_SHARES = (0.1, 0.004)  # the variance of a near repeat's odd harmonics, over its even ones'
 
 
