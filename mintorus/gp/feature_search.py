@@ -21,13 +21,14 @@ from mintorus.runtime.arrays import TAU, Complexes, Floats, Ints
 WIDTHS = (0.03, 0.06, 0.12, 0.25)  # radians, of the candidates that are not sharp
 # A feature that is much weaker than the first may only patch its shape, which is yet to be fitted.
 LEAST_SHARE = 0.15
+MOST_ROWS = 3000  # a feature that so many rows do not show is left to the envelope
 SHAPE_COST = 2.0  # about what fitting a feature's position and width costs in evidence
 
 
 def propose_features(posterior: Posterior, stated: Group) -> Iterator[Proposal]:
     """Models with more corners, or more peaks, with and without their images. They compete."""
     data, model = posterior.data, posterior.model
-    if data.samples.q > 1 or not posterior.formed:
+    if data.samples.q > 1 or not posterior.formed or len(data) > MOST_ROWS:
         return
     groups = {stated} | {term.group for term in model.terms if isinstance(term, Stationary)}
     ordered = sorted(
@@ -41,7 +42,7 @@ def propose_features(posterior: Posterior, stated: Group) -> Iterator[Proposal]:
     # In noise, one wild row is no feature. Such rows are candidates too, which are never added.
     noisy = posterior.one_minus_leverage.mean() > 0.5
     wild = np.arange(len(data))[:, None] == np.repeat(worst, 2 * noisy)
-    space = features.up_to(min(6 * len(scores), features.HIGHEST / 2), data.samples.domain.even)
+    space = features.up_to(min(6 * len(data.nodes), features.HIGHEST / 2), data.samples.domain.even)
     rows = data.operator(space).rows()
     for group in dict.fromkeys([ordered[0], ordered[-1]]):
         for order in JUMP, PEAK:

@@ -87,6 +87,8 @@ def propose_lines(
     place, lines = next(found, (None, Lines(np.zeros(0), np.zeros((0, data.samples.q), int))))
     modes, scores = periodogram(posterior, lines.modes, among)
     gains = scores / 2 - np.log1p(scores / 2) - line_costs(modes)
+    if any(each.sign < 0 for each in group.reflections):  # no wave of intervals alone is odd
+        gains[~np.delete(modes, data.samples.domain.even, axis=1).any(axis=1)] = -np.inf
     # With few rows, the lines that are not yet in the model hide each other.
     order = np.argsort(-gains, kind="stable")[: min(np.sum(gains > -500 / len(data)), SHORTLIST)]
     modes, scores, gains = modes[order], scores[order], gains[order]

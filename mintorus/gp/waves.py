@@ -62,7 +62,8 @@ class Stationary(Term):
         strides = self.group.strides(self.q) if self.group.repeats else np.ones(self.q, int)
         count = context.size // (1 if len(self.even) == self.q else 2)
         strongest = self.envelope.strongest(self.parameters - self._stretch(), count, context.floor)
-        if len(strongest) > 4 * self.q:
+        odd = any(each.sign < 0 for each in self.group.reflections)  # which cancels some modes
+        if len(strongest) > 4 * self.q and not odd:
             return strides * strongest[strongest.any(axis=1)]
         lowest = np.vstack([k * np.eye(self.q, dtype=int) for k in (1, 2)])
         return Space(strides * np.vstack([strongest, lowest, 0 * lowest]), self.even).modes[:-1]
