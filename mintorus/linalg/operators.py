@@ -125,7 +125,7 @@ class Dense(Operator):
     def add_gram(self, weights: Floats, normal: NormalMatrix) -> None:
         normal.add_rows(self.matrix, weights)
 
-    @property
+    @cached_property
     def sizes(self) -> Floats:
         return np.abs(self.matrix).max(axis=0)
 
@@ -180,7 +180,7 @@ class Mapped(Operator):
     def add_gram(self, weights: Floats, normal: NormalMatrix) -> None:
         normal.add_matrix(self.matrix.T @ self.inner.gram(weights).symmetric() @ self.matrix)
 
-    @property
+    @cached_property
     def sizes(self) -> Floats:
         return self.inner.sizes @ abs(self.matrix)
 

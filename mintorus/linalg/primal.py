@@ -61,7 +61,8 @@ class Primal(LeastSquares):
         found = Minimizer(np.zeros(len(self.prior)), values, values / self.noise)
         for _ in range(1 if error < NEGLIGIBLE and not self.free.any() else REFINEMENTS):
             step = self._scales * self.factor.solve(self._descent(found))
-            found = self._at(found.coefficients + step, values)
+            # Residuals that are updated, not recomputed, keep the multipliers in balance.
+            found = self._at(step, found.residuals)._replace(coefficients=found.coefficients + step)
         return found
 
     def _at(self, coefficients: Floats, values: Floats) -> Minimizer:

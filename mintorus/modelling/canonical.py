@@ -25,6 +25,7 @@ from mintorus.runtime.limits import require_entries
 
 # A row that combines more entries of images than this is stored as one dense row instead.
 LONGEST_ROW = 16
+MOST_PARAMETERS = 100  # with more, compiling anew is quicker than CVXPY's map from the parameters
 
 
 class _ConeInterface(ConicSolver):
@@ -64,24 +65,32 @@ class Canonical:
         substitutes: Mapping[cp.Expression, cp.Expression] | None = None,
         constraints: tuple[cp.Constraint, ...] = (),
     ) -> None:
-        self.problem, self._substitutes = problem, substitutes or {}
+        self.variables, self._substitutes = problem.variables(), substitutes or {}
         self._stand_ins: dict[tuple[Coefficients, Operator], cp.Variable] = {}
-        self._variables: list[cp.Variable] = []
+        self._leaves: list[cp.Variable] = []
         self._complex = False
         self._constraints = {
             each.id: self._copy(each) for each in (*problem.constraints, *constraints)
         }
         objective = self._copy(problem.objective)
         if self._complex:  # CVXPY loses a variable that only a dropped imaginary part holds
-            unused = [
-                cp.sum(cp.real(each)) for each in [*self._stand_ins.values(), *self._variables]
-            ]
+            unused = [cp.sum(cp.real(each)) for each in [*self._stand_ins.values(), *self._leaves]]
             objective = objective.copy([objective.expr + 0 * sum(unused)])
-        copy = cp.Problem(objective, list(self._constraints.values()))
-        self._data, self._chain, self._inverse = copy.get_problem_data(
-            _ConeInterface(), ignore_dpp=True
-        )
+        self._lifted = cp.Problem(objective, list(self._constraints.values()))
+        self._interface = _ConeInterface()
         self.polynomials: dict[Coefficients, slice] = {}
+        self._compile(by_parameters=False)
+
+    def refreshed(self) -> Canonical:
+        """This form, for the present values of the parameters. CVXPY keeps what it can."""
+        few = sum(each.size for each in self._lifted.parameters()) <= MOST_PARAMETERS
+        self._compile(by_parameters=few and self._lifted.is_dpp())
+        return self
+
+    def _compile(self, by_parameters: bool) -> None:
+        self._data, self._chain, self._inverse = self._lifted.get_problem_data(
+            self._interface, ignore_dpp=not by_parameters
+        )
         self.program = _with_dense_rows(self._read())
 
     def _copy(self, node: Any) -> Any:
@@ -94,7 +103,7 @@ class Canonical:
             return self._substitutes[node]
         if not node.args:
             self._complex |= node.is_complex()
-            self._variables += [node] * isinstance(node, cp.Variable)
+            self._leaves += [node] * isinstance(node, cp.Variable)
         arguments = [self._copy(argument) for argument in node.args]
         same = all(new is old for new, old in zip(arguments, node.args, strict=True))
         return node if same else node.copy(arguments)
@@ -139,11 +148,11 @@ class Canonical:
     def _arrange(self, starts: dict[int, int], count: int) -> tuple[list[Transform], slice]:
         """Order CVXPY's `count` columns as coefficients, images and variables."""
         end, images = 0, dict(self._stand_ins)
-        for each in self.problem.variables():
+        for each in self.variables:
             if isinstance(each, Coefficients):
                 self.polynomials[each] = slice(end, end := end + each.size)
                 if each.id in starts:
-                    images[each, Diagonal(np.ones(each.size))] = each
+                    images[each, each.identity] = each
         transforms, self._columns = [], np.full(count, -1)
         for (owner, operator), stand_in in images.items():
             if (first := starts.get(stand_in.id)) is not None:
@@ -165,7 +174,7 @@ class Canonical:
         raw |= {"eq_dual": y[:equalities], "ineq_dual": y[equalities:rows]}
         found = self._chain.invert(raw, self._inverse)
         values = found.primal_vars | {each.id: x[own] for each, own in self.polynomials.items()}
-        for each in self.problem.variables():  # one that only a substituted part holds
+        for each in self.variables:  # one that only a substituted part holds
             values.setdefault(each.id, np.zeros(each.shape))
         duals, copies = found.dual_vars, self._constraints.items()
         return values, {own: duals[copy.id] for own, copy in copies if copy.id in duals}

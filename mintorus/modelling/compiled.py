@@ -11,7 +11,7 @@ import numpy as np
 
 from mintorus.modelling.canonical import Canonical
 from mintorus.modelling.presolve import Presolve
-from mintorus.modelling.program import Entries, Kind, Program, Solution, Transform
+from mintorus.modelling.program import Entries, Kind, Program, Solution, Transform, Units
 from mintorus.modelling.scaling import choose_scales, power_of_two
 from mintorus.runtime.arrays import EPS, Floats
 
@@ -19,8 +19,8 @@ from mintorus.runtime.arrays import EPS, Floats
 class Compiled:
     """The scaled `program`, and the way back from it to the user's variables and units."""
 
-    def __init__(self, canonical: Canonical) -> None:
-        self.canonical, self.problem = canonical, canonical.problem
+    def __init__(self, problem: cp.Problem, canonical: Canonical) -> None:
+        self.canonical, self.problem = canonical, problem
         self.sign = -1.0 if isinstance(self.problem.objective, cp.Maximize) else 1.0
         self._presolve = Presolve(canonical.program)
         self._scale(self._presolve.program)
@@ -80,6 +80,9 @@ class Compiled:
                     Transform(operator, source, slice(end, end := end + len(kept[image])))
                 )
         self._columns = np.flatnonzero(kept)
+        origin, columns, rows, _ = self._scales
+        shared = np.where(program.places > 0, self._rows[program.heads], self._rows)
+        program.units = Units(origin[kept], columns[kept], rows[shared], self._gain)
         return program.with_columns(kept, transforms)
 
     def objective(self, value: float) -> float:

@@ -11,7 +11,7 @@ from cvxpy.atoms.affine.binary_operators import MulExpression
 from scipy.sparse import csr_array
 
 from mintorus.errors import InputError
-from mintorus.linalg.operators import Operator
+from mintorus.linalg.operators import Diagonal, Operator
 from mintorus.runtime.arrays import Floats
 from mintorus.runtime.limits import MAX_SOLVER_BYTES, require_within
 from mintorus.torus.domain import Domain
@@ -44,6 +44,10 @@ class Coefficients(cp.Variable):
             return self.space.constant
         last = self.basis[:, [-1]]
         return self.size - 1 if last.nnz == 1 and last[self.space.constant, 0] == 1 else None
+
+    @cached_property
+    def identity(self) -> Diagonal:
+        return Diagonal(np.ones(self.size))
 
     @property
     def polynomial(self) -> TrigPolynomial | None:

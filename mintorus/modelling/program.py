@@ -103,6 +103,15 @@ class Transform(NamedTuple):
         )
 
 
+class Units(NamedTuple):
+    """Unscaled, x is `origin` + `columns` * x, s is `rows` * s, and the objective `gain` times."""
+
+    origin: Floats
+    columns: Floats
+    rows: Floats
+    gain: float
+
+
 @dataclass(eq=False)
 class Program:
     """`places` counts each row's position in its cone. The other arrays are as in the formula."""
@@ -118,8 +127,10 @@ class Program:
     cost: Floats
     constant: float
     integers: Ints
+    units: Units | None = None
     roundings: Floats | float = 0.0
     """Each coefficient's error from being stored in the user's units, beside a large offset."""
+    _last: list[Floats] = field(default_factory=list, init=False)
 
     @cached_property
     def rounding(self) -> float:
@@ -178,9 +189,16 @@ class Program:
         return np.arange(self.rows) - self.places
 
     def complete(self, x: Floats) -> Floats:
-        """Fill in the images of `x` from its coefficients."""
+        """Fill in the images of `x` from its coefficients.
+
+        A method and the verifier ask for the same ones in turn, so the last are kept.
+        """
+        if self._last and np.array_equal(self._last[0], x[self.coefficients]):
+            x[self.images] = self._last[1]
+            return x
         for operator, source, image in self.transforms:
             x[image] = operator.forward(x[source])
+        self._last = [x[self.coefficients].copy(), x[self.images].copy()]
         return x
 
     def pull_back(self, gradient: Floats) -> Floats:
@@ -228,9 +246,10 @@ class Program:
         number = np.full(self.rows, -1)
         number[rows] = np.arange(len(rows))
         renumbered = self.entries._replace(row=number[self.entries.row])
+        kept = renumbered.row >= 0
         return replace(
             self,
-            entries=renumbered.where(renumbered.row >= 0),
+            entries=renumbered if kept.all() else renumbered.where(kept),
             offset=self.offset[rows],
             kinds=self.kinds[rows],
             places=self.places[rows],
@@ -310,7 +329,7 @@ class Solution:
     x: Floats
     y: Floats
     interior: list[Floats] = field(default_factory=list)
-    iterations: int | None = None
+    iterations: int | None = 0
     stopped: bool = False  # at a limit of time or iterations
     stalled: bool = False  # before its own test of convergence was met
     direct: bool = False  # by a factorisation, so that only rounding is left

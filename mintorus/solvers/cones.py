@@ -7,13 +7,17 @@ dy + H ds = g, where H is a diagonal matrix plus a few terms of rank one.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from mintorus.runtime.arrays import Floats, Ints
 
-CENTRAL = (0.2, 5.0)  # the range, relative to their target, in which products s y are left alone
+CENTRAL = (0.2, 20.0)  # the range, relative to their target, in which products s y are left alone
+
+ROWS_PER_SHARE = 8
 
 
 class Cone(ABC):
@@ -28,6 +32,10 @@ class Cone(ABC):
     @abstractmethod
     def start(self, values: Floats, margin: Floats, product: float) -> tuple[Floats, Floats]:
         """A point of the central path, with s near `values` and at least `margin` inside."""
+
+    @abstractmethod
+    def smooth(self, values: Floats, y: Floats, product: float) -> tuple[Floats, Floats]:
+        """A point of the central path near `values` and `y`, which may lie outside the cones."""
 
     @abstractmethod
     def scale(self, s: Floats, y: Floats) -> None:
@@ -66,7 +74,17 @@ class Cone(ABC):
         """`y`, moved into the dual cone with room for rounding."""
 
 
-def _pull_back(products: Floats, target: float) -> Floats:
+def _smoothed(difference: Floats, product: Floats | float) -> Floats:
+    """The s > 0 with s - product / s = `difference`: Chen, Harker, Kanzow and Smale's function."""
+    larger = (np.abs(difference) + np.sqrt(difference**2 + 4 * product)) / 2
+    return np.where(difference > 0, larger, product / larger)
+
+
+def _ratio(s: Floats, y: Floats) -> float:
+    return float(np.abs(s).sum() / (np.abs(y).sum() or 1)) or 1.0
+
+
+def _pull_back(products: Floats, target: Floats | float) -> Floats:
     low, high = (target * end for end in CENTRAL)
     return np.maximum(np.clip(products, low, high) - products, -high)
 
@@ -86,6 +104,11 @@ class Orthant(Cone):
 
     def start(self, values: Floats, margin: Floats, product: float) -> tuple[Floats, Floats]:
         s = np.maximum(np.abs(values), margin)
+        return s, product / s
+
+    def smooth(self, values: Floats, y: Floats, product: float) -> tuple[Floats, Floats]:
+        ratio = _ratio(values, y)
+        s = _smoothed(values - ratio * y, ratio * product)
         return s, product / s
 
     def scale(self, s: Floats, y: Floats) -> None:
@@ -122,7 +145,9 @@ class SecondOrder(Cone):
         super().__init__(rows)
         self._heads, self._tail = np.flatnonzero(places == 0), (places > 0) * 1.0
         self._cone, self._flip = np.cumsum(places == 0) - 1, 1 - 2 * self._tail
-        self.degree = len(self._heads)
+        # A large cone counts as several on the central path, or it would hug its boundary.
+        self._shares = np.maximum(np.bincount(self._cone) // ROWS_PER_SHARE, 1)
+        self.degree = int(self._shares.sum())
 
     def _dot(self, a: Floats, b: Floats) -> Floats:
         return np.add.reduceat(a * b, self._heads)
@@ -144,7 +169,25 @@ class SecondOrder(Cone):
     def start(self, values: Floats, margin: Floats, product: float) -> tuple[Floats, Floats]:
         s, heads, tail = values.copy(), self._heads, self._tail_norm(values)
         s[heads] = np.maximum(s[heads], 1.5 * tail + margin[heads])
-        return s, self._flip * s * (product / self._hyperbolic_norm(s) ** 2)[self._cone]
+        return s, self._inverse(s) * (product * self._shares)[self._cone]
+
+    def _inverse(self, s: Floats) -> Floats:
+        return self._flip * s / self._hyperbolic_norm(s)[self._cone] ** 2
+
+    def _spectral(self, function: Callable[[Floats], Floats], a: Floats) -> Floats:
+        """`function`, applied to the two eigenvalues of each cone's part of `a`."""
+        head, tail = a[self._heads], self._tail_norm(a)
+        upper, lower = function(head + tail), function(head - tail)
+        mapped = a * ((upper - lower) / (2 * np.where(tail > 0, tail, 1)))[self._cone]
+        mapped[self._heads] = (upper + lower) / 2
+        return mapped
+
+    def smooth(self, values: Floats, y: Floats, product: float) -> tuple[Floats, Floats]:
+        ratio = _ratio(values[self._heads], y[self._heads])
+        s = self._spectral(
+            partial(_smoothed, product=ratio * product * self._shares), values - ratio * y
+        )
+        return s, self._inverse(s) * (product * self._shares)[self._cone]
 
     def scale(self, s: Floats, y: Floats) -> None:
         cone = self._cone
@@ -165,7 +208,7 @@ class SecondOrder(Cone):
     def rank_one(self) -> csr_array:
         count = len(self._w)
         parts = (np.sqrt(2) * self._eta * self._w, np.arange(count), np.append(self._heads, count))
-        return csr_array(parts, shape=(self.degree, count))
+        return csr_array(parts, shape=(len(self._heads), count))
 
     def times(self, ds: Floats) -> Floats:
         return self._scaled(self._scaled(ds))
@@ -188,16 +231,14 @@ class SecondOrder(Cone):
 
     def centring(self, target: float, ds: Floats, dy: Floats) -> Floats:
         wanted = -self._jordan(self._scaled(ds), self._unscaled(dy))
-        wanted[self._heads] += target
+        wanted[self._heads] += target * self._shares
         return self._divided(wanted) - self._y
 
     def recentring(self, target: float, s: Floats, y: Floats) -> Floats:
         products = self._jordan(self._scaled(s), self._unscaled(y))
-        head, tail = products[self._heads], self._tail_norm(products)
-        upper, lower = _pull_back(head + tail, target), _pull_back(head - tail, target)
-        wanted = products * ((upper - lower) / (2 * np.where(tail > 0, tail, 1)))[self._cone]
-        wanted[self._heads] = (upper + lower) / 2
-        return self._divided(wanted)
+        return self._divided(
+            self._spectral(partial(_pull_back, target=target * self._shares), products)
+        )
 
     def lengths(self, ds: Floats, dy: Floats) -> tuple[float, float]:
         found = []

@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from copy import copy
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import lapack
@@ -109,8 +111,9 @@ def _loose_radii(
 class Factored:
     """The Gram matrix, factorised. `diagonal` bounds its diagonal, and scales its rounding."""
 
-    def __init__(self, program: Program, weights: Floats) -> None:
-        self.program, self._squares, self._schur = program, weights**2, Schur(program)
+    def __init__(self, schur: Schur, weights: Floats) -> None:
+        program = schur.program
+        self.weights, self._squares, self._schur = weights, weights**2, copy(schur)
         row, column, value = program.magnitudes
         image = column < program.variables.start
         across = np.where(image, totals(row, value * image, program.rows)[row], value)
@@ -136,11 +139,9 @@ class Factored:
         core, *rest = self._schur.reduce(gradient)
         return self._schur.expand(self._factor.solve(core) if self._factor else core, *rest)
 
+    @cached_property
     def dual_norm(self) -> DualNorm | None:
-        """Cholesky's method, with a share of `diagonal` taken off, proves the least eigenvalue.
-
-        It spends the factor, so `solve` cannot follow.
-        """
+        """Cholesky's method, with a share of `diagonal` taken off, proves the least eigenvalue."""
         roots = np.sqrt(self.diagonal)
         vector = np.random.default_rng(0).normal(size=len(roots))
         for _ in range(INVERSE_ITERATIONS):
@@ -156,8 +157,9 @@ class Factored:
         return None
 
     def _is_definite(self, ridge: Floats) -> bool:
-        self._schur.update(self._squares, ridge=ridge)
-        if not (self._schur.definite and self._buffer.size):
-            return self._schur.definite
-        matrix = self._schur.fill(self._buffer)
+        schur = copy(self._schur)  # `solve` keeps the original
+        schur.update(self._squares, ridge=ridge)
+        if not (schur.definite and self._buffer.size):
+            return schur.definite
+        matrix = schur.fill(np.zeros_like(self._buffer))
         return not lapack.dpotrf(matrix.T, lower=True, clean=False, overwrite_a=True)[1]

@@ -55,6 +55,14 @@ class Exponential(Cone):
         size = np.maximum(np.abs(_triples(values)).max(axis=0), np.maximum(margin[::3], 1))
         return np.outer(size, CENTRE).ravel(), np.outer(product / size, CENTRE).ravel()
 
+    def smooth(self, values: Floats, y: Floats, product: float) -> tuple[Floats, Floats]:
+        """Raising the multiplier of b moves y off the boundary, and s follows from it."""
+        y = _triples(y).copy()
+        y[0], y[2] = np.minimum(y[0], -product), np.maximum(y[2], product)
+        size = np.maximum(_triples(values)[1], np.sqrt(product))
+        y[1] += np.maximum(2 * product / size - _dual_psi(y), 0)
+        return product * _primal_shadow(y).T.ravel(), y.T.ravel()
+
     def scale(self, s: Floats, y: Floats) -> None:
         """H maps s to y, and the shadow of y to that of s. Otherwise it is like F''(s)."""
         self._s, self._y = s, y = _triples(s), _triples(y)

@@ -7,12 +7,14 @@ residuals to zero, and stops when the multipliers prove the gap.
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
-from typing import NamedTuple
+from functools import cache
 
 import numpy as np
 
-from mintorus.errors import InfeasibleError, UnboundedError
+from mintorus.errors import InfeasibleError, SolverError, UnboundedError
 from mintorus.modelling.program import Kind, Program, Solution, maxima, shortfalls
 from mintorus.runtime import progress
 from mintorus.runtime.arrays import Floats
@@ -22,10 +24,14 @@ from mintorus.solvers.newton import Newton
 from mintorus.solvers.product import Cones
 from mintorus.solvers.proof import Prover, epigraph_multipliers
 from mintorus.solvers.stopping import Stopping, negligible
+from mintorus.solvers.warm import History, Memento, Step
 
 MAX_ITERATIONS = 150
 MAX_CORRECTORS = 4
-SHORT_STEP = 0.1
+SHORT_STEP, LONG_STEP = 0.1, 0.9
+TRIAL = (1.5, 0.2)  # a corrector aims at a step this many times as long, plus this much
+LEAST_GAIN = 1.02  # of a corrector, in the step's length
+CENTRING_POWER = 4  # Mehrotra's is 3; with the further correctors this saves an iteration
 PATIENCE = 4  # iterations in the end game without a better proven gap
 STALL = 12  # iterations in which neither the gap nor a residual has halved
 MARGIN = 0.9  # aim a little below the tolerance, which is checked again on the returned answer
@@ -33,27 +39,33 @@ LEAST_AIM = 0.3  # of the gap allowed
 TO_BOUNDARY = {False: 0.9995, True: 0.99}  # by whether any cone is curved
 DIVERGED = 1e9  # the program is scaled, so a solution is nowhere near this size
 RESTARTS = (1.0, 1e3, 1e6)  # an infeasible start must be about as large as the solution
-REGULARIZATION_PER_GAP = 1.0  # more than this costs iterations, and much less loses the last digits
-DUAL_ERROR_PER_GAP = 1e-2  # the proof loses about ten times the dual residual
+REGULARIZATION_PER_GAP = 0.3  # more than this costs iterations, and much less loses the last digits
+# The proof loses ten to a thousand times the dual residual, so the last step leaves less of it.
+DUAL_ERROR_PER_GAP = {False: 1e-2, True: 1e-3}
 SMALLEST_SINGLE_PRECISION = 200  # unknowns; with fewer, the factorisation is not the cost
+WARM_ITERATIONS = 20
 KEPT_EVERY = 30  # a dual point is kept for the proof each time the gap falls by this factor
 
 
-class Step(NamedTuple):
-    """A point (x, v, s, y), or a direction. v multiplies the orthonormal equalities."""
+def interior_point(prover: Prover, stopping: Stopping, history: History | None = None) -> Solution:
+    """`history` holds the last solves of the same problem, and this one is added to it."""
+    program, method = prover.program, cache(lambda: InteriorPoint(prover, stopping))
+    with np.errstate(all="ignore"):  # a diverging run is recognised by its iterates
+        solution = None
+        if history and (point := history.guess(program)):
+            prover.inherit(history.runs[-1].prover)
+            solution = method().resume(point, history)
+        if solution is None and (solution := _from_scratch(program, stopping, method)).direct:
+            return solution
+    if history:
+        solved = method().shortfall <= 1
+        history.runs = [*history.runs[-1:], Memento(method().point, prover)] if solved else []
+    return solution
 
-    x: Floats
-    v: Floats
-    s: Floats
-    y: Floats
 
-    def plus(self, other: Step, primal: float = 1.0, dual: float = 1.0) -> Step:
-        lengths = (primal, dual, primal, dual)
-        return Step(*(a + length * b for a, b, length in zip(self, other, lengths, strict=True)))
-
-
-def interior_point(prover: Prover, stopping: Stopping) -> Solution:
-    program = prover.program
+def _from_scratch(
+    program: Program, stopping: Stopping, make: Callable[[], InteriorPoint]
+) -> Solution:
     start: Floats = np.zeros(program.columns)
     # The weights of squares can span many orders of magnitude, so start where they are least.
     if solution := relaxed(program, stopping):
@@ -61,20 +73,19 @@ def interior_point(prover: Prover, stopping: Stopping) -> Solution:
         if not linear and program.violation(program.values(solution.x)) == 0:
             return solution
         start = solution.x
-    method, best = InteriorPoint(prover, stopping), None
-    with np.errstate(all="ignore"):  # a diverging run is recognised by its iterates
-        for size in RESTARTS:
-            try:
-                solution = method.run(method.start(start, size))
-            except UnboundedError:
-                _require_feasible(program, stopping)
-                raise
-            if best is None or method.shortfall < best[0]:
-                best = method.shortfall, solution
-            if math.isfinite(method.shortfall) or solution.stopped:
-                break
-            if size == RESTARTS[0] and program.has_objective:
-                _require_feasible(program, stopping)
+    method, best = make(), None
+    for size in RESTARTS:
+        try:
+            solution = method.run(method.start(start, size))
+        except UnboundedError:
+            _require_feasible(program, stopping)
+            raise
+        if best is None or method.shortfall < best[0]:
+            best = method.shortfall, solution
+        if math.isfinite(method.shortfall) or solution.stopped:
+            break
+        if size == RESTARTS[0] and program.has_objective:
+            _require_feasible(program, stopping)
     assert best is not None
     return best[1]
 
@@ -92,11 +103,11 @@ class InteriorPoint:
         self.prover, self.stopping = prover, stopping
         self.program = program = prover.program
         self.cones, self.equalities = Cones(program), Equalities(program)
-        self.newton = Newton(program, self.cones, self.equalities)
+        self.newton = Newton(prover.schur, self.cones, self.equalities)
         self.squares, self.floor = program.span(Kind.SQUARE), negligible(program)
         self.curved = bool(program.count(Kind.SOC, Kind.EXP))
         self.together = bool(program.count(Kind.SQUARE) or program.count(Kind.EXP))
-        self.iterations = 0
+        self.iterations, self.lengths = 0, list[float]()
 
     def start(self, x: Floats, size: float = 1.0) -> Step:
         """A point near `x` with equal products s y, and each epigraph's multipliers balanced."""
@@ -122,7 +133,26 @@ class InteriorPoint:
         y[row[linear]] = shares[linear]
         return Step(x, np.zeros(len(self.equalities)), s, y)
 
-    def run(self, point: Step) -> Solution:
+    def resume(self, point: Step, history: History) -> Solution | None:
+        """A run from the solution of a nearby program; None if it does less well than that did."""
+        program, cones, (x, v, _, y) = self.program, self.cones, point
+        if not cones.degree or len(v) != len(self.equalities):
+            return None
+        earlier = history.runs[-1].prover
+        values, s = program.values(program.complete(x)), np.zeros(program.rows)
+        gap = history.gap * abs(program.objective(x, values) - program.constant) + self.floor
+        for cone in cones.parts:
+            own = cone.rows
+            s[own], y[own] = cone.smooth(values[own], y[own], gap / cones.degree)
+        with suppress(SolverError):
+            solution = self.run(Step(x, v, s, y), WARM_ITERATIONS)
+            history.adapt(self.lengths[0] if self.lengths else 1.0)
+            if solution.stopped or (self.shortfall <= 1 and self.prover.proved >= earlier.proved):
+                return solution
+        self.prover.start_again()
+        return None
+
+    def run(self, point: Step, patience: float = math.inf) -> Solution:
         """Iterate from `point`. Then `shortfall` is at most 1 if the tolerance was proved."""
         program, self.point = self.program, point
         # Single precision halves the work, and serves for as long as refinement makes up for it.
@@ -141,7 +171,7 @@ class InteriorPoint:
                 kept = self.gap
             if self.gap <= 2 * allowed or not program.has_objective:
                 solution = self._solution()
-                shortfall = self._shortfall(solution, allowed)
+                shortfall = self._shortfall(solution, allowed, insist=idle > 0)
                 near = self.gap <= 2 * allowed and errors[1] <= self.stopping.feasibility
                 idle = 0 if shortfall < 0.9 * self.shortfall else idle + near
                 if shortfall <= self.shortfall and (near or shortfall <= 1):
@@ -152,7 +182,8 @@ class InteriorPoint:
             waited = 0 if (errors < records / 2).any() else waited + 1
             records = np.where(errors < records / 2, errors, records)
             stopped = self.stopping.remaining <= 0 or self.iterations >= most
-            if stopped or waited >= STALL or not self._advance(LEAST_AIM * allowed):
+            stuck = waited >= STALL or self.iterations >= patience
+            if stopped or stuck or not self._advance(LEAST_AIM * allowed):
                 solution = best or replace(self._solution(), stalled=True)
                 solution.stopped = stopped
                 return solution
@@ -179,14 +210,17 @@ class InteriorPoint:
         y = self.equalities.assign(y.copy(), v) * program.has_objective
         return Solution(x, y, self.interior, self.iterations)
 
-    def _shortfall(self, solution: Solution, allowed: float) -> float:
+    def _shortfall(self, solution: Solution, allowed: float, insist: bool) -> float:
         """The larger of the proven gap and the violation, each over what is allowed."""
         program, values = self.program, self.program.values(solution.x)
         objective = program.objective(solution.x, values)
         curved = np.abs(self.primal_error[program.span(Kind.EXP)]).max(initial=0)
         violation = max(program.violation(values), curved) / (1e-2 * self.stopping.feasibility)
         allowed = min(allowed, MARGIN * (self.stopping.tol * abs(objective) + self.floor))
-        bound = self.prover.bound(solution, objective - allowed, thorough=violation <= 1)
+        bound = self.prover.bound(solution, objective - allowed, thorough=False)
+        # Another step costs less than a factorisation for the proof, if a step can help.
+        if violation <= 1 and (bound.hopeless or (insist and objective - bound.proven > allowed)):
+            bound = self.prover.bound(solution, objective - allowed)
         # Some programs admit no proof. Their iterates are ranked by the usual estimate, after any
         # that has one.
         estimate = abs(objective - bound.estimate) + bound.doubt
@@ -233,8 +267,10 @@ class InteriorPoint:
         if cones.degree:
             step, tolerance = self._corrected(step, least_gap)
         step = self._refined(step, tolerance)
-        shrink = TO_BOUNDARY[self.curved] if cones.degree else 1.0
-        moved = point.plus(step, *(shrink * length for length in self._lengths(step)))
+        lengths = self._lengths(step)
+        self.lengths.append(min(lengths))
+        shrink = TO_BOUNDARY[self.curved and min(lengths) < 0.99] if cones.degree else 1.0
+        moved = point.plus(step, *(shrink * length for length in lengths))
         if not all(np.isfinite(part.sum()) for part in moved):
             retry, self.precision = self.precision is np.float32, np.float64
             return retry
@@ -250,7 +286,7 @@ class InteriorPoint:
             return float((s[rows] + primal * step.s[rows]) @ (y[rows] + dual * step.y[rows]))
 
         lengths = self._lengths(step)
-        aim = min(gap_after(step, lengths) / self.gap, 1) ** 3 * self.gap
+        aim = min(gap_after(step, lengths) / self.gap, 1) ** CENTRING_POWER * self.gap
         # A predictor that is blocked at once says little about the second-order term.
         ds = step.s * min(1.0, min(lengths) / SHORT_STEP)
         target = max(aim, min(least_gap, self.gap)) / cones.degree
@@ -258,17 +294,18 @@ class InteriorPoint:
         step = self._direction(wanted)
         lengths = self._lengths(step)
         for _ in range(MAX_CORRECTORS):
-            if min(lengths) > 0.9:
+            if min(lengths) > LONG_STEP:
                 break
             # Try for a longer step, and pull back the products that would stray on it.
-            primal, dual = (min(1.0, 1.5 * length + 0.2) for length in lengths)
+            primal, dual = (min(1.0, TRIAL[0] * length + TRIAL[1]) for length in lengths)
             trial = s + primal * step.s, y + dual * step.y
             wanted = wanted + cones.each(lambda cone, *own: cone.recentring(target, *own), *trial)
             better = self._direction(wanted)
-            if sum(longer := self._lengths(better)) < 1.02 * sum(lengths):
+            if sum(longer := self._lengths(better)) < LEAST_GAIN * sum(lengths):
                 break
             step, lengths = better, longer
-        return step, DUAL_ERROR_PER_GAP * gap_after(step, lengths)
+        gap = gap_after(step, lengths)
+        return step, gap * DUAL_ERROR_PER_GAP[gap * LEAST_AIM < least_gap]
 
     def _refined(self, step: Step, tolerance: float) -> Step:
         """The step, corrected until it removes the dual residual to `tolerance`."""

@@ -35,6 +35,7 @@ from mintorus.solvers.stopping import (
 
 SETTLED = 1e-2  # of the gap allowed: what refinement may still have left to gain
 ITERATE_FROM_ROWS = 500
+NOTICEABLE_WORK = 1e8  # operations; about 20 ms of a pivoted QR factorisation
 MOST_SIDE_COLUMNS = 500  # more sparse columns are left to the interior point's algebra
 
 
@@ -64,11 +65,14 @@ def least_squares(prover: Prover, stopping: Stopping) -> Solution:
             values = program.values(solution.x)
             objective = program.objective(solution.x, values)
             allowed = stopping.tol * abs(objective) + negligible(program)
+            if program.equality_error(values) > EQUALITY_TOL / margin:
+                continue
+            # If QR meets the equalities, only rounding is left.
+            if isinstance(route, DualQR) or prover.proves(solution, objective - allowed):
+                return solution
             allowed += hidden_by_rounding(program, objective, RESOLUTION)
-            if program.equality_error(values) <= EQUALITY_TOL / margin and (
-                isinstance(route, DualQR)  # if it meets the equalities, only rounding is left
-                or route.suboptimality(squares.values, found) <= SETTLED * allowed
-                or objective - prover.bound(solution, objective - allowed).proven <= allowed
+            if prover.proves(solution, objective - allowed) or (
+                squares.is_large and route.suboptimality(squares.values, found) <= SETTLED * allowed
             ):
                 return solution
     if squares.by_rows:
@@ -137,6 +141,11 @@ class Squares:
         single = (program.lengths[row] == 1) & (program.kinds[row] == Kind.SQUARE)
         found = Entries(row, places[column], value * factors[column])
         return found.where(single & (found.column >= 0))
+
+    @property
+    def is_large(self) -> bool:
+        """Whether a more careful route would take long enough to notice."""
+        return min(self.count, self.size) ** 2 * (self.count + self.size) > NOTICEABLE_WORK
 
     @property
     def by_rows(self) -> bool:

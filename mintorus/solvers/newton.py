@@ -1,11 +1,12 @@
 """The linear system of one interior-point iteration."""
 
+from copy import copy
+
 import numpy as np
 from scipy import sparse
 from scipy.linalg import get_blas_funcs
 
 from mintorus.linalg.cholesky import SHIFT_GROWTH, Cholesky
-from mintorus.modelling.program import Program
 from mintorus.runtime.arrays import Floats
 from mintorus.solvers.equalities import Equalities
 from mintorus.solvers.product import Cones
@@ -22,9 +23,9 @@ class Newton:
     of E'E leaves the solution as it is, and makes it definite.
     """
 
-    def __init__(self, program: Program, cones: Cones, equalities: Equalities) -> None:
-        self.program, self.cones, self.schur = program, cones, Schur(program)
-        self.matrix, self.transposed = program.matrix, program.matrix.T.tocsr()
+    def __init__(self, schur: Schur, cones: Cones, equalities: Equalities) -> None:
+        self.program, self.cones, self.schur = schur.program, cones, copy(schur)
+        self.matrix, self.transposed = schur.matrix, schur.transposed
         self.rows = equalities.rows[:, np.searchsorted(equalities.columns, self.schur.core)]
         self._projector = self.rows.T @ self.rows if len(equalities) else None
         self._buffer = np.zeros((0, 0))

@@ -7,6 +7,8 @@ row, such as a budget on a sum of slacks, would join all the local variables int
 
 from __future__ import annotations
 
+from weakref import WeakKeyDictionary
+
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
@@ -18,6 +20,15 @@ MOST_ROWS = 16  # of a local variable
 MOST_ENTRIES = 32  # of a short row or cone, not counting those of global variables
 LARGEST_BLOCK = 12
 FEWEST_LOCAL = 48  # fewer cost less as dense columns than as sparse blocks
+
+
+_known: WeakKeyDictionary[Program, Partition] = WeakKeyDictionary()
+
+
+def partition(program: Program) -> Partition:
+    if program not in _known:
+        _known[program] = Partition(program)
+    return _known[program]
 
 
 class Partition:

@@ -14,7 +14,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from functools import partial
+from copy import copy
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -29,11 +30,13 @@ from mintorus.solvers.dual_norms import (
     diagonal_norm,
 )
 from mintorus.solvers.product import Cones
+from mintorus.solvers.schur import Schur
 from mintorus.solvers.stopping import negligible
 
 MOST_FACTORED = 4000  # unknowns; beyond this a factorisation costs more than a solve without one
 MOST_SHARPENED = 1000  # and it is not worth that much to sharpen a bound that there already is
-CENTRES = (1, 2, 3)  # which of a solver's interior points to try, at two factorisations each
+CENTRES = (1, 2, 3, 0)  # which of a solver's interior points to try, at two factorisations each
+PROJECTIONS = 2
 LEAST_MARGIN = 0.01  # that such a point must keep when it is made dual feasible
 BALANCED = 1e-9  # a dual residual this small, beside its terms, is rounding
 LIMITS_ALONE = 1e6  # the multipliers of two-sided limits, if nothing else bounds the variables
@@ -101,6 +104,14 @@ def dual_residual(program: Program, y: Floats) -> tuple[Floats, Floats]:
 
 # Given a point, multipliers and bounds on their residual: what the residual can cost.
 Payment = Callable[[Point, Floats, Floats], float]
+Way = Callable[[Point, Solution], Payment | None]
+
+
+class _Gram(NamedTuple):
+    """A factorised Gram matrix, and the dual point that gave its weights if that was an iterate."""
+
+    factored: Factored
+    centre: Floats | None = None
 
 
 class Prover:
@@ -109,21 +120,43 @@ class Prover:
     def __init__(self, program: Program) -> None:
         self.program, self.cones = program, Cones(program)
         self._payments: list[Payment] = []
-        self._quick = [self._by_curvature, self._by_structure]
-        self._thorough: list[Callable[[Point, Solution], Payment | None]] = [
+        self._quick: list[Way] = [self._by_curvature, self._by_structure]
+        self._grams: list[_Gram] = []
+        self._last: tuple[Floats, tuple[Point, Floats, Floats, Floats]] | None = None
+        self.proved = False  # whether the last bound was enough
+        self.start_again()
+
+    def start_again(self) -> None:
+        """Be ready for the interior points of another run."""
+        self._thorough: list[Way] = [
             partial(self._by_curvature, factored=True),
             partial(self._by_structure, factored=True),
             *(partial(self._by_interior, index=index) for index in CENTRES),
         ]
+
+    @cached_property
+    def schur(self) -> Schur:
+        return Schur(self.program)
+
+    def inherit(self, earlier: Prover) -> None:
+        """Take what an `earlier` prover has worked out, if its program has the same matrix."""
+        old, new = earlier.program, self.program
+        operators = [[each.operator for each in program.transforms] for program in (old, new)]
+        if operators[0] != operators[1] or not all(map(np.array_equal, old.entries, new.entries)):
+            return
+        self.schur = copy(earlier.schur)
+        self.schur.program = new
+        if earlier._grams and old.units and new.units:
+            factored, centre = earlier._grams[-1]
+            centre = None if centre is None else centre * (old.units.gain / new.units.gain)
+            self._quick.append(partial(self._by_gram, gram=_Gram(factored, centre)))
 
     def bound(self, solution: Solution, enough: float, thorough: bool = True) -> Bound:
         """The best bound found on the way to `enough`. Only a `thorough` search factorises."""
         program = self.program
         if not program.has_objective:
             return Bound(program.constant, program.constant)
-        point = Point(program, solution.x)
-        y = self.cones.nearest_dual(np.where(np.isfinite(solution.y), solution.y, 0))
-        residual, error = dual_residual(program, y)
+        point, y, residual, error = self._examined(solution)
         estimate, rounding = point.lagrangian(y)
 
         def payment(slopes: Floats) -> float:
@@ -134,15 +167,15 @@ class Prover:
 
         while not (proven := proves(np.abs(residual) + error)) >= enough:
             promising = estimate >= enough or not proven > -math.inf
-            ways: list = self._quick
+            ways = self._quick
             if not ways and thorough and promising and self._affordable(solution, proven):
                 ways = self._thorough
             if not ways:
                 break
             if found := ways.pop(0)(point, solution):
                 self._payments.append(found)
-        doubt, hopeless = 0.0, False
-        if not proven >= enough:
+        doubt, hopeless, self.proved = 0.0, False, bool(proven >= enough)
+        if not self.proved:
             certain = np.maximum(np.abs(residual) - error, 0)
             doubt = min(float(certain @ np.maximum(np.abs(point.x), 1)), payment(certain))
             hopeless = not estimate - proves(error) <= point.objective - enough
@@ -153,6 +186,23 @@ class Prover:
         if (np.abs(point.values) <= point.error)[pinned].all():
             estimate += float(y[pinned] @ point.values[pinned])
         return Bound(proven, estimate, doubt, hopeless)
+
+    def proves(self, solution: Solution, enough: float) -> bool:
+        return self.bound(solution, enough).proven >= enough
+
+    def _examined(self, solution: Solution) -> tuple[Point, Floats, Floats, Floats]:
+        """The point, the multipliers in their cones, and their residual with its error.
+
+        The verifier often asks about the solution that a method has just asked about.
+        """
+        given = np.concatenate([solution.x, solution.y])
+        if self._last is None or not np.array_equal(self._last[0], given):
+            y = self.cones.nearest_dual(np.where(np.isfinite(solution.y), solution.y, 0))
+            self._last = (
+                given,
+                (Point(self.program, solution.x), y, *dual_residual(self.program, y)),
+            )
+        return self._last[1]
 
     def _affordable(self, solution: Solution, proven: float) -> bool:
         program, n = self.program, self.program.coefficients.stop
@@ -179,7 +229,7 @@ class Prover:
 
     def _norm(self, weights: Floats, factored: bool) -> DualNorm | None:
         if factored:
-            return Factored(self.program, weights).dual_norm()
+            return Factored(self.schur, weights).dual_norm
         return diagonal_norm(self.program, weights)
 
     def _by_curvature(self, point: Point, _: Solution, factored: bool = False) -> Payment | None:
@@ -194,38 +244,58 @@ class Prover:
             return None
         return lambda at, y, slopes: (n := norm(slopes)) * (at.distance(y, weights) + n / 4)
 
-    def _by_structure(self, point: Point, _: Solution, factored: bool = False) -> Payment | None:
+    def _structural_centre(self, size: float) -> Floats:
         """Penalties and two-sided limits show an interior dual point by themselves."""
+        centre = epigraph_multipliers(self.program)
+        alone = not (centre.any() or self.program.count(Kind.SQUARE))
+        return centre + _limit_multipliers(self.program) * (LIMITS_ALONE if alone else size)
+
+    def _by_structure(
+        self, point: Point, solution: Solution, factored: bool = False
+    ) -> Payment | None:
         program = self.program
         if not self.cones.degree:
             return None
-        centre, size = epigraph_multipliers(program), self._size(point)
-        alone = not (centre.any() or program.count(Kind.SQUARE))
-        centre += _limit_multipliers(program) * (LIMITS_ALONE if alone else size)
-        if factored and not alone:
-            residual, error = dual_residual(program, centre)
-            if (np.abs(residual) > error + BALANCED * np.abs(program.cost).max()).any():
-                return None
+        centre = self._structural_centre(size := self._size(point))
         weights = self._weights(size, centre)
-        return self._over_ellipsoid(centre, weights, size, self._norm(weights, factored))
+        if not factored:
+            return self._over_ellipsoid(centre, weights, size, diagonal_norm(program, weights))
+        residual, error = dual_residual(program, centre)
+        if (np.abs(residual) > error + BALANCED * np.abs(program.cost).max()).any():
+            return None
+        return self._by_gram(point, solution, _Gram(Factored(self.schur, weights)))
 
     def _by_interior(self, point: Point, solution: Solution, index: int) -> Payment | None:
         """An early iterate is well inside the cones, and a projection makes it dual feasible."""
-        if index >= len(solution.interior):
+        if not solution.interior[index:]:
             return None
-        program, centre = self.program, solution.interior[index]
-        size = max(point.objective - point.lagrangian(centre)[0], negligible(program))
-        weights = self._weights(size, centre)
+        centre = solution.interior[index]
+        weights = self._weights(self._gap(point, centre), centre)
         if not (weights >= 0).all():
             return None
-        factored = Factored(program, weights)
-        for _ in range(2):
-            step = factored.solve(dual_residual(program, centre)[0])
-            centre = centre + weights**2 * (program.matrix @ step)
+        return self._by_gram(point, solution, _Gram(Factored(self.schur, weights), centre))
+
+    def _gap(self, point: Point, centre: Floats) -> float:
+        return max(point.objective - point.lagrangian(centre)[0], negligible(self.program))
+
+    def _by_gram(self, point: Point, _: Solution, gram: _Gram) -> Payment | None:
+        """The Gram matrix's weights, shrunk to those of a dual point that is nearly feasible."""
+        program, (factored, centre), weights = self.program, gram, gram.factored.weights
+        if centre is None:
+            centre = self._structural_centre(size := self._size(point))
+        else:
+            size = self._gap(point, centre)
+            for _round in range(PROJECTIONS):
+                step = factored.solve(dual_residual(program, centre)[0])
+                centre = centre + weights**2 * (program.matrix @ step)
+            gram = gram._replace(centre=centre)
         margins = self._weights(size, centre)
-        shrink = float(np.min(margins[weights > 0] / weights[weights > 0]))
-        if not (shrink > LEAST_MARGIN and margins.min() >= 0 and (norm := factored.dual_norm())):
+        shrink = float(np.min(margins[weights > 0] / weights[weights > 0], initial=math.inf))
+        if not (LEAST_MARGIN < shrink < math.inf and margins.min() >= 0):
             return None
+        if (norm := factored.dual_norm) is None:
+            return None
+        self._grams.append(gram)
         return self._over_ellipsoid(centre, shrink * weights, size, lambda r: norm(r) / shrink)
 
     def _over_ellipsoid(

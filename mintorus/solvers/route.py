@@ -128,7 +128,13 @@ def _memory(problem: cp.Problem) -> Memory:
 
 
 def _compile(problem: cp.Problem, memory: Memory) -> Compiled:
-    return Compiled(memory.exchange.canonical(problem) if memory.exchange else Canonical(problem))
+    if memory.exchange:
+        return Compiled(problem, memory.exchange.canonical(problem))
+    if memory.canonical:
+        return Compiled(problem, memory.canonical.refreshed())
+    canonical = Canonical(problem)
+    memory.canonical = canonical if problem.parameters() else None
+    return Compiled(problem, canonical)
 
 
 class _Attempt:

@@ -7,8 +7,6 @@ border the matrix as further dense columns, and are eliminated after the blocks.
 
 from __future__ import annotations
 
-from functools import cached_property
-
 import numpy as np
 from scipy import sparse
 from scipy.linalg import get_blas_funcs
@@ -18,17 +16,21 @@ from mintorus.linalg.operators import Diagonal
 from mintorus.modelling.program import Program
 from mintorus.runtime.arrays import EPS, Floats, Ints
 from mintorus.solvers.coupling import Coupling
-from mintorus.solvers.partition import Partition
+from mintorus.solvers.partition import partition
 
 MOST_ADJOINTS = 16  # with more dense columns, one product with an operator's rows is quicker
 KEPT_ENTRIES = 2**24
 
 
 class Schur:
-    """The *core* is the coefficients followed by the global variables."""
+    """The *core* is the coefficients followed by the global variables.
+
+    `update` only rebinds attributes, so copies share the analysis of the pattern and nothing else.
+    """
 
     def __init__(self, program: Program) -> None:
-        self.program, self.partition = program, Partition(program)
+        self.program, self.partition = program, partition(program)
+        self.matrix, self.transposed = program.matrix, program.matrix.T.tocsr()
         part, images = self.partition, program.images
         self.n, self._images = program.coefficients.stop, images.stop - images.start
         self.core = np.concatenate([np.arange(self.n), part.dense])
@@ -39,11 +41,10 @@ class Schur:
         self._lengths = np.diff(self._near.indptr)
         # Then S' H S is diagonal in the images, as long as H is diagonal in the short rows.
         self._plain = not len(part.local) and self._lengths[~part.long_rows].max(initial=0) <= 1
+        self._products = _products(self._near, self._dense)
+        self._squares_t = self._near_t.power(2)
+        self._block_pattern = _block_pattern(part.blocks)
         self._coupling, self._rows = Coupling(program), dict[int, Floats]()
-
-    @cached_property
-    def _squares_t(self) -> sparse.csr_array:
-        return self._near_t.power(2)
 
     def update(
         self, diagonal: Floats, terms: sparse.csr_array | None = None, ridge: Floats | None = None
@@ -51,8 +52,12 @@ class Schur:
         """Take H = diag(`diagonal`) + `terms`' `terms`. `ridge` adds to S' H S's diagonal."""
         near, dense, local = self._near, self._dense, self.partition.local
         weights = np.where(self.partition.long_rows, 0, diagonal) if len(self._long) else diagonal
-        weighted = dense * weights[:, None]
-        cross, corner = self._near_t @ weighted, dense.T @ weighted
+        if self._products is None:
+            weighted = dense * weights[:, None]
+            cross, corner = self._near_t @ weighted, dense.T @ weighted
+        else:
+            products = (self._products @ weights).reshape(dense.shape[1], -1).T
+            cross, corner = np.split(products, [near.shape[1]])
         border = [self._long_rows(diagonal[self._long])] if len(self._long) else []
         normal = None
         if terms is not None:
@@ -116,14 +121,6 @@ class Schur:
             corner - self._to_dense.T @ self._to_dense,
         )
 
-    @cached_property
-    def _block_pattern(self) -> tuple[Ints, Ints, Ints]:
-        """For the rows of the blocks: where each starts, its first column, and all the columns."""
-        blocks = self.partition.blocks
-        sizes, firsts = np.repeat(blocks, blocks), np.repeat(np.cumsum(blocks) - blocks, blocks)
-        starts = np.concatenate([[0], np.cumsum(sizes)])
-        return starts, firsts, np.arange(starts[-1]) + np.repeat(firsts - starts[:-1], sizes)
-
     def _pulled_back(self, columns: Floats) -> Floats:
         """The adjoint of the transforms, applied to columns over the images."""
         pulled = np.zeros((self.n, columns.shape[1]))
@@ -165,7 +162,7 @@ class Schur:
                 if self._ridge is not None and own.min() < 0:  # otherwise they are only rounding
                     operator.add_gram(np.maximum(-own, 0), negative)
             if self._coupled is not None:
-                self._coupled.add_structured(transforms, normal)
+                self._coupled.add_pairs(source, normal)
             normal.fill(out[source, source])
             if self._ridge is not None and weights.min(initial=0) < 0:
                 out[source, source] -= negative.upper()
@@ -207,6 +204,28 @@ class Schur:
             moved += self._to_images @ x[self.program.images]
             x[self.partition.local] = self._whiten_t @ (whitened - moved)
         return x
+
+
+def _products(near: sparse.csr_array, dense: Floats) -> sparse.csr_array | None:
+    """If no row has two dense entries: the map from the weights to [near, dense]' W dense."""
+    row, column = np.nonzero(dense)
+    if not len(row) or (np.diff(row) == 0).any():
+        return None
+    own, value, height = (
+        near[row].tocoo(),
+        dense[row, column],
+        sum(m.shape[1] for m in (near, dense)),
+    )
+    places = np.append(own.col + height * column[own.row], near.shape[1] + column * (height + 1))
+    entries = np.append(own.data * value[own.row], value**2), (places, np.append(row[own.row], row))
+    return sparse.csr_array(entries, shape=(height * dense.shape[1], len(dense)))
+
+
+def _block_pattern(blocks: Ints) -> tuple[Ints, Ints, Ints]:
+    """For the rows of the blocks: where each starts, its first column, and all the columns."""
+    sizes, firsts = np.repeat(blocks, blocks), np.repeat(np.cumsum(blocks) - blocks, blocks)
+    starts = np.concatenate([[0], np.cumsum(sizes)])
+    return starts, firsts, np.arange(starts[-1]) + np.repeat(firsts - starts[:-1], sizes)
 
 
 def _invert_factors(blocks: Floats) -> bool:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
 from mintorus.errors import InputError
+from mintorus.modelling.canonical import Canonical
 from mintorus.modelling.program import Kind, Program, Solution
 from mintorus.runtime.limits import MAX_SOLVER_BYTES, require_memory
 from mintorus.runtime.threads import blas_threads
@@ -16,12 +17,13 @@ from mintorus.solvers.exchange import Exchange
 from mintorus.solvers.interior import interior_point
 from mintorus.solvers.least_squares import is_least_squares, least_squares
 from mintorus.solvers.nearest import by_kernel
-from mintorus.solvers.partition import Partition
+from mintorus.solvers.partition import partition
 from mintorus.solvers.proof import Prover
 from mintorus.solvers.ridge import TwoNorms
 from mintorus.solvers.screening import screened, screening
 from mintorus.solvers.splitting import can_split, splitting
 from mintorus.solvers.stopping import DEFAULT_TOL, Stopping
+from mintorus.solvers.warm import History
 
 MATRIX_FREE_TOL = 1e-2
 # The interior point's time grows as the cube of the coefficients. Past the first count it loses to
@@ -34,10 +36,15 @@ OPTIONS = ("max_iters", "warm_start")
 
 @dataclass
 class Memory:
-    """What one solve leaves for the next one of the same problem."""
+    """What one solve leaves for the next one of the same problem.
+
+    Only a problem with parameters keeps its `canonical` form, and starts warm.
+    """
 
     exchange: Exchange | None = None
+    canonical: Canonical | None = None
     two_norms: TwoNorms | None = None
+    history: History = field(default_factory=History)
 
 
 class Method(NamedTuple):
@@ -78,7 +85,7 @@ def is_mostly_sparse(program: Program) -> bool:
     if program.is_dense:
         return False
     most = max(MOST_GLOBAL, program.coefficients.stop)
-    return program.columns - program.variables.start > most and len(Partition(program).dense) > most
+    return program.columns - program.variables.start > most and len(partition(program).dense) > most
 
 
 def method_for(program: Program, stopping: Stopping, memory: Memory) -> Method:
@@ -93,7 +100,7 @@ def method_for(program: Program, stopping: Stopping, memory: Memory) -> Method:
         memory.two_norms, order = pair, min(len(pair.misfit.rows), n)
         return Method("one singular value decomposition", pair.solve, order, pair.bytes)
     if program.columns - program.variables.start > MOST_GLOBAL:
-        dense = len(Partition(program).dense)
+        dense = len(partition(program).dense)
         n, vectors = n + dense, vectors + 8 * 4 * dense * program.rows
     pinned = program.count(Kind.ZERO)
     matrices = 8 * (n * n * (3 if pinned else 1.5) + 4 * n * pinned)
@@ -107,4 +114,7 @@ def method_for(program: Program, stopping: Stopping, memory: Memory) -> Method:
     if screened(program):
         name = "interior point on the rows that matter"
         return Method(name, screening, n, matrices + vectors / 3)
-    return Method("interior point", interior_point, n, matrices + vectors)
+    history = (
+        memory.history if memory.canonical and stopping.options.get("warm_start", True) else None
+    )
+    return Method("interior point", partial(interior_point, history=history), n, matrices + vectors)

@@ -83,8 +83,10 @@ class GeneralSolver:
             with ignoring("Solution may be inaccurate"), ignoring(r"\s*The problem is either"):
                 problem.unpack_results(raw, chain, inverse)
         except (cp.SolverError, TypeError, ValueError) as error:
-            if stopping.options and not isinstance(error, cp.SolverError):
-                raise InputError(f"{self.name} refused its `solver_options`: {error}") from error
+            if (given := dict(stopping.options)) and not isinstance(error, cp.SolverError):
+                raise InputError(
+                    f"{self.name} refused its `solver_options` {given}: {error}"
+                ) from error
             late = stopping.remaining <= 0
             why = "it reached `time_limit`" if late else str(error).split(". ")[0]
             raise BreakdownError(

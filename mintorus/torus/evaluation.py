@@ -14,7 +14,7 @@ from mintorus.linalg.operators import Index, Operator
 from mintorus.runtime.arrays import EPS, TAU, Complexes, Floats, Ints
 from mintorus.runtime.reuse import reuse
 from mintorus.torus.frequencies import Space
-from mintorus.torus.toeplitz import ToeplitzPlusHankel
+from mintorus.torus.toeplitz import Orders, ToeplitzPlusHankel
 from mintorus.torus.transforms import Grid, Points, box_shape, nufft_tolerance
 
 CHUNK_ENTRIES = 2**17  # rows of a design matrix are made in pieces that stay in cache
@@ -69,7 +69,10 @@ class Evaluation(Operator):
         # Times in nanoseconds, measured roughly; only their ratio matters.
         waves = 3 * space.q * space.size + 25 * sum(len(k) for k, _ in space.by_input)
         direct = sites.size * (waves / (uses if self._kept else 1) + 0.3 * space.size)
-        self.fast = isinstance(sites, Grid) or self._nufft_time(space.extent, uses) < direct
+        fast = self._nufft_time(space.extent, uses)
+        if isinstance(sites, Points) and sites.by_products(box := box_shape(space.extent)):
+            fast = min(fast, 3e4 + sites.size * (0.1 * math.prod(box) + 50 * sum(box) / uses))
+        self.fast = isinstance(sites, Grid) or fast < direct
 
     def _nufft_time(self, extent: Sequence[int], uses: int, count: int | None = None) -> float:
         if len(extent) > 3:
@@ -87,7 +90,7 @@ class Evaluation(Operator):
         """The product of k_j^order_j for each mode."""
         return np.prod(self.space.modes.astype(float) ** self.orders, axis=1)
 
-    @property
+    @cached_property
     def sizes(self) -> Floats:
         return np.abs(self.multipliers)[self.space.slots // 2]
 
@@ -111,6 +114,8 @@ class Evaluation(Operator):
             amplitudes *= self._factors
         elif self.space.constant is not None:  # kept out, so a large offset costs no accuracy
             constant, amplitudes[-1] = coefficients[-1], 0
+        if not amplitudes.any():
+            return np.full(self.shape[0], constant)
         return self.sites.synthesize(self.box(amplitudes)) + constant
 
     def box(self, amplitudes: Complexes) -> Complexes:
@@ -142,13 +147,32 @@ class Evaluation(Operator):
         if isinstance(self.sites, Grid) or (
             self._nufft_time(doubled, 10) + gathers < 0.025 * count * size**2
         ):
-            table = self._mirror(self.sites.analyze(weights, doubled), (0,) * self.space.q)
-            if not isinstance(normal.structured, ToeplitzPlusHankel):
-                normal.structured = ToeplitzPlusHankel(self.space)
-            normal.structured.add(table.conj(), self.orders)
+            self._add_tables(weights, normal, (self.orders, self.orders))
             return
         for part in self._parts(count, KEPT_ENTRIES):
             normal.add_rows(self._matrix if self._kept else self.rows(part), weights[part])
+
+    def crosses(self, other: Evaluation) -> bool:
+        """Whether `add_cross` takes `other`: a derivative of the same order at the same sites."""
+        first, second = self.sites, other.sites
+        if isinstance(first, Grid) and isinstance(second, Grid):
+            same = first.shape == second.shape
+        else:
+            same = self.space.q <= 3 and np.array_equal(first.angles, second.angles)
+        alike = self.space is other.space and sum(self.orders) == sum(other.orders)
+        return same and alike and not self.space.even
+
+    def add_cross(self, other: Evaluation, weights: Floats, normal: NormalMatrix) -> None:
+        """Add A' diag(w) B and its transpose, for B = `other`."""
+        self._add_tables(weights, normal, (self.orders, other.orders), (other.orders, self.orders))
+
+    def _add_tables(self, weights: Floats, normal: NormalMatrix, *orders: Orders) -> None:
+        doubled = [2 * n for n in self.space.extent]
+        table = self._mirror(self.sites.analyze(weights, doubled), (0,) * self.space.q).conj()
+        if not isinstance(normal.structured, ToeplitzPlusHankel):
+            normal.structured = ToeplitzPlusHankel(self.space)
+        for pair in orders:
+            normal.structured.add(table, pair)
 
     def roughly(self) -> Evaluation:
         if isinstance(self.sites, Grid) or not self.fast:

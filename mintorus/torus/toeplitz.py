@@ -10,6 +10,7 @@ import math
 from itertools import pairwise
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from mintorus.runtime.arrays import Complexes, Floats, Ints
 from mintorus.torus.frequencies import Space
@@ -17,15 +18,18 @@ from mintorus.torus.transforms import box_shape
 
 PANEL_ENTRIES = 2**13  # pairs of modes handled at once, so that the temporaries stay in cache
 
+# Of the derivative in the rows, and of that in the columns. Their sums are equal.
+Orders = tuple[tuple[int, ...], tuple[int, ...]]
+
 
 class ToeplitzPlusHankel:
     """The sum of the normal matrices of some evaluations in one space, kept as their tables V."""
 
     def __init__(self, space: Space) -> None:
         self.space = space
-        self._tables: dict[tuple[int, ...], Complexes] = {}
+        self._tables: dict[Orders, Complexes] = {}
 
-    def add(self, table: Complexes, orders: tuple[int, ...]) -> None:
+    def add(self, table: Complexes, orders: Orders) -> None:
         """Add an evaluation of a derivative of `orders`, given V on a box of twice the extent."""
         self._tables[orders] = self._tables.get(orders, 0) + table.ravel()
 
@@ -65,7 +69,7 @@ class _Term:
         self,
         space: Space,
         table: Complexes,
-        orders: tuple[int, ...],
+        orders: Orders,
         signs: list[int],
         real: np.dtype,
     ) -> None:
@@ -74,24 +78,36 @@ class _Term:
         table = (table / (2 * len(space.mirrors))).astype(np.result_type(real, np.complex64))
         self._signs, self._tables = (
             tuple(signs),
-            np.concatenate([(-1) ** sum(orders) * table, table]),
+            np.concatenate([(-1) ** sum(orders[0]) * table, table]),
         )
         # Entry (a, b) is at b + a in the first table and at b - a in the second.
         self._columns = space.modes @ (strides * signs) + len(table) // 2
         self._rows = np.outer([1, -1], space.modes @ strides) + np.array([[0], [len(table)]])
+        self._windows = []
+        if len(space.modes) == space.extent[0] + 1 > 1 and space.q == 1 and signs == [1]:
+            # Consecutive modes make each part a sliding window on its table, with no gather.
+            count, step = len(space.modes), self._tables.strides[0]
+            falling = self._tables[::-1].copy()
+            for rows, sign in zip(self._rows, (1, -1), strict=True):
+                start = falling[len(falling) - 1 - rows[0] - self._columns[0] :]
+                self._windows.append(as_strided(start, (count, count), (sign * step, step)))
         self._factors = None
-        if any(orders):
-            factors = space.modes[:, np.repeat(range(space.q), orders)].prod(axis=1, dtype=real)
-            self._factors = math.prod(map(pow, signs, orders)) * factors, np.repeat(factors, 2)
+        if any(orders[0]):
+            axes = (np.repeat(range(space.q), each) for each in orders)
+            left, right = (space.modes[:, each].prod(axis=1, dtype=real) for each in axes)
+            self._factors = math.prod(map(pow, signs, orders[1])) * left, np.repeat(right, 2)
 
     def panel(self, top: int, end: int, places: dict[tuple[int, ...], Ints]) -> Complexes:
         """Its Hankel and Toeplitz parts for the modes top..end, against those from top on.
 
         Terms with the same image share their `places`.
         """
-        if self._signs not in places:
-            places[self._signs] = self._rows[:, top:end, None] + self._columns[top:]
-        parts = self._tables.take(places[self._signs], mode="clip")
+        if self._windows:
+            parts = np.stack([window[top:end, top:] for window in self._windows])
+        else:
+            if self._signs not in places:
+                places[self._signs] = self._rows[:, top:end, None] + self._columns[top:]
+            parts = self._tables.take(places[self._signs], mode="clip")
         if self._factors:
             of_rows, of_columns = self._factors
             pairs = parts.view(of_rows.dtype)

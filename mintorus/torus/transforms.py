@@ -116,7 +116,7 @@ class Points:
     def __init__(self, angles: Floats, rough: bool = False) -> None:
         self.angles, self.rough = angles, rough
         self.size = len(angles)
-        self._tables: dict[tuple[int, int], Complexes] = {}
+        self._tables: dict[tuple[int, int, int], Complexes] = {}
         self._plans: dict[tuple[int, tuple[int, ...]], Any] = {}
 
     def __reduce__(self) -> tuple[type, tuple[Floats, bool]]:
@@ -125,20 +125,36 @@ class Points:
     def angles_at(self, index: Any) -> Floats:
         return self.angles[index]
 
+    def by_products(self, shape: Sequence[int]) -> bool:
+        """Whether a box of this shape is summed by matrix products, one input at a time."""
+        return len(shape) == 2 and self.size * math.prod(shape) <= MOST_PRODUCT_TERMS
+
     def synthesize(self, box: Complexes) -> Floats:
+        if self.by_products(box.shape):
+            m, n = (width // 2 for width in box.shape)
+            # The real part needs only the frequencies from zero up in the last input.
+            half = box[:, n:].conj() + box[::-1, n::-1]
+            half[:, 0] /= 2
+            products = (self._waves(0, m) @ half).view(float)
+            return np.einsum("ij,ij->i", products, self._waves(1, n, sign=1).view(float))
         plan = self._plan(2, tuple(width // 2 for width in box.shape))
         return plan.execute(np.ascontiguousarray(box, dtype=complex)).real
 
     def analyze(self, weights: Floats, extent: Sequence[int]) -> Complexes:
-        if len(extent) == 2 and self.size * math.prod(box_shape(extent)) <= MOST_PRODUCT_TERMS:
-            first, second = (self._waves(j, n) for j, n in enumerate(extent))
-            return first.T @ (weights[:, None] * second)
+        if self.by_products(box_shape(extent)):
+            weighted = (weights[:, None] * self._waves(1, extent[1], sign=-1).view(float)).view(
+                complex
+            )
+            half = self._waves(0, extent[0]).T @ weighted
+            return np.concatenate([half[::-1, :0:-1].conj(), half], axis=1)
         return self._plan(1, tuple(extent)).execute(weights.astype(complex))
 
-    def _waves(self, axis: int, n: int) -> Complexes:
-        if (axis, n) not in self._tables:
-            self._tables[axis, n] = np.exp(-1j * np.outer(self.angles[:, axis], range(-n, n + 1)))
-        return self._tables[axis, n]
+    def _waves(self, axis: int, n: int, sign: int = -1) -> Complexes:
+        """exp(sign i k x), for k up to n: from -n in the first input, and from 0 in the second."""
+        if (axis, n, sign) not in self._tables:
+            phases = np.outer(self.angles[:, axis], range(0 if axis else -n, n + 1))
+            self._tables[axis, n, sign] = np.exp(sign * 1j * phases)
+        return self._tables[axis, n, sign]
 
     def _plan(self, kind: int, extent: tuple[int, ...]) -> Any:
         if (kind, extent) not in self._plans:

@@ -18,7 +18,8 @@ from tests.solvers.test_own_problems import PROBLEMS, statement
 
 @cache
 def solved(name):
-    program, stopping = Compiled(Canonical(statement(name))).program, Stopping(1e-9)
+    problem = statement(name)
+    program, stopping = Compiled(problem, Canonical(problem)).program, Stopping(1e-9)
     prover = Prover(program)
     solution = method_for(program, stopping, Memory())(prover, stopping)
     return prover, solution, program.objective(solution.x, program.values(solution.x))

@@ -1,0 +1,84 @@
+"""Starting points from the earlier solves of a problem whose parameters have changed."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from itertools import starmap
+from typing import NamedTuple
+
+import numpy as np
+
+from mintorus.modelling.program import Kind, Program
+from mintorus.runtime.arrays import Floats
+from mintorus.solvers.proof import Prover
+
+FIRST_GAP, GAPS = 1e-3, (1e-5, 1e-1)
+LONGEST_SECANT = 3
+
+
+class Step(NamedTuple):
+    """A point (x, v, s, y), or a direction. v multiplies the orthonormal equalities."""
+
+    x: Floats
+    v: Floats
+    s: Floats
+    y: Floats
+
+    def plus(self, other: Step, primal: float = 1.0, dual: float = 1.0) -> Step:
+        lengths = (primal, dual, primal, dual)
+        return Step(*(a + length * b for a, b, length in zip(self, other, lengths, strict=True)))
+
+
+class Memento(NamedTuple):
+    """The last point of a run, and the prover that judged it."""
+
+    point: Step
+    prover: Prover
+
+    def point_in(self, program: Program) -> Step | None:
+        """That point in the units of `program`, if that has the same pattern."""
+        old = self.prover.program
+        pairs = [(old.kinds, program.kinds), (old.entries.column, program.entries.column)]
+        if not (old.units and program.units and all(starmap(np.array_equal, pairs))):
+            return None
+        (x, v, s, y), (origin, columns, rows, gain) = self.point, program.units
+        x = (old.units.origin - origin + old.units.columns * x) / columns
+        rows, gain = old.units.rows / rows, old.units.gain / gain
+        return Step(x, gain * v, rows * s, gain / rows * y)
+
+
+@dataclass
+class History:
+    """The last two runs. The next starts with a duality gap of `gap` times its objective."""
+
+    runs: list[Memento] = field(default_factory=list)
+    gap: float = FIRST_GAP
+
+    def guess(self, program: Program) -> Step | None:
+        """The last solution; or the secant through two, if the data have moved along a line."""
+        *earlier, last = [run.point_in(program) for run in self.runs] or [None]
+        if not (last and earlier and earlier[0] and program.count(Kind.SQUARE)):
+            return last
+        first, second = (_data(run.prover.program) for run in self.runs)
+        scale = np.abs(second) + np.abs(first) + np.finfo(float).tiny
+        before, now = (second - first) / scale, (_data(program) - second) / scale
+        share = float(now @ before / (before @ before or 1))
+        if (
+            abs(share) > LONGEST_SECANT
+            or np.linalg.norm(now - share * before) > np.linalg.norm(now) / 4
+        ):
+            return last
+        return last.plus(last.plus(earlier[0], -1, -1), share, share)
+
+    def adapt(self, first_step: float) -> None:
+        """A start that is too near the boundary is blocked; one too far from it wastes a step."""
+        change = 4.0 if first_step < 0.4 else 0.25 if first_step > 0.8 else 1.0
+        self.gap = float(np.clip(change * self.gap, *GAPS))
+
+
+def _data(program: Program) -> Floats:
+    """The numbers that a parameter usually changes, in the user's units."""
+    assert program.units
+    _, columns, rows, gain = program.units
+    parts = (gain * program.cost / columns, gain * program.weights / rows**2, rows * program.offset)
+    return np.concatenate(parts)

@@ -1,0 +1,58 @@
+"""Solving again after a Parameter has changed."""
+
+import gc
+import weakref
+
+import cvxpy as cp
+import numpy as np
+import pytest
+
+import mintorus as mt
+from tests.cases import scattered
+
+DATA = scattered(1, 200, noise=0.2)
+OBJECTIVES = {
+    "huber": lambda T, e, w: cp.sum(cp.huber(e, 0.1)) + 0.01 * w * cp.square(T.sobolev_norm(2)),
+    "lasso": lambda T, e, w: cp.sum_squares(e) + w * cp.norm1(T.coefficients),
+    "poisson": lambda T, e, w: cp.sum(cp.exp(e) - e) + 0.01 * w * cp.square(T.sobolev_norm(2)),
+    "one-norm": lambda T, e, w: cp.norm1(e) + w * T.sobolev_norm(1),
+    "data": lambda T, e, w: cp.sum(cp.huber(e + w * np.sin(DATA.x[:, 0]) / 9, 0.1)),
+    "threshold": lambda T, e, w: cp.sum(cp.huber(e, w)) + T.w_star_norm(),
+}
+
+
+def sweep(name, values, **options):
+    T, weight = mt.TrigVariable(DATA, degree=10), cp.Parameter(nonneg=True)
+    problem = cp.Problem(cp.Minimize(OBJECTIVES[name](T, T(DATA.x) - DATA.y, weight)))
+    found = [
+        (mt.solve(problem, solver_options=options), problem.solver_stats.num_iters)
+        for weight.value in values
+    ]
+    assert all(fit.optimal for fit, _ in found)
+    return [fit.objective for fit, _ in found], sum(count for _, count in found)
+
+
+@pytest.mark.parametrize("name", OBJECTIVES)
+def test_a_warm_start_gives_the_same_optima_in_fewer_iterations(name):
+    values = np.geomspace(1, 0.4, 8)
+    (warm, fewer), (cold, more) = sweep(name, values), sweep(name, values, warm_start=False)
+    assert warm == pytest.approx(cold, rel=1e-6)
+    assert fewer <= 0.75 * more
+
+
+@pytest.mark.parametrize("name", ["huber", "lasso", "one-norm"])
+def test_wild_changes_and_zeros_are_no_harm(name):
+    values = [1, 1e3, 1e-4, 0, 5, 5, 0]
+    assert sweep(name, values)[0] == pytest.approx(
+        sweep(name, values, warm_start=False)[0], rel=1e-6
+    )
+
+
+def test_what_is_kept_goes_with_the_problem():
+    T, weight = mt.TrigVariable(DATA, degree=4), cp.Parameter(nonneg=True, value=1)
+    problem = cp.Problem(cp.Minimize(cp.norm1(T(DATA.x) - DATA.y) + weight * T.w_star_norm()))
+    mt.solve(problem)
+    reference = weakref.ref(problem)
+    del problem
+    gc.collect()
+    assert reference() is None
