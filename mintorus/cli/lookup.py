@@ -2,7 +2,8 @@
 
 import math
 from dataclasses import dataclass
-from typing import Annotated, Any
+from textwrap import fill
+from typing import TYPE_CHECKING, Annotated, Any
 
 from mintorus.cli.options import (
     AsJson,
@@ -17,9 +18,13 @@ from mintorus.cli.options import (
     typed,
 )
 from mintorus.cli.output import show, tell, write_csv
-from mintorus.cli.parts import Part
+from mintorus.cli.parts import Part, beyond_the_polynomial
 from mintorus.errors import InputError
 from mintorus.runtime.disk import check_output, write_text
+
+if TYPE_CHECKING:
+    from mintorus.results.section import Section
+    from mintorus.torus.calculus.lookup import LookupTable
 
 
 @dataclass(frozen=True)
@@ -87,16 +92,27 @@ def lookup(
         return
     if not in_c:
         codes = [table.entries.ravel()] if table.entries.dtype.kind != "f" else []
-        header = [*table.domain.names, fit.samples.y_name, *["entry"] * len(codes)]
+        turning = fit.beside and fit.beside.turns is not None and fit.beside.turns.any()
+        value = fit.samples.y_name + (", periodic part" if turning or fit.trend else "")
+        header = [*table.domain.names, value, *["entry"] * len(codes)]
         write_csv(header, table.columns() + codes, output)
     elif output:
-        write_text(output, table.c_source(name or "table"))
+        write_text(output, _c_source(section, table, name))
     else:
-        show(table.c_source(name or "table").rstrip())
+        show(_c_source(section, table, name).rstrip())
     if output:
         show(_describe(record), record, as_json)
     else:
         tell(_describe(record))
+
+
+def _c_source(section: "Section", table: "LookupTable", name: Text) -> str:
+    """The file is handed on without the messages, so it says itself what it leaves out."""
+    kept = {j: f"x{place}" for place, j in enumerate(section.kept)}
+    names = [kept.get(j, f"(input {j + 1} of the model)") for j in range(section.domain.q)]
+    rest = beyond_the_polynomial(section.fit, names)
+    comment = f"/* {fill(rest, 94, subsequent_indent=' * ')} */\n" if rest else ""
+    return comment + table.c_source(name or "table")
 
 
 _FIGURES = (

@@ -1,5 +1,6 @@
 """--slice and --mean: the options that pick part of a fit with several inputs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -36,13 +37,30 @@ class Part(Group):
     def of(self, fit: "Fit") -> "Section":
         from mintorus.results.section import Section
 
-        if fit.beside:
-            tell(
-                "note: This describes the fit's periodic part alone, without any trend, side terms "
-                "or wrapping of the value."
-            )
         domain = fit.samples.domain
+        domain.require_unwound("This command")
+        if rest := beyond_the_polynomial(fit, domain.names):
+            tell(f"note: {rest}")
         return Section(fit, self.fixed(domain), [input_named(n, domain) for n in self.mean or ()])
+
+
+def beyond_the_polynomial(fit: "Fit", names: Sequence[str]) -> str | None:
+    """What parts a fit's polynomial from the fit, where its inputs have these `names`."""
+    if fit.beside is None:
+        return None
+    samples, turns = fit.samples, fit.beside.turns
+    parts = ["Its trend is left out."] if fit.trend else []
+    if samples.side:
+        kinds = [("covariates", samples.side.names), ("offsets", samples.side.labels)]
+        parts.append(f"The {' and '.join(kind for kind, has in kinds if has)} stand at their mean.")
+    if period := samples.value_period:
+        ramps = [
+            f"add {count * period:.10g} * {names[j]} / {entry.period:.10g}"
+            for j, entry in enumerate(samples.domain.inputs)
+            if turns is not None and (count := turns[j])
+        ]
+        parts.append(f"For the value itself, {', '.join([*ramps, 'wrap'])} at {period:.10g}.")
+    return " ".join(["This describes the fit's periodic part alone.", *parts])
 
 
 def input_named(typed: str, domain: "Domain") -> str:

@@ -16,6 +16,7 @@ from mintorus.cli.options import (
 )
 from mintorus.cli.output import write_columns
 from mintorus.cli.parts import input_named
+from mintorus.cli.stretch import Ends
 from mintorus.errors import InputError
 from mintorus.runtime.disk import check_output
 
@@ -30,10 +31,12 @@ def predict(
     model: ModelFile,
     reading: TableOptions,
     assumed: Assumed,
+    ends: Ends,
     file: Annotated[
         str | None, Argument(metavar="POINTS", help="A table of points; - is standard input.")
     ] = None,
     at: Annotated[list[str] | None, option("X,..", "One point, in place of a table.")] = None,
+    step: Annotated[Text, option("S", "Between the points of --from and --to: 5, 1h.")] = None,
     derivative: Annotated[
         Text, flag, option("INPUT", "Give the derivative along this input.")
     ] = None,
@@ -58,6 +61,7 @@ def predict(
     Examples:
       mintorus predict model.json points.csv > values.csv
       mintorus predict model.json --at 60 --at 180 --interval
+      mintorus predict tide.json --from 2025-01-01 --to 2025-02-01 --step 10min
       mintorus predict model.json points.csv --slope 0.3 --noise 0.01
       mintorus predict model.json --at 120 --relative-to 180 --sobolev 4,900 --noise 0.01
     """
@@ -71,8 +75,16 @@ def predict(
     check_output(output, model, file)
     fit = load(model)
     domain = fit.samples.domain
-    table = _table(file, at, reading, domain, offsets or fit.samples.side.label_name)
-    points, inputs = _points(table, domain, reading)
+    if [file is not None, bool(at), bool(ends or step)].count(True) != 1:
+        raise InputError(
+            "Give either a table of points, or points such as `at=60`, or --from, --to and `step`."
+        )
+    if ends or step:
+        table, x = ends.table(fit), ends.stepped(fit, step, reading.date_format)
+        points, inputs = x[:, None], {domain.names[0]: ends.shown(fit, x, reading.date_format)}
+    else:
+        table = _table(file, at, reading, domain, offsets or fit.samples.side.label_name)
+        points, inputs = _points(table, fit, reading)
     side: dict[str, Any] = {}
     functional: Any = None
     if derivative is not None:
@@ -108,21 +120,20 @@ def _table(
     from mintorus.files.formats import read_table
     from mintorus.files.points import typed_points
 
-    if file is not None and not at:
+    if file is not None:
         return read_table(
             file, reading.table, reading.header, reading.decimal, [labels] if labels else []
         )
-    if file is not None or not at:
-        raise InputError("Give either a table of points, or points such as `at=60`.")
-    return typed_points(at, domain, "`at`")
+    return typed_points(at or (), domain, "`at`")
 
 
-def _points(table: "Table", domain: "Domain", reading: TableOptions) -> tuple[Any, dict[str, Any]]:
+def _points(table: "Table", fit: "Fit", reading: TableOptions) -> tuple[Any, dict[str, Any]]:
     """The points, and the columns that stand for them in the output, where dates stay dates."""
-    from mintorus.files.points import input_columns, read_points
+    from mintorus.files.points import input_columns, points_for
 
+    domain = fit.samples.domain
     columns = input_columns(table, domain, reading.x)
-    points = read_points(table, columns, domain, reading.date_format)
+    points = points_for(fit, table, columns, reading.date_format)
     return points, {
         name: table.written(column, columns)
         if table.holds_times(column, reading.date_format)
@@ -140,6 +151,7 @@ def _derivatives(fit: "Fit", points: Any, along: str) -> tuple[str, Any, Any]:
         raise InputError(
             f"A {fit.model.kind} model gives no `derivative`. Use the fit it came from."
         )
+    fit.samples.domain.require_unwound("A `derivative`")
     values = fit.model.gradient(points)[:, names.index(along)]
     if fit.beside:
         values = values + fit.beside.slopes(points, names.index(along))
@@ -147,12 +159,12 @@ def _derivatives(fit: "Fit", points: Any, along: str) -> tuple[str, Any, Any]:
 
 
 def _differences(fit: "Fit", points: Any, typed: str, date_format: Text) -> tuple[str, Any, Any]:
-    from mintorus.files.points import read_points, typed_points
+    from mintorus.files.points import points_for, typed_points
     from mintorus.torus.functionals import Differences
 
     domain = fit.samples.domain
     table = typed_points([typed], domain, "`relative_to`")
-    reference = read_points(table, list(range(len(domain.names))), domain, date_format)
+    reference = points_for(fit, table, list(range(len(domain.names))), date_format)
     name = f"{fit.samples.y_name} relative to {typed}"
     return name, fit(points) - fit(reference), Differences(points, reference)
 

@@ -69,7 +69,7 @@ def series(
     problem = Problem(file, Reading(**data.keywords()))
     selection = read_selection(problem, group_by, jobs, one_fit={"plot": plot, "format": format})
     wanted = parse_value(frequencies)
-    if selection.domain.q > 1 and not set(frequencies) & set(";["):
+    if len(selection.domain.names) > 1 and not set(frequencies) & set(";["):
         wanted = [wanted]  # a single term
     problem = problem.with_settings(frequencies=wanted, symmetry=symmetry, robust=robust or None)
     problem = problem.with_settings(trend=trend)

@@ -9,11 +9,14 @@ import numpy as np
 from mintorus.errors import InputError
 from mintorus.files.cells import is_time
 from mintorus.files.table import Column, Table, entries
+from mintorus.results.fit import Fit
 from mintorus.runtime.arrays import Floats
 from mintorus.torus.domain import Domain
 from mintorus.torus.side import SideTerms
 
 log = logging.getLogger("mintorus")
+
+FARTHEST = 10  # lengths of the record; a plain number further from it may be in another unit
 
 
 def typed_points(points: Sequence[str], domain: Domain, source: str) -> Table:
@@ -61,6 +64,30 @@ def read_points(
             if bad.any():
                 where = table.name_rows(np.flatnonzero(bad))
                 raise InputError(f"{where}: {entry.name!r} {fault}. Correct or remove such rows.")
+    return points
+
+
+def points_for(fit: Fit, table: Table, columns: list[int], date_format: str | None) -> Floats:
+    """The points at which to evaluate a fit. A year or an hour is not taken for a date in 1970."""
+    domain = fit.samples.domain
+    points = read_points(table, columns, domain, date_format)
+    for j, (entry, column) in enumerate(zip(domain.columns, columns, strict=True)):
+        if not entry.time_unit or table.holds_times(column, date_format):
+            continue
+        x, low, high = points[:, j], fit.samples.x[:, j].min(), fit.samples.x[:, j].max()
+        apart = np.abs(x - x.clip(low, high))
+        far = (apart > np.abs(x)) | ((apart > FARTHEST * (high - low)) & (entry.time_unit != "y"))
+        if not far.any() or low <= high - low:  # Times that start from zero are durations.
+            continue
+        meaning = f"A plain number for {entry.name!r} counts {entry.time_unit} from " + (
+            "the year 0" if entry.time_unit == "y" else "1970-01-01"
+        )
+        if domain.sources.count(j) > 1 or (fit.trend and fit.trend.basis.column == j):
+            raise InputError(
+                f"{table.name_rows(np.flatnonzero(far))}: {meaning}, so {x[far][0]:.10g} is far "
+                f"from the samples. Give a date, such as {entry.show(high)}."
+            )
+        log.warning("%s.", meaning)
     return points
 
 

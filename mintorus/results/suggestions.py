@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 MOST_POINTS = 1000
 CANDIDATES, CANDIDATES_PER_POINT = 4096, 32
+SAME_POINT = 0.8  # the share of their variance that two points have in common
 ROUNDS, TRIALS = 8, 48  # of a random search about the best candidate, whose reach halves each round
 
 
@@ -59,7 +60,11 @@ def suggest(model: Model, samples: Samples, uncertainty: Uncertainty | None, k: 
 
 
 def most_informative(predictive: Predictive, k: int) -> Floats:
-    """The `k` points of largest posterior variance, each given samples at those before it."""
+    """The `k` points of largest posterior variance, each given samples at those before it.
+
+    A noisy sample leaves most of the variance where it was. So a point that would only repeat a
+    chosen one, such as its neighbour or its mirror image, waits until all the others have a turn.
+    """
     _require_count(k)
     samples = predictive.data.samples
     candidates = _candidates(samples.angles, CANDIDATES, np.random.default_rng(0))
@@ -68,13 +73,18 @@ def most_informative(predictive: Predictive, k: int) -> Floats:
     root, noise = predictive.covariance_root(candidates), predictive.best.noise
     variances, chosen = row_squares(root), []
     explained = np.zeros((k, len(candidates)))  # the rows of a pivoted Cholesky factor
+    fresh = np.ones(len(candidates), bool)
     for done in range(k):
         progress.report("Choosing points", done, k)
-        chosen.append(best := int(variances.argmax()))
+        fresh = fresh if fresh.any() else variances > -np.inf
+        chosen.append(best := int(np.where(fresh, variances, -np.inf).argmax()))
         covariances = root @ root[best] - explained[:done, best] @ explained[:done]
         explained[done] = covariances / np.sqrt(max(covariances[best], 0) + noise)
         variances -= explained[done] ** 2
-        variances[best] = -np.inf
+        # The squared correlation that remains with the chosen point, against SAME_POINT.
+        shared = explained[done] ** 2 * noise
+        fresh &= shared < SAME_POINT * max(covariances[best], 0) * variances
+        fresh[best], variances[best] = False, -np.inf
     return _as_points(samples, candidates[chosen])
 
 

@@ -101,6 +101,8 @@ def verify(
         remark = remark if math.isfinite(gap) else "The solver did not reach its tolerance."
     else:
         status = "feasible"
+        if gap <= allowed + _rounding(compiled, value, RESOLUTION):
+            remark = f"{remark} Rounding in double precision keeps the proof from being closer."
     bounded = compiled.sign * min(proven, value) if math.isfinite(proven) else None
     return Verdict(status, objective, bounded, remark, tol)
 

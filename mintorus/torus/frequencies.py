@@ -127,10 +127,15 @@ class Space:
         frequencies: Any = None,
         symmetry: Symmetry = None,
     ) -> Space:
-        """The paper's H_N, |k| < `degree`; or the span of the constant and `frequencies`."""
+        """The paper's H_N, |k| < `degree`; or the span of the constant and `frequencies`.
+
+        For one column with several periods, a flat list gives those harmonics of each period.
+        """
         if (degree is None) == (frequencies is None):
             raise InputError("Give either `degree` or `frequencies`, and not both.")
         if degree is None:
+            if len(domain.columns) == 1 and as_floats(frequencies, "`frequencies`").ndim < 2:
+                frequencies = np.kron(np.eye(domain.q), read_frequencies(frequencies, 1))
             modes = read_frequencies(frequencies, domain.q)
             return cls(np.vstack([modes, np.zeros(domain.q, int)]), domain.even, symmetry)
         radii = read_degree(degree, domain.q)

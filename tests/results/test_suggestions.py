@@ -74,3 +74,12 @@ def test_a_mirror_that_was_found_makes_images_needless():
     from_mirror = np.abs((fit.suggest(4) - 20 + 180) % 360 - 180)
     assert "even" in [each["kind"] for each in fit.findings["symmetries"]]
     assert np.diff(np.sort(from_mirror)).min() > 2
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_noisy_samples_are_not_asked_for_twice_at_one_point(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.uniform(0, 360, 80)
+    fit = mt.fit(mt.Samples(x, np.cos(np.radians(x - 50)) + rng.normal(0, 0.1, 80), 360))
+    points = np.sort(fit.suggest(4))
+    assert np.diff(points, append=points[0] + 360).min() > 5
