@@ -158,7 +158,7 @@ def _along_one_clock(survey: Survey, assumed: Assumptions) -> Search:
         periodic = first_model(data, assumed)
     weak = survey.weak_modes()
     work = FIRST_WORK if len(weak) or not free else 0
-    with blas_threads(len(data)):
+    with blas_threads(2 * len(survey.harmonics.modes)):
         found = Search(survey.added_to(periodic), data, work)
         if not work:  # so many rows have settled the parameters, and the survey's doubts stand
             found.given = [(o, survey.added_to(periodic, m)) for o, m in survey.search.rivals()]

@@ -31,6 +31,7 @@ FORECAST = 0.25  # of the record's length
 # Past this many of the shortest period, the curve is drawn as its range, above a close view.
 MOST_WAVES, CLOSE_WAVES, CLOSE_HEIGHT = 120, 20, 2.0
 COLUMNS, PER_WAVE, MOST_NODES = 400, 24, 200_000
+FEWEST_PER_WAVE = 2
 MOST_ACROSS, SHAPE_DOTS = 5, 3000
 HELD_OUT: dict[str, Any] = {"colour": style.ALERT, "zorder": 0.8}
 HARMONIC = 1e-6  # a frequency this near a whole multiple of a period's is that multiple
@@ -38,7 +39,7 @@ HARMONIC = 1e-6  # a frequency this near a whole multiple of a period's is that 
 
 @dataclass(frozen=True, eq=False)
 class RecordScene:
-    """A fit in one column. The values of `samples` and `against` are free of any side terms."""
+    """A polynomial fit in one column. The values of `samples` and `against` are free of any side terms."""
 
     model: TrigPolynomial
     trend: Trend | None
@@ -86,6 +87,14 @@ class RecordScene:
         unit = self.samples.domain.columns[0].time_unit
         dated = unit and abs(self.times.min()) * SECONDS[unit] > YEAR
         return as_dates(np.asarray(times), unit) if unit and dated else np.asarray(times)
+
+
+def suits(samples: Samples, drifts: bool, panels: str | Sequence[str] | None) -> bool:
+    """Whether to draw against time. Samples too sparse to trace the waves are better folded."""
+    asked = any(name in (panels or ()) for name in ("periods", "trend"))
+    traced = len(samples) >= FEWEST_PER_WAVE * samples.periods_spanned.max()
+    one_column = samples.x.shape[1] == 1 and bool(samples.domain.rates.any())
+    return one_column and (samples.domain.wound or asked or (drifts and traced))
 
 
 def plot(
@@ -194,6 +203,8 @@ def _periods(row: Any, scene: RecordScene) -> None:
         dots(axes, places[:count], shape[:count] + scene.residuals[rows])
         axes.plot(places[count:], shape[count:], color=style.FIT, lw=1.5, zorder=5)
         label = f"period {entry.period:.6g} {entry.time_unit or ''}"
+        if entry.time_unit == "w" and scene.shown(scene.times[:1]).dtype.kind == "M":
+            label += ", from Thursday"  # as 1970-01-01 was
         style.dress(axes, label, "its own shape" * bool(j == periodic[0]))
         axes.set_xlim(0, entry.period)
         style.mark_input(axes.xaxis, entry, narrow=len(periodic) > 1)

@@ -475,8 +475,9 @@ class Fit(Fitted):
                 "`level`, `against` and `at` change the fit panel. Add it to `panels`."
             )
         domain = self.samples.domain
-        in_time = bool(domain.wound or self.trend or "correlated_noise" in self.findings)
-        in_time &= len(domain.columns) == 1 and not at and not (certificate or self.certificate)
+        drifts = bool(self.trend or "correlated_noise" in self.findings)
+        in_time = record.suits(self.samples, drifts, panels)
+        in_time &= not (at or certificate or self.certificate)
         uncertainty = self._uncertainty_of_part(certificate, level, in_time)
         samples = self._adjusted(self.samples, in_time)
         against = None if against is None else self._adjusted(against, in_time)

@@ -86,11 +86,11 @@ def describe_fit(
 def _strongest(polynomial: TrigPolynomial) -> list[dict[str, Any]]:
     modes = polynomial.space.modes
     sizes = np.abs(polynomial.amplitudes) * modes.any(axis=1)
-    periods = polynomial.domain.periods_of(modes)
+    periods, unit = polynomial.domain.periods_of(modes), polynomial.domain.columns[0].time_unit
     least = max(WEAKEST_SHOWN * sizes.max(), polynomial.rounding)
     return [
         {"frequency": modes[index].tolist(), "amplitude": float(sizes[index])}
-        | ({} if periods is None else {"period": float(periods[index])})
+        | ({} if periods is None else {"period": float(periods[index]), "time_unit": unit})
         for index in np.argsort(-sizes, kind="stable")[:HARMONICS_SHOWN]
         if sizes[index] > least
     ]
@@ -134,7 +134,8 @@ def _describe_harmonics(summary: Summary) -> str:
         if size > 2 * error:
             places = digits.known_places(error, digits.places(size, 3))
             where = f"period {each['period']:.6g}" if each.get("period") else f"k = {k}"
-            parts.append(f"{digits.rounded(size, places)} at {where}")
+            unit = each.get("time_unit") or ""
+            parts.append(f"{digits.rounded(size, places)} at {where} {unit}".rstrip())
     return "amplitude " + "; ".join(parts) if parts else ""
 
 

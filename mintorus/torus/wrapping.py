@@ -27,9 +27,9 @@ def unwrapped(samples: Samples) -> tuple[Samples, Ints]:
     assert samples.value_period
     if samples.observations:
         raise InputError("`value_period` cannot account for `observations`. Leave one out.")
-    phases = samples.y * (TAU / samples.value_period)
-    turns = _strongest_turns(samples, np.exp(1j * phases))
-    phases = phases - samples.angles @ turns
+    given = samples.y * (TAU / samples.value_period)
+    turns = _strongest_turns(samples, np.exp(1j * given))
+    phases = given - samples.angles @ turns
     circle = np.exp(1j * phases)
     guide, agreement = np.full(len(phases), np.angle(circle.sum())), abs(circle.mean())
     if samples.q == 1:
@@ -40,9 +40,11 @@ def unwrapped(samples: Samples) -> tuple[Samples, Ints]:
     if (spans := samples.periods_spanned).max() > 1:
         times = samples.x[:, samples.domain.sources[int(spans.argmax())]]
         drifting, in_time, _ = _followed(np.exp(1j * phases), times, closed=False)
-        # With several angles there is no order by phase to follow, and a wide swing needs one.
-        swings = samples.q > 1 and in_time > agreement and np.ptp(drifting) < WIDEST_SWING * TAU
-        guide = drifting if swings or max(agreement, 1 - in_time) < SCATTERED else guide
+        guide = drifting if max(agreement, 1 - in_time) < SCATTERED else guide
+        # Several angles have no order to follow, and among them a wide swing looks like a turn.
+        swinging, in_time, _ = _followed(np.exp(1j * given), times, closed=False)
+        if samples.q > 1 and in_time > agreement and np.ptp(swinging) < WIDEST_SWING * TAU:
+            guide, phases, turns = swinging, given, 0 * turns
     phases = guide + centred(phases - guide, TAU)
     phases -= np.median(phases) - wrapped(np.median(phases), TAU, (samples.y < 0).any())
     return samples.with_values(phases * (samples.value_period / TAU)), turns

@@ -24,6 +24,10 @@ TIDES = [12.4206012, 12, 12.6583482, 23.9344696, 8765.8128]
 LATITUDE = 51.44
 
 
+def share_inside(band, values):
+    return np.mean((band[0] <= values) & (values <= band[1]))
+
+
 def ours(period):
     def train(dates, t, y, covariates):
         fit = mt.fit(mt.Samples(t, y, period=period, covariates=covariates))
@@ -81,7 +85,7 @@ def compare(name, table, period, peers, covariates=None):
         seconds, predict = timed(lambda f=train: f(dates[:count], t[:count], y[:count], seen))
         values, band = predict(dates[count:], t[count:], unseen)
         error = np.sqrt(np.mean((np.asarray(values) - y[count:]) ** 2))
-        inside = band and f"{np.mean((band[0] <= y[count:]) & (y[count:] <= band[1])):.1%}"
+        inside = band and f"{share_inside(band, y[count:]):.1%}"
         times.append(seconds)
         ratio = f"{times[0] / seconds:.2f}" if times[1:] else ""
         print_row(name, label, f"{error:.4g}", inside or "", f"{seconds:.2f} s", ratio)
@@ -119,6 +123,31 @@ def simulated(rows, period, drifting=True):
     )
 
 
+def coverage(rows=300, runs=50):
+    """On seeds that played no part in choosing any constant."""
+    t = np.arange(int(rows / TRAINED), dtype=float)
+    season, seen, unseen = np.exp(np.sin(2 * np.pi * t / 24)), slice(rows), slice(rows, None)
+    kinds = {
+        "independent noise": (0, lambda shocks: 0 * t),
+        "lag-one correlation 0.7": (0.7, lambda shocks: 0 * t),
+        "that, and a straight trend": (0.7, lambda shocks: 2 * t / rows),
+        "a random walk": (0, lambda shocks: np.cumsum(shocks) / rows**0.5),
+        "a random walk of the slope": (0, lambda shocks: 10 * shocks.cumsum().cumsum() / rows**1.5),
+    }
+    print_header("simulated", "function inside 95%", "forecasts inside 95%", "trend found")
+    for name, (correlation, drift) in kinds.items():
+        shares = []
+        for rng in map(np.random.default_rng, range(1000, 1000 + runs)):
+            f = season + drift(rng.normal(size=len(t)))
+            gain = 0.2 * np.sqrt(1 - correlation**2)
+            y = f + lfilter([gain], [1, -correlation], rng.normal(size=len(t)))
+            fit = mt.fit(mt.Samples(t[seen], y[seen], period=24))
+            bands = fit.confidence_interval(t[seen]), fit.prediction_interval(t[unseen])
+            shares.append([*map(share_inside, bands, (f[seen], y[unseen])), bool(fit.trend)])
+        print_row(name, *(f"{share:.0%}" for share in np.mean(shares, axis=0)))
+    print()
+
+
 def growth():
     print_header("rows", "periods", "time to fit", "peak memory")
     for rows in 10**4, 10**5, 10**6:
@@ -146,5 +175,6 @@ if __name__ == "__main__":
     mt.fit(simulated(2000, [24, 37]))
     if sys.argv[1:]:
         real_records(Path(sys.argv[1]))
+    coverage()
     growth()
     cost_of_the_check()

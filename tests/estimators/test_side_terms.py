@@ -210,3 +210,10 @@ def test_a_stored_record_keeps_its_forecast(pytestconfig):
     side = {"covariates": {"load": 0.5}, "offsets": "b"}
     assert fit([100, 500], **side) == pytest.approx([1.413724037612, 2.948349615541], rel=1e-10)
     assert np.diff(fit.prediction_interval(500, **side))[0] == pytest.approx(0.57, rel=0.3)
+
+
+def test_a_sparse_record_is_drawn_folded_unless_its_trend_is_asked_for():
+    t = np.sort(np.random.default_rng(0).uniform(0, 360 * 500, 80))
+    fit = mt.fit(mt.Samples(t, f(t) + t / 1e5 + np.resize(NOISE, 80), period=360))
+    assert fit.plot().axes[0].get_xlim() == (0, 360)
+    assert fit.plot(panels="trend").axes[0].get_xlim()[1] > t.max()

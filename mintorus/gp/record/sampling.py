@@ -129,12 +129,17 @@ def _cheapest(q: int, even: tuple[int, ...], count: int) -> Ints:
     Inputs join one at a time. The i-th cheapest mode so far, with the k-th frequency of the next
     input, costs more than about i * k others.
     """
-    modes = np.zeros((1, q), int)
+    modes, costs = np.zeros((1, q), int), np.zeros(1)
+    added = line_costs(np.arange(count + 1)[:, None])
     for j, unit in enumerate(np.eye(q, dtype=int)):
         counts = 1 + count // np.arange(1, len(modes) + 1)
-        steps = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
-        parents, moves = np.repeat(modes, counts, axis=0), np.outer(steps, unit)
-        both_ways = (steps > 0) & np.delete(parents, even, axis=1).any(axis=1) & (j not in even)
-        modes = np.vstack([parents + moves, (parents - moves)[both_ways]])
-        modes = modes[np.argsort(line_costs(modes), kind="stable")[: count + 1]]
+        parents = np.repeat(np.arange(len(modes)), counts)
+        steps = np.arange(len(parents)) - (np.cumsum(counts) - counts)[parents]
+        both_ways = (steps > 0) & np.delete(modes, even, axis=1).any(axis=1)[parents]
+        both_ways &= j not in even
+        parents, steps = np.r_[parents, parents[both_ways]], np.r_[steps, -steps[both_ways]]
+        costs = costs[parents] + added[np.abs(steps)]
+        (kept,) = np.nonzero(costs <= np.partition(costs, count)[count])
+        kept = kept[np.argsort(costs[kept], kind="stable")[: count + 1]]
+        modes, costs = modes[parents[kept]] + np.outer(steps[kept], unit), costs[kept]
     return canonical(modes[1:], even)[0]

@@ -35,6 +35,7 @@ from mintorus.gp.selection import Proposer, Search
 from mintorus.gp.waves import Constant
 from mintorus.runtime import progress
 from mintorus.runtime.arrays import Floats, Ints
+from mintorus.runtime.threads import blas_threads
 from mintorus.torus.beside import BENDS, SideBasis, Sites
 from mintorus.torus.evaluation import design_matrix
 from mintorus.torus.frequencies import Space, degree_for
@@ -125,7 +126,8 @@ class Survey:
             slow = replace(self.drift, count=count).rows(samples, sites)[:, : 1 + count]
             columns = np.hstack([columns, slow])
         columns /= np.sqrt(np.mean(columns**2, axis=0))
-        return find_harmonics(record, rows.values, columns, LEAST_NOISE)
+        with blas_threads():
+            return find_harmonics(record, rows.values, columns, LEAST_NOISE)
 
     def spectrum(self, group: Group, which: Any = slice(None)) -> Spectrum:
         modes, variances, errors = (each[which] for each in self.harmonics[:3])
@@ -153,9 +155,10 @@ class Survey:
         noise = WhiteNoise(np.log([found.scatter + LEAST_NOISE]))
         centre = Centre(np.zeros(data.samples.q), known=True)
         slow = [self.spectrum(Group(), found.slow)] if found.slow.any() else []
-        search = Search(Model((*slow, Constant(), *self._given), noise, centre), data, WORK)
-        search.climb(self.proposers)
-        search.climb([partial(propose_lags, modes=found.modes)])
+        with blas_threads():
+            search = Search(Model((*slow, Constant(), *self._given), noise, centre), data, WORK)
+            search.climb(self.proposers)
+            search.climb([partial(propose_lags, modes=found.modes)])
         return search
 
     @property

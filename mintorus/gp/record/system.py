@@ -14,6 +14,7 @@ from mintorus.gp.record.noise import CorrelatedNoise
 from mintorus.gp.record.terms import Bend, Drift, Effects, Lags, SideTerm, Spectrum
 from mintorus.linalg.primal import Primal
 from mintorus.runtime.arrays import Floats, Ints
+from mintorus.runtime.threads import blas_threads
 from mintorus.torus.beside import SideBasis, Sites
 from mintorus.torus.samples import Samples
 
@@ -68,7 +69,8 @@ def _side_columns(posterior: Posterior) -> Ints:
 def system(posterior: Posterior, waves: Ints, free: Ints) -> System:
     """The polynomial's unknowns weigh the columns `waves`. One in `free` is the constant."""
     data, side, sizes = posterior.data, _side_columns(posterior), np.sqrt(posterior.prior)
-    matrix, target, rest = _compressed(posterior)
+    with blas_threads(len(sizes)):
+        matrix, target, rest = _compressed(posterior)
     matrix[:, waves] /= sizes[waves]
     matrix /= data.scale
     target = target + data.offset * matrix[:, free].sum(axis=1)
