@@ -39,7 +39,7 @@ HARMONIC = 1e-6  # a frequency this near a whole multiple of a period's is that 
 
 @dataclass(frozen=True, eq=False)
 class RecordScene:
-    """A polynomial fit in one column. The values of `samples` and `against` are free of any side terms."""
+    """A polynomial fit in one column. The values of both sets of samples have no side terms."""
 
     model: TrigPolynomial
     trend: Trend | None

@@ -90,7 +90,11 @@ def _strongest(polynomial: TrigPolynomial) -> list[dict[str, Any]]:
     least = max(WEAKEST_SHOWN * sizes.max(), polynomial.rounding)
     return [
         {"frequency": modes[index].tolist(), "amplitude": float(sizes[index])}
-        | ({} if periods is None else {"period": float(periods[index]), "time_unit": unit})
+        | (
+            {}
+            if periods is None or np.isinf(periods[index])
+            else {"period": float(periods[index]), "time_unit": unit}
+        )
         for index in np.argsort(-sizes, kind="stable")[:HARMONICS_SHOWN]
         if sizes[index] > least
     ]

@@ -19,6 +19,7 @@ WIDEST_SWING = 1.5  # turns; a value that goes further has wandered round the ci
 # Values plainly wrap if neighbours jump by this share of a usual period, and land this many
 # ordinary steps or fewer from where they left.
 JUMP, LANDING = 0.75, 4.0
+FEWEST_AT_END = 3
 LEAST_COUNTS = 256  # in an encoder's turn
 
 
@@ -118,7 +119,7 @@ def require_unwrapped(samples: Samples) -> None:
         # One jump of 2 pi is the sawtooth of the textbooks.
         if jumps.sum() < (3 if period == TAU else 1) or jumps.all():
             continue
-        ordinary = sizes[~jumps].mean()
+        ordinary = np.median(sizes[~jumps])
         if ordinary < (1 - JUMP) / 2 * period and np.median(sizes[jumps]) < LANDING * ordinary:
             pair, shown = order[jumps.argmax() :][:2], "2pi" if period == TAU else f"{period:.0f}"
             low, high = np.sort(samples.y[pair])
@@ -130,13 +131,16 @@ def require_unwrapped(samples: Samples) -> None:
 
 
 def _usual_period(y: Floats) -> float | None:
-    """The degrees, radians, hours or counts of a turn, if the values fill just that range."""
+    """The degrees, radians or counts of a turn, if the values fill just that range."""
     low, high = y.min(), y.max()
-    periods = [TAU, 24.0, 360.0]
+    periods = [TAU, 360.0]
     if LEAST_COUNTS * JUMP / 2 < high / 2 - low / 2 < 2**32 and (y == np.rint(y)).all():
         periods.append(2.0 ** np.ceil(np.log2(high - low)))
     for period in periods:
         inside = (low >= 0 and high <= period) or max(-low, high) <= period / 2
-        if inside and high - low > JUMP * period:
+        # A narrow peak has a row or two at its top, and a value that wraps lingers at both ends.
+        near = (1 - JUMP) * period
+        lingers = min(np.sum(y < low + near), np.sum(y > high - near)) >= FEWEST_AT_END
+        if inside and lingers and high - low > JUMP * period:
             return period
     return None

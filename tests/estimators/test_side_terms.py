@@ -217,3 +217,10 @@ def test_a_sparse_record_is_drawn_folded_unless_its_trend_is_asked_for():
     fit = mt.fit(mt.Samples(t, f(t) + t / 1e5 + np.resize(NOISE, 80), period=360))
     assert fit.plot().axes[0].get_xlim() == (0, 360)
     assert fit.plot(panels="trend").axes[0].get_xlim()[1] > t.max()
+
+
+@pytest.mark.parametrize("top", [2 * np.pi, 360, 256])
+def test_narrow_peaks_are_not_taken_for_wrapping(top):
+    x = np.arange(0, 360, 10.0)
+    y = 0.96 * top * np.exp(-(((x + 40) % 120 - 60) ** 2) / 30) + top / 256 * (x % 20 == 0)
+    assert mt.fit(mt.Samples(x, y.round(2 - 2 * (top == 256)), period=360), "exact").beside is None

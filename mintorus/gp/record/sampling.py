@@ -135,7 +135,7 @@ def _cheapest(q: int, even: tuple[int, ...], count: int) -> Ints:
         counts = 1 + count // np.arange(1, len(modes) + 1)
         parents = np.repeat(np.arange(len(modes)), counts)
         steps = np.arange(len(parents)) - (np.cumsum(counts) - counts)[parents]
-        both_ways = (steps > 0) & np.delete(modes, even, axis=1).any(axis=1)[parents]
+        both_ways = (steps > 0) & (np.count_nonzero(np.delete(modes, even, 1), 1)[parents] > 0)
         both_ways &= j not in even
         parents, steps = np.r_[parents, parents[both_ways]], np.r_[steps, -steps[both_ways]]
         costs = costs[parents] + added[np.abs(steps)]
