@@ -7,7 +7,6 @@ the problem, each image of the coefficients is a fresh variable.
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import cached_property
 from typing import Any
 
 import cvxpy as cp
@@ -17,14 +16,13 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from mintorus.errors import InputError
-from mintorus.linalg.operators import Dense, Diagonal, Operator
+from mintorus.linalg.operators import Operator
+from mintorus.modelling.entries import Entries
 from mintorus.modelling.expressions import Coefficients, Image
-from mintorus.modelling.program import Entries, Kind, Program, Transform
+from mintorus.modelling.long_rows import with_dense_rows
+from mintorus.modelling.program import Kind, Program, Transform
 from mintorus.runtime.arrays import EPS, Floats, Ints
-from mintorus.runtime.limits import require_entries
 
-# A row that combines more entries of images than this is stored as one dense row instead.
-LONGEST_ROW = 16
 MOST_PARAMETERS = 100  # with more, compiling anew is quicker than CVXPY's map from the parameters
 
 
@@ -88,10 +86,14 @@ class Canonical:
         return self
 
     def _compile(self, by_parameters: bool) -> None:
-        self._data, self._chain, self._inverse = self._lifted.get_problem_data(
+        # CVXPY's own record of the compilation is large, and goes with a problem that is not kept.
+        lifted = self._lifted
+        problem = lifted if by_parameters else cp.Problem(lifted.objective, lifted.constraints)
+        data, self._chain, self._inverse = problem.get_problem_data(
             self._interface, ignore_dpp=not by_parameters
         )
-        self.program = _with_dense_rows(self._read())
+        self._counts = data["dims"].zero, len(data["b"])
+        self.program = with_dense_rows(self._read(data))
 
     def _copy(self, node: Any) -> Any:
         if isinstance(node, Image):
@@ -101,6 +103,8 @@ class Canonical:
             return self._stand_ins[key]
         if self._substitutes and isinstance(node, cp.Expression) and node in self._substitutes:
             return self._substitutes[node]
+        if isinstance(node, cp.max) and isinstance(node.args[0], cp.abs) and node.shape == ():
+            return cp.norm_inf(self._copy(node.args[0].args[0]))  # which saves presolve a round
         if not node.args:
             self._complex |= node.is_complex()
             self._leaves += [node] * isinstance(node, cp.Variable)
@@ -108,8 +112,8 @@ class Canonical:
         same = all(new is old for new, old in zip(arguments, node.args, strict=True))
         return node if same else node.copy(arguments)
 
-    def _read(self) -> Program:
-        data, stuffed = self._data, self._data[cp.settings.PARAM_PROB]
+    def _read(self, data: dict[str, Any]) -> Program:
+        stuffed = data[cp.settings.PARAM_PROB]
         transforms, variables = self._arrange(stuffed.var_id_to_col, len(data["c"]))
         matrix = data["A"].tocsc()
         column = np.repeat(self._columns, np.diff(matrix.indptr))
@@ -168,7 +172,7 @@ class Canonical:
         """The values of the problem's variables and the duals of its constraints, each by id."""
         primal = np.zeros(len(self._columns))
         primal[self._ordinary] = x[self.program.variables]
-        equalities, rows = self._data["dims"].zero, len(self._data["b"])
+        equalities, rows = self._counts
         y = np.where(self.program.kinds == Kind.NONNEG, np.maximum(y, 0), y)
         raw = {"status": cp.OPTIMAL, "value": 0.0, "primal": primal}
         raw |= {"eq_dual": y[:equalities], "ineq_dual": y[equalities:rows]}
@@ -239,63 +243,4 @@ def _between_zero_and_one(program: Program, columns: Ints) -> Program:
     program.kinds = np.append(program.kinds, np.full(2 * count, Kind.NONNEG))
     program.places = np.append(program.places, np.zeros(2 * count, int))
     program.weights = np.append(program.weights, np.zeros(2 * count))
-    return program
-
-
-class Combined(Dense):
-    """`matrix` times another operator, stored densely."""
-
-    def __init__(self, matrix: sparse.csr_array, inner: Operator) -> None:
-        require_entries(2 * matrix.shape[0] * inner.shape[1])
-        used = np.unique(matrix.indices)
-        if isinstance(inner, Diagonal):
-            product = matrix.toarray() * inner.entries
-        elif len(used) <= 4 * matrix.shape[0]:
-            product = matrix[:, used] @ inner.rows(used)
-        else:
-            rows = (matrix[[i]].toarray()[0] for i in range(matrix.shape[0]))
-            product = np.array([inner.adjoint(row) for row in rows])
-        super().__init__(product)
-        self._combination, self._inner = matrix, inner
-
-    @cached_property
-    def sizes(self) -> Floats:
-        if isinstance(self._inner, Diagonal):
-            return super().sizes
-        return abs(self._combination).sum(axis=1).max() * self._inner.sizes
-
-    @property
-    def accuracy(self) -> float:
-        longest = np.diff(self._combination.indptr).max()
-        return super().accuracy + self._inner.accuracy + EPS * longest
-
-
-def _with_dense_rows(program: Program) -> Program:
-    """Give each long row one entry of a new, dense image in place of its many."""
-    if len(program.entries.row) <= LONGEST_ROW:
-        return program
-    entries, transforms, added = program.entries, list(program.transforms), []
-    start = end = program.variables.start
-    if np.bincount(entries.row, entries.column < start).max() <= LONGEST_ROW:
-        return program
-    for operator, source, image in program.transforms:
-        own = (entries.column >= image.start) & (entries.column < image.stop)
-        long = np.bincount(entries.row[own], minlength=program.rows) > LONGEST_ROW
-        if len(rows := np.flatnonzero(long)):
-            row, column, value = entries.where(moved := own & long[entries.row])
-            matrix = sparse.csr_array(
-                (value, (np.searchsorted(rows, row), column - image.start)),
-                shape=(len(rows), operator.shape[0]),
-            )
-            span = slice(end, end := end + len(rows))
-            transforms.append(Transform(Combined(matrix, operator), source, span))
-            added.append(Entries(rows, np.arange(span.start, span.stop), np.ones(len(rows))))
-            entries = entries.where(~moved)
-    column = entries.column + (end - start) * (entries.column >= start)
-    program.transforms, program.entries = transforms, entries._replace(column=column).joined(*added)
-    program.cost = np.insert(program.cost, start, np.zeros(end - start))
-    program.variables, program.integers = (
-        slice(end, program.columns),
-        program.integers + end - start,
-    )
     return program

@@ -10,8 +10,9 @@ import cvxpy as cp
 import numpy as np
 
 from mintorus.modelling.canonical import Canonical
+from mintorus.modelling.entries import Entries
 from mintorus.modelling.presolve import Presolve
-from mintorus.modelling.program import Entries, Kind, Program, Solution, Transform, Units
+from mintorus.modelling.program import Kind, Program, Solution, Transform, Units
 from mintorus.modelling.scaling import choose_scales, power_of_two
 from mintorus.runtime.arrays import EPS, Floats
 

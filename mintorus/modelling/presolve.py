@@ -13,13 +13,15 @@ from dataclasses import replace
 import numpy as np
 
 from mintorus.errors import InfeasibleError
-from mintorus.modelling.program import Entries, Kind, Mask, Program, maxima, shortfalls, totals
+from mintorus.modelling.entries import Entries, Mask, maxima, merged, product, totals
+from mintorus.modelling.program import Kind, Program, shortfalls
 from mintorus.runtime.arrays import EPS, Floats, Ints
 
 MAX_ROUNDS = 12
 # An equality is solved for a variable that has at most this many entries, whatever the fill-in.
 SHORT_COLUMN = 8
 CANCELLATION = 64 * EPS  # of the terms that were added to a row's offset
+CHANGED = ("offset", "kinds", "places", "weights", "cost")
 
 Undo = Callable[[Floats, Floats], None]
 
@@ -31,8 +33,8 @@ class Presolve:
     """
 
     def __init__(self, program: Program) -> None:
-        arrays = {name: getattr(program, name).copy() for name in ("offset", "kinds", "weights")}
-        self.program = replace(program, cost=program.cost.copy(), **arrays)
+        arrays = {name: getattr(program, name).copy() for name in CHANGED}
+        self.program = replace(program, **arrays)
         self.root: float | None = None
         self.steps: list[Undo] = []
         self._magnitudes = np.abs(program.offset)
@@ -42,8 +44,9 @@ class Presolve:
         self._drop_infinite_limits()
         self._find_rotated_cones()
         self._first = self._own()
+        rules = (self._substitute, self._drop_slack, self._drop_logs, self._square_cones)
         for _ in range(MAX_ROUNDS):
-            if not (self._substitute() or self._drop_slack() or self._square_cones()):
+            if not any(rule() for rule in rules):
                 break
         self._drop_constant_rows()
 
@@ -187,7 +190,8 @@ class Presolve:
         program.cost[pivots.column] = 0
         program.cost += formulas.transposed_times(costs, program.columns)
         program.constant += float(costs @ starts)
-        program.entries = _sum(entries.where(~in_row & ~in_column), _product(uses, formulas, count))
+        kept, added = entries.where(~in_row & ~in_column), product(uses, formulas, count)
+        program.entries = merged(kept, added, uses.row, program.columns)
         program.kinds[pivots.row], program.offset[pivots.row] = Kind.DROPPED, 0
 
         def undo(x: Floats, y: Floats) -> None:
@@ -215,6 +219,32 @@ class Presolve:
             missing = shortfalls(entries.times(x, len(offset)) + offset, program.places)[own.row]
             moves = maxima(own.column, missing / np.abs(own.value), len(x))
             x[own.column] = np.sign(own.value) * moves[own.column]
+
+        self.steps.append(undo)
+        return True
+
+    def _drop_logs(self) -> bool:
+        """A logarithm of weight zero, as for a count of zero, leaves only its domain."""
+        program = self.program
+        if not (program.kinds == Kind.EXP).any():
+            return False
+        own = self._own()
+        idle = (np.bincount(own.column, minlength=program.columns) == 1) & (program.cost == 0)
+        first = (program.kinds == Kind.EXP) & (program.places == 0)
+        first &= np.bincount(program.entries.row, minlength=program.rows) == 1
+        row, column, value = own.where(idle[own.column] & first[own.row])
+        if not len(row):
+            return False
+        rest = np.concatenate([row + 1, row + 2])
+        entries = program.entries.where(np.isin(program.entries.row, rest))
+        offset = program.offset.copy()
+        self._drop(row)
+        program.kinds[rest], program.places[rest], self._heads[rest] = Kind.NONNEG, 0, rest
+
+        def undo(x: Floats, y: Floats) -> None:
+            values = np.maximum(entries.times(x, len(offset)) + offset, np.finfo(float).tiny)
+            b, c = values[row + 1], values[row + 2]
+            x[column] = (b * (np.log(c) - np.log(b)) - offset[row]) / value
 
         self.steps.append(undo)
         return True
@@ -305,25 +335,3 @@ class Presolve:
             x[head.column], y[head.row] = norm / head.value, factor
 
         self.steps.append(undo)
-
-
-def _product(left: Entries, right: Entries, inner: int) -> Entries:
-    """The terms of a matrix product, not yet summed. The rows of `right` are in order."""
-    lengths = np.bincount(right.row, minlength=inner)
-    counts = lengths[left.column]
-    which = np.repeat(np.arange(len(counts)), counts)
-    firsts = (np.cumsum(lengths) - lengths)[left.column] - (np.cumsum(counts) - counts)
-    index = np.arange(len(which)) + firsts[which]
-    return Entries(left.row[which], right.column[index], left.value[which] * right.value[index])
-
-
-def _sum(kept: Entries, added: Entries) -> Entries:
-    """Only the rows that `added` gives a second entry can have two in one place."""
-    entries = kept.joined(added)
-    if not len(added.row):
-        return entries
-    crowded = np.zeros(entries.row.max() + 1, bool)
-    crowded[added.row] = np.bincount(entries.row)[added.row] > 1
-    if not (chosen := crowded[entries.row]).any():
-        return entries
-    return entries.where(~chosen).joined(entries.where(chosen).summed(entries.column.max() + 1))

@@ -15,15 +15,14 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from mintorus.linalg.operators import Diagonal, Operator
+from mintorus.modelling.entries import Entries, Mask, maxima, totals
 from mintorus.runtime.arrays import Floats, Ints
-
-Mask = np.ndarray[Any, np.dtype[np.bool_]]
 
 DENSE = 0.02  # the share of entries from which BLAS on dense columns beats sparse products
 
@@ -40,47 +39,6 @@ class Kind(IntEnum):
     PSD = 6
     ROTATED = 7  # (p, q, tail) with 4 p q >= |tail|^2; only during presolve
     DROPPED = 8
-
-
-class Entries(NamedTuple):
-    """A sparse matrix as triplets. On small problems this costs far less than SciPy's classes."""
-
-    row: Ints
-    column: Ints
-    value: Floats
-
-    def where(self, chosen: Mask | Ints) -> Entries:
-        return Entries(self.row[chosen], self.column[chosen], self.value[chosen])
-
-    def times(self, x: Floats, rows: int) -> Floats:
-        return totals(self.row, self.value * x[self.column], rows)
-
-    def transposed_times(self, y: Floats, columns: int) -> Floats:
-        return totals(self.column, self.value * y[self.row], columns)
-
-    def absolute(self) -> Entries:
-        return Entries(self.row, self.column, np.abs(self.value))
-
-    def joined(self, *others: Entries) -> Entries:
-        return Entries(*(np.concatenate(parts) for parts in zip(self, *others, strict=True)))
-
-    def summed(self, columns: int) -> Entries:
-        """The same matrix with one entry for each place, and no zeros."""
-        keys, place = np.unique(self.row * columns + self.column, return_inverse=True)
-        value = totals(place, self.value, len(keys))
-        return Entries(keys // columns, keys % columns, value).where(value != 0)
-
-
-def totals(index: Ints, values: Floats, count: int) -> Floats:
-    """The sum of the `values` at each index below `count`."""
-    return np.bincount(index, values, count).astype(float, copy=False)
-
-
-def maxima(index: Ints, values: Floats, count: int, least: float = 0.0) -> Floats:
-    """The largest of `least` and the `values` at each index below `count`."""
-    found = np.full(count, least)
-    np.maximum.at(found, index, values)
-    return found
 
 
 class Transform(NamedTuple):

@@ -13,7 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from mintorus.linalg.operators import Diagonal
-from mintorus.modelling.program import Kind, Mask, Program, Transform, maxima
+from mintorus.modelling.entries import Mask, maxima
+from mintorus.modelling.program import Kind, Program, Transform
 from mintorus.runtime.arrays import EPS, Floats
 
 MAX_ROUNDS = 20

@@ -13,7 +13,8 @@ import numpy as np
 from scipy import sparse
 
 from mintorus.linalg.normal import NormalMatrix
-from mintorus.modelling.program import Program, totals
+from mintorus.modelling.entries import totals
+from mintorus.modelling.program import Program
 from mintorus.runtime.arrays import Floats, Ints
 from mintorus.runtime.limits import require_entries
 from mintorus.torus.evaluation import Evaluation

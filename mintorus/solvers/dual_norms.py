@@ -16,7 +16,8 @@ from scipy.linalg import lapack
 
 from mintorus.linalg.cholesky import Cholesky
 from mintorus.linalg.operators import Diagonal
-from mintorus.modelling.program import Program, totals
+from mintorus.modelling.entries import totals
+from mintorus.modelling.program import Program
 from mintorus.runtime.arrays import EPS, Floats
 from mintorus.runtime.limits import require_entries
 from mintorus.solvers.schur import Schur

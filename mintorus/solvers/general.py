@@ -11,7 +11,8 @@ from scipy import sparse
 from scipy.linalg import qr, solve_triangular
 
 from mintorus.errors import SolverError
-from mintorus.modelling.program import Kind, Program, Solution, totals
+from mintorus.modelling.entries import totals
+from mintorus.modelling.program import Kind, Program, Solution
 from mintorus.runtime.arrays import Floats, Ints
 from mintorus.solvers.equalities import Equalities
 from mintorus.solvers.least_squares import LeastNorm, Squares, is_least_squares
@@ -43,8 +44,9 @@ class _Statement:
         if earlier is not None:
             objective = program.objective(earlier.x, program.values(earlier.x))
             self.size = max(abs(objective - program.constant), negligible(program))
-        self.stretch = self._stretch()
-        self._matrix = sparse.csr_array(program.matrix * self.stretch_of_columns())
+        self.stretch, scales = self._stretch(), np.ones(program.columns)
+        scales[program.variables] = self.stretch[program.coefficients.stop :]
+        self._matrix, self._cost = sparse.csr_array(program.matrix * scales), program.cost * scales
         places = np.searchsorted(program.unknowns, program.integers)
         self.unknown = cp.Variable(len(self.stretch), integer=(places,) if len(places) else False)
         self.constraints: list[cp.Constraint] = []
@@ -59,11 +61,6 @@ class _Statement:
             curvature[transform.source] += transform.adjoint_bound(curvature, power=2)
         curvature[program.integers] = 1
         return 1 / np.sqrt(np.maximum(curvature[program.unknowns], 1))
-
-    def stretch_of_columns(self) -> Floats:
-        program, stretch = self.program, np.ones(self.program.columns)
-        stretch[program.variables] = self.stretch[program.coefficients.stop :]
-        return stretch
 
     def _image(self, operator: Any, source: slice) -> tuple[Any, cp.Expression]:
         """The operator's last stage and its argument, with a variable between the other stages.
@@ -94,7 +91,7 @@ class _Statement:
 
     def _objective(self) -> cp.Expression:
         program, squares = self.program, np.r_[self.program.span(Kind.SQUARE)]
-        cost = program.cost * self.stretch_of_columns() / self.size
+        cost = self._cost / self.size
         # The solver's relative gap is then that of the whole objective.
         constant = (program.constant + program.cost @ self.origin) / self.size
         total = self._linear(sparse.csr_array(cost[None]))[0] + constant + 0 * self.unknown[0]

@@ -1,4 +1,4 @@
-"""A primal-dual interior point: Mehrotra's predictor and corrector, and Gondzio's further ones.
+"""A primal-dual interior point: where it starts, and when it stops.
 
 It keeps the slacks s and the multipliers y inside their cones while it drives s . y and the
 residuals to zero, and stops when the multipliers prove the gap.
@@ -15,33 +15,23 @@ from functools import cache
 import numpy as np
 
 from mintorus.errors import InfeasibleError, SolverError, UnboundedError
-from mintorus.modelling.program import Kind, Program, Solution, maxima, shortfalls
+from mintorus.modelling.entries import maxima
+from mintorus.modelling.program import Kind, Program, Solution, shortfalls
 from mintorus.runtime import progress
 from mintorus.runtime.arrays import Floats
-from mintorus.solvers.equalities import Equalities
+from mintorus.solvers.centres import epigraph_multipliers
 from mintorus.solvers.least_squares import relaxed
-from mintorus.solvers.newton import Newton
-from mintorus.solvers.product import Cones
-from mintorus.solvers.proof import Prover, epigraph_multipliers
+from mintorus.solvers.proof import Prover
+from mintorus.solvers.steps import LEAST_AIM, PathFollower, Step
 from mintorus.solvers.stopping import Stopping, negligible
-from mintorus.solvers.warm import History, Memento, Step
+from mintorus.solvers.warm import History, Memento
 
 MAX_ITERATIONS = 150
-MAX_CORRECTORS = 4
-SHORT_STEP, LONG_STEP = 0.1, 0.9
-TRIAL = (1.5, 0.2)  # a corrector aims at a step this many times as long, plus this much
-LEAST_GAIN = 1.02  # of a corrector, in the step's length
-CENTRING_POWER = 4  # Mehrotra's is 3; with the further correctors this saves an iteration
 PATIENCE = 4  # iterations in the end game without a better proven gap
 STALL = 12  # iterations in which neither the gap nor a residual has halved
 MARGIN = 0.9  # aim a little below the tolerance, which is checked again on the returned answer
-LEAST_AIM = 0.3  # of the gap allowed
-TO_BOUNDARY = {False: 0.9995, True: 0.99}  # by whether any cone is curved
 DIVERGED = 1e9  # the program is scaled, so a solution is nowhere near this size
 RESTARTS = (1.0, 1e3, 1e6)  # an infeasible start must be about as large as the solution
-REGULARIZATION_PER_GAP = 0.3  # more than this costs iterations, and much less loses the last digits
-# The proof loses ten to a thousand times the dual residual, so the last step leaves less of it.
-DUAL_ERROR_PER_GAP = {False: 1e-2, True: 1e-3}
 SMALLEST_SINGLE_PRECISION = 200  # unknowns; with fewer, the factorisation is not the cost
 WARM_ITERATIONS = 20
 KEPT_EVERY = 30  # a dual point is kept for the proof each time the gap falls by this factor
@@ -98,16 +88,11 @@ def _require_feasible(program: Program, stopping: Stopping) -> None:
         interior_point(Prover(constraints), stopping)
 
 
-class InteriorPoint:
+class InteriorPoint(PathFollower):
     def __init__(self, prover: Prover, stopping: Stopping) -> None:
+        super().__init__(prover.schur)
         self.prover, self.stopping = prover, stopping
-        self.program = program = prover.program
-        self.cones, self.equalities = Cones(program), Equalities(program)
-        self.newton = Newton(prover.schur, self.cones, self.equalities)
-        self.squares, self.floor = program.span(Kind.SQUARE), negligible(program)
-        self.curved = bool(program.count(Kind.SOC, Kind.EXP))
-        self.together = bool(program.count(Kind.SQUARE) or program.count(Kind.EXP))
-        self.iterations, self.lengths = 0, list[float]()
+        self.floor, self.iterations = negligible(prover.program), 0
 
     def start(self, x: Floats, size: float = 1.0) -> Step:
         """A point near `x` with equal products s y, and each epigraph's multipliers balanced."""
@@ -157,13 +142,13 @@ class InteriorPoint:
         program, self.point = self.program, point
         # Single precision halves the work, and serves for as long as refinement makes up for it.
         cheap = len(self.newton.schur.core) >= SMALLEST_SINGLE_PRECISION and self.cones.degree
-        self.precision: type = np.float32 if cheap else np.float64
+        self.precision = np.float32 if cheap else np.float64
         self.interior: list[Floats] = []
         best, self.shortfall, idle = None, math.inf, 0
         kept, records, waited = math.inf, np.full(3, math.inf), 0
         most = self.stopping.options.get("max_iters", MAX_ITERATIONS)
         while True:
-            errors = self._measure()
+            errors = self.measure()
             allowed = MARGIN * (self.stopping.tol * abs(self.objective) + self.floor)
             progress.report("interior point", self.iterations)
             if self.gap < kept / KEPT_EVERY and self.cones.degree:
@@ -183,26 +168,11 @@ class InteriorPoint:
             records = np.where(errors < records / 2, errors, records)
             stopped = self.stopping.remaining <= 0 or self.iterations >= most
             stuck = waited >= STALL or self.iterations >= patience
-            if stopped or stuck or not self._advance(LEAST_AIM * allowed):
+            if stopped or stuck or not self.advance(LEAST_AIM * allowed):
                 solution = best or replace(self._solution(), stalled=True)
                 solution.stopped = stopped
                 return solution
             self.iterations += 1
-
-    def _measure(self) -> Floats:
-        """The gap, and the sizes of the residuals of the optimality conditions."""
-        program, rows, (x, v, s, y) = self.program, self.cones.rows, self.point
-        values = self.newton.matrix @ x + program.offset
-        y[self.squares] = -self.cones.curvatures[self.squares] * values[self.squares]
-        self.objective = program.objective(x, values)
-        self.dual_error = program.pull_back(program.cost - self.newton.transposed @ y)
-        self.dual_error[self.newton.schur.core] -= v @ self.newton.rows
-        self.primal_error = values - s
-        self.primal_error[: rows.start] = 0
-        self.equality_error = self.equalities.error(x)
-        self.gap = float(s[rows] @ y[rows])
-        errors = (np.abs(each).max(initial=0) for each in (self.primal_error, self.dual_error))
-        return np.array([self.gap, *errors])
 
     def _solution(self) -> Solution:
         program, (x, v, _, y) = self.program, self.point
@@ -241,95 +211,10 @@ class InteriorPoint:
                 raise InfeasibleError(
                     "Nothing meets the constraints. Loosen them, or raise `degree` or `noise`."
                 )
+        # A ray: x and the descent outgrow the rows' residuals, while the multipliers stay behind.
         descent = program.constant - self.objective
-        if (
-            descent
-            > DIVERGED
-            * max(1, np.abs(self.primal_error).max(initial=0))
-            * min(1, np.abs(self.dual_error).max())
-            and descent > DIVERGED**0.5 * np.abs(y).max(initial=0)
-            and np.abs(x).max() > DIVERGED
-        ):
+        primal, dual = (np.abs(e).max(initial=0) for e in (self.primal_error, self.dual_error))
+        residuals = max(1, primal) * min(1, dual)
+        least = max(DIVERGED * residuals, DIVERGED**0.5 * np.abs(y).max(initial=0))
+        if descent > least and np.abs(x).max() > DIVERGED:
             raise UnboundedError("The objective has no minimum. Add a constraint or a penalty.")
-
-    def _advance(self, least_gap: float) -> bool:
-        """One step, which aims no lower than `least_gap`: past that, only accuracy is lost."""
-        point, cones = self.point, self.cones
-        largest = point.y[cones.rows].max(initial=1.0)
-        cones.orthant.regularization = REGULARIZATION_PER_GAP * self.gap / largest**2
-        diagonal, terms = cones.scale(point.s, point.y)
-        if not (np.isfinite(diagonal).all() and (terms is None or np.isfinite(terms.data).all())):
-            return False
-        self.newton.factor(diagonal, terms, self.precision)
-        self._pushed = cones.times(self.primal_error)
-        step = self._direction(cones.each(lambda cone: cone.affine()))
-        tolerance = 0.0
-        if cones.degree:
-            step, tolerance = self._corrected(step, least_gap)
-        step = self._refined(step, tolerance)
-        lengths = self._lengths(step)
-        self.lengths.append(min(lengths))
-        shrink = TO_BOUNDARY[self.curved and min(lengths) < 0.99] if cones.degree else 1.0
-        moved = point.plus(step, *(shrink * length for length in lengths))
-        if not all(np.isfinite(part.sum()) for part in moved):
-            retry, self.precision = self.precision is np.float32, np.float64
-            return retry
-        self.point = moved
-        return True
-
-    def _corrected(self, step: Step, least_gap: float) -> tuple[Step, float]:
-        """The step after all correctors, and the dual residual that it may leave."""
-        cones, (_, _, s, y) = self.cones, self.point
-
-        def gap_after(step: Step, lengths: tuple[float, float]) -> float:
-            rows, (primal, dual) = cones.rows, lengths
-            return float((s[rows] + primal * step.s[rows]) @ (y[rows] + dual * step.y[rows]))
-
-        lengths = self._lengths(step)
-        aim = min(gap_after(step, lengths) / self.gap, 1) ** CENTRING_POWER * self.gap
-        # A predictor that is blocked at once says little about the second-order term.
-        ds = step.s * min(1.0, min(lengths) / SHORT_STEP)
-        target = max(aim, min(least_gap, self.gap)) / cones.degree
-        wanted = cones.each(lambda cone, *own: cone.centring(target, *own), ds, step.y)
-        step = self._direction(wanted)
-        lengths = self._lengths(step)
-        for _ in range(MAX_CORRECTORS):
-            if min(lengths) > LONG_STEP:
-                break
-            # Try for a longer step, and pull back the products that would stray on it.
-            primal, dual = (min(1.0, TRIAL[0] * length + TRIAL[1]) for length in lengths)
-            trial = s + primal * step.s, y + dual * step.y
-            wanted = wanted + cones.each(lambda cone, *own: cone.recentring(target, *own), *trial)
-            better = self._direction(wanted)
-            if sum(longer := self._lengths(better)) < LEAST_GAIN * sum(lengths):
-                break
-            step, lengths = better, longer
-        gap = gap_after(step, lengths)
-        return step, gap * DUAL_ERROR_PER_GAP[gap * LEAST_AIM < least_gap]
-
-    def _refined(self, step: Step, tolerance: float) -> Step:
-        """The step, corrected until it removes the dual residual to `tolerance`."""
-        error = self.newton.pull(step.y, step.v) - self.dual_error
-        dx, dv, change, reached = self.newton.refine(error, tolerance)
-        if not reached:
-            self.precision = np.float64
-        return step.plus(self._step(dx, dv, change, -self.cones.times(change)))
-
-    def _direction(self, wanted: Floats) -> Step:
-        """The Newton step that removes the residuals, with dy + H ds = `wanted`."""
-        push = wanted - self._pushed
-        a = self.newton.transposed @ push - self.dual_error
-        dx, dv = self.newton.solve(a, self.equality_error)
-        change = self.newton.matrix @ dx
-        return self._step(dx, dv, change + self.primal_error, push - self.cones.times(change))
-
-    def _step(self, dx: Floats, dv: Floats, ds: Floats, dy: Floats) -> Step:
-        orthant = self.cones.orthant
-        regularized = ds.copy()
-        regularized[orthant.rows] += orthant.regularization * dy[orthant.rows]
-        return Step(dx, dv, regularized, dy)
-
-    def _lengths(self, step: Step) -> tuple[float, float]:
-        """How far s and y can each go, up to 1. With squares or exponentials they go together."""
-        lengths = self.cones.lengths(step.s, step.y)
-        return (min(lengths),) * 2 if self.together else lengths

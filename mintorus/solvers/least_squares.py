@@ -19,7 +19,8 @@ from mintorus.linalg.dual import Dual, DualQR, Iterative, PivotedQR
 from mintorus.linalg.operators import Augmented, Dense, Diagonal, Operator
 from mintorus.linalg.primal import Primal, PrimalSVD
 from mintorus.linalg.regularized import LeastSquares, Minimizer, RouteError
-from mintorus.modelling.program import Entries, Kind, Program, Solution, totals
+from mintorus.modelling.entries import Entries, totals
+from mintorus.modelling.program import Kind, Program, Solution
 from mintorus.runtime.arrays import Floats
 from mintorus.runtime.limits import require_entries
 from mintorus.solvers.blocks import Block, block, by_transform, one_polynomial, stacked

@@ -20,15 +20,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mintorus.linalg.operators import Diagonal
-from mintorus.modelling.program import Kind, Program, Solution, totals
-from mintorus.runtime.arrays import EPS, Floats
+from mintorus.modelling.program import Kind, Program, Solution
+from mintorus.runtime.arrays import Floats
+from mintorus.solvers.centres import (
+    BALANCED,
+    epigraph_multipliers,
+    limit_multipliers,
+    sup_norm_factors,
+)
 from mintorus.solvers.dual_norms import (
-    LONGEST_SUM,
     DualNorm,
     Factored,
     diagonal_norm,
 )
+from mintorus.solvers.lagrangian import Point, dual_residual
 from mintorus.solvers.product import Cones
 from mintorus.solvers.schur import Schur
 from mintorus.solvers.stopping import negligible
@@ -38,10 +43,7 @@ MOST_SHARPENED = 1000  # and it is not worth that much to sharpen a bound that t
 CENTRES = (1, 2, 3, 0)  # which of a solver's interior points to try, at two factorisations each
 PROJECTIONS = 2
 LEAST_MARGIN = 0.01  # that such a point must keep when it is made dual feasible
-BALANCED = 1e-9  # a dual residual this small, beside its terms, is rounding
 LIMITS_ALONE = 1e6  # the multipliers of two-sided limits, if nothing else bounds the variables
-# A row's few terms are summed in turn, and canonicalising and presolve have rounded its entries.
-ROW_ROUNDING = 16 * EPS
 
 
 class Bound(NamedTuple):
@@ -54,52 +56,6 @@ class Bound(NamedTuple):
     estimate: float
     doubt: float = 0.0
     hopeless: bool = False
-
-
-class Point:
-    """The rows and the objective at x, with bounds on their errors."""
-
-    def __init__(self, program: Program, x: Floats) -> None:
-        self.program, self.x = program, program.complete(x.copy())
-        self.values = program.values(self.x)
-        self.objective = program.objective(self.x, self.values)
-        sizes = np.abs(self.x)
-        self._x_error = ROW_ROUNDING * sizes
-        for transform in program.transforms:
-            blur = transform.operator.accuracy * sizes[program.coefficients] + program.roundings
-            self._x_error[transform.image] += transform.forward_bound(blur)
-        self.error = program.magnitudes.times(self._x_error, program.rows)
-        self.error += ROW_ROUNDING * np.abs(program.offset)
-
-    def lagrangian(self, y: Floats) -> tuple[float, float]:
-        """d + r . x, and a bound on its error."""
-        program, squares = self.program, self.program.span(Kind.SQUARE)
-        conjugate = float(np.sum(y[squares] ** 2 / (4 * program.weights[squares])))
-        terms = np.concatenate([program.cost * self.x, -y * self.values, [program.constant]])
-        summing = EPS * (math.log2(len(terms)) + 16) * (np.abs(terms).sum() + conjugate)
-        error = np.abs(y) @ self.error + np.abs(program.cost) @ self._x_error + summing
-        return float(terms.sum()) - conjugate, float(error)
-
-    def distance(self, y: Floats, weights: Floats) -> float:
-        """A bound on the weighted length of s, with s + y / 2 w in place of each square."""
-        squares, shifted = self.program.span(Kind.SQUARE), self.values.copy()
-        shifted[squares] += y[squares] / (2 * self.program.weights[squares])
-        return float(np.linalg.norm(weights * (np.abs(shifted) + self.error)))
-
-
-def dual_residual(program: Program, y: Floats) -> tuple[Floats, Floats]:
-    """r, and a bound on the error of each entry."""
-    gradient = program.cost - program.entries.transposed_times(y, program.columns)
-    sizes = np.abs(program.cost) + program.magnitudes.transposed_times(np.abs(y), program.columns)
-    counts = np.bincount(program.entries.column, minlength=program.columns)
-    error = (ROW_ROUNDING + EPS * np.minimum(counts, LONGEST_SUM)) * sizes
-    for transform in program.transforms:
-        operator, image = transform.operator, transform.image
-        summed = 1 if isinstance(operator, Diagonal) else min(operator.shape[0], LONGEST_SUM)
-        error[image] += (operator.accuracy + EPS * summed) * np.abs(gradient[image])
-        error[transform.source] += transform.adjoint_bound(error)
-    error[program.images] = 0
-    return program.pull_back(gradient), error
 
 
 # Given a point, multipliers and bounds on their residual: what the residual can cost.
@@ -248,7 +204,7 @@ class Prover:
         """Penalties and two-sided limits show an interior dual point by themselves."""
         centre = epigraph_multipliers(self.program)
         alone = not (centre.any() or self.program.count(Kind.SQUARE))
-        return centre + _limit_multipliers(self.program) * (LIMITS_ALONE if alone else size)
+        return centre + limit_multipliers(self.program) * (LIMITS_ALONE if alone else size)
 
     def _by_structure(
         self, point: Point, solution: Solution, factored: bool = False
@@ -257,7 +213,7 @@ class Prover:
         if not self.cones.degree:
             return None
         centre = self._structural_centre(size := self._size(point))
-        weights = self._weights(size, centre)
+        weights = self._weights(size, centre) * sup_norm_factors(program, centre)
         if not factored:
             return self._over_ellipsoid(centre, weights, size, diagonal_norm(program, weights))
         residual, error = dual_residual(program, centre)
@@ -283,13 +239,13 @@ class Prover:
         program, (factored, centre), weights = self.program, gram, gram.factored.weights
         if centre is None:
             centre = self._structural_centre(size := self._size(point))
+            margins: Floats = self._weights(size, centre) * sup_norm_factors(program, centre)
         else:
             size = self._gap(point, centre)
             for _round in range(PROJECTIONS):
                 step = factored.solve(dual_residual(program, centre)[0])
                 centre = centre + weights**2 * (program.matrix @ step)
-            gram = gram._replace(centre=centre)
-        margins = self._weights(size, centre)
+            gram, margins = gram._replace(centre=centre), self._weights(size, centre)
         shrink = float(np.min(margins[weights > 0] / weights[weights > 0], initial=math.inf))
         if not (LEAST_MARGIN < shrink < math.inf and margins.min() >= 0):
             return None
@@ -315,31 +271,3 @@ class Prover:
             return norm(slopes) * (room + at.distance(centre, weights)) / (1 - leak)
 
         return payment
-
-
-def epigraph_multipliers(program: Program) -> Floats:
-    """Each epigraph variable's cost, shared among its rows so that opposite ones cancel."""
-    row, column, value = program.heights
-    mask = np.ones(program.columns)
-    mask[column] = 0
-    others = program.magnitudes.times(mask, program.rows)
-    shares = 1 / np.where(others > 0, others, 1)[row]
-    y = np.zeros(program.rows)
-    y[row] = shares * (
-        program.cost[column] / totals(column, shares * value, program.columns)[column]
-    )
-    return y
-
-
-def _limit_multipliers(program: Program) -> Floats:
-    """Multipliers that sum to one on the two-sided limits, whose terms cancel, and on the balls."""
-    (row, column, value), kinds = program.entries, program.kinds
-    chosen = (kinds == Kind.NONNEG) | ((kinds == Kind.SOC) & (program.places == 0))
-    chosen[program.heights.row] = False
-    if not chosen.any():
-        return np.zeros(program.rows)
-    lengths = totals(row, np.abs(value), program.rows)
-    y = chosen / np.where(lengths > 0, lengths, 1)
-    sums, sizes = (totals(column, v * y[row], program.columns) for v in (value, np.abs(value)))
-    y[row[(np.abs(sums) > BALANCED * sizes)[column]]] = 0
-    return y / (y.sum() or 1)

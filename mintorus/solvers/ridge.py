@@ -60,7 +60,7 @@ class Term:
 
 
 class TwoNorms:
-    """A program of this form. `path` may be replaced by that of one with the `same_rows`."""
+    """A program of this form."""
 
     def __init__(self, program: Program, misfit: Term, penalty: Term) -> None:
         self.program, self.misfit, self.penalty = program, misfit, penalty
@@ -72,20 +72,15 @@ class TwoNorms:
 
     @classmethod
     def of(cls, program: Program) -> TwoNorms | None:
-        heads = program.heights.row
-        if (
-            not one_polynomial(program)
-            or program.count(Kind.SQUARE) + program.count(Kind.SOC) < program.rows
-        ):
+        squares, norms = program.count(Kind.SQUARE), len(program.heights.row)
+        if squares + program.count(Kind.SOC) < program.rows or not one_polynomial(program):
             return None
-        squares, cones = program.count(Kind.SQUARE), np.flatnonzero(program.places == 0)
-        cones = cones[cones >= squares]
-        simple = len(heads) == len(cones) == np.count_nonzero(program.cost) == 2 - bool(squares)
-        if (
-            not simple
-            or (program.lengths[cones] > 1).any()
-            or program.cost[program.variables].size != len(heads)
-        ):
+        # Each cone's head is a variable of its own, and nothing else has a cost.
+        heads = squares + np.flatnonzero(program.places[squares:] == 0)
+        variables, costs = program.cost[program.variables].size, np.count_nonzero(program.cost)
+        if not norms == len(heads) == variables == costs == 2 - bool(squares):
+            return None
+        if (program.lengths[heads] > 1).any():
             return None
         terms = [Term.of(program, np.arange(squares), program.weights[0], None)] if squares else []
         for head, column, value in zip(*program.heights, strict=True):

@@ -158,7 +158,8 @@ class _Attempt:
         for passes in range(1, MOST_PASSES + 1):
             verdict = verify(compiled, objective, reference, solution.stopped, self.stopping)
             self.verifying += time.perf_counter() - began
-            if verdict.status != "inaccurate" or self.stopping.options or passes == MOST_PASSES:
+            limited = self.stopping.options or self.stopping.remaining <= 0
+            if verdict.status not in STATUSES or limited or passes == MOST_PASSES:
                 break
             solution = self._generally(compiled.program, self.stopping, solution)
             objective, began = self._store(compiled, solution), time.perf_counter()

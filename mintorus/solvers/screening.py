@@ -12,11 +12,12 @@ from dataclasses import replace
 import numpy as np
 
 from mintorus.errors import UnboundedError
-from mintorus.modelling.program import Kind, Program, Solution, Transform, maxima
+from mintorus.modelling.entries import maxima
+from mintorus.modelling.program import Kind, Program, Solution, Transform
 from mintorus.runtime import progress
 from mintorus.runtime.arrays import TAU, Floats, Ints
 from mintorus.solvers.interior import interior_point
-from mintorus.solvers.proof import Prover
+from mintorus.solvers.proof import CENTRES, Prover
 from mintorus.solvers.stopping import Stopping
 from mintorus.torus.evaluation import Evaluation
 from mintorus.torus.transforms import Points
@@ -73,8 +74,9 @@ def screening(prover: Prover, stopping: Stopping) -> Solution:
         rule = stopping if broken <= program.coefficients.stop / 10 else rule
     else:
         part.stopped = True
-    duals: list[Floats] = [np.zeros(program.rows) for _ in range(1 + len(part.interior))]
-    for whole, own in zip(duals, [part.y, *part.interior], strict=True):
+    found = [part.y, *part.interior[: max(CENTRES) + 1]]
+    duals: list[Floats] = [np.zeros(program.rows) for _ in found]
+    for whole, own in zip(duals, found, strict=True):
         whole[rows] = own
     return replace(part, x=program.tighten(x), y=duals[0], interior=duals[1:])
 

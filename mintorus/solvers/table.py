@@ -68,6 +68,8 @@ class GeneralSolver:
 
     def _run(self, problem: cp.Problem, stopping: Stopping) -> bool:
         options = self.options(stopping)
+        if problem.is_mixed_integer() and "highs_options" not in stopping.options:
+            options.pop("highs_options", None)  # an older HiGHS's interior point ignores integers
         try:
             data, chain, inverse = problem.get_problem_data(self.name.upper(), solver_opts=options)
         except cp.SolverError as error:

@@ -11,22 +11,10 @@ import numpy as np
 from mintorus.modelling.program import Kind, Program
 from mintorus.runtime.arrays import Floats
 from mintorus.solvers.proof import Prover
+from mintorus.solvers.steps import Step
 
 FIRST_GAP, GAPS = 1e-3, (1e-5, 1e-1)
 LONGEST_SECANT = 3
-
-
-class Step(NamedTuple):
-    """A point (x, v, s, y), or a direction. v multiplies the orthonormal equalities."""
-
-    x: Floats
-    v: Floats
-    s: Floats
-    y: Floats
-
-    def plus(self, other: Step, primal: float = 1.0, dual: float = 1.0) -> Step:
-        lengths = (primal, dual, primal, dual)
-        return Step(*(a + length * b for a, b, length in zip(self, other, lengths, strict=True)))
 
 
 class Memento(NamedTuple):

@@ -1,7 +1,7 @@
 """Six convex fits on the torus solver, beside the general solvers on the dense statement.
 
 Each peer runs in a process of its own, and is stopped once it is slower than the fastest so far.
-A peer counts if its objective is within 1e-6 of ours. Name problems to run only those.
+A peer counts if its objective is within 1e-6 of ours. Name problems or peers to run only those.
 """
 
 import itertools
@@ -17,7 +17,6 @@ from tests.benchmarks.solver import isolated
 DEGREE, COUNT = 16, 2000
 PEERS = [
     ("SCS", {"eps": 1e-6}),
-    ("SCS", {"eps": 1e-7}),
     ("CLARABEL", {}),
     ("OSQP", {"eps_abs": 1e-7, "eps_rel": 1e-7, "max_iter": 10**6}),
     ("HIGHS", {"highs_options": {"solver": "ipm", "run_crossover": "off"}}),
@@ -148,12 +147,15 @@ def sweeps():
 
 
 def main(names):
+    ours("lasso")  # imports are not timed
     print_header("problem", "torus", "fastest peer", "ratio", "objectives differ by")
     ratios = []
+    peers = [each for each in PEERS if each[0] in names] or PEERS
+    names = [name for name in names if name in PROBLEMS]
     for name in names or PROBLEMS:
         seconds, optimum = timed(lambda name=name: ours(name), 5)
         best, label, difference = LONGEST, "none", np.nan
-        for solver, options in PEERS:
+        for solver, options in peers:
             found = isolated(peer, name, solver, options, limit=best)
             print(name, solver, options, found, file=sys.stderr)
             if found and found[0] < best and abs(found[1] / optimum - 1) <= 1e-6:

@@ -195,6 +195,7 @@ ODD = {
     ),
     "tube of no width": lambda T, e: (cp.norm1(e), [cp.abs(e[:3]) <= 0]),
     "trend": trend,
+    "counts of zero": lambda T, e: (cp.sum(T(DATA.x)) - np.arange(30) % 3 @ cp.log(T(DATA.x)), []),
 }
 
 

@@ -1,10 +1,16 @@
 """The methods for large problems, run on small ones against the interior point."""
 
 import cvxpy as cp
+import numpy as np
 import pytest
 
 import mintorus as mt
+from mintorus.modelling.canonical import Canonical
+from mintorus.modelling.compiled import Compiled
+from mintorus.modelling.program import Solution
 from mintorus.solvers import nearest, screening, structured
+from mintorus.solvers.centres import epigraph_multipliers
+from mintorus.solvers.proof import Prover
 from tests.cases import scattered
 
 
@@ -56,3 +62,12 @@ def test_screening_finds_the_optimum_over_all_rows(estimator, options, monkeypat
     assert "rows that matter" in fit.solver_reason
     assert fit.optimal
     assert fit.objective == pytest.approx(plain.objective, rel=2e-6)
+
+
+def test_rounding_leaves_room_for_a_proof_on_a_vast_grid():
+    """A sup norm bounds each of its values, which is far more than its rows' sum says."""
+    problem = mt.problem("regularized", scattered(1, 200), degree=50_000)
+    program = Compiled(problem, Canonical(problem)).program
+    origin = program.tighten(np.zeros(program.columns))
+    bound = Prover(program).bound(Solution(origin, epigraph_multipliers(program)), np.inf, False)
+    assert bound.estimate - bound.proven < 5e-3 * program.objective(origin, program.values(origin))

@@ -1,0 +1,63 @@
+"""The Lagrangian of a cone program and its gradient, with bounds on their rounding."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from mintorus.linalg.operators import Diagonal
+from mintorus.modelling.program import Kind, Program
+from mintorus.runtime.arrays import EPS, Floats
+from mintorus.solvers.dual_norms import (
+    LONGEST_SUM,
+)
+
+# A row's few terms are summed in turn, and canonicalising and presolve have rounded its entries.
+ROW_ROUNDING = 16 * EPS
+
+
+class Point:
+    """The rows and the objective at x, with bounds on their errors."""
+
+    def __init__(self, program: Program, x: Floats) -> None:
+        self.program, self.x = program, program.complete(x.copy())
+        self.values = program.values(self.x)
+        self.objective = program.objective(self.x, self.values)
+        sizes = np.abs(self.x)
+        self._x_error = ROW_ROUNDING * sizes
+        for transform in program.transforms:
+            blur = transform.operator.accuracy * sizes[program.coefficients] + program.roundings
+            self._x_error[transform.image] += transform.forward_bound(blur)
+        self.error = program.magnitudes.times(self._x_error, program.rows)
+        self.error += ROW_ROUNDING * np.abs(program.offset)
+
+    def lagrangian(self, y: Floats) -> tuple[float, float]:
+        """d + r . x, and a bound on its error."""
+        program, squares = self.program, self.program.span(Kind.SQUARE)
+        conjugate = float(np.sum(y[squares] ** 2 / (4 * program.weights[squares])))
+        terms = np.concatenate([program.cost * self.x, -y * self.values, [program.constant]])
+        summing = EPS * (math.log2(len(terms)) + 16) * (np.abs(terms).sum() + conjugate)
+        error = np.abs(y) @ self.error + np.abs(program.cost) @ self._x_error + summing
+        return float(terms.sum()) - conjugate, float(error)
+
+    def distance(self, y: Floats, weights: Floats) -> float:
+        """A bound on the weighted length of s, with s + y / 2 w in place of each square."""
+        squares, shifted = self.program.span(Kind.SQUARE), self.values.copy()
+        shifted[squares] += y[squares] / (2 * self.program.weights[squares])
+        return float(np.linalg.norm(weights * (np.abs(shifted) + self.error)))
+
+
+def dual_residual(program: Program, y: Floats) -> tuple[Floats, Floats]:
+    """r, and a bound on the error of each entry."""
+    gradient = program.cost - program.entries.transposed_times(y, program.columns)
+    sizes = np.abs(program.cost) + program.magnitudes.transposed_times(np.abs(y), program.columns)
+    counts = np.bincount(program.entries.column, minlength=program.columns)
+    error = (ROW_ROUNDING + EPS * np.minimum(counts, LONGEST_SUM)) * sizes
+    for transform in program.transforms:
+        operator, image = transform.operator, transform.image
+        summed = 1 if isinstance(operator, Diagonal) else min(operator.shape[0], LONGEST_SUM)
+        error[image] += (operator.accuracy + EPS * summed) * np.abs(gradient[image])
+        error[transform.source] += transform.adjoint_bound(error)
+    error[program.images] = 0
+    return program.pull_back(gradient), error

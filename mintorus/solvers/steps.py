@@ -1,0 +1,152 @@
+"""One step along the central path: Mehrotra's predictor and corrector, then Gondzio's."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mintorus.modelling.program import Kind
+from mintorus.runtime.arrays import Floats
+from mintorus.solvers.equalities import Equalities
+from mintorus.solvers.newton import Newton
+from mintorus.solvers.product import Cones
+from mintorus.solvers.schur import Schur
+
+MAX_CORRECTORS = 4
+SHORT_STEP, LONG_STEP = 0.1, 0.9
+TRIAL = (1.5, 0.2)  # a corrector aims at a step this many times as long, plus this much
+LEAST_GAIN = 1.02  # of a corrector, in the step's length
+CENTRING_POWER = 4  # Mehrotra's is 3; with the further correctors this saves an iteration
+TO_BOUNDARY = {False: 0.9995, True: 0.99}  # by whether a curved cone may be what blocks the step
+REGULARIZATION_PER_GAP = 0.3  # more than this costs iterations, and much less loses the last digits
+# The proof loses ten to a thousand times the dual residual, so the last step leaves less of it.
+DUAL_ERROR_PER_GAP = {False: 1e-2, True: 1e-3}
+LEAST_AIM = 0.3  # of the gap allowed
+
+
+class Step(NamedTuple):
+    """A point (x, v, s, y), or a direction. v multiplies the orthonormal equalities."""
+
+    x: Floats
+    v: Floats
+    s: Floats
+    y: Floats
+
+    def plus(self, other: Step, primal: float = 1.0, dual: float = 1.0) -> Step:
+        lengths = (primal, dual, primal, dual)
+        return Step(*(a + length * b for a, b, length in zip(self, other, lengths, strict=True)))
+
+
+class PathFollower:
+    """It moves `point`. `measure` must come before each `advance`."""
+
+    point: Step
+    precision: type
+
+    def __init__(self, schur: Schur) -> None:
+        self.program = program = schur.program
+        self.cones, self.equalities = Cones(program), Equalities(program)
+        self.newton = Newton(schur, self.cones, self.equalities)
+        self.squares = program.span(Kind.SQUARE)
+        self.curved = bool(program.count(Kind.SOC, Kind.EXP))
+        self.together = bool(program.count(Kind.SQUARE) or program.count(Kind.EXP))
+        self.lengths: list[float] = []
+
+    def measure(self) -> Floats:
+        """The gap, and the sizes of the residuals of the optimality conditions."""
+        program, rows, (x, v, s, y) = self.program, self.cones.rows, self.point
+        values = self.newton.matrix @ x + program.offset
+        y[self.squares] = -self.cones.curvatures[self.squares] * values[self.squares]
+        self.objective = program.objective(x, values)
+        self.dual_error = program.pull_back(program.cost - self.newton.transposed @ y)
+        self.dual_error[self.newton.schur.core] -= v @ self.newton.rows
+        self.primal_error = values - s
+        self.primal_error[: rows.start] = 0
+        self.equality_error = self.equalities.error(x)
+        self.gap = float(s[rows] @ y[rows])
+        errors = (np.abs(each).max(initial=0) for each in (self.primal_error, self.dual_error))
+        return np.array([self.gap, *errors])
+
+    def advance(self, least_gap: float) -> bool:
+        """One step, which aims no lower than `least_gap`: past that, only accuracy is lost."""
+        point, cones = self.point, self.cones
+        largest = point.y[cones.rows].max(initial=1.0)
+        cones.orthant.regularization = REGULARIZATION_PER_GAP * self.gap / largest**2
+        diagonal, terms = cones.scale(point.s, point.y)
+        if not (np.isfinite(diagonal).all() and (terms is None or np.isfinite(terms.data).all())):
+            return False
+        self.newton.factor(diagonal, terms, self.precision)
+        self._pushed = cones.times(self.primal_error)
+        step = self._direction(cones.each(lambda cone: cone.affine()))
+        tolerance = 0.0
+        if cones.degree:
+            step, tolerance = self._corrected(step, least_gap)
+        step = self._refined(step, tolerance)
+        lengths = self._lengths(step)
+        self.lengths.append(min(lengths))
+        blocked = self.curved and min(lengths) < TO_BOUNDARY[True]
+        shrink = TO_BOUNDARY[blocked] if cones.degree else 1.0
+        moved = point.plus(step, *(shrink * length for length in lengths))
+        if not all(np.isfinite(part.sum()) for part in moved):
+            retry, self.precision = self.precision is np.float32, np.float64
+            return retry
+        self.point = moved
+        return True
+
+    def _corrected(self, step: Step, least_gap: float) -> tuple[Step, float]:
+        """The step after all correctors, and the dual residual that it may leave."""
+        cones, (_, _, s, y) = self.cones, self.point
+
+        def gap_after(step: Step, lengths: tuple[float, float]) -> float:
+            rows, (primal, dual) = cones.rows, lengths
+            return float((s[rows] + primal * step.s[rows]) @ (y[rows] + dual * step.y[rows]))
+
+        lengths = self._lengths(step)
+        aim = min(gap_after(step, lengths) / self.gap, 1) ** CENTRING_POWER * self.gap
+        # A predictor that is blocked at once says little about the second-order term.
+        ds = step.s * min(1.0, min(lengths) / SHORT_STEP)
+        target = max(aim, min(least_gap, self.gap)) / cones.degree
+        wanted = cones.each(lambda cone, *own: cone.centring(target, *own), ds, step.y)
+        step = self._direction(wanted)
+        lengths = self._lengths(step)
+        for _ in range(MAX_CORRECTORS):
+            if min(lengths) > LONG_STEP:
+                break
+            # Try for a longer step, and pull back the products that would stray on it.
+            primal, dual = (min(1.0, TRIAL[0] * length + TRIAL[1]) for length in lengths)
+            trial = s + primal * step.s, y + dual * step.y
+            wanted = wanted + cones.each(lambda cone, *own: cone.recentring(target, *own), *trial)
+            better = self._direction(wanted)
+            if sum(longer := self._lengths(better)) < LEAST_GAIN * sum(lengths):
+                break
+            step, lengths = better, longer
+        gap = gap_after(step, lengths)
+        return step, gap * DUAL_ERROR_PER_GAP[gap * LEAST_AIM < least_gap]
+
+    def _refined(self, step: Step, tolerance: float) -> Step:
+        """The step, corrected until it removes the dual residual to `tolerance`."""
+        error = self.newton.pull(step.y, step.v) - self.dual_error
+        dx, dv, change, reached = self.newton.refine(error, tolerance)
+        if not reached:
+            self.precision = np.float64
+        return step.plus(self._step(dx, dv, change, -self.cones.times(change)))
+
+    def _direction(self, wanted: Floats) -> Step:
+        """The Newton step that removes the residuals, with dy + H ds = `wanted`."""
+        push = wanted - self._pushed
+        a = self.newton.transposed @ push - self.dual_error
+        dx, dv = self.newton.solve(a, self.equality_error)
+        change = self.newton.matrix @ dx
+        return self._step(dx, dv, change + self.primal_error, push - self.cones.times(change))
+
+    def _step(self, dx: Floats, dv: Floats, ds: Floats, dy: Floats) -> Step:
+        orthant = self.cones.orthant
+        regularized = ds.copy()
+        regularized[orthant.rows] += orthant.regularization * dy[orthant.rows]
+        return Step(dx, dv, regularized, dy)
+
+    def _lengths(self, step: Step) -> tuple[float, float]:
+        """How far s and y can each go, up to 1. With squares or exponentials they go together."""
+        lengths = self.cones.lengths(step.s, step.y)
+        return (min(lengths),) * 2 if self.together else lengths
