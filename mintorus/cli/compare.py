@@ -171,8 +171,29 @@ def _held_out_errors(problem: "Problem", samples: "Samples") -> Any:
     fold = np.random.default_rng(0).permutation(point.max() + 1)[point] % FOLDS
     errors = np.empty(len(samples))
     for held in (fold == number for number in np.unique(fold)):
-        errors[held] = problem.solve(samples.take(~held)).errors_on(samples.take(held))
+        test = samples.take(held)
+        errors[held] = problem.solve(_without(samples.take(~held), test)).errors_on(test)
     return errors
+
+
+def _without(train: "Samples", test: "Samples") -> "Samples":
+    """`train`, less the derivatives at the points of `test`: a row is held out whole."""
+    from mintorus.torus.functionals import Derivatives, Observations
+    from mintorus.torus.geometry import SAME_POINT
+
+    kept = []
+    for each in train.observations:
+        if isinstance(slopes := each.functional, Derivatives):
+            x = train.domain.points(slopes.x)[0]
+            own = test.points.nearest(train.domain.angles(x))[0] > SAME_POINT
+            if own.any():
+                sigma = None if each.sigma is None else each.sigma[own]
+                slopes = Derivatives(x[own], slopes.axis)
+                kept.append(Observations(slopes, each.values[own], noise=each.noise, sigma=sigma))
+        else:
+            kept.append(each)
+    train.observations = tuple(kept)
+    return train
 
 
 def _report(records: list[dict[str, Any]], as_json: bool) -> None:

@@ -50,9 +50,18 @@ def rougher(best: Posterior) -> Posterior:
     modes = next((term.modes for term in waves if isinstance(term, Stationary)), None)
     tail = Stationary(envelope_of(domain.q, domain.even).start, domain.q, domain.even, group, modes)
     noisier = found.model
-    return _just_visible(
+    found = _just_visible(
         lambda level: Posterior(noisier.plus(tail.scaled(level)), data, inflation), found
     )
+    # One weight that is small by chance must not hold the whole tail down.
+    while found.resolution[found.spans[-1]].sum() < JUST_VISIBLE / 3:
+        *others, tail = found.model.terms  # type: ignore[assignment]
+        if tail.parameters[0] > -math.log(INFLATION**2):
+            break
+        found = Posterior(
+            replace(noisier, terms=(*others, tail.scaled(INFLATION))), data, inflation
+        )
+    return found
 
 
 def _just_visible(with_more: Callable[[float], Posterior], without: Posterior) -> Posterior:

@@ -76,7 +76,7 @@ def _candidates(
         for middle, gap in zip(middles, gaps, strict=True):
             yield Feature.at(JUMP, middle - origin, gap, gap / 10, group)
     on_mirror = [origin, origin + np.pi] if group.reflections else []
-    for place in [*middles[:: 1 + (order == JUMP)], *nodes[places[:6]], *on_mirror]:
+    for place in [*middles, *nodes[places[:6]], *on_mirror]:
         gap = features.spacing_at(data, place)
         for width in (width for width in WIDTHS if width > NARROWEST[PEAK] * gap):
             yield Feature.at(order, place - origin, max(gap, width), width, group)

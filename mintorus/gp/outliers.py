@@ -8,6 +8,7 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.special import stdtrit
 
+from mintorus.gp.calibration import Calibration
 from mintorus.gp.data import Data
 from mintorus.gp.model import Model
 from mintorus.gp.noise import WhiteNoise
@@ -18,7 +19,7 @@ from mintorus.torus.samples import Samples
 # A suspect is this many times further from the median than three quarters of the values are,
 # and that many times further than any value that is no suspect.
 GROSS, APART = 8.0, 4.0
-NEIGHBOURS = 4
+NEIGHBOURS = 2
 OUTLIER_COST = 3.0  # minus the log prior odds of one more gross outlier, somewhere
 # A row is named if Student's t with these degrees of freedom makes it this rare in a data set.
 OUTLIER_FREEDOM, OUTLIER_CHANCE = 12, 0.05
@@ -31,15 +32,15 @@ def suspects(samples: Samples) -> tuple[int, ...]:
     sizes = np.r_[usual, np.sort(np.abs(y)[np.abs(y) > usual])]
     apart = (sizes[1:] > GROSS * usual) & (sizes[1:] > APART * sizes[:-1])
     (far,) = np.nonzero(np.abs(y) >= sizes[1:][apart].min(initial=np.inf))
-    if not (len(far) and usual and len(y) > 2 * NEIGHBOURS):
+    if not (len(far) and usual and len(y) > 4 * NEIGHBOURS):
         return ()
     some = np.union1d(far[:FIRST_ROWS], np.arange(0, len(y), 1 + len(y) // FIRST_ROWS**2 * 10))
     places = np.exp(1j * samples.angles).copy(order="C").view(float)
     near = some[KDTree(places[some]).query(places[far], NEIGHBOURS + 1)[1]]
-    alone = np.sort(np.abs(y[near] / y[far, None]), axis=1)[:, -3] < 1 / GROSS * 2
+    alone = np.sort(np.abs(y[near] / y[far, None]), axis=1)[:, -2] < 1 / APART
     _, value, counts = np.unique(y[far], return_inverse=True, return_counts=True)
-    filled = np.bincount(value, alone)[value] + (counts[value] > 2) > 0
-    return tuple(far[alone | filled].tolist())
+    filled = (np.bincount(value, alone)[value] > 0) | (counts[value] > 2)
+    return tuple(far[filled | (alone.mean() > 0.5)].tolist())
 
 
 def without_them_is_likelier(
@@ -74,4 +75,9 @@ def unusual_rows(posterior: Posterior) -> list[int]:
     inflation = getattr(posterior.model.noise, "inflation", 1)
     scores = np.abs(posterior.scores) * np.sqrt(np.maximum(inflation, 1))
     rare = stdtrit(OUTLIER_FREEDOM, 1 - OUTLIER_CHANCE / 2 / len(scores))
-    return posterior.data.sampled.index[scores > rare].tolist()
+    (found,) = np.nonzero(scores > rare)
+    if len(found) > 2 * NEIGHBOURS and posterior.one_minus_leverage.mean() < 0.5:
+        # The errors are those of interpolation, which are large together where f is sharp.
+        sizes = Calibration(posterior)(posterior.data.points.angles[found], 0.95)
+        found = found[scores[found] > rare * sizes]
+    return posterior.data.sampled.index[found].tolist()

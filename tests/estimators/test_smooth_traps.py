@@ -61,7 +61,7 @@ def test_a_trace_of_noise_does_not_hide_the_error_between_nodes(noise):
 
 
 @pytest.mark.parametrize("nodes", [12, 24, 36, 72])
-@pytest.mark.parametrize("place", [0, 0.13, 0.4, 1.3])
+@pytest.mark.parametrize("place", [0, 0.13, 0.26, 1.3])
 def test_kinks_between_nodes_are_inside_the_interval(nodes, place):
     def f(x):
         return np.abs(np.cos(x - place)) + 0.3 * np.sin(x)
@@ -159,6 +159,12 @@ def test_a_narrow_peak_is_no_outlier():
 
     found = fit(grid(60), f(grid(60)) + np.random.default_rng(0).normal(0, 0.003, 60))
     assert np.abs(found(Z) - f(Z)).max() < 0.1 and not found.notes
+
+
+def test_two_samples_of_a_peak_are_no_outliers():
+    y = np.exp((np.cos(grid(12) - 3.38) - 1) / 0.22**2).round(3)
+    found = fit(grid(12), y)
+    assert found.training_error < 0.01 and not found.inference.ignored
 
 
 def test_a_scan_that_does_not_close_is_reported():
