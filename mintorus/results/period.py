@@ -85,7 +85,7 @@ class Period:
 
     @property
     def probability(self) -> float:
-        """The chance that `period` is the right candidate."""
+        """The chance that `period` is the right candidate, if the range holds a period at all."""
         return self.candidates[0].probability
 
     @property
@@ -159,7 +159,7 @@ class Period:
                 (f"period {place + 1}" if self.others else "period", _headline(each)),
                 (
                     "probability",
-                    f"{chance(each.probability)} (that this candidate is the right one)",
+                    f"{chance(each.probability)} (that this is the right one, if any is)",
                 ),
                 ("false alarm", f"{chance(each.false_alarm)} (that noise alone would fit as well)"),
             ]

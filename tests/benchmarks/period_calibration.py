@@ -1,15 +1,15 @@
 """Whether the period search's error bars, probabilities and false alarms mean what they say.
 
-python tests/benchmarks/period_calibration.py [RECORDS]
+python -m tests.benchmarks.period_calibration [RECORDS]
 """
 
 import sys
 
 import numpy as np
-from common import print_header, print_row
 from scipy.signal import lfilter
 
 import mintorus as mt
+from tests.benchmarks.common import print_header, print_row
 
 BETWEEN = (0.3, 20)
 SHAPES = {

@@ -1,6 +1,6 @@
 """The period search beside nifty-ls, on catalogues of light curves with published periods.
 
-    python tests/benchmarks/periods.py FOLDER [--half tuning|scoring] [--stars N] [--sets s82 ...]
+    python -m tests.benchmarks.periods FOLDER [--half tuning|scoring] [--stars N] [--sets s82 ...]
 
 FOLDER holds SET_lightcurves.csv.gz (star,time,mag,err,band) and SET_periods.csv (star,period and
 perhaps period2). A fixed seed splits each catalogue in two, and only the tuning half had a part in
@@ -16,9 +16,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import print_header, print_row
 
 import mintorus as mt
+from tests.benchmarks.common import print_header, print_row
 
 RANGES = {"s82": (0.2, 1.2), "asas_eb": (0.2, 250), "ogle_cep": (0.2, 50)}
 TOLERANCE = 1e-3
