@@ -247,8 +247,9 @@ def _candidates(found: Search, rows: Rows) -> tuple[Candidate, ...]:
         for name, ratio in RATIOS.items():
             if abs(frequency * ratio - best) * rows.span < max(ratio, 1) / 2:
                 return name
-        beats = np.outer([frequency - best, frequency + best], rows.times)
-        window = np.abs(np.exp(1j * TAU * beats).mean(axis=1)).max()
+        turns = np.outer([frequency - best, frequency + best], rows.times)
+        beats = (TAU * (turns - np.rint(turns))).astype(np.float32)
+        window = np.hypot(np.cos(beats).mean(axis=1), np.sin(beats).mean(axis=1)).max()
         return "alias" if window > ALIASED else "other"
 
     relations = ["best", *map(relation, found.frequencies[1:])]

@@ -188,7 +188,7 @@ class Posteriors:
 
 def _variance_of_sum(terms: Floats) -> Floats:
     """From each row's term; or from stretches of rows, if a wandering cycle makes them agree."""
-    starts = np.unique(np.arange(STRETCHES) * terms.shape[1] // STRETCHES)
+    starts = np.arange(count := min(STRETCHES, terms.shape[1])) * terms.shape[1] // count
     stretches = np.add.reduceat(terms - terms.mean(axis=1, keepdims=True), starts, axis=1)
     single, clustered = np.vecdot(terms, terms), np.vecdot(stretches, stretches)
     return np.maximum(single, clustered * (clustered > WANDERING * single))

@@ -136,6 +136,8 @@ def without_copies(samples: Samples) -> tuple[Samples, Ints]:
 
     Copies would count the same noise twice. Coarse values agree by chance, and are all kept.
     """
+    if np.diff(np.sort(samples.x[:, 0])).all():
+        return samples, np.arange(len(samples))
     table = np.column_stack([samples.x, samples.y, samples.side.codes])
     kept, places = group_rows(table, np.lexsort(table.T))
     if len(kept) == len(table) or len(kept) > 2 * len(np.unique(samples.y)):
