@@ -119,6 +119,8 @@ def require_unwrapped(samples: Samples) -> None:
         # One jump of 2 pi is the sawtooth of the textbooks.
         if jumps.sum() < (3 if period == TAU else 1) or jumps.all():
             continue
+        if sizes @ sizes > steps @ steps / LANDING:  # unwrapping would leave it nearly as rough
+            continue
         ordinary = np.median(sizes[~jumps])
         if ordinary < (1 - JUMP) / 2 * period and np.median(sizes[jumps]) < LANDING * ordinary:
             pair, shown = order[jumps.argmax() :][:2], "2pi" if period == TAU else f"{period:.0f}"

@@ -1,8 +1,8 @@
 """The default fit on seeded functions of one input, beside the best of three peers in hindsight.
 
-    python -m tests.benchmarks.known_functions [--seed 1] [--cases 336] [--kind jumping] [--each]
+    python -m tests.benchmarks.known_functions [--seed 2] [--cases 336] [--kind jumping] [--each]
 
-Seed 0 was used to design the method, and seed 1 only to score it. The peers are a Matern process,
+Seeds 0 and 1 served to design the method, and 2 only to score it. The peers are a Matern process,
 a periodic cubic spline and straight lines. Errors are RMS, in units of the function's standard
 deviation, and are floored at 1e-4. The peers' are kept in a temporary file between runs.
 """
@@ -173,7 +173,7 @@ def main(seed, count, kinds, each):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--seed", type=int, default=2)
     parser.add_argument("--cases", type=int, default=336)
     parser.add_argument("--kind", action="append")
     parser.add_argument("--each", action="store_true")

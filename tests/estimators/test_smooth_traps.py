@@ -207,3 +207,10 @@ def test_frequencies_that_swing_across_a_gap_are_refused():
     with pytest.raises(mt.InputError, match="List fewer frequencies"):
         fit(day, y, 365, frequencies=[1, 2, 3, 4, 5])
     assert np.abs(fit(day, y, 365, frequencies=[1])(0) - 20) < 2
+
+
+def test_scattered_counts_that_fill_a_power_of_two_do_not_pass_for_a_wrapping_value():
+    rng = np.random.default_rng(0)
+    hour = rng.uniform(0, 24, 400)
+    light = np.maximum(-np.cos(TAU * hour / 24), 0) * rng.uniform(0, 1, 400) * 990
+    assert fit(hour, np.rint(light + rng.uniform(0, 30, 400)), 24)(12) == pytest.approx(510, abs=80)
