@@ -100,6 +100,11 @@ def _cells(record: Record, frequencies: list[tuple[int, ...]]) -> Iterator[tuple
         yield from _measured(kind, point["value"], point["value_error"])
         for name, x, error in zip(names, point["x"], point["x_error"], strict=True):
             yield from _measured(f"{kind}_at" + f"_{name}" * (len(names) > 1), x, error)
+    yield "trend", (record.get("trend") or {}).get("slope")
+    if any(turns := record.get("turns") or ()):
+        yield "turns", " ".join(map(str, turns))
+    for name, each in record.get("effects", {}).items():
+        yield from _measured(f"{each['kind']}_{name}", each["value"], each["standard_error"])
     for key in ("noise_level", "reduced_chi_squared"):
         yield key, record.get(key) and float(f"{record[key]:.3g}")
     facts = record.get("certificate", {}) | record

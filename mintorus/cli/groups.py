@@ -99,6 +99,8 @@ def _report(
         show("\n\n".join(texts))
     else:
         rows = group_table.rows(list(records.values()))
+        if rows[0].keys() & {"trend", "turns"}:
+            tell("note: Means, terms and extremes leave out the trend and any whole turns.")
         header = [selection.table.names[selection.by], *["value"] * (len(selection.y) > 1)]
         columns = [[row[name] for row in rows] for name in rows[0]]
         write_csv([*header, *rows[0]], [*zip(*records, strict=True), *columns])

@@ -4,9 +4,12 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from mintorus.cli.output import aligned
 from mintorus.results.section import Section
 from mintorus.runtime import digits
+from mintorus.torus.dates import are_dates, as_dates
 
 LISTED = 20  # rows of each kind on a terminal; --json has them all
 PHASE_PLACES = 3
@@ -37,6 +40,19 @@ def _cell(record: Record, key: str, most: int) -> str | None:
     return None if value is None else digits.with_error(value, record.get(f"{key}_error"), most)
 
 
+def _last_date(section: Section, x: list[float]) -> Record:
+    """A phase of 0.57 w says little. So name the last time in the record that had it."""
+    entry, *others = section.polynomial.domain.inputs
+    if others or not entry.time_unit:
+        return {}
+    times = section.fit.samples.x[:, section.kept[0]]
+    if not are_dates(times, entry.time_unit):
+        return {}
+    last = times.max() - (times.max() - x[0]) % entry.period if entry.period else x[0]
+    moment = as_dates(np.array([last]), entry.time_unit)[0].item()
+    return {"as on": f"{moment:%a %Y-%m-%d %H:%M:%S}"}
+
+
 def describe_landmarks(section: Section, record: Record) -> str:
     polynomial, points = section.polynomial, record["minima"][:LISTED] + record["maxima"][:LISTED]
     noise = max([2 * polynomial.rounding, *(2 * (p.get("value_error") or 0) for p in points)])
@@ -53,7 +69,8 @@ def describe_landmarks(section: Section, record: Record) -> str:
     def level(point: Record) -> Record:
         above = _cell(point, "above_lowest", most) if point["above_lowest"] else "0"
         value = _cell(point, "value", most)
-        return {"at": place(point, bars=True), "value": value, "above the lowest": above}
+        when = _last_date(section, point["x"])
+        return {"at": place(point, bars=True), **when, "value": value, "above the lowest": above}
 
     def crossing(barrier: Record) -> Record:
         path = {"from": "start", "over": "top", "to": "end"}

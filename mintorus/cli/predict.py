@@ -23,6 +23,7 @@ from mintorus.runtime.disk import check_output
 if TYPE_CHECKING:
     from mintorus.certificates.certificate import Certificate
     from mintorus.files.table import Table
+    from mintorus.results.changes import Change
     from mintorus.results.fit import Fit
     from mintorus.torus.domain import Domain
 
@@ -86,23 +87,22 @@ def predict(
         table = _table(file, at, reading, domain, offsets or fit.samples.side.label_name)
         points, inputs = _points(table, fit, reading)
     side: dict[str, Any] = {}
-    functional: Any = None
-    if derivative is not None:
-        name, values, functional = _derivatives(fit, points, derivative)
-    elif relative_to is not None:
-        name, values, functional = _differences(fit, points, relative_to, reading.date_format)
+    change = None
+    if derivative is not None or relative_to is not None:
+        name, change = _change(fit, points, derivative, relative_to, reading.date_format)
+        values = change.values
     else:
         side = read_side_terms(table, fit.samples.side, covariates, offsets)
         name, values = fit.samples.y_name, fit(points, **side)
-    if functional and (covariates or offsets):
+    if change and (covariates or offsets):
         raise InputError("Side terms change no `derivative` or rise. Leave them out.")
     results = {"prediction": values}
     if level is not None or standard_error:
-        results |= _estimates(fit, points, functional, level, standard_error, side)
+        results |= _estimates(fit, points, change, level, standard_error, side)
     level_of_band = {}
     if sharp or assumed.keywords():
         certificate = fit.certify(**assumed.keywords())
-        results |= _bands(certificate, points, functional, sharp)
+        results |= _bands(certificate, points, change and change.functional, sharp)
         if (
             certificate.confidence
         ):  # a column of its own, so that no saved table can pass as certain
@@ -142,45 +142,32 @@ def _points(table: "Table", fit: "Fit", reading: TableOptions) -> tuple[Any, dic
     }
 
 
-def _derivatives(fit: "Fit", points: Any, along: str) -> tuple[str, Any, Any]:
-    from mintorus.torus.functionals import Derivatives
-
-    names = fit.samples.domain.names
-    along = input_named(along, fit.samples.domain)
-    if not hasattr(fit.model, "gradient"):
-        raise InputError(
-            f"A {fit.model.kind} model gives no `derivative`. Use the fit it came from."
-        )
-    fit.samples.domain.require_unwound("A `derivative`")
-    values = fit.model.gradient(points)[:, names.index(along)]
-    if fit.beside:
-        values = values + fit.beside.slopes(points, names.index(along))
-    return f"d {fit.samples.y_name} / d {along}", values, Derivatives(points, along)
-
-
-def _differences(fit: "Fit", points: Any, typed: str, date_format: Text) -> tuple[str, Any, Any]:
+def _change(
+    fit: "Fit", points: Any, along: Text, relative_to: Text, date_format: Text
+) -> tuple[str, "Change"]:
+    """The derivative or the rise that was asked for, with a name for its column."""
     from mintorus.files.points import points_for, typed_points
-    from mintorus.torus.functionals import Differences
+    from mintorus.results.changes import derivative, rise
 
-    domain = fit.samples.domain
-    table = typed_points([typed], domain, "`relative_to`")
+    domain, value = fit.samples.domain, fit.samples.y_name
+    if along is not None:
+        name = input_named(along, domain)
+        return f"d {value} / d {name}", derivative(fit, points, domain.column(name))
+    table = typed_points([relative_to or ""], domain, "`relative_to`")
     reference = points_for(fit, table, list(range(len(domain.names))), date_format)
-    name = f"{fit.samples.y_name} relative to {typed}"
-    return name, fit(points) - fit(reference), Differences(points, reference)
+    return f"{value} relative to {relative_to}", rise(fit, points, reference)
 
 
 def _estimates(
     fit: "Fit",
     points: Any,
-    functional: Any,
+    change: "Change | None",
     level: float | None,
     with_error: bool,
     side: dict[str, Any],
 ) -> dict[str, Any]:
-    if functional and fit.trend:
-        raise InputError("This fit has a trend, so a `derivative` or a rise has no error bar.")
     columns = {}
-    estimate = fit.estimate(functional) if functional else None
+    estimate = change.estimate() if change else None
     if level is not None:
         band = (
             estimate.interval(level) if estimate else fit.prediction_interval(points, level, **side)

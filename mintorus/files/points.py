@@ -8,9 +8,10 @@ import numpy as np
 
 from mintorus.errors import InputError
 from mintorus.files.cells import is_time
-from mintorus.files.table import Column, Table, entries
+from mintorus.files.table import Column, Table, entries, matching
 from mintorus.results.fit import Fit
 from mintorus.runtime.arrays import Floats
+from mintorus.torus.dates import are_dates
 from mintorus.torus.domain import Domain
 from mintorus.torus.side import SideTerms
 
@@ -72,20 +73,18 @@ def points_for(fit: Fit, table: Table, columns: list[int], date_format: str | No
     domain = fit.samples.domain
     points = read_points(table, columns, domain, date_format)
     for j, (entry, column) in enumerate(zip(domain.columns, columns, strict=True)):
-        if not entry.time_unit or table.holds_times(column, date_format):
+        x, known, unit = points[:, j], fit.samples.x[:, j], entry.time_unit
+        if not unit or not are_dates(known, unit) or table.holds_times(column, date_format):
             continue
-        x, low, high = points[:, j], fit.samples.x[:, j].min(), fit.samples.x[:, j].max()
-        apart = np.abs(x - x.clip(low, high))
-        far = (apart > np.abs(x)) | ((apart > FARTHEST * (high - low)) & (entry.time_unit != "y"))
-        if not far.any() or low <= high - low:  # Times that start from zero are durations.
-            continue
-        meaning = f"A plain number for {entry.name!r} counts {entry.time_unit} from " + (
-            "the year 0" if entry.time_unit == "y" else "1970-01-01"
-        )
-        if domain.sources.count(j) > 1 or (fit.trend and fit.trend.basis.column == j):
+        apart = np.abs(x - x.clip(known.min(), known.max()))
+        far = (apart > np.abs(x)) | ((apart > FARTHEST * np.ptp(known)) & (unit != "y"))
+        reading = "is a decimal year" if unit == "y" else f"counts {unit} from 1970-01-01"
+        meaning = f"A plain number for {entry.name!r} {reading}"
+        drifts = domain.sources.count(j) > 1 or (fit.trend and fit.trend.basis.column == j)
+        if drifts and far.any():
             raise InputError(
                 f"{table.name_rows(np.flatnonzero(far))}: {meaning}, so {x[far][0]:.10g} is far "
-                f"from the samples. Give a date, such as {entry.show(high)}."
+                f"from the samples. Give a date, such as {entry.show(known.max())}."
             )
         log.warning("%s.", meaning)
     return points
@@ -102,7 +101,8 @@ def read_side_terms(
     given: dict[str, Any] = {}
     listed = entries(covariates) or [name for name in side.names if table.matches(name)]
     if listed:
-        values = dict(each.rpartition("=")[::2] for each in listed if "=" in each)
+        typed = (each.rpartition("=")[::2] for each in listed if "=" in each)
+        values = {_covariate_named(name, side): value for name, value in typed}
         columns = [table.find(each) for each in listed if "=" not in each]
         names = [name for name in side.names if name not in values]
         if len(columns) != len(names) or values.keys() - side.names:
@@ -126,3 +126,9 @@ def read_side_terms(
         if terms and kind not in given:
             log.warning("No %s were given for these points, so they stand at their mean.", kind)
     return given
+
+
+def _covariate_named(typed: str, side: SideTerms) -> str:
+    """As a column is found: case and a unit in brackets may be left out."""
+    found = matching(typed.strip(), side.names)
+    return side.names[found[0]] if len(found) == 1 else typed

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from mintorus.results.changes import DIFFERENCE_STEP
 from mintorus.results.fit import Fit
 from mintorus.results.section import Section
 from mintorus.runtime.arrays import Floats
 from mintorus.runtime.plain import plain
 
 MOST_ERRORS = 200  # Points of each kind that get error bars; each costs a solve.
-DIFFERENCE_STEP = 1e-3  # Radians of the shortest wave: a central difference is then a derivative.
 
 Record = dict[str, Any]
 

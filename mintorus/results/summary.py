@@ -180,6 +180,7 @@ def _said(lines: Iterable[tuple[str, str | None]]) -> list[tuple[str, str]]:
 
 
 def _describe_input(entry: dict[str, Any]) -> str:
+    start = f"{entry['gap_start']:.4g}"
     if entry["period"]:
         unit = f" {entry['time_unit']}" if entry["time_unit"] else ""
         extent = (
@@ -189,7 +190,8 @@ def _describe_input(entry: dict[str, Any]) -> str:
         shown = Input(entry["name"], None, entry["interval"], entry["time_unit"])
         ends = shown.ends if shown.time_unit else "{:g} to {:g}".format(*entry["interval"])
         extent = f"interval {ends}"
-    gap = f"largest gap {entry['largest_gap']:.4g} from {entry['gap_start']:.4g}"
+        start = shown.show(entry["gap_start"]) if shown.time_unit else start
+    gap = f"largest gap {entry['largest_gap']:.4g} from {start}"
     return f"{entry['name']}: {extent}, {entry['covered']:.0%} covered, {gap}"
 
 

@@ -56,6 +56,11 @@ def as_dates(numbers: Floats, unit: str) -> np.ndarray:
     return start + (end - start) * part
 
 
+def are_dates(counted: Floats, unit: str) -> bool:
+    """Whether counts of time stand for dates. Those that start within a month are durations."""
+    return not 0 <= counted.min() * SECONDS[unit] < SECONDS["mo"]
+
+
 def convert(numbers: Floats, unit: str | None, wanted: str | None) -> Floats:
     """Times that are counted in `unit`, counted in another."""
     if unit == wanted or unit is None or wanted is None:

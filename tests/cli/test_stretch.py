@@ -125,3 +125,52 @@ def test_a_wrapped_value_has_its_roots_and_its_table_names_the_ramp(mintorus):
     nodes = table(mintorus("lookup encoder.json --size 8"))
     whole = (nodes["y, periodic part"] + 4096 * nodes.t / 360) % 4096
     assert whole.to_numpy() == pytest.approx(counts(nodes.t.to_numpy()), abs=0.01)
+
+
+def holds(found, truth):
+    """The value is right, and its interval lies closely about it."""
+    value = found.iloc[:, 1].to_numpy()
+    assert value == pytest.approx(truth, abs=2e-3)
+    assert ((found.estimate_low < value) & (value < found.estimate_high)).all()
+    assert (found.estimate_high - found.estimate_low).max() < 2e-3
+
+
+def test_slopes_and_rises_of_a_wrapped_value_count_its_turns(mintorus):
+    angle = np.arange(0, 360, 3.0)
+    save("encoder.csv", angle, counts(angle))
+    mintorus("fit encoder.csv --period 360 --value-period 4096 -o encoder.json")
+    slope = mintorus("predict encoder.json --at 0 --derivative t --interval")
+    holds(table(slope), [4096 / 360 + np.radians(20)])
+    rises = mintorus("predict encoder.json --at 180 --at -90 --relative-to 0 --interval")
+    holds(table(rises), [2048, -1024 - 20])
+
+    save("wind.csv", angle, 20 * np.sin(np.radians(angle)) % 360)
+    mintorus("fit wind.csv --period 360 --value-period 360 -o wind.json")
+    holds(table(mintorus("predict wind.json --at 270 --relative-to 90 --interval")), [-40])
+
+
+def test_the_rate_of_a_tide_adds_up_its_periods(tides):
+    stretch = "--from 2024-02-01 --to 2024-02-02 --step 5h"
+    found = table(tides(f"predict tide.json {stretch} --derivative t --interval"))
+    holds(found, tide(since_start(found.t) + 1e-8j).imag / 1e-8)
+
+
+def test_extrema_name_a_date_that_has_their_phase(mintorus):
+    hours = np.arange(0, 500.0, 3)
+    save("week.csv", START + pd.to_timedelta(hours, "h"), np.cos(2 * np.pi * (hours - 30.5) / 168))
+    mintorus("fit week.csv --period 1w -o week.json")
+    minima, maxima, *_ = mintorus("extrema week.json").out.split("\n\n")
+    assert "Fri 2024-01-19 18:" in minima
+    assert "Tue 2024-01-16 06:" in maxima
+
+
+def test_a_table_of_groups_has_each_one_s_trend_and_effects(mintorus):
+    days, rng = np.arange(0, 2000.0, 20), np.random.default_rng(1)
+    load = rng.normal(size=len(days))
+    y = growth(days) + 2 * load + rng.normal(0, 0.01, len(days))
+    sites = [pd.DataFrame({"site": k, "t": days, "load": load, "y": k * y}) for k in (1, 3)]
+    pd.concat(sites).to_csv("sites.csv", index=False)
+    run = mintorus("fit sites.csv --period 365.25 --x t --y y --covariates load --group-by site")
+    assert list(table(run).trend) == pytest.approx([0.05, 0.15], rel=0.01)
+    assert list(table(run).covariate_load) == pytest.approx([2, 6], rel=0.01)
+    assert "leave out the trend" in run.err
