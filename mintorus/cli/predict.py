@@ -95,7 +95,7 @@ def predict(
         side = read_side_terms(table, fit.samples.side, covariates, offsets)
         name, values = fit.samples.y_name, fit(points, **side)
     if change and (covariates or offsets):
-        raise InputError("Side terms change no `derivative` or rise. Leave them out.")
+        raise InputError("A `derivative` or a rise is at the mean side terms. Leave them out.")
     results = {"prediction": values}
     if level is not None or standard_error:
         results |= _estimates(fit, points, change, level, standard_error, side)

@@ -11,7 +11,7 @@ from mintorus.gp.groups import Group, Reflection, Repeat
 from mintorus.gp.model import Centre, Model, Part
 from mintorus.gp.noise import WhiteNoise
 from mintorus.gp.record.noise import CorrelatedNoise
-from mintorus.gp.record.terms import Background, Bend, Drift, Effects, Lags, Spectrum
+from mintorus.gp.record.terms import Background, Bend, Drift, Effects, Lags, Shapes, Spectrum
 from mintorus.gp.waves import FREE, Constant, Lines, Stationary, Tabulated
 from mintorus.runtime.arrays import as_floats
 from mintorus.torus.domain import Domain
@@ -22,7 +22,8 @@ KINDS: dict[str, type[Part]] = {
     each.kind: each
     for each in (Constant, Stationary, Lines, Tabulated, Feature, WhiteNoise, Centre)
 } | {
-    each.kind: each for each in (Spectrum, Background, Effects, Bend, Drift, Lags, CorrelatedNoise)
+    each.kind: each
+    for each in (Spectrum, Background, Effects, Bend, Shapes, Drift, Lags, CorrelatedNoise)
 }
 
 

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from mintorus.results.estimate import Estimate
+from mintorus.runtime import digits
 from mintorus.torus.beside import Beside
 
-EFFECTS_SHOWN = 12
+EFFECTS_SHOWN, EFFECT_DIGITS = 12, 7
 
 
 def describe_record(beside: Beside | None, effects: Mapping[str, Estimate]) -> dict[str, Any]:
@@ -33,6 +34,7 @@ def describe_record(beside: Beside | None, effects: Mapping[str, Estimate]) -> d
             "slope": trend.slope,
             "rise": trend.slope * (trend.basis.high - trend.basis.low),
         },
+        "labels_differ_in_shape": beside.basis.shaped,
         "value_period": samples.value_period or None,
         "turns": None if beside.turns is None else beside.turns.tolist(),
     }
@@ -45,11 +47,16 @@ def record_lines(summary: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
         yield "value", f"wraps at {period:.10g}; whole turns in each period: {turns}"
     effects = list(summary.get("effects", {}).items())
     for name, each in effects[:EFFECTS_SHOWN]:
-        size = f"{name}: {each['value']:+.4g} +- {each['standard_error']:.2g}"
+        value, error = each["value"], each["standard_error"]
+        size = (
+            f"{name}: {digits.with_error(value, error, digits.places(abs(value), EFFECT_DIGITS))}"
+        )
         size += " a unit" if each["kind"] == "covariate" else " from the mean"
         yield each["kind"], size + " on average; its effect is curved" * each["curved"]
     if more := effects[EFFECTS_SHOWN:]:
         yield "", f"and {len(more):,} more, which `effects` lists"
+    if summary.get("labels_differ_in_shape"):
+        yield "labels", "their curves differ in shape too, which the fit follows"
     if trend := summary.get("trend"):
         rate = f"{trend['slope']:+.4g} per {trend['time_unit'] or 'unit of ' + trend['input']}"
         yield "trend", f"{trend['rise']:+.4g} over the record, or {rate} on average"

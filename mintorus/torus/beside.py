@@ -16,6 +16,7 @@ from mintorus.torus.trend import ROWS_AT_ONCE, Trend, TrendBasis, bends
 from mintorus.torus.wrapping import wrapped
 
 BENDS = 6  # terms in a covariate's curve, which can then turn about three times
+SHAPES = 4  # harmonics in which a label's curve may differ from the rest
 
 
 class Sites(NamedTuple):
@@ -36,23 +37,32 @@ class Sites(NamedTuple):
 class SideBasis:
     """The columns beside the periodic function.
 
-    They are the side terms of `samples`, a curve for each `bent` covariate, and the `trend`.
+    They are the side terms of `samples`, a curve for each `bent` covariate, each label's own waves
+    if they are `shaped`, and the `trend`.
     """
 
     samples: Samples
     bent: tuple[int, ...] = ()
     trend: TrendBasis | None = None
+    shaped: bool = False
 
     @property
     def size(self) -> int:
-        return (
-            self.samples.side.size + BENDS * len(self.bent) + (self.trend.size if self.trend else 0)
-        )
+        return self.rows(Sites.of(self.samples, slice(1))).shape[1]
 
     def rows(self, sites: Sites) -> Floats:
         curves = [self.curve(j, sites.side[:, j]) for j in self.bent]
+        shapes = [self.shapes(sites)] if self.shaped else []
         trend = [self.trend.rows(sites.points)] if self.trend else []
-        return np.hstack([sites.side, *curves, *trend])
+        return np.hstack([sites.side, *curves, *shapes, *trend])
+
+    def shapes(self, sites: Sites) -> Floats:
+        """Each label's column times the first harmonics, which shrink as 1 / k."""
+        k, labels = np.arange(1, SHAPES + 1), sites.side[:, len(self.samples.side.names) :]
+        waves = (np.exp(1j * self.samples.domain.angles(sites.points)[:, :1] * k) / k).view(float)
+        return (waves[:, :, None] * labels[:, None]).reshape(
+            len(labels), 2 * SHAPES * labels.shape[1]
+        )
 
     def curve(self, j: int, values: Floats) -> Floats:
         """Bends in covariate j. They vanish at its mean, and leave its mean slope as it is."""
@@ -124,6 +134,7 @@ class Beside:
         return {
             "bent": list(self.basis.bent),
             "trend": self.basis.trend and asdict(self.basis.trend),
+            "shaped": self.basis.shaped,
             "weights": self.weights.tolist(),
             "errors": self.errors.tolist(),
             "turns": None if self.turns is None else self.turns.tolist(),
@@ -135,7 +146,7 @@ class Beside:
         trend = record["trend"] and TrendBasis(**record["trend"])
         if trend and not (trend.low < trend.high and trend.column in range(samples.x.shape[1])):
             raise InputError("The trend runs along no input")
-        basis = SideBasis(samples, bent, trend)
+        basis = SideBasis(samples, bent, trend, bool(record.get("shaped")))
         weights, errors = (as_floats(record[key], f"The {key}") for key in ("weights", "errors"))
         if weights.shape != (basis.size,) or not np.isfinite(weights).all():
             raise InputError(f"The side terms need {basis.size} finite weights")

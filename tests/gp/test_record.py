@@ -221,3 +221,15 @@ def test_the_first_of_the_month_stands_out():
     fit = mt.fit(mt.Samples(dates, y, period="1mo"))
     days = pd.to_datetime(["2019-02-28", "2019-03-01", "2019-03-03"])
     np.testing.assert_allclose(fit(days), [10, 17, 10], atol=0.15)
+
+
+def test_bands_of_different_amplitude_are_no_fast_wave(tmp_path):
+    nights = np.random.default_rng(0).uniform(0, 2000, 50)
+    t, band = np.add.outer(nights, np.arange(4) / 1200).ravel(), np.resize(np.arange(4), 200)
+    y = band + np.array([0.5, 0.4, 0.3, 0.45])[band] * wave(t, 0.57)
+    noisy = y + 0.01 * weather(200, 0)
+    mt.fit(mt.Samples(t, noisy, period=0.57, offsets=band)).save(tmp_path / "model.json")
+    fit = mt.load(tmp_path / "model.json")
+    assert len(fit.polynomial.local_minima()) == 1 and rms(fit(t, offsets=band) - y) < 0.006
+    assert fit.effects[3].value == pytest.approx(1.5, abs=0.005)
+    assert share_inside(fit.prediction_interval(t, offsets=band), noisy) > 0.9

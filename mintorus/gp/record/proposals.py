@@ -15,13 +15,14 @@ from mintorus.gp.noise import WhiteNoise
 from mintorus.gp.posterior import Posterior
 from mintorus.gp.record.clock import Clock
 from mintorus.gp.record.noise import MEMORY_COST, CorrelatedNoise
-from mintorus.gp.record.terms import Background, Bend, Drift, Lags, SideTerm
+from mintorus.gp.record.terms import Background, Bend, Drift, Lags, Shapes, SideTerm
 from mintorus.runtime.arrays import Floats, Ints
 from mintorus.torus.beside import BENDS
 
 SLOWEST = 4  # of a trend's walks, from which its gain is estimated
 OCCAM = 1.5  # about what each well-determined weight or parameter costs in log likelihood
 LEVELS_PER_BEND = 3  # distinct values that a covariate needs
+MOST_SHAPED, MOST_SHAPED_ROWS = 12, 100_000  # labels; a larger set of rows keeps a smaller's choice
 CLIPPED = 4.0  # standard deviations, so that a few wild rows cannot hide a correlation
 
 
@@ -74,6 +75,16 @@ def propose_bends(posterior: Posterior) -> Iterator[Proposal]:
             gain, variance = _worth(posterior, bend.at_samples(data))
             guess = replace(bend, parameters=np.log([500 * variance]))  # the first bend is small
             yield Proposal(gain - bend.cost, _key(f"bend {j}", model), model.plus(guess))
+
+
+def propose_shapes(posterior: Posterior) -> Iterator[Proposal]:
+    """A curve of its own for each of a few labels."""
+    model, samples = posterior.model, posterior.data.samples
+    few = 1 < len(samples.side.labels) <= MOST_SHAPED and len(posterior.data) <= MOST_SHAPED_ROWS
+    if few and samples.q == 1 and not any(isinstance(term, Shapes) for term in model.terms):
+        gain, variance = _worth(posterior, Shapes(np.zeros(1)).at_samples(posterior.data))
+        guess = Shapes(np.log([variance]))
+        yield Proposal(gain - guess.cost, _key("shapes", model), model.plus(guess))
 
 
 def propose_background(

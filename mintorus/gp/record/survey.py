@@ -27,6 +27,7 @@ from mintorus.gp.record.proposals import (
     propose_drift,
     propose_lags,
     propose_memory,
+    propose_shapes,
 )
 from mintorus.gp.record.sampling import ALIASED_ORDER, Record
 from mintorus.gp.record.system import is_record
@@ -104,7 +105,7 @@ class Survey:
     @property
     def proposers(self) -> list[Proposer]:
         """What a search may add or take away."""
-        proposers: list[Proposer] = [propose_bends]
+        proposers: list[Proposer] = [propose_bends, propose_shapes]
         if self.clock and len(self.data.sampled) >= FEWEST_ROWS:
             proposers.append(partial(propose_memory, clock=self.clock))
             if self.drift and not self.trend:

@@ -11,7 +11,7 @@ from scipy.linalg import cholesky, qr, solve_triangular
 from mintorus.gp.model import Model
 from mintorus.gp.posterior import Posterior
 from mintorus.gp.record.noise import CorrelatedNoise
-from mintorus.gp.record.terms import Bend, Drift, Effects, Lags, SideTerm, Spectrum
+from mintorus.gp.record.terms import Bend, Drift, Effects, Lags, Shapes, SideTerm, Spectrum
 from mintorus.linalg.primal import Primal
 from mintorus.runtime.arrays import Floats, Ints
 from mintorus.runtime.threads import blas_threads
@@ -52,12 +52,13 @@ def drifts(model: Model) -> bool:
 def side_basis(samples: Samples, model: Model) -> SideBasis:
     bent = sorted(term.covariate for term in model.terms if isinstance(term, Bend))
     trends = [term.basis for term in model.terms if isinstance(term, Drift)]
-    return SideBasis(samples, tuple(bent), *trends)
+    shaped = any(isinstance(term, Shapes) for term in model.terms)
+    return SideBasis(samples, tuple(bent), trends[0] if trends else None, shaped)
 
 
 def _side_columns(posterior: Posterior) -> Ints:
     """The places of the side terms' weights, in the order of `side_basis`."""
-    kinds, places = [Effects, Bend, Drift, Lags], np.arange(len(posterior.prior))
+    kinds, places = [Effects, Bend, Shapes, Drift, Lags], np.arange(len(posterior.prior))
     found = sorted(
         (kinds.index(type(term)), getattr(term, "covariate", 0), index)
         for index, term in enumerate(posterior.model.terms)

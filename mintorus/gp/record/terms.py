@@ -97,6 +97,20 @@ class Bend(SideTerm):
 
 
 @dataclass(frozen=True, eq=False)
+class Shapes(SideTerm):
+    """How each label's curve differs from the mean one, as a star's amplitude does by band."""
+
+    kind: ClassVar[str] = "shapes"
+
+    @property
+    def cost(self) -> float:
+        return BEND_COST
+
+    def rows(self, samples: Samples, sites: Sites) -> Floats:
+        return SideBasis(samples).shapes(sites)
+
+
+@dataclass(frozen=True, eq=False)
 class Drift(SideTerm):
     """A local linear trend: a mean slope, a random walk of the level, and one of the slope.
 
