@@ -29,6 +29,7 @@ from mintorus.torus import inputs
 from mintorus.torus.dates import SECONDS, as_array
 from mintorus.torus.domain import Domain, regular
 from mintorus.torus.samples import Samples
+from mintorus.torus.wrapping import about_their_mean, require_unwrapped
 
 if TYPE_CHECKING:
     from mintorus.results.fit import Fit
@@ -140,7 +141,7 @@ def find_period(
     samples = _as_samples(t, y, between, sigma, offsets)
     ends = ends.in_unit_of(samples)
     _check_kind(samples)
-    distinct, places = without_copies(samples)
+    distinct, places = without_copies(about_their_mean(samples))
     _check(distinct, ends, count)
     rows, scale = Rows.of(distinct), usual_scale(distinct)
     within = Range(1 / ends.longest, 1 / ends.shortest, rows.span, rows.lattice_rate())
@@ -195,6 +196,7 @@ def _on(samples: Samples, periods: list[inputs.Input]) -> Samples:
         samples.x,
         samples.y,
         sigma=samples.sigma,
+        value_period=samples.value_period,
         y_name=samples.y_name,
         rows=samples.rows,
         source=samples.source,
@@ -207,9 +209,11 @@ def _on(samples: Samples, periods: list[inputs.Input]) -> Samples:
 def _check_kind(samples: Samples) -> None:
     if len(samples.domain.names) > 1:
         raise InputError(f"A search takes one input, not {list(samples.domain.names)}. Choose `x`.")
-    if samples.observations or samples.value_period:
-        raise InputError("A search cannot account for derivatives or for `value_period`.")
+    if samples.observations:
+        raise InputError("A search cannot account for derivatives.")
     require_within(len(samples), MAX_SEARCHED_ROWS, "rows to search", "Average them in bins first.")
+    if samples.value_period is None:
+        require_unwrapped(samples)
 
 
 def _check(samples: Samples, ends: Between, count: int) -> None:

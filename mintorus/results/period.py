@@ -10,6 +10,7 @@ from mintorus.runtime import digits
 from mintorus.runtime.arrays import Floats
 from mintorus.runtime.disk import FilePath
 from mintorus.torus.samples import Samples
+from mintorus.torus.wrapping import about_their_mean
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -122,7 +123,7 @@ class Period:
             )
             for each in (self, *self.others)
         ]
-        return plot_periods(self.samples, self.residuals, panels, path)
+        return plot_periods(about_their_mean(self.samples), self.residuals, panels, path)
 
     def summary(self) -> dict[str, Any]:
         """Gather what ``print(found)`` says.

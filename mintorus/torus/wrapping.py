@@ -20,6 +20,9 @@ WIDEST_SWING = 1.5  # turns; a value that goes further has wandered round the ci
 # ordinary steps or fewer from where they left.
 JUMP, LANDING = 0.75, 4.0
 FEWEST_AT_END = 3
+# The share of the circle opposite the mean, and how thinly values may lie in it against an even
+# spread, for the circle to be cut there.
+FAR_SIDE, THINLY = 0.2, 0.25
 LEAST_COUNTS = 256  # in an encoder's turn
 
 
@@ -49,6 +52,20 @@ def unwrapped(samples: Samples) -> tuple[Samples, Ints]:
     phases = guide + centred(phases - guide, TAU)
     phases -= np.median(phases) - wrapped(np.median(phases), TAU, (samples.y < 0).any())
     return samples.with_values(phases * (samples.value_period / TAU)), turns
+
+
+def about_their_mean(samples: Samples) -> Samples:
+    """Wrapped values on the branch about their circular mean, which needs no period of x."""
+    if not (period := samples.value_period):
+        return samples
+    mean = np.angle(np.exp(1j * TAU / period * samples.y).sum()) * (period / TAU)
+    swings = centred(samples.y - mean, period)
+    if np.mean(np.abs(swings) > (1 - FAR_SIDE) * period / 2) > FAR_SIDE * THINLY:
+        raise InputError(
+            f"{samples.y_name} goes all round its circle, so only a known period can unwrap it. "
+            "Search its cosine, and fit with the period that is found."
+        )
+    return samples.with_values(wrapped(mean, period, (samples.y < 0).any()) + swings)
 
 
 def centred(values: Floats, period: float) -> Floats:

@@ -120,3 +120,21 @@ def test_even_sampling_has_exact_aliases():
     assert within.lowest_aliases(np.array([0.7, 1.3, 4.2])) == pytest.approx([0.7, 0.7, 1.8])
     assert within.aliases(0.7) == pytest.approx([0.7, 1.3, 2.7, 3.3])
     assert not Range(1.1, 1.9, 25, 2.0).has_aliases
+
+
+def test_a_direction_is_searched_across_north():
+    hours = np.arange(120.0)
+    swing = 25 * np.sin(2 * np.pi * hours / 24) + np.random.default_rng(0).normal(0, 5, 120)
+    with pytest.raises(mt.InputError, match="value_period=360"):
+        mt.find_period(hours, swing % 360, between=(5, 40))
+    found = mt.find_period(mt.Samples(hours, swing % 360, 1, value_period=360), between=(5, 40))
+    assert found.period == pytest.approx(mt.find_period(hours, swing, (5, 40)).period, abs=0.01)
+    assert mt.fit(found.samples)([6, 18]) == pytest.approx([25, 335], abs=3)
+    with pytest.raises(mt.InputError, match="all round its circle"):
+        mt.find_period(mt.Samples(hours, 14 * hours % 360, 1, value_period=360), between=(5, 40))
+
+
+def test_a_jump_that_is_real_stays_so_for_the_fit():
+    hours = np.arange(0, 120, 0.7)
+    fit = mt.fit(mt.Samples(hours, 15 * hours % 360, 1, value_period=0), between=(15, 40))
+    assert fit(12) == pytest.approx(180, abs=10)
