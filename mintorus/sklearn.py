@@ -21,9 +21,20 @@ NORMAL_QUARTILE = 0.6745
 class TorusRegressor(RegressorMixin, BaseEstimator):
     """`mt.fit` as a scikit-learn estimator. After `fit`, the whole `Fit` is `fit_`.
 
-    `period`, `interval` and `value_period` are those of `mt.Samples`, and one of the first two must
-    be given. X may hold dates. The other parameters are those of `mt.fit`; `options` holds any
-    further settings of the `method`, which is the name of an estimator.
+    Parameters
+    ----------
+    period, interval, value_period : optional
+        As for `mt.Samples`. One of the first two must be given. X may hold dates.
+    method : str, default "smooth"
+        The name of an estimator.
+    degree, frequencies, symmetry, noise, solver : optional
+        As for `mt.fit`.
+    about : float or sequence of float, default 0
+        The place of the mirror of `symmetry`, in the units of X.
+    robust : bool, default False
+        Discount outliers, by Student's t noise.
+    options : dict, optional
+        Any further settings of the `method`.
     """
 
     def __init__(
@@ -117,7 +128,18 @@ class TorusRegressor(RegressorMixin, BaseEstimator):
         return self.fit_(points), np.hypot(self.fit_.estimate_at(points).standard_error, noise)
 
     def predict_interval(self, X: Any, level: float = 0.95) -> tuple[Floats, Floats]:
-        """An estimate of where a new observation at each row of X falls."""
+        """Estimate where a new observation at each row of X falls.
+
+        Parameters
+        ----------
+        X : array_like or DataFrame of shape (rows, inputs)
+        level : float, default 0.95
+            The chance that the interval holds the observation.
+
+        Returns
+        -------
+        lower, upper : ndarray
+        """
         points = self._points(X)
         return self.fit_.prediction_interval(points, level)
 

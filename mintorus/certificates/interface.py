@@ -81,7 +81,18 @@ class ModelClass(ABC):
 
     @abstractmethod
     def size_of(self, polynomial: TrigPolynomial) -> float:
-        """A size at which the class is proved to hold `polynomial`."""
+        """A size at which the class is proved to hold a polynomial.
+
+        Parameters
+        ----------
+        polynomial : TrigPolynomial
+            Such as `fit.polynomial`.
+
+        Returns
+        -------
+        float
+            In the units of `size`.
+        """
 
     @abstractmethod
     def norm_terms(self, domain: Domain, space: Space, grid: Grid) -> list[Operator]:
@@ -111,7 +122,17 @@ class ModelClass(ABC):
         return replace(self, **{fields(self)[-1].name: (size * self._proportions).tolist()})
 
     def scaled(self, factor: float) -> Self:
-        """The class with every bound multiplied by `factor`."""
+        """The class with every bound multiplied.
+
+        Parameters
+        ----------
+        factor : float
+            The multiple.
+
+        Returns
+        -------
+        ModelClass
+        """
         return self.resized(self.size * factor)
 
     @property

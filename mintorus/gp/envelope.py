@@ -1,4 +1,4 @@
-"""The smooth outline of a spectrum: the logarithm of a coefficient's variance, given its mode k.
+"""The prior spectrum: the logarithm of a coefficient's variance, as a smooth function of mode k.
 
     log v(k) = level - fall(|A k|^2) - sum_j fall_j((k_j / width_j)^2) + sum_j lift_j [k_j = 0]
     fall(u)  = rate * ((1 + u)^bend - 1) / bend
@@ -22,7 +22,7 @@ LARGEST_POWER = 20.0  # past this, a variance is zero and its logarithm need not
 
 
 class Envelope:
-    """The family of outlines on a domain, with a Gaussian prior on its parameters."""
+    """The family of prior spectra on a domain, with a Gaussian prior on its parameters."""
 
     def __init__(self, q: int, even: tuple[int, ...]) -> None:
         self.q, self.even = q, even

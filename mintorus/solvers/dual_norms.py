@@ -85,14 +85,16 @@ def _loose_radii(
     columns, errors = np.zeros((2, len(loose), program.rows))
     accuracy = max((each.operator.accuracy for each in program.transforms), default=0.0)
     for k, unknown in enumerate(loose):
-        unit, blur = np.zeros((2, program.columns))
-        unit[unknown] = blur[unknown] = 1
+        unit, magnitude = np.zeros((2, program.columns))
+        unit[unknown] = magnitude[unknown] = 1
         for transform in program.transforms:
-            blur[transform.image] = transform.forward_bound(unit)
-            if blur[transform.image].any():
+            magnitude[transform.image] = transform.forward_bound(unit)
+            if magnitude[transform.image].any():
                 unit[transform.image] = transform.operator.forward(unit[transform.source])
         columns[k] = weights * program.entries.times(unit, program.rows)
-        errors[k] = (accuracy + 16 * EPS) * weights * program.magnitudes.times(blur, program.rows)
+        errors[k] = (
+            (accuracy + 16 * EPS) * weights * program.magnitudes.times(magnitude, program.rows)
+        )
     lengths = np.linalg.norm(columns, axis=1)
     if not lengths.all():
         return None

@@ -7,7 +7,6 @@ nodes too, until a rigorous enclosure shows that none is left.
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 import cvxpy as cp
@@ -21,6 +20,7 @@ from mintorus.modelling.over import ENCLOSURE, Over
 from mintorus.runtime.arrays import TAU, Floats
 from mintorus.runtime.limits import require_within
 from mintorus.torus.calculus.newton import Landscape
+from mintorus.torus.grids import mesh
 from mintorus.torus.summation import Waves
 from mintorus.torus.transforms import Grid, Points
 
@@ -157,8 +157,8 @@ class _Nodes:
             curvatures, directions, slopes = landscape.eigensystem(angles)
             gradient = np.einsum("mji,mi->mj", directions, slopes)
             damping = np.abs(slopes).sum(axis=1, keepdims=True) / longest + landscape.hessian_error
-            bends = np.maximum(-curvatures, damping)
-            hessian = np.einsum("mji,mi,mki->mjk", directions, bends, directions)
+            damped = np.maximum(-curvatures, damping)
+            hessian = np.einsum("mji,mi,mki->mjk", directions, damped, directions)
             free = (angles > self.low) | (gradient > 0), (angles < self.high) | (gradient < 0)
             moving = np.logical_and(*free) | (self.high - self.low >= TAU)
             hessian = np.where(moving[:, None] & moving[:, :, None], hessian, identity)
@@ -171,5 +171,4 @@ class _Nodes:
 
 
 def _mesh(axes: list[Floats]) -> Floats:
-    count = math.prod(map(len, axes))
-    return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(count, len(axes))
+    return mesh(axes).reshape(-1, len(axes))

@@ -27,8 +27,8 @@ class Point:
         sizes = np.abs(self.x)
         self._x_error = ROW_ROUNDING * sizes
         for transform in program.transforms:
-            blur = transform.operator.accuracy * sizes[program.coefficients] + program.roundings
-            self._x_error[transform.image] += transform.forward_bound(blur)
+            error = transform.operator.accuracy * sizes[program.coefficients] + program.roundings
+            self._x_error[transform.image] += transform.forward_bound(error)
         self.error = program.magnitudes.times(self._x_error, program.rows)
         self.error += ROW_ROUNDING * np.abs(program.offset)
 

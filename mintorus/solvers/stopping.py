@@ -73,8 +73,8 @@ def negligible(program: Program) -> float:
     """The objective that residuals at the resolution of the data explain."""
     weights = np.concatenate([np.abs(program.cost), program.weights[program.span(Kind.SQUARE)]])
     cap = WEIGHT_RANGE * weights.min(where=weights > 0, initial=math.inf)
-    blur = RESOLUTION + program.rounding
-    return program.at_residual(blur, cap) or blur
+    resolution = RESOLUTION + program.rounding
+    return program.at_residual(resolution, cap) or resolution
 
 
 def hidden_by_rounding(program: Program, objective: float, resolution: float) -> float:

@@ -114,7 +114,7 @@ class TrigPolynomial(Expansion):
         Returns
         -------
         list of Enclosure
-            For each input, `lower` and `upper` round sup |dT/dtheta_j|, in units of y per radian.
+            For each input, `lower` and `upper` enclose sup |dT/dtheta_j|, in units of y per radian.
         """
         return list(self._slopes)
 

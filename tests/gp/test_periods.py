@@ -13,7 +13,7 @@ from mintorus.gp.periods.folding import Posteriors
 from mintorus.gp.periods.noise import SCALE_PRIOR, Noise, Process
 from mintorus.gp.periods.periodogram import HARMONIC_WEIGHTS, harmonic_sum
 from mintorus.gp.periods.rows import Range, Rows
-from mintorus.gp.periods.shapes import OUTLINES, shapes
+from mintorus.gp.periods.shapes import ENVELOPES, shapes
 from mintorus.linalg.batch import Batch
 from mintorus.linalg.least_squares import least_squares
 from mintorus.linalg.operators import Dense
@@ -76,7 +76,7 @@ def folded(frequencies, red):
     y = np.exp(np.sin(2 * np.pi * t / 1.7)) + rng.normal(0, 0.3, 40)
     rows = Rows.of(mt.Samples(t, y, 1, sigma=rng.uniform(0.2, 0.4, 40), offsets=t < 9))
     background = replace(Background.of(rows, 0.0, 5), red=red)
-    ones, shape = np.ones(len(frequencies)), shapes(OUTLINES, 6)[1]
+    ones, shape = np.ones(len(frequencies)), shapes(ENVELOPES, 6)[1]
     found = Posteriors(background, frequencies, np.outer(ones, np.ones(40)), 20 * ones, [shape])
     return background, shape, found
 

@@ -179,11 +179,13 @@ class Posteriors:
     def _flattening(self, products: Floats, solved: Floats) -> Floats:
         """The terms in the residuals that Gauss-Newton leaves out (as in variable projection)."""
         pulls = self.noise.white_part(self.innovations) * self.times
-        bends = _combined(_turned(_turned(self.coefficients[:, self.fixed :])), self.waves)
+        second_derivatives = _combined(
+            _turned(_turned(self.coefficients[:, self.fixed :])), self.waves
+        )
         full = products.copy()
         full[:, self.fixed :, 0] += _turned((self.waves @ pulls[..., None])[..., 0])
         absorbed = (full * self.problems.solve(full) - products * solved).sum(axis=(1, 2))
-        return (absorbed + np.vecdot(pulls * self.times, bends)) / self.scale
+        return (absorbed + np.vecdot(pulls * self.times, second_derivatives)) / self.scale
 
 
 def _variance_of_sum(terms: Floats) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 from mintorus.gp.periods.ranking import most_harmonics
 from mintorus.gp.periods.rows import Range, Rows, without_copies
 from mintorus.gp.periods.search import search
-from mintorus.gp.periods.shapes import OUTLINES, shapes
+from mintorus.gp.periods.shapes import ENVELOPES, shapes
 from mintorus.runtime.limits import MAX_CYCLES
 from mintorus.runtime.threads import blas_threads
 from mintorus.torus.samples import Samples
@@ -58,7 +58,7 @@ def _better_frequency(rows: Rows, stated: float) -> float | None:
         return None
     if found.false_alarm > math.exp(-DECISIVE) or not within.low < frequency < within.high:
         return None
-    priors = shapes(OUTLINES, most_harmonics(found.best.backgrounds), repeats=True)
+    priors = shapes(ENVELOPES, most_harmonics(found.best.backgrounds), repeats=True)
     held = found.best.take(np.zeros(1, int))
     for _ in range(SETTLING_STEPS):
         held = held.at(np.array([stated])).step(priors)

@@ -8,7 +8,7 @@ import numpy as np
 
 from mintorus.gp.periods.background import Background
 from mintorus.gp.periods.rows import Range, median
-from mintorus.gp.periods.shapes import BROAD, OUTLINES, shapes
+from mintorus.gp.periods.shapes import BROAD, ENVELOPES, shapes
 from mintorus.gp.periods.trials import Trials
 from mintorus.runtime.arrays import Floats
 
@@ -29,14 +29,14 @@ class Ranking(NamedTuple):
 
 def rank_roughly(backgrounds: Sequence[Background], within: Range, peaks: Floats) -> Trials:
     """Choose among the `peaks` by two harmonics alone, and then fit the whole of that curve."""
-    plain, full = shapes((BROAD,), 2), shapes(OUTLINES, most_harmonics(backgrounds))
+    plain, full = shapes((BROAD,), 2), shapes(ENVELOPES, most_harmonics(backgrounds))
     kept, _ = Trials.first(backgrounds, within, peaks).step(plain).split(FINALISTS)
     best, _ = kept.step(plain).split(1)
     return best.on_the_leaders_background().step(full).step(full)
 
 
 def rank(backgrounds: Sequence[Background], within: Range, peaks: Floats) -> Ranking:
-    """Two rounds under one broad prior. The third has every outline, and the leader's harmonics."""
+    """Two rounds under one broad prior. The third has each envelope, and the leader's harmonics."""
     trials = Trials.first(backgrounds, within, peaks).step(shapes((BROAD,), FIRST_HARMONICS))
     kept, dropped = trials.split(max(len(trials) // THINNING, FINALISTS), FEWEST_KEPT)
     trials = kept.step(shapes((BROAD,), BROAD.harmonics))
@@ -45,7 +45,7 @@ def rank(backgrounds: Sequence[Background], within: Range, peaks: Floats) -> Ran
     for multiples in (2, 3, 1 / 3), ():
         kept, dropped = trials.split(FINALISTS, FEWEST_KEPT)
         kept = kept.on_the_leaders_background().with_multiples(1, multiples)
-        trials = kept.step(shapes(OUTLINES, most_harmonics(backgrounds)))
+        trials = kept.step(shapes(ENVELOPES, most_harmonics(backgrounds)))
         beaten = _carried([dropped, *beaten], kept, trials)
         # Smooth red noise may only be what a poor first curve left, so it is fitted once more.
         memories = [each.red.memory for each in kept.backgrounds if each.red]
@@ -60,7 +60,7 @@ def refine(ranking: Ranking) -> Ranking:
     """Add the leaders' halves and doubles, and near repeats. Step until the odds settle."""
     kept, beaten = ranking.best, ranking.beaten
     most = most_harmonics(kept.backgrounds)
-    priors = shapes(kept.supported(OUTLINES), most, repeats=True)
+    priors = shapes(kept.supported(ENVELOPES), most, repeats=True)
     tried = np.outer(kept.frequencies[:2], [1, 1 / 2, 2]).ravel()
     trials = (kept := kept.with_multiples(2, (1 / 2, 2))).step(priors)
     beaten = _carried(beaten, kept, trials)
@@ -77,13 +77,13 @@ def refine(ranking: Ranking) -> Ranking:
         if not sharpening and (count >= USUAL_STEPS or _settled(kept.evidence, trials.evidence)):
             break
     kept, dropped = trials.split(len(trials))
-    return Ranking(kept.centred(shapes(OUTLINES, most)), [dropped, *beaten])
+    return Ranking(kept.centred(shapes(ENVELOPES, most)), [dropped, *beaten])
 
 
 def most_harmonics(backgrounds: Sequence[Background]) -> int:
     """Harmonics past a third of the rows only add to the noise."""
     rows = max(len(each.rows) for each in backgrounds)
-    return min(max(FIRST_HARMONICS, rows // 3), max(each.harmonics for each in OUTLINES))
+    return min(max(FIRST_HARMONICS, rows // 3), max(each.harmonics for each in ENVELOPES))
 
 
 def _finalists(trials: Trials) -> int:
