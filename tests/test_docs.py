@@ -1,10 +1,13 @@
 """The examples in the README and the docs run, and their links lead somewhere."""
 
 import re
+import runpy
 import shlex
 import shutil
 import tomllib
+from collections import Counter
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -12,6 +15,7 @@ from mintorus.cli import main
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+REFERENCE = SimpleNamespace(**runpy.run_path(ROOT / "docs" / "reference" / "make_python.py"))
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -38,8 +42,10 @@ def test_examples_run(page, tmp_path, monkeypatch):
 
 
 def anchors(page):
+    """As GitHub makes them: a heading that comes again gets a number."""
     headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
-    return {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
+    counts = Counter(re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings)
+    return {f"{name}{-k or ''}" for name, count in counts.items() for k in range(count)}
 
 
 @pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
@@ -58,6 +64,23 @@ def test_the_architecture_page_has_the_contracts_layers_and_real_files():
     assert [row.replace("`, `", " | ") for row in rows] == contracts["contracts"][0]["layers"]
     for path in re.findall(r"`(\w+/[\w/]+\.py)`", text):
         assert (ROOT / "mintorus" / path).exists() or (ROOT / path).exists(), path
+
+
+def test_the_python_reference_is_current():
+    is_current = REFERENCE.PAGE.read_text("utf-8") == REFERENCE.page()
+    assert is_current, "Run: python docs/reference/make_python.py"
+
+
+@pytest.mark.parametrize("name", REFERENCE.PUBLIC)
+def test_docstrings_list_every_parameter(name):
+    owner = REFERENCE.PUBLIC[name]
+    for key, item in {name: owner, **REFERENCE.members(owner)}.items():
+        sections = REFERENCE.sections(item)
+        assert sections[""], key
+        if (signature := REFERENCE.signature(item)) is not None:
+            entries = REFERENCE.entries(sections.get("Parameters", ""))
+            listed = [re.findall(r"\w+", heading.split(" : ")[0]) for heading, _ in entries]
+            assert {each for names in listed for each in names} == set(signature.parameters), key
 
 
 def test_the_readme_lists_every_page_and_ci_runs_its_test_command():
