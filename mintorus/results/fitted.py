@@ -37,7 +37,7 @@ class Fitted(Result):
         ----------
         x : array_like or DataFrame
             Points in the user's units. With several inputs, the last axis runs over them; a
-            table's columns are matched by name.
+            table's columns are matched by name, and may hold the covariates and labels too.
         covariates : DataFrame, dict or array_like, optional
             Their values at each point, or once for all. By default they stand at their mean.
         offsets : label or array_like, optional
@@ -56,7 +56,14 @@ class Fitted(Result):
 
     def _beside(self, x: ArrayLike, covariates: Any, offsets: Any) -> tuple[Sites, Floats]:
         points, shape = self.samples.domain.points(x)
-        sites = Sites(points, self.samples.side.at(shape, covariates, offsets))
+        side = self.samples.side
+        table: Any = x
+        columns = {str(label): label for label in getattr(table, "columns", ())}
+        if covariates is None and columns.keys() & side.names:
+            covariates = table
+        if offsets is None and side.label_name in columns:
+            offsets = table[columns[side.label_name]]
+        sites = Sites(points, side.at(shape, covariates, offsets))
         return sites, self.beside(sites) if self.beside else np.zeros(len(points))
 
     def _shown(self, x: ArrayLike, values: Floats) -> Floats:

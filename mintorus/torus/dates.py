@@ -1,12 +1,15 @@
 """Dates and durations as numbers, in units of fixed length or in calendar months and years."""
 
+import re
 from datetime import UTC, date, datetime
 from typing import Any
 
 import numpy as np
 
+from mintorus.errors import InputError
 from mintorus.runtime.arrays import Floats
 
+ISO_DATE = r"\d{4}-\d\d-\d\d"
 DAY, YEAR = 86400.0, 365.2425 * 86400.0
 # Months and years vary, and these are their mean lengths.
 SECONDS = {"ms": 1e-3, "s": 1.0, "min": 60.0, "h": 3600.0, "d": DAY, "w": 7 * DAY}
@@ -16,13 +19,23 @@ CALENDAR = {"mo": ("M8[M]", 0), "y": ("M8[Y]", 1970)}
 
 
 def as_array(column: Any) -> np.ndarray:
-    """A column as an array, in which any dates have NumPy's type and are in UTC."""
+    """A column as an array, in which any dates or ISO text have NumPy's type and are in UTC."""
     if getattr(getattr(column, "dtype", None), "tz", None) is not None:
         column = column.to_numpy("datetime64[ns]")
     values = np.asanyarray(column)
+    if values.dtype.kind in "UO" and values.size and all(map(_is_iso, values.flat)):
+        try:
+            moments = [datetime.fromisoformat(each.strip()) for each in values.flat]
+        except ValueError as error:
+            raise InputError(f"There is a wrong date: {error}.") from None
+        values = np.array(moments, object).reshape(values.shape)
     if values.dtype == object and all(isinstance(each, date) for each in values.flat):
         return np.array([_in_utc(each) for each in values.flat], "M8[us]").reshape(values.shape)
     return values
+
+
+def _is_iso(value: Any) -> bool:
+    return isinstance(value, str) and bool(re.match(ISO_DATE, value.strip()))
 
 
 def _in_utc(moment: date) -> date:

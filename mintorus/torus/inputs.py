@@ -6,7 +6,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import date, timedelta
 from typing import Any
 
 import numpy as np
@@ -14,9 +14,7 @@ import numpy as np
 from mintorus.errors import InputError
 from mintorus.runtime.arrays import EPS, TAU, Floats, as_floats, remainder
 from mintorus.runtime.checks import is_list, positive
-from mintorus.torus.dates import SECONDS, as_array, as_dates, count
-
-ISO_DATE = r"\d{4}-\d\d-\d\d"
+from mintorus.torus.dates import ISO_DATE, SECONDS, as_array, as_dates, count
 
 Period = float | str | timedelta | np.timedelta64
 End = float | str | date | np.datetime64
@@ -120,11 +118,6 @@ class Input:
 def _read_interval(interval: Any, name: str) -> tuple[Floats, str | None]:
     """The ends as numbers, and their unit if they are dates."""
     ends = as_array(interval if is_list(interval) else [interval])
-    if ends.dtype.kind == "U" and all(re.match(ISO_DATE, end.strip()) for end in ends.flat):
-        try:
-            ends = as_array([datetime.fromisoformat(end.strip()) for end in ends.flat])
-        except ValueError as error:
-            raise InputError(f"The interval of {name!r} has a wrong date: {error}.") from None
     if ends.dtype.kind in "mM":
         return count(ends, "d"), "d"
     return as_floats(interval, f"The interval of {name!r}"), None

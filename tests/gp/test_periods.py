@@ -138,3 +138,12 @@ def test_a_jump_that_is_real_stays_so_for_the_fit():
     hours = np.arange(0, 120, 0.7)
     fit = mt.fit(mt.Samples(hours, 15 * hours % 360, 1, value_period=0), between=(15, 40))
     assert fit(12) == pytest.approx(180, abs=10)
+
+
+@pytest.mark.parametrize(("cycles", "seed"), [(3, 1), (3, 6), (5, 6)])
+def test_a_few_smooth_cycles_are_not_lost_to_red_noise(cycles, seed):
+    hours = np.arange(24.0 * cycles)
+    y = 20 * np.sin(2 * np.pi * hours / 24) + np.random.default_rng(seed).normal(0, 8, len(hours))
+    found = mt.find_period(hours, y, between=(5, 40))
+    assert found.period == pytest.approx(24, abs=3 * found.standard_error)
+    assert found.standard_error < 0.6

@@ -73,6 +73,10 @@ class Background:
         plain = np.full(len(squares), factor * self.scatter)
         return replace(self, variances=plain, weights=weights, red=None, white_share=1.0)
 
+    def white(self) -> Background:
+        """The same, if its red noise is a smooth curve instead."""
+        return replace(self, variances=self.variances / self.white_share, red=None, white_share=1.0)
+
     def noise(self, weights: Floats | float = 1.0) -> Noise:
         return Noise(self.rows.times, self.variances / weights, self.red)
 

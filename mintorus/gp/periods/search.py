@@ -14,7 +14,7 @@ from mintorus.gp.periods.periodogram import Periodogram, harmonic_sum
 from mintorus.gp.periods.ranking import Ranking, rank, rank_roughly, refine
 from mintorus.gp.periods.rows import MOST_SHAPES, Range, Rows
 from mintorus.gp.periods.significance import false_alarm
-from mintorus.gp.periods.trials import Trials, distinct
+from mintorus.gp.periods.trials import WEAK, Trials, distinct
 from mintorus.runtime import progress
 from mintorus.runtime.arrays import Floats
 
@@ -48,6 +48,8 @@ def search(rows: Rows, within: Range) -> Search:
         second, its_periodogram = _ranked([each.trusting() for each in bands], within)
         if second.best.evidence[0] > ranking.best.evidence[0]:
             ranking, periodogram = second, its_periodogram
+    if any(each.red for each in bands) and any(each.red for each in ranking.best.backgrounds):
+        ranking, periodogram = _also_without_red_noise(bands, within, ranking, periodogram)
     frequencies, errors, evidence = _listed(ranking, within)
     inflation = design_effect(ranking.best, rows)
     odds = np.exp((evidence - evidence[0]) / inflation)
@@ -116,6 +118,24 @@ def _ranked(bands: Sequence[Background], within: Range) -> tuple[Ranking, Period
     periodogram, peaks = _screen(bands, within)
     progress.report("ranking periods")
     return refine(rank(bands, within, peaks)), periodogram
+
+
+def _also_without_red_noise(
+    bands: Sequence[Background], within: Range, first: Ranking, periodogram: Periodogram
+) -> tuple[Ranking, Periodogram]:
+    """Red noise that is fitted before any period can swallow a smooth one of a few cycles.
+
+    That period then leads the plain periodogram, and once it is tried the red noise goes.
+    """
+    white = [each.white() for each in bands]
+    plain, peaks = _screen(white, within)
+    agreed = abs(peaks[0] - first.best.frequencies[0]) * within.span < 0.5
+    if agreed and first.best.errors[0] * within.span < WEAK:
+        return first, periodogram
+    second = refine(rank(white, within, peaks))
+    if second.best.evidence[0] <= first.best.evidence[0]:
+        return first._replace(beaten=[*first.beaten, second.best]), periodogram
+    return second._replace(beaten=[*second.beaten, first.best]), plain
 
 
 def _screen(bands: Sequence[Background], within: Range) -> tuple[Periodogram, Floats]:
