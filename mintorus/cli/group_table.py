@@ -32,12 +32,12 @@ FACTS = (
 )
 
 
-def with_science(
+def with_estimates(
     fits: dict[Key, Fit], records: dict[Key, Record], jobs: int | None
 ) -> dict[Key, Record]:
     """Each fit's record, completed. Error bars cost more than the fit, so the workers find them."""
     common, done = _common_frequencies(records.values()), {}
-    tasks = (delayed(_science)(fit, records[key], common) for key, fit in fits.items())
+    tasks = (delayed(_estimates)(fit, records[key], common) for key, fit in fits.items())
     found = Parallel(workers_for(len(fits), jobs), return_as="generator")(tasks)
     for key, record in zip(fits, found, strict=True):
         done[key] = record
@@ -54,7 +54,7 @@ def _common_frequencies(summaries: Iterable[Record]) -> set[tuple[int, ...]]:
     return {k for k, vote in votes.most_common(STRONGEST) if vote > LEAST_SHARE * votes.total()}
 
 
-def _science(fit: Fit, record: Record, frequencies: set[tuple[int, ...]]) -> Record:
+def _estimates(fit: Fit, record: Record, frequencies: set[tuple[int, ...]]) -> Record:
     """The group's record, with its mean, and with terms and extremes if it has none yet."""
     if not isinstance(fit.model, TrigPolynomial):
         return record

@@ -77,7 +77,7 @@ def run_groups(
             outcome.save(paths[key])
             records[key]["file"] = str(paths[key])
     if as_json or selection.by is not None:
-        records |= group_table.with_science(fits, records, jobs)
+        records |= group_table.with_estimates(fits, records, jobs)
     _report(records, texts, selection, as_json)
     if all(isinstance(outcome, InputError) for outcome in outcomes.values()):
         raise Exit(BAD_INPUT)

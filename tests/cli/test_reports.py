@@ -136,7 +136,7 @@ def test_a_slope_has_an_interval(mintorus):
 
 
 @pytest.mark.parametrize("command", ["fit", "series --frequencies 1"])
-def test_a_table_of_groups_carries_the_science(mintorus, command):
+def test_a_table_of_groups_has_terms_and_extremes(mintorus, command):
     groups = {"#a": rhythm(1), "-1": rhythm(2, 1.0, 4.0), "=b": rhythm(3, 3.0, 20.0)}
     y = np.concatenate(list(groups.values()))
     write("a.csv", "id,hour,level", np.repeat(list(groups), len(HOURS)), np.tile(HOURS, 3), y)

@@ -188,11 +188,11 @@ class Averager:
             )
             bias = math.sqrt(squares.sum())
             limit = data.scatter_limit(freedom)
-            if (bluntness := (limit + bias) / math.sqrt(freedom)) < best:
-                best, found = bluntness, (np.linalg.norm(residuals) - bias - allowance) / limit
+            if (threshold := (limit + bias) / math.sqrt(freedom)) < best:
+                best, found = threshold, (np.linalg.norm(residuals) - bias - allowance) / limit
                 most = data.outlier_level * data.mean_error + np.sqrt(squares)[labels] + allowance
                 rows = np.flatnonzero(np.abs(residuals) > most)
-            if bias < limit / 100 or bluntness > 1.5 * best:
+            if bias < limit / 100 or threshold > 1.5 * best:
                 break
         return float(found), rows
 

@@ -142,7 +142,7 @@ class Posteriors:
     def folds(self, cost: Floats, careful: bool) -> Folds:
         scale, series = self.scale, self.coefficients[:, self.fixed :]
         curves = _combined(series, self.waves) * self.noise.deviations
-        rates = _combined(_turned(series), self.waves)
+        rates = _combined(_differentiated(series), self.waves)
         # The curve's derivative by the frequency is one more free column.
         derivative = self.noise.whiten(rates * self.times)
         products = self.columns @ derivative[..., None]
@@ -180,10 +180,10 @@ class Posteriors:
         """The terms in the residuals that Gauss-Newton leaves out (as in variable projection)."""
         pulls = self.noise.white_part(self.innovations) * self.times
         second_derivatives = _combined(
-            _turned(_turned(self.coefficients[:, self.fixed :])), self.waves
+            _differentiated(_differentiated(self.coefficients[:, self.fixed :])), self.waves
         )
         full = products.copy()
-        full[:, self.fixed :, 0] += _turned((self.waves @ pulls[..., None])[..., 0])
+        full[:, self.fixed :, 0] += _differentiated((self.waves @ pulls[..., None])[..., 0])
         absorbed = (full * self.problems.solve(full) - products * solved).sum(axis=(1, 2))
         return (absorbed + np.vecdot(pulls * self.times, second_derivatives)) / self.scale
 
@@ -200,7 +200,7 @@ def _combined(coefficients: Floats, columns: Floats) -> Floats:
     return (coefficients[:, None] @ columns)[:, 0]
 
 
-def _turned(coefficients: Floats) -> Floats:
+def _differentiated(coefficients: Floats) -> Floats:
     """The coefficients of each series' derivative by its phase, in cycles."""
     pairs = coefficients.reshape(len(coefficients), -1, 2)
     rates = TAU * np.arange(1, pairs.shape[1] + 1)[:, None] * [1, -1]
