@@ -17,7 +17,7 @@ from mintorus.certificates.interface import ModelClass
 from mintorus.certificates.margin import Margin, largest_factor
 from mintorus.certificates.theorem import Functional
 from mintorus.certificates.verify import check_function
-from mintorus.errors import AssumptionError, MintorusWarning
+from mintorus.errors import AssumptionError, InputError, MintorusWarning
 from mintorus.runtime.arrays import Floats
 from mintorus.runtime.checks import positive
 from mintorus.torus.model import Model
@@ -30,19 +30,33 @@ def certify(
     *classes: ModelClass,
     functional: Functional | None = None,
     correlated: bool = False,
+    period_found: bool = False,
     **assumptions: Any,
 ) -> Certificate:
     """`Fit.certify` for any model. `functional` is the R_N against which `holds` checks it.
 
     `correlated` says that the fit found its errors to be so, which `sigma` assumes they are not.
+    `period_found` says that the period was estimated from these samples.
     """
-    found = Certificate(model, samples, Assumptions.of(*classes, **assumptions), functional)
+    assumed = Assumptions.of(*classes, **assumptions)
+    if period_found and assumed.confidence:
+        raise InputError(
+            "The period was found from these samples, so it has an error, and a band at the stated "
+            "`confidence` needs an exact one. If you know the period from elsewhere, fit with that "
+            "as `period` and leave out `between`."
+        )
+    found = Certificate(model, samples, assumed, functional)
+    if period_found:
+        found.doubts = (
+            "the period was found from these samples, and the bounds hold only if it is exact",
+        )
     if correlated and found.confidence:
         found.doubts = (
             "the fit found that the errors are correlated in time, and the stated confidence "
             "holds only if they are independent",
         )
-        warnings.warn(f"{found.doubts[0].capitalize()}.", MintorusWarning, stacklevel=3)
+    for doubt in found.doubts:
+        warnings.warn(f"{doubt.capitalize()}.", MintorusWarning, stacklevel=3)
     return found
 
 

@@ -190,6 +190,7 @@ class Fit(Fitted):
         found: dict[str, Any] = {
             "functional": functional,
             "correlated": "correlated_noise" in self.findings,
+            "period_found": "period" in self.findings,
         }
         return certify(self.model, self.samples, *classes, **found, **assumed)
 

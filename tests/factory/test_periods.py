@@ -237,7 +237,12 @@ def test_a_fit_finds_the_period_and_remembers_how(tmp_path):
     fit.save(tmp_path / "model.json")
     assert mt.load(tmp_path / "model.json").findings["period"]["false_alarm"] == found.false_alarm
     assert str(pickle.loads(pickle.dumps(found))) == str(found)
-    assert "repeats exactly" in str(fit.certify(slope=30, noise=0.5))
+    with pytest.warns(mt.MintorusWarning, match="period was found"):
+        report = str(fit.certify(slope=30, noise=0.5))
+    assert "repeats exactly" in report and "BUT the period was found" in report
+    for each in (fit, mt.network(fit, "cosine")):
+        with pytest.raises(mt.InputError, match="period was found"):
+            each.certify(slope=30, sigma=0.1)
 
 
 def test_a_survey_runs_on_workers_and_one_bad_star_spares_the_rest():

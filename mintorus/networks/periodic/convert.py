@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from mintorus.certificates.certificate import Certificate
 
 DEFAULT_TOL = 1e-6  # of half the range of y
+OF_THE_SAMPLES = ("period", "correlated_noise")  # findings that a certificate must heed
 
 
 def network(
@@ -117,7 +118,8 @@ def as_fit(model: PeriodicNetwork, source: Fit, estimator: str, remark: str) -> 
         estimator=estimator,
         status=source.status if source.failed else "constructed",
         settings={"activation": phi.name, "size": int(model.size)},
-        findings={"units": model.units, "deviation": model.deviation, "proven": phi.proven},
+        findings={"units": model.units, "deviation": model.deviation, "proven": phi.proven}
+        | {name: source.findings[name] for name in OF_THE_SAMPLES if name in source.findings},
         notes=(note,),
     )
 
