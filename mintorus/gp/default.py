@@ -139,7 +139,7 @@ def _with_likelier_waves(data: Data, assumed: Assumptions) -> Data:
         return data
 
     def evidence(each: Data) -> float:
-        start = Posterior(first_model(each, assumed), each.thinned(FIRST_ROWS // 3))
+        start = Posterior(first_model(each, assumed), each.thinned(FIRST_ROWS // 2))
         return maximise(start, FIRST_WORK / 10)[0].evidence
 
     stretched = data.stretch()

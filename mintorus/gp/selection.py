@@ -16,7 +16,7 @@ from mintorus.runtime.threads import blas_threads
 Proposer = Callable[[Posterior], Iterable[Proposal]]
 
 # The search starts on at most this many rows, and then takes more by this factor.
-FIRST_ROWS, GROWTH = 1000, 8
+FIRST_ROWS, GROWTH = 700, 8
 ENOUGH_ROWS = 100_000  # to settle the parameters, unless the other rows then misfit by this share
 MISFIT = 0.1
 # The floating-point operations allowed on the first rows, and on each larger set.

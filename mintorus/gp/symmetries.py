@@ -154,7 +154,9 @@ class Spectrum:
         kept, broken = power / count, max(1 - power, EPS) / (1 - count)
         gain = -total / 2 * (count * math.log(kept) + (1 - count) * math.log(broken))
         # Where the data leave weights in doubt, their mean is less symmetric than the truth.
-        gain += DOUBT * self.doubt * (1 + gain) - OCCAM * (1 + isinstance(symmetry, Reflection))
+        gain += DOUBT * self.doubt * (1 + min(gain, DOUBT)) - OCCAM * (
+            1 + isinstance(symmetry, Reflection)
+        )
         if gain < SYMMETRY_COST:
             return
         terms: list[Term] = [replace(term, group=term.group.plus(symmetry)).scaled(kept)]

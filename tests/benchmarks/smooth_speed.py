@@ -13,7 +13,12 @@ import mintorus as mt
 from tests.benchmarks.common import print_header, print_row, scattered, target, timed
 from tests.benchmarks.peers import gaussian_process
 
-CASES = [(600, 600), (3000, 3000), (1_000_000, 2000)]  # samples for us, and for the process
+CASES = [
+    (120, 120),
+    (600, 600),
+    (3000, 3000),
+    (1_000_000, 2000),
+]  # samples for us, and for the process
 
 
 def run(method, count):
