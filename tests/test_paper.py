@@ -54,7 +54,7 @@ def test_more_parameters_than_samples_generalise_better():
 
 def test_the_map_of_the_paper_names_real_tests():
     root = PROBLEMS.parent
-    named = set(re.findall(r"`(test_\w+)`", (root / "docs" / "paper.md").read_text("utf-8")))
+    named = set(re.findall(r"`(test_\w+)`", (root / "docs/maths/paper.md").read_text("utf-8")))
     sources = "".join(path.read_text("utf-8") for path in (root / "tests").rglob("test_*.py"))
     assert named
     assert not named - set(re.findall(r"def (test_\w+)", sources))

@@ -1,4 +1,4 @@
-"""The model file: the fields of a Fit as JSON. docs/files.md describes the format."""
+"""The model file: the fields of a Fit as JSON. docs/reference/files.md describes the format."""
 
 import json
 from base64 import b64decode, b64encode

@@ -2,7 +2,7 @@
 
     python -m tests.benchmarks.records [FOLDER]
 
-FOLDER holds the three real records that docs/records.md names. Without it, only simulated records
+FOLDER holds the three real records that docs/accuracy.md names. Without it, only simulated records
 are run. A peer that is not installed is left out.
 """
 
