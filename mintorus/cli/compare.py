@@ -53,7 +53,7 @@ def compare(
     \b
     Examples:
       mintorus compare problems/example_3_1.toml --solvers torus,ecos
-      mintorus compare problems/density.py
+      mintorus compare problems/robust_fit.py
       mintorus compare scan.csv --period 360 --estimators smooth,exact
     """
     from mintorus.files.problem import Problem, read_problem

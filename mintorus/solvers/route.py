@@ -26,6 +26,7 @@ from mintorus.modelling.over import find_overs
 from mintorus.modelling.program import Kind, Program, Solution
 from mintorus.runtime import progress
 from mintorus.runtime.limits import require_memory
+from mintorus.runtime.threads import blas_threads
 from mintorus.solvers.exchange import Exchange
 from mintorus.solvers.general import solve_generally
 from mintorus.solvers.proof import Prover
@@ -127,6 +128,7 @@ def _memory(problem: cp.Problem) -> Memory:
     return _memories[problem]
 
 
+@blas_threads()
 def _compile(problem: cp.Problem, memory: Memory) -> Compiled:
     if memory.exchange:
         return Compiled(problem, memory.exchange.canonical(problem))
@@ -158,7 +160,8 @@ class _Attempt:
         for passes in range(1, MOST_PASSES + 1):
             verdict = verify(compiled, objective, reference, solution.stopped, self.stopping)
             self.verifying += time.perf_counter() - began
-            limited = self.stopping.options or self.stopping.remaining <= 0
+            limited = bool(self.stopping.options) or self.stopping.remaining <= 0
+            limited |= solution.stopped and self.memory.exchange is not None
             if verdict.status not in STATUSES or limited or passes == MOST_PASSES:
                 break
             solution = self._generally(compiled.program, self.stopping, solution)
@@ -177,7 +180,10 @@ class _Attempt:
             chosen = f"it fits the structured solver; {method.name} on {size}"
             self.reason = chosen if self.asked == "auto" else f"named; {method.name}"
         else:
-            solution = self._generally(program, self.stopping)
+            tunable = general_solver(self.name).accuracy
+            solution = self._generally(
+                program, self.stopping.tighter(max(share, 1) if tunable else 1)
+            )
         return compiled, solution
 
     def _by_exchange(self) -> tuple[Compiled, Solution]:
@@ -237,6 +243,7 @@ class _Attempt:
         progress.report(f"solving with {self.name}")
         return solve_generally(program, general_solver(self.name), stopping, earlier)
 
+    @blas_threads()
     def _store(self, compiled: Compiled, solution: Solution) -> float:
         """Write the solution into the problem, and return its objective there."""
         program, problem = compiled.program, compiled.problem
