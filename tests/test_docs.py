@@ -29,7 +29,7 @@ def run_commands(block):
 
 
 @each_page
-def test_examples_run(page, tmp_path, monkeypatch):
+def test_examples_run(page, tmp_path, monkeypatch, capsys):
     for folder in ("instances", "problems"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
     monkeypatch.chdir(tmp_path)
@@ -39,6 +39,8 @@ def test_examples_run(page, tmp_path, monkeypatch):
             exec(compile(block, page.name, "exec"), namespace)
         elif language == "sh":
             run_commands(block)
+        elif language == "text" and page.parent.name == "start":  # quoted output
+            assert set(block.splitlines()) <= set(capsys.readouterr().out.splitlines())
 
 
 def anchors(page):
