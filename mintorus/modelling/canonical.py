@@ -105,6 +105,9 @@ class Canonical:
             return self._substitutes[node]
         if isinstance(node, cp.max) and isinstance(node.args[0], cp.abs) and node.shape == ():
             return cp.norm_inf(self._copy(node.args[0].args[0]))  # which saves presolve a round
+        if isinstance(node, cp.real | cp.imag | cp.conj) and node.args[0].is_real():
+            # CVXPY rewrites these atoms only in a problem that has a complex part.
+            return (0 if isinstance(node, cp.imag) else 1) * self._copy(node.args[0])
         if not node.args:
             self._complex |= node.is_complex()
             self._leaves += [node] * isinstance(node, cp.Variable)

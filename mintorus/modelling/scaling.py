@@ -44,9 +44,9 @@ def choose_scales(program: Program, constants: Mapping[int, int | None]) -> Scal
     gains = np.zeros(program.columns)
     for transform in program.transforms:
         gains[transform.image] = _gain(transform)
-    origin, offset = _centre(program, constants, gains)
+    origin, offset, placing = _centre(program, constants, gains)
     gains[program.variables] = 1
-    sizing = _Sizing(program, offset, origin, gains)
+    sizing = _Sizing(program, offset, origin, gains, placing)
     return Scales(origin, sizing.columns, sizing.row_scales(), offset)
 
 
@@ -59,9 +59,13 @@ def _data_rows(program: Program, offset: Floats) -> Mask:
 
 def _centre(
     program: Program, constants: Mapping[int, int | None], gains: Floats
-) -> tuple[Floats, Floats]:
-    """Move the median of the data into each constant term, where no transform rounds it."""
+) -> tuple[Floats, Floats, Mask]:
+    """Move the median of the data into each constant term, where no transform rounds it.
+
+    The mask has the other rows that were found to hold the data.
+    """
     origin, offset = np.zeros(program.columns), program.offset
+    placing = np.zeros(program.rows, bool)
     for first, index in constants.items():
         if index is None:
             continue
@@ -73,13 +77,30 @@ def _centre(
         response = program.entries.times(unit, program.rows)
         # Only the rows that see a constant about as well as a wave can say where it is.
         seen = np.abs(response) > FAINT * program.entries.absolute().times(gains, program.rows)
-        if (rows := (data := _data_rows(program, offset)) & seen).any():
+        data = _data_rows(program, offset)
+        others = _clustered_rows(program, -offset / np.where(seen, response, 1), seen, data)
+        placing, data = placing | others, data | others
+        if (rows := data & seen).any():
             wanted = -offset[rows] / response[rows]
             centre = np.partition(wanted, len(wanted) // 2)[len(wanted) // 2]
             moved = offset + centre * response
             if np.abs(moved[data]).max() <= 2 * np.abs(offset[data]).max():
                 origin, offset = origin + centre * unit, moved
-    return origin, offset
+    return origin, offset, placing
+
+
+def _clustered_rows(program: Program, wanted: Floats, seen: Mask, data: Mask) -> Mask:
+    """The rows that hold data far from zero, if those are inside exponentials or are limits.
+
+    Each `seen` row is zero at its `wanted` constant. Data vary, unlike a single far limit, and
+    unless they are centred their level passes for their range in every tolerance.
+    """
+    for rows in (seen & data, seen & (data | (program.kinds == Kind.EXP)), seen):
+        if rows.any():
+            spread, level = np.ptp(wanted[rows]), np.abs(wanted[rows]).max()
+            if spread > NOISE * level:
+                return rows & ~data & (spread < FAINT * level)
+    return np.zeros(program.rows, bool)
 
 
 def _gain(transform: Transform) -> float:
@@ -93,7 +114,9 @@ def _gain(transform: Transform) -> float:
 class _Sizing:
     """`columns` holds the sizes found so far, and zero where there is none yet."""
 
-    def __init__(self, program: Program, offset: Floats, origin: Floats, gains: Floats) -> None:
+    def __init__(
+        self, program: Program, offset: Floats, origin: Floats, gains: Floats, placing: Mask
+    ) -> None:
         self.program, self.offset = program, offset
         self.columns = np.zeros(program.columns)
         self.columns[program.integers] = 1
@@ -107,7 +130,7 @@ class _Sizing:
         self._row, self._column = row, column
         self._terms, self._reaches = value * gains[column], value * reaches[column]
         self._cones, self._means = program.places.any(), False
-        data = np.abs(offset) * _data_rows(program, offset)
+        data = np.abs(offset) * (_data_rows(program, offset) | placing)
         self._size_polynomials(data, origin)
         self._spread(data)
         self._means = True  # a geometric mean's factors are as large as it is, if nothing else says

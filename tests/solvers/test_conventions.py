@@ -253,3 +253,11 @@ def test_a_solver_that_lacks_the_cone_says_which_have_it():
 def test_a_sigma_that_the_estimator_cannot_use_is_named():
     data = mt.Samples(DATA.x, DATA.y, period="2pi", sigma=0.1)
     assert any("`sigma` plays no part" in note for note in mt.fit(data, "regularized").notes)
+
+
+def test_complex_atoms_take_real_arguments():
+    T = mt.TrigVariable(DATA, degree=5)
+    e = T(DATA.x) - DATA.y
+    fit = mt.solve(cp.Problem(cp.Minimize(cp.norm1(cp.real(e) + cp.imag(e) + cp.conj(e)))))
+    expected = cp.Problem(cp.Minimize(2 * cp.norm1(e))).solve("CLARABEL")
+    assert fit.objective == pytest.approx(expected, rel=2e-6)
