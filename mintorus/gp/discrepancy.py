@@ -21,6 +21,7 @@ INFLATION, MANY_WEIGHTS = 9.0, 80
 # costs half as much log likelihood, which the data could hardly tell.
 JUST_VISIBLE = 4.0
 MOST_TRIALS = 6
+MOST_WORK = 1e10  # operations for each trial; thousands of rows leave a tail little to add
 
 
 def chance(best: Posterior) -> float:
@@ -35,7 +36,7 @@ def rougher(best: Posterior) -> Posterior:
     inflation = 1 + (INFLATION - 1) / (1 + (best.resolution.sum() / MANY_WEIGHTS) ** 2)
     found = Posterior(model, data, inflation)
     waves = [term for term in model.terms if isinstance(term, Stationary | Lines)]
-    if not (waves and found.formed):
+    if not (waves and found.formed and found.work < MOST_WORK):
         return found
     noise, jitter = model.noise, math.exp(model.noise.parameters[0])
     if best.one_minus_leverage.sum() < JUST_VISIBLE:
