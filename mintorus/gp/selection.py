@@ -48,7 +48,8 @@ class Search:
         settled = self.best
         for changes in range(MOST_CHANGES):
             progress.report(f"choosing a model on {len(self.data):,} rows", changes)
-            if self.work < -FEWEST_STEPS * self.best.work:
+            too_dear = self.best.formed and self.best.work > FIRST_WORK  # for even one trial
+            if too_dear or self.work < -FEWEST_STEPS * self.best.work:
                 break
             if not any(self._improved(propose(self.best), tried) for propose in proposers):
                 break
