@@ -107,9 +107,11 @@ def _stretch(fit: "Fit", part: Part, ends: Ends) -> "Stretch | None":
     if not ends:
         if len(domain.names) == 1 and domain.wound:
             raise InputError(
-                f"{domain.names[0]!r} has several periods, so the fit does not repeat. Give the "
+                f"{domain.names[0]!r} has several periods, so the fit need not repeat. Give the "
                 "stretch to search, with --from and --to."
             )
+        if len(domain.names) == 1 and fit.trend:
+            tell("note: The fit has a trend. To search it with that, give --from and --to.")
         return None
     if part.keywords():
         raise InputError("--from and --to are for the whole fit. Leave out `slice` and `mean`.")

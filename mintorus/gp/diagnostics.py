@@ -196,7 +196,8 @@ def _structure(posterior: Posterior, residuals: Floats, restricted: bool) -> Ite
     found = correlation(residuals[np.argsort(data.points.angles[:, 0])])
     if data.samples.q == 1 and found > threshold:
         cause = "The function has more in it than the fit may use"
-        remedy = "Add frequencies, or raise `degree`" if restricted else "Check `symmetry`"
+        remedy = "Add frequencies, or raise `degree`. " * restricted
+        remedy += "If you stated a `symmetry`, check it and where its mirror lies"
         yield f"Neighbouring residuals have correlation {found:.2f}. {cause}. {remedy}."
     elif (found := correlation(posterior.found.residuals[: len(residuals)])) > threshold:
         yield (
