@@ -16,7 +16,7 @@ from mintorus.gp.envelope import envelope_of
 from mintorus.gp.feature_search import propose_features
 from mintorus.gp.groups import Group, Reflection
 from mintorus.gp.model import Centre, Context, Model, Term
-from mintorus.gp.noise import WhiteNoise, propose_noise
+from mintorus.gp.noise import WhiteNoise, propose_noise, propose_noisy_observations
 from mintorus.gp.optimise import maximise
 from mintorus.gp.outliers import reweighted, suspects, without_them_is_likelier
 from mintorus.gp.posterior import Posterior, largest_size
@@ -184,6 +184,7 @@ def default_proposers(first: Model, data: Data, assumed: Assumptions) -> list[Pr
     return [
         *proposers,
         propose_noise,
+        partial(propose_noisy_observations, first=first),
         partial(propose_remainder, first=first),
         partial(propose_lines_alone, first=first, group=group),
     ]

@@ -9,7 +9,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from mintorus.gp.data import FEW_ROWS, Data
-from mintorus.gp.model import LEVEL_DEVIATION, Noise, Proposal
+from mintorus.gp.model import LEVEL_DEVIATION, Model, Noise, Proposal
 from mintorus.gp.posterior import Posterior
 from mintorus.runtime.arrays import Floats
 
@@ -85,6 +85,21 @@ def propose_noise(posterior: Posterior) -> Iterator[Proposal]:
     else:
         return
     yield Proposal(1.0, "noise", replace(model, noise=model.noise.scaled(factor)))
+
+
+def propose_noisy_observations(posterior: Posterior, first: Model) -> Iterator[Proposal]:
+    """A fresh start, on which rows that the fit interpolates, such as derivatives, are all noise.
+
+    An envelope that has grown rough to follow them gains little from their noise alone.
+    """
+    batches = posterior.data.batches
+    pools = np.repeat([batch.pool for batch in batches], list(map(len, batches)))
+    for pool in np.unique(pools[pools > 0]).tolist():
+        if posterior.one_minus_leverage[pools == pool].sum() < 1:
+            parameters = first.noise.parameters + np.log(FIRST_JITTER)
+            parameters[pool] = 0.0
+            fresh = replace(first, noise=replace(first.noise, parameters=parameters))
+            yield Proposal(1.0, ("noisy", pool), fresh)
 
 
 def typical_square(values: Floats) -> float:

@@ -33,3 +33,9 @@ def test_exact_values_do_not_make_noisy_derivatives_exact(noise):
     fit = mt.fit(observed(noisy), noise=noise)
     assert fit.training_error < noise + 1e-8
     assert np.abs(fit.polynomial.derivative()(X) - np.cos(X)).max() < 0.01
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_default_fit_finds_that_only_the_derivatives_are_noisy(seed):
+    noisy = np.cos(X) + 0.1 * np.random.default_rng(seed).normal(size=len(X))
+    assert mt.fit(observed(noisy))(X + 0.25) == pytest.approx(np.sin(X + 0.25), abs=1e-6)
