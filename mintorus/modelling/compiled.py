@@ -13,24 +13,46 @@ from mintorus.modelling.canonical import Canonical
 from mintorus.modelling.entries import Entries
 from mintorus.modelling.presolve import Presolve
 from mintorus.modelling.program import Kind, Program, Solution, Transform, Units
-from mintorus.modelling.scaling import choose_scales, power_of_two
+from mintorus.modelling.scaling import FAINT, carriers, choose_scales, power_of_two
 from mintorus.runtime.arrays import EPS, Floats
 
 
 class Compiled:
     """The scaled `program`, and the way back from it to the user's variables and units."""
 
-    def __init__(self, problem: cp.Problem, canonical: Canonical) -> None:
+    def __init__(
+        self, problem: cp.Problem, canonical: Canonical, levels: Floats | None = None
+    ) -> None:
+        self._levels = levels
+        self._constants = {own.start: c.constant for c, own in canonical.polynomials.items()}
         self.canonical, self.problem = canonical, problem
         self.sign = -1.0 if isinstance(self.problem.objective, cp.Maximize) else 1.0
         self._presolve = Presolve(canonical.program)
         self._scale(self._presolve.program)
         self._restore_cones(self._presolve.program)
         self.program = self._compact(self._presolve.program)
+        if levels is not None:
+            own, columns = self._columns[self.program.variables], self._scales.columns
+            self.program.level_roundings = 2 * EPS * np.abs(levels[own]) / columns[own]
+
+    def recentred(self, solution: Solution) -> Compiled | None:
+        """The problem measured from `solution`, if ordinary variables carry a level of the data.
+
+        Until then that level passes for the data's range, in every scale and every tolerance.
+        """
+        if not np.isfinite(solution.x).all():
+            return None
+        if not (found := carriers(self.program, solution.x, self._constants)).any():
+            return None
+        origin, columns, *_ = self._scales
+        levels = np.zeros(len(origin)) if self._levels is None else self._levels.copy()
+        own = self._columns[found]
+        levels[own] = origin[own] + columns[own] * solution.x[found]
+        moved = Compiled(self.problem, self.canonical, levels)
+        return moved if (moved._scales.columns[own] < FAINT * columns[own]).any() else None
 
     def _scale(self, program: Program) -> None:
-        polynomials = self.canonical.polynomials.items()
-        scales = choose_scales(program, {own.start: c.constant for c, own in polynomials})
+        scales = choose_scales(program, self._constants, self._levels)
         origin, columns, rows, offset = self._scales = scales
         row, column, value = program.entries
         program.entries = Entries(row, column, value * columns[column] / rows[row])

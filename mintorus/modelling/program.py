@@ -88,11 +88,15 @@ class Program:
     units: Units | None = None
     roundings: Floats | float = 0.0
     """Each coefficient's error from being stored in the user's units, beside a large offset."""
+    level_roundings: Floats | float = 0.0
+    """The same for each ordinary variable."""
     _last: list[Floats] = field(default_factory=list, init=False)
 
     @cached_property
     def rounding(self) -> float:
-        return float(np.max(self.roundings, initial=0))
+        return float(
+            max(np.max(each, initial=0) for each in (self.roundings, self.level_roundings))
+        )
 
     @cached_property
     def has_objective(self) -> bool:
@@ -217,6 +221,7 @@ class Program:
     def with_columns(self, kept: Mask, transforms: list[Transform]) -> Program:
         """The program that has only the `kept` columns, whose images `transforms` give."""
         number, start = np.cumsum(kept) - 1, np.count_nonzero(kept[: self.variables.start])
+        own = kept[self.variables]
         return replace(
             self,
             transforms=transforms,
@@ -224,6 +229,7 @@ class Program:
             entries=self.entries._replace(column=number[self.entries.column]),
             cost=self.cost[kept],
             integers=number[self.integers],
+            level_roundings=np.broadcast_to(self.level_roundings, len(own))[own],
         )
 
     @cached_property

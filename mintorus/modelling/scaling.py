@@ -8,12 +8,13 @@ so scaling rounds nothing.
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from mintorus.linalg.operators import Diagonal
-from mintorus.modelling.entries import Mask, maxima
+from mintorus.modelling.entries import Mask, maxima, totals
 from mintorus.modelling.program import Kind, Program, Transform
 from mintorus.runtime.arrays import EPS, Floats
 
@@ -21,6 +22,7 @@ MAX_ROUNDS = 20
 # A norm's constant limit sets the scale of its cone, down to this share of the tail's size.
 SMALLEST_LIMIT = 1e-4
 FAINT = 0.01
+DWARFED = 1e-3  # a wave or a residual this small, beside a term of its row, loses its digits
 NOISE = 64 * EPS  # data that differ by this share of their centre are constant
 
 
@@ -39,8 +41,17 @@ def power_of_two(sizes: Floats | float) -> Floats:
     return np.where(np.greater(sizes, 0), np.ldexp(0.5, np.frexp(sizes)[1]), 1.0)
 
 
-def choose_scales(program: Program, constants: Mapping[int, int | None]) -> Scales:
-    """`constants` has, by the first column of each polynomial, the index of its constant term."""
+def choose_scales(
+    program: Program, constants: Mapping[int, int | None], levels: Floats | None = None
+) -> Scales:
+    """`constants` has, by the first column of each polynomial, the index of its constant term.
+
+    The ordinary variables are measured from their `levels`.
+    """
+    if levels is not None:
+        moved = replace(program, offset=program.values(levels))
+        scales = choose_scales(moved, constants)
+        return scales._replace(origin=scales.origin + levels)
     gains = np.zeros(program.columns)
     for transform in program.transforms:
         gains[transform.image] = _gain(transform)
@@ -48,6 +59,28 @@ def choose_scales(program: Program, constants: Mapping[int, int | None]) -> Scal
     gains[program.variables] = 1
     sizing = _Sizing(program, offset, origin, gains, placing)
     return Scales(origin, sizing.columns, sizing.row_scales(), offset)
+
+
+def carriers(program: Program, x: Floats, constants: Mapping[int, int | None]) -> Mask:
+    """The ordinary variables that at `x` carry a level of the data, such as an offset or a trend.
+
+    In most of the rows that they share with a polynomial, they dwarf its waves and the row itself.
+    """
+    row, column, value = program.magnitudes
+    shared = np.bincount(row[column < program.variables.start], minlength=program.rows) > 0
+    own = shared[row] & (column >= program.variables.start)
+    row, column, terms = row[own], column[own], value[own] * np.abs(x[column[own]])
+    rest = np.abs(program.values(x))
+
+    def mostly_dwarf(sizes: Floats) -> Mask:
+        return totals(column, np.where(DWARFED * terms > sizes[row], 1.0, -1.0), len(x)) > 0
+
+    if not (found := mostly_dwarf(rest)).any():
+        return found
+    waves = np.zeros(len(x))
+    waves[program.coefficients] = x[program.coefficients]
+    waves[[first + index for first, index in constants.items() if index is not None]] = 0
+    return mostly_dwarf(rest + program.magnitudes.times(np.abs(program.complete(waves)), len(rest)))
 
 
 def _data_rows(program: Program, offset: Floats) -> Mask:

@@ -26,6 +26,7 @@ class Point:
         self.objective = program.objective(self.x, self.values)
         sizes = np.abs(self.x)
         self._x_error = ROW_ROUNDING * sizes
+        self._x_error[program.variables] += program.level_roundings
         for transform in program.transforms:
             error = transform.operator.accuracy * sizes[program.coefficients] + program.roundings
             self._x_error[transform.image] += transform.forward_bound(error)

@@ -43,6 +43,7 @@ from mintorus.solvers.table import general_solver, integer_solver, raise_for_sta
 from mintorus.solvers.verify import Verdict, allowed_gap, verify, violation
 
 MOST_PASSES = 3  # of a general solver, each scaled to the answer of the one before
+MOST_CENTRINGS = 2  # each gains at least the digits of one solve
 MOST_EXCHANGES = 40
 # An answer that breaks a constraint gains on the objective, so `over` is met more closely.
 EXCHANGE_FEASIBILITY = 0.05
@@ -106,7 +107,10 @@ def review(problem: cp.Problem, stopping: Stopping) -> Outcome:
     raise_for_status(problem, name)
     compiled, stopped = _compile(problem, _memory(problem)), problem.status == cp.USER_LIMIT
     objective = _finite(problem.objective.value)
-    verdict = verify(compiled, objective, _reference(compiled, stopping), stopped, stopping)
+    reference = _reference(compiled, stopping)
+    if reference and (moved := compiled.recentred(reference[1])):
+        compiled, reference = moved, _reference(moved, stopping)
+    verdict = verify(compiled, objective, reference, stopped, stopping)
     return Outcome(name, "run by CVXPY's own solve", verdict)
 
 
@@ -171,6 +175,14 @@ class _Attempt:
     def _once(self, share: float = 1.0) -> tuple[Compiled, Solution]:
         """Compile, and solve to this `share` of the tolerance."""
         compiled = _compile(self.problem, self.memory)
+        solution = self._solve(compiled, share)
+        for _ in range(MOST_CENTRINGS):
+            if solution.stopped or not (moved := compiled.recentred(solution)):
+                break
+            compiled, solution = moved, self._solve(moved, share)
+        return compiled, solution
+
+    def _solve(self, compiled: Compiled, share: float) -> Solution:
         self._choose(program := compiled.program)
         if self.name == "torus":
             method, self._prover = method_for(program, self.stopping, self.memory), Prover(program)
@@ -184,7 +196,7 @@ class _Attempt:
             solution = self._generally(
                 program, self.stopping.tighter(max(share, 1) if tunable else 1)
             )
-        return compiled, solution
+        return solution
 
     def _by_exchange(self) -> tuple[Compiled, Solution]:
         exchange, miss = self.memory.exchange, 1.0

@@ -34,3 +34,46 @@ def test_an_offset_changes_nothing(name, offset):
     assert result.status == "optimal"
     assert result.objective == pytest.approx(stated(name, 0).solve(solver="CLARABEL"), rel=2e-6)
     assert np.max(problem.constraints[0].violation()) < 1e-5
+
+
+LOSSES = {
+    "1-norm": cp.norm1,
+    "sup norm": cp.norm_inf,
+    "squares": cp.sum_squares,
+    "logistic": lambda e: cp.sum(cp.logistic(e) + cp.logistic(-e)),
+}
+COVARIATES = {
+    "level": np.ones((40, 1)),
+    "trend": X[:, None],
+    "groups": np.eye(4)[np.arange(40) % 4],
+}
+
+
+def carried(loss, covariates, offset):
+    """An odd polynomial has no constant term, so ordinary variables must carry the offset."""
+    T, Z = mt.TrigVariable(period=2 * np.pi, degree=6, symmetry="odd"), COVARIATES[covariates]
+    b = cp.Variable(Z.shape[1])
+    e = T(X) + Z @ b - (Y + Z @ (offset * np.linspace(1, 2, b.size)))
+    return cp.Problem(cp.Minimize(LOSSES[loss](e)), [T.on_grid() + b[0] <= 0.5 + offset])
+
+
+@pytest.mark.parametrize("offset", [-1e7, 1e9])
+@pytest.mark.parametrize("covariates", COVARIATES)
+@pytest.mark.parametrize("loss", LOSSES)
+def test_nor_does_one_that_ordinary_variables_carry(loss, covariates, offset):
+    problem, best = (
+        carried(loss, covariates, offset),
+        carried(loss, covariates, 0).solve("CLARABEL"),
+    )
+    result = mt.solve(problem)
+    # Doubles near 1e9 are 1e-7 apart, and the proof pays for that in every residual.
+    assert result.status in (["optimal", "feasible"] if offset == 1e9 else ["optimal"])
+    assert result.objective == pytest.approx(best, rel=2e-6)
+    assert np.max(problem.constraints[0].violation()) < 1e-5
+
+
+@pytest.mark.parametrize("solver", ["clarabel", "highs"])
+def test_general_solvers_get_the_centred_problem_too(solver):
+    best = carried("1-norm", "level", 0).solve("CLARABEL")
+    result = mt.solve(carried("1-norm", "level", 1e9), solver)
+    assert result.objective == pytest.approx(best, rel=2e-6)
