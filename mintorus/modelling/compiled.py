@@ -44,12 +44,12 @@ class Compiled:
             return None
         if not (found := carriers(self.program, solution.x, self._constants)).any():
             return None
-        origin, columns, *_ = self._scales
+        origin, columns, rows, _ = self._scales
         levels = np.zeros(len(origin)) if self._levels is None else self._levels.copy()
         own = self._columns[found]
         levels[own] = origin[own] + columns[own] * solution.x[found]
         moved = Compiled(self.problem, self.canonical, levels)
-        return moved if (moved._scales.columns[own] < FAINT * columns[own]).any() else None
+        return moved if (moved._scales.rows < FAINT * rows).any() else None
 
     def _scale(self, program: Program) -> None:
         scales = choose_scales(program, self._constants, self._levels)

@@ -57,7 +57,7 @@ def carried(loss, covariates, offset):
     return cp.Problem(cp.Minimize(LOSSES[loss](e)), [T.on_grid() + b[0] <= 0.5 + offset])
 
 
-@pytest.mark.parametrize("offset", [-1e7, 1e9])
+@pytest.mark.parametrize("offset", [-1e7, 1e7, 1e9])
 @pytest.mark.parametrize("covariates", COVARIATES)
 @pytest.mark.parametrize("loss", LOSSES)
 def test_nor_does_one_that_ordinary_variables_carry(loss, covariates, offset):
