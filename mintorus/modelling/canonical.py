@@ -192,7 +192,7 @@ def _cones(dims: Any) -> tuple[Ints, Ints, Floats]:
     sizes = np.array([*dims.soc, *np.square(dims.psd), *[3] * (dims.exp + len(dims.p3d))], int)
     order = [Kind.ZERO, Kind.NONNEG, Kind.SOC, Kind.PSD, Kind.EXP, Kind.POWER]
     counts = [dims.zero, dims.nonneg, sum(dims.soc), sum(k * k for k in dims.psd)]
-    kinds = np.repeat(order, [*counts, 3 * dims.exp, 3 * len(dims.p3d)])
+    kinds = np.repeat(np.array(order, np.int8), [*counts, 3 * dims.exp, 3 * len(dims.p3d)])
     places, weights = np.zeros(len(kinds), int), np.zeros(len(kinds))
     places[dims.zero + dims.nonneg :] = np.arange(sizes.sum()) - np.repeat(
         np.cumsum(sizes) - sizes, sizes

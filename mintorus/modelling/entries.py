@@ -17,10 +17,13 @@ class Entries(NamedTuple):
     value: Floats
 
     def where(self, chosen: Mask | Ints) -> Entries:
+        """No array is changed in place, so a choice of every entry copies none."""
+        if chosen.dtype == bool and chosen.all():
+            return self
         return Entries(self.row[chosen], self.column[chosen], self.value[chosen])
 
     def times(self, x: Floats, rows: int) -> Floats:
-        return totals(self.row, self.value * x[self.column], rows)
+        return totals(self.row, x[self.column] * self.value, rows)
 
     def transposed_times(self, y: Floats, columns: int) -> Floats:
         return totals(self.column, self.value * y[self.row], columns)

@@ -43,12 +43,13 @@ class Presolve:
         self._heads = np.arange(program.rows) - program.places
         self._drop_infinite_limits()
         self._find_rotated_cones()
-        self._first = self._own()
+        self._first = self.program.entries
         rules = (self._substitute, self._drop_slack, self._drop_logs, self._square_cones)
         for _ in range(MAX_ROUNDS):
             if not any(rule() for rule in rules):
                 break
         self._drop_constant_rows()
+        del self._magnitudes
 
     def undo(self, x: Floats, y: Floats) -> None:
         for step in reversed(self.steps):
@@ -57,7 +58,7 @@ class Presolve:
     def row_sizes(self, sizes: Floats) -> Floats:
         """Given the `sizes` of the rows that are left, those of the rows that were removed."""
         sizes = np.where(sizes > 0, sizes, maxima(self._heads, sizes, len(sizes))[self._heads])
-        row, column, value = self._first.absolute()
+        row, column, value = self._first.where(self._removable[self._first.column]).absolute()
         for _ in range(MAX_ROUNDS):
             variables = maxima(column, sizes[row] / value, self.program.columns)
             implied = maxima(row, value * variables[column], len(sizes))

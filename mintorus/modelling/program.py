@@ -205,13 +205,14 @@ class Program:
 
     def with_rows(self, rows: Ints) -> Program:
         """The program that has only these rows, in this order."""
+        if len(rows) == self.rows and (rows[1:] > rows[:-1]).all():
+            return replace(self)
         number = np.full(self.rows, -1)
         number[rows] = np.arange(len(rows))
-        renumbered = self.entries._replace(row=number[self.entries.row])
-        kept = renumbered.row >= 0
+        entries = self.entries.where((number >= 0)[self.entries.row])
         return replace(
             self,
-            entries=renumbered if kept.all() else renumbered.where(kept),
+            entries=entries._replace(row=number[entries.row]),
             offset=self.offset[rows],
             kinds=self.kinds[rows],
             places=self.places[rows],
@@ -220,6 +221,8 @@ class Program:
 
     def with_columns(self, kept: Mask, transforms: list[Transform]) -> Program:
         """The program that has only the `kept` columns, whose images `transforms` give."""
+        if kept.all():
+            return replace(self, transforms=transforms)
         number, start = np.cumsum(kept) - 1, np.count_nonzero(kept[: self.variables.start])
         own = kept[self.variables]
         return replace(

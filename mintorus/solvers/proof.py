@@ -60,7 +60,8 @@ class Bound(NamedTuple):
 
 # Given a point, multipliers and bounds on their residual: what the residual can cost.
 Payment = Callable[[Point, Floats, Floats], float]
-Way = Callable[[Point, Solution], Payment | None]
+# Unbound methods: bound ones would make a cycle, and keep the matrices until it is collected.
+Way = Callable[["Prover", Point, Solution], Payment | None]
 
 
 class _Gram(NamedTuple):
@@ -76,18 +77,20 @@ class Prover:
     def __init__(self, program: Program) -> None:
         self.program, self.cones = program, Cones(program)
         self._payments: list[Payment] = []
-        self._quick: list[Way] = [self._by_curvature, self._by_structure]
+        self._quick: list[Way] = [Prover._by_curvature, Prover._by_structure]
         self._grams: list[_Gram] = []
         self._last: tuple[Floats, tuple[Point, Floats, Floats, Floats]] | None = None
+        # The program with fewer rows, if a method has solved that: its bounds hold here too.
+        self.relaxation: tuple[Prover, Solution] | None = None
         self.proved = False  # whether the last bound was enough
         self.start_again()
 
     def start_again(self) -> None:
         """Be ready for the interior points of another run."""
         self._thorough: list[Way] = [
-            partial(self._by_curvature, factored=True),
-            partial(self._by_structure, factored=True),
-            *(partial(self._by_interior, index=index) for index in CENTRES),
+            partial(Prover._by_curvature, factored=True),
+            partial(Prover._by_structure, factored=True),
+            *(partial(Prover._by_interior, index=index) for index in CENTRES),
         ]
 
     @cached_property
@@ -105,13 +108,15 @@ class Prover:
         if earlier._grams and old.units and new.units:
             factored, centre = earlier._grams[-1]
             centre = None if centre is None else centre * (old.units.gain / new.units.gain)
-            self._quick.append(partial(self._by_gram, gram=_Gram(factored, centre)))
+            self._quick.append(partial(Prover._by_gram, gram=_Gram(factored, centre)))
 
     def bound(self, solution: Solution, enough: float, thorough: bool = True) -> Bound:
         """The best bound found on the way to `enough`. Only a `thorough` search factorises."""
         program = self.program
         if not program.has_objective:
             return Bound(program.constant, program.constant)
+        if self.relaxation:
+            return self.relaxation[0].bound(self.relaxation[1], enough, thorough)
         point, y, residual, error = self._examined(solution)
         estimate, rounding = point.lagrangian(y)
 
@@ -128,7 +133,7 @@ class Prover:
                 ways = self._thorough
             if not ways:
                 break
-            if found := ways.pop(0)(point, solution):
+            if found := ways.pop(0)(self, point, solution):
                 self._payments.append(found)
         doubt, hopeless, self.proved = 0.0, False, bool(proven >= enough)
         if not self.proved:

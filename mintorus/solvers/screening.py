@@ -2,7 +2,8 @@
 
 At most about n rows are tight at a solution. So solve on a subset, check the answer against every
 row, bring in the worst row of each small cell of the torus, and repeat, as Remez's exchange does.
-The subset's multipliers, with zeros elsewhere, are multipliers of the whole program.
+The subset's multipliers, with zeros elsewhere, are multipliers of the whole program, and a
+lower bound for the subset is one for the whole.
 """
 
 from __future__ import annotations
@@ -17,7 +18,7 @@ from mintorus.modelling.program import Kind, Program, Solution, Transform
 from mintorus.runtime import progress
 from mintorus.runtime.arrays import TAU, Floats, Ints
 from mintorus.solvers.interior import interior_point
-from mintorus.solvers.proof import CENTRES, Prover
+from mintorus.solvers.proof import Prover
 from mintorus.solvers.stopping import Stopping
 from mintorus.torus.evaluation import Evaluation
 from mintorus.torus.transforms import Points
@@ -61,7 +62,8 @@ def screening(prover: Prover, stopping: Stopping) -> Solution:
             kept[subset.rows] = subset.chosen
         rows = np.flatnonzero(kept)
         try:
-            part = interior_point(Prover(_narrowed(program.with_rows(rows), subsets)), rule)
+            relaxation = Prover(_narrowed(program.with_rows(rows), subsets))
+            part = interior_point(relaxation, rule)
         except UnboundedError:  # the other rows may stop it
             return interior_point(prover, stopping)
         x, variables = np.zeros(program.columns), program.columns - program.variables.start
@@ -74,11 +76,9 @@ def screening(prover: Prover, stopping: Stopping) -> Solution:
         rule = stopping if broken <= program.coefficients.stop / 10 else rule
     else:
         part.stopped = True
-    found = [part.y, *part.interior[: max(CENTRES) + 1]]
-    duals: list[Floats] = [np.zeros(program.rows) for _ in found]
-    for whole, own in zip(duals, found, strict=True):
-        whole[rows] = own
-    return replace(part, x=program.tighten(x), y=duals[0], interior=duals[1:])
+    y = np.zeros(program.rows)
+    y[rows], prover.relaxation = part.y, (relaxation, part)
+    return replace(part, x=program.tighten(x), y=y, interior=[])
 
 
 class _Subset:

@@ -20,7 +20,9 @@ SMALLEST_THREADED_NUFFT = 200_000
 # Up to this sum of a grid's sides, matrix products axis by axis beat the FFT's overheads, and round
 # no worse than the FFT is allowed to.
 LONGEST_PRODUCTS = 128
-MOST_PRODUCT_TERMS = 2_000_000  # points times frequencies, likewise for two inputs against finufft
+MOST_PRODUCT_TERMS = 6_000_000  # points times frequencies, likewise for two inputs against finufft
+LEAST_TERMS = 100  # a point's sines and cosines cost as much as this many terms
+WIDEST_PRODUCTS = 200  # frequencies of the first input, which pass through a square matrix
 ROUGH_TOLERANCE = 1e-8  # which finufft reaches with a much smaller FFT, or a narrower kernel
 NODE_COST = 20  # of one node of the FFT, in terms of the spreading kernel
 # A box this small stays in cache, so sorting the points gains nothing.
@@ -99,6 +101,15 @@ def _waves(count: int, n: int, sign: int) -> Complexes:
     return np.exp(sign * 1j * TAU / count * turns)
 
 
+@lru_cache(maxsize=16)
+def _euler(n: int) -> Complexes:
+    """Column k, from -n to n, has exp(-i k x) in terms of 1, 0, cos x, sin x, ..., sin n x."""
+    k = np.arange(-n, n + 1)
+    matrix = np.zeros((2 * n + 2, len(k)), complex)
+    matrix[2 * abs(k), k + n], matrix[2 * abs(k) + 1, k + n] = 1, -1j * np.sign(k)
+    return matrix
+
+
 def _alias(box: Complexes, axis: int, count: int) -> Complexes:
     """Add each frequency k along `axis` into place k mod `count`."""
     rows = np.swapaxes(box, 0, axis)
@@ -116,7 +127,7 @@ class Points:
     def __init__(self, angles: Floats, rough: bool = False) -> None:
         self.angles, self.rough = angles, rough
         self.size = len(angles)
-        self._tables: dict[tuple[int, int, int], Complexes] = {}
+        self._tables: dict[tuple[int, int], Floats] = {}
         self._plans: dict[tuple[int, tuple[int, ...]], Any] = {}
 
     def __reduce__(self) -> tuple[type, tuple[Floats, bool]]:
@@ -127,7 +138,9 @@ class Points:
 
     def by_products(self, shape: Sequence[int]) -> bool:
         """Whether a box of this shape is summed by matrix products, one input at a time."""
-        return len(shape) == 2 and self.size * math.prod(shape) <= MOST_PRODUCT_TERMS
+        if len(shape) != 2 or shape[0] > WIDEST_PRODUCTS:
+            return False
+        return self.size * max(math.prod(shape), LEAST_TERMS) <= MOST_PRODUCT_TERMS
 
     def synthesize(self, box: Complexes) -> Floats:
         if self.by_products(box.shape):
@@ -135,26 +148,25 @@ class Points:
             # The real part needs only the frequencies from zero up in the last input.
             half = box[:, n:].conj() + box[::-1, n::-1]
             half[:, 0] /= 2
-            products = (self._waves(0, m) @ half).view(float)
-            return np.einsum("ij,ij->i", products, self._waves(1, n, sign=1).view(float))
+            products = self._waves(0, m) @ (_euler(m) @ half).view(float)
+            return np.einsum("ij,ij->i", products, self._waves(1, n))
         plan = self._plan(2, tuple(width // 2 for width in box.shape))
         return plan.execute(np.ascontiguousarray(box, dtype=complex)).real
 
     def analyze(self, weights: Floats, extent: Sequence[int]) -> Complexes:
         if self.by_products(box_shape(extent)):
-            weighted = (weights[:, None] * self._waves(1, extent[1], sign=-1).view(float)).view(
-                complex
-            )
-            half = self._waves(0, extent[0]).T @ weighted
+            m, n = extent
+            sums = self._waves(0, m).T @ (weights[:, None] * self._waves(1, n))
+            half = _euler(m).T @ sums.view(complex).conj()
             return np.concatenate([half[::-1, :0:-1].conj(), half], axis=1)
         return self._plan(1, tuple(extent)).execute(weights.astype(complex))
 
-    def _waves(self, axis: int, n: int, sign: int = -1) -> Complexes:
-        """exp(sign i k x), for k up to n: from -n in the first input, and from 0 in the second."""
-        if (axis, n, sign) not in self._tables:
-            phases = np.outer(self.angles[:, axis], range(0 if axis else -n, n + 1))
-            self._tables[axis, n, sign] = np.exp(sign * 1j * phases)
-        return self._tables[axis, n, sign]
+    def _waves(self, axis: int, n: int) -> Floats:
+        """cos k x and sin k x in turn, for k from 0 to n."""
+        if (axis, n) not in self._tables:
+            phases = np.outer(self.angles[:, axis], range(n + 1))
+            self._tables[axis, n] = np.exp(1j * phases).view(float)
+        return self._tables[axis, n]
 
     def _plan(self, kind: int, extent: tuple[int, ...]) -> Any:
         if (kind, extent) not in self._plans:
