@@ -9,6 +9,7 @@ import numpy as np
 
 from mintorus.errors import InputError
 from mintorus.gp import intervals
+from mintorus.gp.wave_table import WaveTable
 from mintorus.linalg.operators import Operator, Picked, Stacked
 from mintorus.runtime.arrays import EPS, TAU, Floats, Ints, group_rows
 from mintorus.torus.evaluation import Evaluation
@@ -110,6 +111,10 @@ class Data:
     def points(self) -> Points:
         """The angles of the samples in use."""
         return Points(self._angles(self.sampled.index))
+
+    @cached_property
+    def waves(self) -> WaveTable:
+        return WaveTable(len(self))
 
     def _angles(self, index: Ints | slice) -> Floats:
         angles, even = self.samples.angles[index].copy(), list(self.samples.domain.even)

@@ -1,6 +1,7 @@
 """The columns of several terms side by side: at the data's rows, and as one polynomial."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
@@ -25,8 +26,8 @@ def design(data: Data, columns: Sequence[Columns], noise: float) -> Operator:
     entries = len(data) * sum(sizes)
     worthwhile = entries <= MOST_ENTRIES or noise < NEARLY_EXACT
     if len(data) <= sum(sizes) or (entries * sum(sizes) <= LARGEST_DENSE_WORK and worthwhile):
-        return Dense(np.hstack([at_rows(data, each) for each in columns]))
-    full = np.array([isinstance(each.basis, np.ndarray) for each in columns])
+        return Dense(_matrix(data, columns))
+    full = np.array([each.is_dense for each in columns])
     space, basis = joined([each for each, dense in zip(columns, full, strict=True) if not dense])
     waves = Mapped(data.operator(space), basis)
     if not full.any():
@@ -36,14 +37,46 @@ def design(data: Data, columns: Sequence[Columns], noise: float) -> Operator:
     return Mapped(Augmented(waves, np.hstack(others)), sparse.eye_array(len(order)).tocsr()[order])
 
 
+def _matrix(data: Data, columns: Sequence[Columns]) -> Floats:
+    """The design, stored by columns. Those that are sums of a few waves come from the table."""
+    starts = np.cumsum([0, *(len(each.log_variances) for each in columns)])
+    spaces, entries, size = [], [], 0
+    for each, start in zip(columns, starts, strict=False):
+        if each.space is None or isinstance(each.basis, np.ndarray):
+            continue
+        waves = np.arange(each.space.size)
+        if each.basis is None:
+            entries.append((np.ones(len(waves)), start + waves, size + waves))
+        else:
+            waves = np.repeat(waves, np.diff(each.basis.indptr))
+            entries.append((each.basis.data, start + each.basis.indices, size + waves))
+        spaces.append(each.space)
+        size += each.space.size
+    if not spaces:
+        return np.hstack([at_rows(data, each) for each in columns])
+    table, places = data.waves.look_up(spaces, data.operator)
+    factors, targets, waves = map(np.concatenate, zip(*entries, strict=True))
+    matrix = sparse.csr_array((factors, (targets, places[waves])), (starts[-1], len(table))) @ table
+    for each, (start, stop) in zip(columns, pairwise(starts), strict=True):
+        if each.is_dense:
+            matrix[start:stop] = at_rows(data, each).T
+    return matrix.T
+
+
 def at_rows(data: Data, columns: Columns) -> Floats:
     """The values of one term's columns."""
     space, basis = columns.space, columns.basis
     if isinstance(basis, np.ndarray):
         return basis if space is None else evaluated(data, space, basis)
-    assert space is not None
-    rows = data.operator(space).rows()
-    return rows if basis is None else rows @ basis
+    return _matrix(data, [columns])
+
+
+def tabulated(data: Data, space: Space, coefficients: Floats) -> Floats:
+    """As `evaluated`, for a space whose waves are in the table already."""
+    table, places = data.waves.look_up([space], data.operator)
+    spread = np.zeros((coefficients.shape[1], len(table)))
+    spread[:, places] = coefficients.T
+    return (spread @ table).T
 
 
 def evaluated(data: Data, space: Space, coefficients: Floats) -> Floats:

@@ -82,6 +82,11 @@ class Columns:
     bounded: bool = False  # whether their total variance should stay near the data's
     logs_at: Callable[[Floats], Floats] | None = None  # at other parameters, if not linear in them
 
+    @property
+    def is_dense(self) -> bool:
+        """Whether `basis` is a full matrix. If not, each column is a sum of a few waves."""
+        return isinstance(self.basis, np.ndarray)
+
     def combine(self, weights: Floats) -> Floats:
         """The coefficients that these weights of the columns make."""
         return weights if self.basis is None else self.basis @ weights

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from mintorus.gp.data import Data
-from mintorus.gp.design import design, joined
+from mintorus.gp.design import design, evaluated, joined, tabulated
 from mintorus.gp.intervals import as_chebyshev
 from mintorus.gp.model import Context, Model
 from mintorus.linalg.dual import Dual
@@ -153,10 +153,13 @@ class Posterior:
         for columns, own, span in zip(self.columns, of_terms, self.spans, strict=True):
             slopes[own, span] = columns.slopes
         moves: dict[int, Floats] = {}
+        in_table = [c.space for c in self.columns if self.formed and not c.is_dense]
         for space, changes in self.tangents:
-            operator = space and self.data.operator(space, uses=10 * len(changes))
-            for i, change in changes.items():
-                moves[i] = moves.get(i, 0) + (operator.forward(change) if operator else change)
+            moved = np.transpose(list(changes.values()))
+            if space:
+                moved = (tabulated if space in in_table else evaluated)(self.data, space, moved)
+            for i, move in zip(changes, moved.T, strict=True):
+                moves[i] = moves.get(i, 0) + move
         moves = {i: model.noise.whiten(self.data, move) for i, move in moves.items()}
 
         gradient = slopes @ (self.weights**2 / self.prior - self.resolution) / 2

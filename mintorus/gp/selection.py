@@ -75,9 +75,10 @@ class Search:
         return self.best is not before
 
     def _winner(self, *pair: Posterior) -> Posterior:
-        """The likelier of two. The other is remembered."""
+        """The likelier of two. The other is remembered, if it is close."""
         winner, loser = sorted(pair, key=lambda each: -each.evidence)
-        self.tried.append((loser.evidence, loser.model, _explanation(loser)))
+        if loser.evidence > winner.evidence - RIVALRY:
+            self.tried.append((loser.evidence, loser.model, _explanation(loser)))
         return winner
 
     def _pruned(self, found: Posterior, known: Posterior | None = None) -> Posterior:
