@@ -56,7 +56,10 @@ def _matrix(data: Data, columns: Sequence[Columns]) -> Floats:
         return np.hstack([at_rows(data, each) for each in columns])
     table, places = data.waves.look_up(spaces, data.operator)
     factors, targets, waves = map(np.concatenate, zip(*entries, strict=True))
-    matrix = sparse.csr_array((factors, (targets, places[waves])), (starts[-1], len(table))) @ table
+    order = np.argsort(targets, kind="stable")
+    ends = np.searchsorted(targets[order], np.arange(starts[-1] + 1))
+    sums = sparse.csr_array((factors[order], places[waves[order]], ends), (starts[-1], len(table)))
+    matrix = sums @ table
     for each, (start, stop) in zip(columns, pairwise(starts), strict=True):
         if each.is_dense:
             matrix[start:stop] = at_rows(data, each).T

@@ -70,6 +70,8 @@ class Stationary(Term):
 
     def columns(self, context: Context) -> Columns:
         modes = self._modes(context)
+        if self.group.reflections:  # in one order, so that their orbits are worked out once
+            modes = modes[np.lexsort(modes.T)]
         space, basis, modes = self.group.basis(modes, self.even, context.centre)
         past = np.maximum(np.abs(modes) / context.data.nyquist, 1)
         capped = past.max(initial=1) > 1

@@ -38,7 +38,7 @@ class Factor:
     @cached_property
     def inverse_root(self) -> Floats:
         """X = L'^-1, so that (L L')^-1 = X X'. Inverting L, not L', makes L' X - I small."""
-        return np.triu(lapack.dtrtri(self.lower, lower=True)[0].T)
+        return lapack.dtrtri(np.triu(self.lower.T).T, lower=True, overwrite_c=True)[0].T
 
     def whiten(self, rows: Floats, overwrite: bool = False) -> Floats:
         """`rows` times `inverse_root`. For many rows this is quicker than a triangular solve."""

@@ -14,7 +14,7 @@ from scipy.linalg import null_space, qr, solve_triangular
 from scipy.sparse.linalg import LinearOperator, cg
 
 from mintorus.linalg.cholesky import Cholesky, Factor, plus_diagonal, qr_triangle
-from mintorus.linalg.operators import Index, Operator
+from mintorus.linalg.operators import Index, Operator, column_blocks
 from mintorus.linalg.regularized import REFINEMENTS, LeastSquares, Minimizer, RouteError
 from mintorus.runtime.arrays import Floats, row_squares
 from mintorus.runtime.limits import require_entries
@@ -50,7 +50,7 @@ class Dual(LeastSquares):
     def factor(self) -> Factor:
         require_entries(3 * len(self.noise) ** 2)
         given, shift = self._kernel, float(not self.noise.all())
-        kernel = self.operator.kernel(definite(self.prior)) if given is None else given
+        kernel = self.operator.upper_kernel(definite(self.prior)) if given is None else given
         factorize = partial(Cholesky, partial(plus_diagonal, kernel, self.noise), shift)
         # A route that is not refined serves a search, in which no matrix comes twice.
         return reuse(factorize, "factor", kernel, self.noise) if self._steps > 1 else factorize()
@@ -105,13 +105,8 @@ class Dual(LeastSquares):
         require_entries(2 * len(self.noise) * len(self.prior))
         return self.operator.rows()
 
-    @cached_property
-    def _whitened(self) -> Floats:
-        """A' X, where K^-1 = X X'."""
-        return self.factor.whiten(self._rows.T)
-
     def _projected(self, whitened: Floats) -> Floats:
-        """Whitened rows, less their parts along the whitened free columns."""
+        """Rows times X, where K^-1 = X X', less their parts along the free columns times X."""
         if not self.free.any():
             return whitened
         basis = np.linalg.qr(self.factor.half_solve(self._border[0]))[0]
@@ -119,7 +114,9 @@ class Dual(LeastSquares):
 
     @cached_property
     def resolution(self) -> Floats:
-        return self.free + self._variances * row_squares(self._projected(self._whitened))
+        blocks = (self.factor.whiten(self._rows.T[part]) for part in column_blocks(len(self.prior)))
+        squares = [row_squares(self._projected(block)) for block in blocks]
+        return self.free + self._variances * np.concatenate(squares)
 
     def one_minus_leverage(self, index: Index = slice(None)) -> Floats:
         return self.noise[index] * row_squares(self._projected(self.factor.inverse_root[index]))
@@ -139,7 +136,7 @@ class Dual(LeastSquares):
         # Prior less explained variance is quicker, but cancels where a solve needs refinement.
         scaled = functionals * self.prior
         prior = np.einsum("ij,ij->i", scaled, functionals)
-        return np.maximum(prior - row_squares(scaled @ self._whitened), 0)
+        return np.maximum(prior - row_squares(self.factor.whiten(scaled @ self._rows.T, True)), 0)
 
 
 class DualQR(Dual):

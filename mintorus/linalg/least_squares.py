@@ -50,7 +50,9 @@ def least_squares(operator: Operator, prior: Floats, noise: Floats) -> LeastSqua
         return by_transforms(operator, prior, noise)
     require_entries(2 * rows * columns)
     dense = Dense(operator.rows())
-    signal = np.einsum("ij,ij,j->i", dense.matrix, dense.matrix, np.where(np.isinf(prior), 0, prior))
+    signal = np.einsum(
+        "ij,ij,j->i", dense.matrix, dense.matrix, np.where(np.isinf(prior), 0, prior)
+    )
     stiff = exact or np.sum(signal / noise) > LARGEST_SQUARED
     if tall:
         return (PrimalQR if stiff else Primal)(dense, prior, noise)

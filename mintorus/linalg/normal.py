@@ -8,6 +8,13 @@ from scipy.linalg.blas import dsyrk
 from mintorus.runtime.arrays import Floats
 
 
+def add_outer(lower: Floats, columns: Floats) -> Floats:
+    """Add C C' to the lower triangle of a matrix stored by columns, in place."""
+    # BLAS stores by columns, and a transposing copy would cost nearly as much as the product.
+    stored, trans = (columns, False) if columns.flags.f_contiguous else (columns.T, True)
+    return dsyrk(1.0, stored, 1.0, lower, trans=trans, lower=True, overwrite_c=True)
+
+
 class Structured(Protocol):
     """Terms that are summed in a compact form, and written out once."""
 
@@ -28,7 +35,8 @@ class NormalMatrix:
         self._diagonal += diagonal
 
     def add_rows(self, rows: Floats, weights: Floats) -> None:
-        self.add_matrix(dsyrk(1.0, (np.sqrt(weights)[:, None] * rows).T, lower=True).T)
+        lower = np.zeros((rows.shape[1],) * 2, order="F")
+        self.add_matrix(add_outer(lower, (np.sqrt(weights)[:, None] * rows).T).T)
 
     def add_matrix(self, upper: Floats) -> None:
         self._dense = upper if self._dense is None else self._dense + upper

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mintorus.linalg.normal import NormalMatrix
+from mintorus.linalg.normal import NormalMatrix, add_outer
 from mintorus.runtime.arrays import EPS, Floats, Ints
 from mintorus.runtime.limits import require_entries
 
@@ -17,6 +17,12 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 Index = slice | Ints
+
+BLOCK_COLUMNS = 512  # enough for the BLAS to reach its full speed, without copying a whole matrix
+
+
+def column_blocks(count: int) -> list[slice]:
+    return [slice(start, start + BLOCK_COLUMNS) for start in range(0, count, BLOCK_COLUMNS)]
 
 
 class Operator(ABC):
@@ -65,6 +71,10 @@ class Operator(ABC):
         require_entries(2 * self.shape[0] * self.shape[1])
         rows = self.rows() * np.sqrt(variances)
         return rows @ rows.T
+
+    def upper_kernel(self, variances: Floats) -> Floats:
+        """An array with the upper triangle of `kernel`. The rest has no meaning."""
+        return self.kernel(variances)
 
     @cached_property
     def gain(self) -> float:
@@ -124,6 +134,12 @@ class Dense(Operator):
 
     def add_gram(self, weights: Floats, normal: NormalMatrix) -> None:
         normal.add_rows(self.matrix, weights)
+
+    def upper_kernel(self, variances: Floats) -> Floats:
+        lower: Floats = np.zeros((self.shape[0],) * 2, order="F")
+        for part in column_blocks(self.shape[1]):
+            lower = add_outer(lower, self.matrix[:, part] * np.sqrt(variances[part]))
+        return lower.T
 
     @cached_property
     def sizes(self) -> Floats:
