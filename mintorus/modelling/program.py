@@ -143,7 +143,8 @@ class Program:
     @cached_property
     def matrix(self) -> csr_array:
         row, column, value = self.entries
-        return csr_array((value, (row, column)), shape=(self.rows, self.columns))
+        places = row.astype(np.int32), column.astype(np.int32)  # for quicker products
+        return csr_array((value, places), shape=(self.rows, self.columns))
 
     @cached_property
     def heads(self) -> Ints:
@@ -158,15 +159,20 @@ class Program:
         if self._last and np.array_equal(self._last[0], x[self.coefficients]):
             x[self.images] = self._last[1]
             return x
-        for operator, source, image in self.transforms:
-            x[image] = operator.forward(x[source])
+        self.push_forward(x)
         self._last = [x[self.coefficients].copy(), x[self.images].copy()]
         return x
+
+    def push_forward(self, x: Floats) -> None:
+        """As `complete`, for an `x` that will not come again."""
+        for operator, source, image in self.transforms:
+            x[image] = operator.forward(x[source])
 
     def pull_back(self, gradient: Floats) -> Floats:
         """The adjoint of `complete`: move the images' part of `gradient` onto the coefficients."""
         for operator, source, image in self.transforms:
-            gradient[source] += operator.adjoint(gradient[image])
+            if (own := gradient[image])[0] or own.any():
+                gradient[source] += operator.adjoint(own)
         gradient[self.images] = 0
         return gradient
 

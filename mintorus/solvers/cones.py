@@ -86,7 +86,7 @@ def _ratio(s: Floats, y: Floats) -> float:
 
 def _pull_back(products: Floats, target: Floats | float) -> Floats:
     low, high = (target * end for end in CENTRAL)
-    return np.maximum(np.clip(products, low, high) - products, -high)
+    return np.maximum(products.clip(low, high) - products, -high)
 
 
 class Orthant(Cone):
@@ -113,14 +113,14 @@ class Orthant(Cone):
 
     def scale(self, s: Floats, y: Floats) -> None:
         self._s, self._y = s, y
-        self._inverse = 1 / (s + self.regularization * y)
+        self._products, self._inverse = s * y, 1 / (s + self.regularization * y)
         self.diagonal = y * self._inverse
 
     def affine(self) -> Floats:
         return -self._s * self.diagonal
 
     def centring(self, target: float, ds: Floats, dy: Floats) -> Floats:
-        return (target - self._s * self._y - ds * dy) * self._inverse
+        return (target - self._products - ds * dy) * self._inverse
 
     def recentring(self, target: float, s: Floats, y: Floats) -> Floats:
         return _pull_back(s * y, target) * self._inverse

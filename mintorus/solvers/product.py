@@ -33,6 +33,8 @@ class Cones:
 
     def each(self, method: Callable[..., Floats | float], *vectors: Floats) -> Floats:
         """`method` of each cone and its rows of the `vectors`; zero in the other rows."""
+        if self.orthant.degree == self._count > 0:
+            return np.asarray(method(self.orthant, *vectors))
         joined = np.empty(self._count)
         joined[: self.rows.start] = joined[self.rows.stop :] = 0
         for cone in self.parts:
@@ -52,7 +54,8 @@ class Cones:
 
     def times(self, ds: Floats) -> Floats:
         product = self.each(lambda cone, own: cone.times(own), ds)
-        product[: self.rows.start] = self.curvatures * ds[: self.rows.start]
+        if squares := self.rows.start:
+            product[:squares] = self.curvatures * ds[:squares]
         return product
 
     def lengths(self, ds: Floats, dy: Floats) -> tuple[float, float]:

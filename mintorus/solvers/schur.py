@@ -197,7 +197,7 @@ class Schur:
         """The complete x, given its core."""
         x = np.zeros(self.program.columns)
         x[self.core] = core
-        self.program.complete(x)
+        self.program.push_forward(x)
         if len(whitened):
             border = self._corner_inverse @ (rest - core @ self._edge)
             moved = self._to_dense @ np.concatenate([core[self.n :], border])

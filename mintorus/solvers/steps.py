@@ -130,6 +130,8 @@ class PathFollower:
         dx, dv, change, reached = self.newton.refine(error, tolerance)
         if not reached:
             self.precision = np.float64
+        if not (dx.any() or dv.any()):
+            return step
         return step.plus(self._step(dx, dv, change, -self.cones.times(change)))
 
     def _direction(self, wanted: Floats) -> Step:
@@ -138,13 +140,15 @@ class PathFollower:
         a = self.newton.transposed @ push - self.dual_error
         dx, dv = self.newton.solve(a, self.equality_error)
         change = self.newton.matrix @ dx
-        return self._step(dx, dv, change + self.primal_error, push - self.cones.times(change))
+        push -= self.cones.times(change)
+        change += self.primal_error
+        return self._step(dx, dv, change, push)
 
     def _step(self, dx: Floats, dv: Floats, ds: Floats, dy: Floats) -> Step:
+        """It overwrites `ds`."""
         orthant = self.cones.orthant
-        regularized = ds.copy()
-        regularized[orthant.rows] += orthant.regularization * dy[orthant.rows]
-        return Step(dx, dv, regularized, dy)
+        ds[orthant.rows] += orthant.regularization * dy[orthant.rows]
+        return Step(dx, dv, ds, dy)
 
     def _lengths(self, step: Step) -> tuple[float, float]:
         """How far s and y can each go, up to 1. With squares or exponentials they go together."""

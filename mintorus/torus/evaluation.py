@@ -65,6 +65,7 @@ class Evaluation(Operator):
         self.space, self.sites = space, sites
         self.orders = tuple(orders or (0,) * space.q)
         self.shape = (sites.size, space.size)
+        self._last_table: tuple[Floats, Complexes] | None = None
         self._kept = uses > 1 and math.prod(self.shape) <= KEPT_ENTRIES
         # Times in nanoseconds, measured roughly; only their ratio matters.
         waves = 3 * space.q * space.size + 25 * sum(len(k) for k, _ in space.by_input)
@@ -107,6 +108,8 @@ class Evaluation(Operator):
 
     def forward(self, coefficients: Floats) -> Floats:
         if not self.fast:
+            if self._kept:
+                return self._matrix @ coefficients
             return np.concatenate([rows @ coefficients for _, rows in self._chunks()])
         amplitudes = self.space.amplitudes(coefficients)
         constant = 0.0
@@ -114,18 +117,21 @@ class Evaluation(Operator):
             amplitudes *= self._factors
         elif self.space.constant is not None:  # kept out, so a large offset costs no accuracy
             constant, amplitudes[-1] = coefficients[-1], 0
-        if not amplitudes.any():
+        if not (amplitudes[0] or amplitudes.any()):
             return np.full(self.shape[0], constant)
-        return self.sites.synthesize(self.box(amplitudes)) + constant
+        values = self.sites.synthesize(self.box(amplitudes))
+        return values + constant if constant else np.ascontiguousarray(values)
 
     def box(self, amplitudes: Complexes) -> Complexes:
         """The amplitudes laid out as a box of plain exponentials."""
-        box = np.zeros(box_shape(self.space.extent), complex)
+        box = np.zeros(self._box_shape, complex)
         box.ravel()[self._places] = amplitudes
         return self._mirror(box, self.orders)
 
     def adjoint(self, weights: Floats) -> Floats:
         if not self.fast:
+            if self._kept:
+                return weights @ self._matrix
             return np.sum([weights[part] @ rows for part, rows in self._chunks()], axis=0)
         box = self._mirror(self.sites.analyze(weights, self.space.extent), self.orders)
         amplitudes = box.ravel()[self._places]
@@ -167,12 +173,14 @@ class Evaluation(Operator):
         self._add_tables(weights, normal, (self.orders, other.orders), (other.orders, self.orders))
 
     def _add_tables(self, weights: Floats, normal: NormalMatrix, *orders: Orders) -> None:
-        doubled = [2 * n for n in self.space.extent]
-        table = self._mirror(self.sites.analyze(weights, doubled), (0,) * self.space.q).conj()
+        # The weights of squares are the same in every step of an interior point.
+        if (last := self._last_table) is None or not np.array_equal(last[0], weights):
+            sums = self.sites.analyze(weights, [2 * n for n in self.space.extent])
+            last = self._last_table = weights.copy(), self._mirror(sums, (0,) * self.space.q).conj()
         if not isinstance(normal.structured, ToeplitzPlusHankel):
             normal.structured = ToeplitzPlusHankel(self.space)
         for pair in orders:
-            normal.structured.add(table, pair)
+            normal.structured.add(last[1], pair)
 
     def roughly(self) -> Evaluation:
         if isinstance(self.sites, Grid) or not self.fast:
@@ -220,6 +228,10 @@ class Evaluation(Operator):
         return 1j ** sum(self.orders) * self.multipliers
 
     @cached_property
+    def _box_shape(self) -> tuple[int, ...]:
+        return box_shape(self.space.extent)
+
+    @cached_property
     def _places(self) -> Ints:
         extent = self.space.extent
         return np.ravel_multi_index(tuple((self.space.modes + extent).T), box_shape(extent))
@@ -244,8 +256,5 @@ class Evaluation(Operator):
         return (slice(start, start + step) for start in range(0, max(count, 1), step))
 
     def _chunks(self) -> Iterator[tuple[slice, Floats]]:
-        if self._kept:
-            yield slice(None), self._matrix
-            return
         for part in self._parts(self.shape[0], CHUNK_ENTRIES):
             yield part, design_matrix(self.space, self.sites.angles[part], self.orders)

@@ -6,8 +6,12 @@ transform of the weights and two gathers fill it. A derivative multiplies entry 
 of a and a factor of b, and an interval input averages over the sign of its entry of b.
 """
 
+from __future__ import annotations
+
 import math
 from itertools import pairwise
+from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -20,6 +24,7 @@ PANEL_ENTRIES = 2**13  # pairs of modes handled at once, so that the temporaries
 
 # Of the derivative in the rows, and of that in the columns. Their sums are equal.
 Orders = tuple[tuple[int, ...], tuple[int, ...]]
+Signs = tuple[int, ...]  # of each input, in one mirror image
 
 
 class ToeplitzPlusHankel:
@@ -35,81 +40,100 @@ class ToeplitzPlusHankel:
 
     def fill(self, out: Floats) -> None:
         """Write the upper triangle into `out`, in its precision."""
-        space, count = self.space, len(self.space.modes)
+        space, real = self.space, out.dtype
+        if (layout := _layouts.get(space)) is None:
+            layout = _layouts[space] = _Layout(space)
+        # Derivatives go first: their parts are new arrays, to which the others can be added.
         terms = [
-            _Term(space, table, orders, signs, out.dtype)
-            for orders, table in self._tables.items()
-            for signs in space.mirrors.tolist()
+            (layout.source(table, orders, real), signs, layout.factors(orders, signs, real))
+            for orders, table in sorted(self._tables.items(), reverse=True)
+            for signs in layout.columns
         ]
-        height = 2 * max(1, PANEL_ENTRIES // count)
-        tops = [*range(0, count, height), count]
-        starts = np.searchsorted(space.slots, 2 * np.array(tops)).tolist()
-        for (top, end), (first, last) in zip(pairwise(tops), pairwise(starts), strict=True):
-            places: dict[tuple[int, ...], Ints] = {}
-            total = terms[0].panel(top, end, places)
-            for term in terms[1:]:
-                total += term.panel(top, end, places)
-            # The cosine row is T + H and the sine row is i (T - H), as complex numbers.
-            hankel, toeplitz = total
-            panel = np.empty((end - top, 2, total.shape[-1]), total.dtype)
-            np.add(toeplitz, hankel, out=panel[:, 0])
-            np.multiply(np.subtract(toeplitz, hankel, out=toeplitz), 1j, out=panel[:, 1])
-            rows = panel.view(out.dtype).reshape(2 * (end - top), -1)
+        for top, end, first, last in layout.panels:
+            total, places = list[Floats](), dict[Signs, Ints]()
+            for source, signs, factors in terms:
+                if layout.sliding:
+                    parts = [window[top:end, 2 * top :] for window in source]
+                else:
+                    if signs not in places:
+                        places[signs] = layout.rows[:, top:end, None] + layout.columns[signs][top:]
+                    parts = list(source.take(places[signs], mode="clip").view(real))
+                if factors:
+                    products = factors[0][top:end] * factors[1][2 * top :]
+                    parts = [_into(np.multiply, part, products) for part in parts]
+                if total:
+                    parts = [_into(np.add, *pair) for pair in zip(total, parts, strict=True)]
+                total = parts
             if isinstance(space.slot_index, slice):
-                out[first:last, first:] = rows[: last - first, : space.size - first]
+                _combine(total, out[first:last, first:])
             else:
+                rows = np.empty((2 * (end - top), total[0].shape[1]), real)
+                _combine(total, rows)
                 kept = space.slots[first:] - 2 * top
                 out[first:last, first:] = rows[kept[: last - first]].take(kept, axis=1)
 
 
-class _Term:
-    """One table under one mirror image, with the factors that its derivative brings."""
+def _into(function: np.ufunc, first: Floats, second: Floats) -> Floats:
+    """In place, unless `first` is a window."""
+    return function(first, second, out=first if first.flags.writeable else None)
 
-    def __init__(
-        self,
-        space: Space,
-        table: Complexes,
-        orders: Orders,
-        signs: list[int],
-        real: np.dtype,
-    ) -> None:
+
+def _combine(parts: list[Floats], out: Floats) -> None:
+    """The cosine row is T + H and the sine row is i (T - H), as complex numbers."""
+    (hankel, toeplitz), (height, width) = parts, out.shape
+    np.add(toeplitz[:, :width], hankel[:, :width], out=out[::2])
+    difference = _into(np.subtract, toeplitz, hankel)
+    difference.view(np.result_type(out, np.complex64))[...] *= 1j
+    out[1::2] = difference[: height // 2, :width]
+
+
+class _Layout:
+    """Where the entries of a space's matrices stand in the tables.
+
+    Entry (a, b) is at b + a in the Hankel part's table and at b - a in the Toeplitz part's, which
+    follows it. `rows` has the share of a in those places, and `columns` that of each image of b.
+    """
+
+    def __init__(self, space: Space) -> None:
+        self._modes, count = space.modes, len(space.modes)
         shape = box_shape([2 * n for n in space.extent])
-        strides = np.array([math.prod(shape[j + 1 :]) for j in range(space.q)])
-        table = (table / (2 * len(space.mirrors))).astype(np.result_type(real, np.complex64))
-        self._signs, self._tables = (
-            tuple(signs),
-            np.concatenate([(-1) ** sum(orders[0]) * table, table]),
+        strides, size = (
+            np.array([math.prod(shape[j + 1 :]) for j in range(space.q)]),
+            math.prod(shape),
         )
-        # Entry (a, b) is at b + a in the first table and at b - a in the second.
-        self._columns = space.modes @ (strides * signs) + len(table) // 2
-        self._rows = np.outer([1, -1], space.modes @ strides) + np.array([[0], [len(table)]])
-        self._windows = []
-        if len(space.modes) == space.extent[0] + 1 > 1 and space.q == 1 and signs == [1]:
-            # Consecutive modes make each part a sliding window on its table, with no gather.
-            count, step = len(space.modes), self._tables.strides[0]
-            falling = self._tables[::-1].copy()
-            for rows, sign in zip(self._rows, (1, -1), strict=True):
-                start = falling[len(falling) - 1 - rows[0] - self._columns[0] :]
-                self._windows.append(as_strided(start, (count, count), (sign * step, step)))
-        self._factors = None
-        if any(orders[0]):
-            axes = (np.repeat(range(space.q), each) for each in orders)
-            left, right = (space.modes[:, each].prod(axis=1, dtype=real) for each in axes)
-            self._factors = math.prod(map(pow, signs, orders[1])) * left, np.repeat(right, 2)
+        self.rows = np.outer([1, -1], space.modes @ strides) + np.array([[0], [size]])
+        self.columns = {
+            tuple(signs): space.modes @ (strides * signs) + size // 2
+            for signs in space.mirrors.tolist()
+        }
+        # Consecutive modes make each part a sliding window on its table, with no gather.
+        self.sliding = space.q == 1 and count == space.extent[0] + 1 > 1 and not space.even
+        tops = [*range(0, count, 2 * max(1, PANEL_ENTRIES // count)), count]
+        starts = np.searchsorted(space.slots, 2 * np.array(tops)).tolist()
+        self.panels = [(*a, *b) for a, b in zip(pairwise(tops), pairwise(starts), strict=True)]
+        self._factors: dict[tuple[Orders, Signs, np.dtype], tuple[Floats, Floats]] = {}
 
-    def panel(self, top: int, end: int, places: dict[tuple[int, ...], Ints]) -> Complexes:
-        """Its Hankel and Toeplitz parts for the modes top..end, against those from top on.
+    def source(self, table: Complexes, orders: Orders, real: np.dtype) -> Any:
+        """The two tables in the precision `real`; or if `sliding`, the windows on them."""
+        table = (table / (2 * len(self.columns))).astype(np.result_type(real, np.complex64))
+        tables = np.concatenate([(-1) ** sum(orders[0]) * table, table])
+        if not self.sliding:
+            return tables
+        falling, count, step = tables[::-1].copy().view(real), len(self._modes), real.itemsize
+        starts = 2 * (len(tables) - 1 - self.rows[:, 0] - self.columns[1,][0])
+        return [
+            as_strided(falling[start:], (count, 2 * count), (sign * step, step), writeable=False)
+            for start, sign in zip(starts, (2, -2), strict=True)
+        ]
 
-        Terms with the same image share their `places`.
-        """
-        if self._windows:
-            parts = np.stack([window[top:end, top:] for window in self._windows])
-        else:
-            if self._signs not in places:
-                places[self._signs] = self._rows[:, top:end, None] + self._columns[top:]
-            parts = self._tables.take(places[self._signs], mode="clip")
-        if self._factors:
-            of_rows, of_columns = self._factors
-            pairs = parts.view(of_rows.dtype)
-            pairs *= of_rows[top:end, None] * of_columns[2 * top :]
-        return parts
+    def factors(self, orders: Orders, signs: Signs, real: np.dtype) -> tuple[Floats, Floats] | None:
+        """What a derivative multiplies each row and each column by."""
+        if any(orders[0]) and (orders, signs, real) not in self._factors:
+            axes = (np.repeat(range(len(signs)), each) for each in orders)
+            left, right = (self._modes[:, each].prod(axis=1, dtype=real) for each in axes)
+            sign = math.prod(map(pow, signs, orders[1]))
+            self._factors[orders, signs, real] = sign * left[:, None], np.repeat(right, 2)
+        return self._factors.get((orders, signs, real))
+
+
+_layouts: WeakKeyDictionary[Space, _Layout] = WeakKeyDictionary()

@@ -59,14 +59,20 @@ class Grid:
 
     def synthesize(self, box: Complexes) -> Floats:
         if self._is_small(box.shape):
-            for count, width in zip(self.shape, box.shape, strict=True):
-                box = box.reshape(width, -1).T @ _waves(count, width // 2, 1).T
-            return box.real.ravel()
+            *firsts, last = (
+                _waves(count, width // 2, 1)
+                for count, width in zip(self.shape, box.shape, strict=True)
+            )
+            for waves in firsts:
+                box = box.reshape(waves.shape[1], -1).T @ waves.T
+            # Re(a b) is the real dot product of conj(a) and b, which is half the work.
+            rows = np.conj(box.reshape(last.shape[1], -1).T, order="C")
+            return (rows.view(float) @ last.view(float).T).ravel()
         from scipy import fft
 
         # The real part is the sum of the Hermitian part, of which the last axis needs one half.
         n = box.shape[-1] // 2
-        values = (box[..., n:] + np.flip(box[..., : n + 1]).conj()) / 2
+        values = (box[..., n:] + _opposite(box[..., : n + 1])) * 0.5
         for axis, count in enumerate(self.shape[:-1]):
             values = fft.ifft(
                 _alias(values, axis, count), axis=axis, norm="forward", overwrite_x=True
@@ -86,12 +92,14 @@ class Grid:
         from scipy import fft
 
         count, n = self.shape[-1], extent[-1]
-        transform = fft.rfft if 2 * n <= count else fft.fft
-        half = transform(weights.reshape(self.shape)).take(np.arange(n + 1), axis=-1, mode="wrap")
+        if 2 * n <= count:
+            half = fft.rfft(weights.reshape(self.shape))[..., : n + 1]
+        else:
+            half = fft.fft(weights.reshape(self.shape)).take(range(n + 1), axis=-1, mode="wrap")
         for axis, n in enumerate(extent[:-1]):
             spectrum = fft.fft(half, axis=axis, overwrite_x=True)
             half = spectrum.take(np.arange(-n, n + 1), axis=axis, mode="wrap")
-        return np.concatenate([np.flip(half[..., 1:]).conj(), half], axis=-1)
+        return np.concatenate([_opposite(half[..., 1:]), half], axis=-1)
 
 
 @lru_cache(maxsize=64)
@@ -108,6 +116,11 @@ def _euler(n: int) -> Complexes:
     matrix = np.zeros((2 * n + 2, len(k)), complex)
     matrix[2 * abs(k), k + n], matrix[2 * abs(k) + 1, k + n] = 1, -1j * np.sign(k)
     return matrix
+
+
+def _opposite(box: Complexes) -> Complexes:
+    """The conjugates, at the opposite frequencies."""
+    return box[(slice(None, None, -1),) * box.ndim].conj()
 
 
 def _alias(box: Complexes, axis: int, count: int) -> Complexes:
