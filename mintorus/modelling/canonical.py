@@ -20,6 +20,7 @@ from mintorus.linalg.operators import Operator
 from mintorus.modelling.entries import Entries
 from mintorus.modelling.expressions import Coefficients, Image
 from mintorus.modelling.long_rows import with_dense_rows
+from mintorus.modelling.perspective import allow_small_scale
 from mintorus.modelling.program import Kind, Program, Transform
 from mintorus.runtime.arrays import EPS, Floats, Ints
 
@@ -108,6 +109,7 @@ class Canonical:
         if isinstance(node, cp.real | cp.imag | cp.conj) and node.args[0].is_real():
             # CVXPY rewrites these atoms only in a problem that has a complex part.
             return (0 if isinstance(node, cp.imag) else 1) * self._copy(node.args[0])
+        allow_small_scale(node)
         if not node.args:
             self._complex |= node.is_complex()
             self._leaves += [node] * isinstance(node, cp.Variable)

@@ -138,9 +138,10 @@ class TrigExpression:
         row = self._image.means()[None] * (0.0 if any(self._orders) else self._factor)
         return self._apply(Dense(row if self._mapping is None else row @ self._mapping))[0]
 
-    def at_sites(self, sites: Grid | Points) -> cp.Expression:
-        """The values at `sites`, which are given by their angles."""
-        evaluation = Evaluation(self._image, sites, self._orders)
+    def at_sites(self, sites: Grid | Points, along: int | None = None) -> cp.Expression:
+        """The values at `sites`, which are given by their angles; or the slopes `along` one."""
+        orders = [order + (j == along) for j, order in enumerate(self._orders)]
+        evaluation = Evaluation(self._image, sites, orders)
         values = self._apply(
             evaluation if self._mapping is None else Mapped(evaluation, self._mapping)
         )

@@ -19,6 +19,7 @@ from cvxpy.atoms.elementwise.elementwise import Elementwise
 from mintorus.errors import InputError
 from mintorus.runtime.arrays import TAU, Floats
 from mintorus.torus.domain import Domain
+from mintorus.torus.evaluation import Evaluation
 from mintorus.torus.extrema import Enclosure, maximum
 from mintorus.torus.frequencies import Space
 from mintorus.torus.polynomial import TrigPolynomial
@@ -83,7 +84,7 @@ class Unknown(Protocol):
     @property
     def value(self) -> TrigPolynomial | None: ...
 
-    def at_sites(self, sites: Grid | Points) -> cp.Expression: ...
+    def at_sites(self, sites: Grid | Points, along: int | None = None) -> cp.Expression: ...
 
 
 class Over(AffAtom):
@@ -106,6 +107,16 @@ class Over(AffAtom):
     def at_sites(self, sites: Grid | Points) -> cp.Expression:
         return sum(
             a * (f.at_angles(sites.angles) if isinstance(f, TrigPolynomial) else f.at_sites(sites))
+            for a, f in self.terms
+        )
+
+    def slopes(self, sites: Points, along: int) -> cp.Expression:
+        """The derivative in one of the angles."""
+        orders = [int(j == along) for j in range(self.region.domain.q)]
+        return sum(
+            a * Evaluation(f.space, sites, orders).forward(f.coefficients)
+            if isinstance(f, TrigPolynomial)
+            else a * f.at_sites(sites, along)
             for a, f in self.terms
         )
 

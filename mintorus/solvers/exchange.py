@@ -12,13 +12,17 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 from scipy.fft import next_fast_len
-from scipy.ndimage import maximum_filter
+from scipy.ndimage import correlate1d, maximum_filter, maximum_filter1d
 from scipy.spatial import KDTree
 
 from mintorus.modelling.canonical import Canonical
+from mintorus.modelling.compiled import Compiled
+from mintorus.modelling.entries import Mask
 from mintorus.modelling.over import ENCLOSURE, Over
-from mintorus.runtime.arrays import TAU, Floats
+from mintorus.modelling.program import Solution
+from mintorus.runtime.arrays import EPS, TAU, Floats
 from mintorus.runtime.limits import require_within
+from mintorus.solvers.tangents import elsewhere, named_points, touching
 from mintorus.torus.calculus.newton import Landscape
 from mintorus.torus.grids import mesh
 from mintorus.torus.summation import Waves
@@ -31,6 +35,7 @@ LEAST_DENSITY, LEAST_SEARCH_DENSITY = 2.0, 5.0
 FEWEST_NODES = 8  # across a short side, if the degree is at least half of it
 MOST_NODES = 4_000_000
 NEWTON_STEPS = 6
+CRESTS_BELOW = 1e-2  # the miss from which the search also starts along the crests of ridges
 # An extremum moves between rounds, so it gets neighbours at this share of its distance from the
 # nearest node. A constraint that is tangent there then gains two digits a round, not half of one.
 NEIGHBOURS = 0.2
@@ -41,6 +46,31 @@ class Exchange:
 
     def __init__(self, overs: list[Over]) -> None:
         self.nodes = [_Nodes(over) for over in overs]
+        self.gain = 0.0
+        """To first order, what the last solution gained on the objective by passing its ends."""
+
+    def restart(self) -> None:
+        """Forget the tangents, since a parameter may have moved a pin."""
+        for each in self.nodes:
+            each.tangents = each.tangents[:0]
+
+    def add_tangents(self, compiled: Compiled, solution: Solution) -> bool:
+        """Make each function level where it is pinned to an end. Says if any such point is new."""
+        (primal, duals), added = compiled.restore(solution), False
+        for each, side in self._held(duals):
+            angles = each.inside(named_points(compiled.problem, each.over.region.domain))
+            angles = touching(each.over, angles, primal, primal[each.ends.id][side])
+            if len(angles):
+                other = elsewhere(compiled, solution)
+                angles = touching(each.over, angles, other, other[each.ends.id][side])
+                joined = np.unique(np.vstack([each.tangents, angles]), axis=0)
+                added |= len(joined) > len(each.tangents)
+                each.tangents = joined
+        return added
+
+    def _held(self, duals: dict[int, Any]) -> list[tuple[_Nodes, int]]:
+        sides = [(each, side) for each in self.nodes for side in (0, 1)]
+        return [(each, side) for each, side in sides if np.any(duals[each.limits[side].id])]
 
     def canonical(self, problem: cp.Problem) -> Canonical:
         """The relaxation of `problem` at the present nodes."""
@@ -55,10 +85,13 @@ class Exchange:
         """
         for each in problem.variables():
             each.save_value(primal[each.id])
-        sides = [(each, side) for each in self.nodes for side in (0, 1)]
-        held = [(each, side) for each, side in sides if np.any(duals[each.limits[side].id])]
-        self._ends = [(each, side, primal[each.ends.id][side]) for each, side in held or sides]
-        return max(each.add_extrema(side, end) for each, side, end in self._ends)
+        held = self._held(duals) or [(each, side) for each in self.nodes for side in (0, 1)]
+        self._ends = [(each, side, primal[each.ends.id][side]) for each, side in held]
+        misses, depths = np.transpose(
+            [each.add_extrema(side, end) for each, side, end in self._ends]
+        )
+        self.gain = float(depths @ [np.sum(duals[each.limits[side].id]) for each, side in held])
+        return float(misses.max())
 
     def probe(self) -> bool:
         """Add the extrema that only the rigorous search has found. Says if there were any."""
@@ -80,7 +113,7 @@ class _Nodes:
         self.over, self.ends = over, cp.Variable(2)
         self.low, self.high = np.array(over.region.low), np.array(over.region.high)
         self.extent = np.max([function.space.extent for _, function in over.terms], axis=0)
-        self.added = np.zeros((0, len(self.low)))
+        self.added = self.tangents = np.zeros((0, len(self.low)))
         self.start(FIRST_DENSITY.get(len(self.low), LEAST_DENSITY))
 
     def start(self, density: float) -> None:
@@ -111,22 +144,44 @@ class _Nodes:
         if len(self.added):
             values = cp.hstack([values, self.over.at_sites(Points(self.added % TAU))])
         self.limits = [values >= self.ends[0], values <= self.ends[1]]
-        return self.limits
+        inner = (self.tangents > self.low) & (self.tangents < self.high)
+        inner |= self.high - self.low >= TAU
+        return self.limits + [
+            self.over.slopes(Points(self.tangents[own] % TAU), along) == 0
+            for along, own in enumerate(inner.T)
+            if own.any()
+        ]
 
-    def add_extrema(self, side: int, end: float) -> float:
-        """Add those beyond `end`: the minima for side 0, and the maxima for side 1."""
+    def add_extrema(self, side: int, end: float) -> tuple[float, float]:
+        """Add those beyond `end`: the minima for side 0, and the maxima for side 1.
+
+        Returns the worst miss of a new node as a share of the function's size, and the worst of
+        all in its own units.
+        """
         function, sign = self.over.polynomial, 2 * side - 1
         waves = Waves(function.space, sign * function.coefficients)
         if not waves.sizes.any():
-            return 0.0
+            return 0.0, 0.0
         axes = self._axes(SEARCH_DENSITY.get(len(self.low), LEAST_SEARCH_DENSITY))
         sites, shape = self._sites(axes), [len(axis) for axis in axes]
         heights = (waves.on_grid(sites) if isinstance(sites, Grid) else waves(sites)).reshape(shape)
         modes = np.where(self.high - self.low < TAU, "nearest", "wrap").tolist()
-        tops = np.nonzero(heights == maximum_filter(heights, 3, mode=modes))
-        peaks = self._climb(waves, np.column_stack([a[i] for a, i in zip(axes, tops, strict=True)]))
-        misses = (waves(peaks % TAU) + waves.constant - sign * end) / waves.sizes.sum()
-        return float(misses.max()) if self.add(peaks[misses > ENCLOSURE]) else 0.0
+        level, size = sign * end - waves.constant, waves.sizes.sum()
+
+        def climb_from(starts: Mask) -> tuple[Floats, Floats]:
+            places = zip(axes, np.nonzero(starts), strict=True)
+            peaks = self._climb(waves, np.column_stack([axis[i] for axis, i in places]))
+            return peaks, (waves(peaks % TAU) - level) / size
+
+        peaks, misses = climb_from(tops := heights == maximum_filter(heights, 3, mode=modes))
+        if len(axes) > 1 and misses.max() < CRESTS_BELOW:
+            peaks, misses = climb_from(tops | _crests(heights, level, modes))
+            # Many of those climb to one peak, so only the highest in each cell is kept.
+            order, cell = np.argsort(-misses), np.maximum(self.high - self.low, EPS) / shape
+            kept = order[np.unique(np.round(peaks[order] / cell), axis=0, return_index=True)[1]]
+            peaks, misses = peaks[kept], misses[kept]
+        worst = max(float(misses.max()), 0.0)
+        return worst * self.add(peaks[misses > ENCLOSURE]), worst * size
 
     def add(self, peaks: Floats) -> bool:
         q = len(self.low)
@@ -168,6 +223,19 @@ class _Nodes:
             better = (reached := waves(trial % TAU)) > heights
             angles, heights = np.where(better[:, None], trial, angles), np.maximum(reached, heights)
         return angles
+
+
+def _crests(heights: Floats, level: float, modes: list[str]) -> Mask:
+    """The nodes that are highest along some input, and may hide a point above `level`.
+
+    On a ridge that is nearly flat, the highest nodes are those nearest the crest, not the peaks.
+    """
+    crests, rise = np.zeros(heights.shape, bool), np.zeros(heights.shape)
+    for axis, mode in enumerate(modes):
+        crests |= heights == maximum_filter1d(heights, 3, axis, mode=mode)
+        # A parabola rises at most an eighth of its second difference above its highest node.
+        rise += np.abs(correlate1d(heights, [1, -2, 1], axis, mode=mode)) / 8
+    return crests & (heights + rise > level)
 
 
 def _mesh(axes: list[Floats]) -> Floats:

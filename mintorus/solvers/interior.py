@@ -68,19 +68,19 @@ def _from_scratch(
         try:
             solution = method.run(method.start(start, size))
         except UnboundedError:
-            _require_feasible(program, stopping)
+            require_feasible(program, stopping)
             raise
         if best is None or method.shortfall < best[0]:
             best = method.shortfall, solution
         if math.isfinite(method.shortfall) or solution.stopped:
             break
         if size == RESTARTS[0] and program.has_objective:
-            _require_feasible(program, stopping)
+            require_feasible(program, stopping)
     assert best is not None
     return best[1]
 
 
-def _require_feasible(program: Program, stopping: Stopping) -> None:
+def require_feasible(program: Program, stopping: Stopping) -> None:
     """Without an objective, an infeasible program shows its certificate clearly."""
     constraints = program.with_rows(np.arange(program.count(Kind.SQUARE), program.rows))
     constraints = replace(constraints, cost=np.zeros(program.columns), constant=0.0)

@@ -30,6 +30,7 @@ from mintorus.runtime.threads import blas_threads
 from mintorus.solvers.exchange import Exchange
 from mintorus.solvers.general import solve_generally
 from mintorus.solvers.proof import Prover
+from mintorus.solvers.rays import require_bounded
 from mintorus.solvers.separable import entries
 from mintorus.solvers.stopping import EQUALITY_TOL, Stopping
 from mintorus.solvers.structured import (
@@ -47,6 +48,7 @@ MOST_CENTRINGS = 2  # each gains at least the digits of one solve
 MOST_EXCHANGES = 40
 # An answer that breaks a constraint gains on the objective, so `over` is met more closely.
 EXCHANGE_FEASIBILITY = 0.05
+MOST_SETTLED = 3  # further rounds for an answer that meets it, and still gains more than `tol`
 ROUGH_EXCHANGE = 1e-4
 STATUSES = {"inaccurate": cp.OPTIMAL_INACCURATE, "stopped": cp.USER_LIMIT}
 
@@ -155,14 +157,15 @@ class _Attempt:
     def solve(self) -> Outcome:
         compiled, solution = self._by_exchange() if self.memory.exchange else self._once()
         objective = self._store(compiled, solution)
+        gain = self.memory.exchange.gain if self.memory.exchange else 0.0
         if self.name == "torus":
             dual = self._prover, solution
-            verdict = verify(compiled, objective, dual, solution.stopped, self.stopping)
+            verdict = verify(compiled, objective, dual, solution.stopped, self.stopping, gain)
             return Outcome(self.name, self.reason, verdict)
         began = time.perf_counter()
         reference = _reference(compiled, self.stopping, solution, objective)
         for passes in range(1, MOST_PASSES + 1):
-            verdict = verify(compiled, objective, reference, solution.stopped, self.stopping)
+            verdict = verify(compiled, objective, reference, solution.stopped, self.stopping, gain)
             self.verifying += time.perf_counter() - began
             limited = bool(self.stopping.options) or self.stopping.remaining <= 0
             limited |= solution.stopped and self.memory.exchange is not None
@@ -196,16 +199,19 @@ class _Attempt:
             solution = self._generally(
                 program, self.stopping.tighter(max(share, 1) if tunable else 1)
             )
+        require_bounded(compiled, solution, self.stopping)
         return solution
 
     def _by_exchange(self) -> tuple[Compiled, Solution]:
-        exchange, miss = self.memory.exchange, 1.0
+        exchange, miss, settled = self.memory.exchange, 1.0, 0
         assert exchange
-        strict = self.stopping.tighter(EXCHANGE_FEASIBILITY)
+        exchange.restart()
+        strict, rough = self.stopping.tighter(EXCHANGE_FEASIBILITY), ROUGH_EXCHANGE
         for done in range(MOST_EXCHANGES):
             progress.report("adding extrema", done)
             # While the nodes are far from the extrema, a rough solve finds those as well.
-            share = max(0.5, min(ROUGH_EXCHANGE, miss / 10) / self.stopping.tol) if done else 0.5
+            rough = min(rough, miss / 10) if done > 1 else min(ROUGH_EXCHANGE, miss / 10)
+            share = max(0.5, rough / self.stopping.tol) if done else 0.5
             try:
                 compiled, solution = self._once(share)
             except UnboundedError:
@@ -215,16 +221,22 @@ class _Attempt:
                 continue
             if solution.stopped:
                 break
+            levelled = exchange.add_tangents(compiled, solution)
             miss = exchange.refine(self.problem, *compiled.restore(solution))
-            if share == 0.5 and miss <= self.stopping.feasibility:
+            if not levelled and share == 0.5 and miss <= self.stopping.feasibility:
                 objective, program = self._store(compiled, solution), compiled.program
                 relaxed = program.objective(solution.x, program.values(solution.x))
                 excess = compiled.sign * objective - compiled.objective(relaxed)
-                close = excess <= allowed_gap(compiled, objective, self.stopping) / 4
+                allowed = allowed_gap(compiled, objective, self.stopping)
+                close = excess <= allowed / 4
                 met = not violation(compiled, strict)
                 # On a plateau the enclosure, not the nodes, may be what falls short.
                 met |= 0 < miss < strict.feasibility / 10 and not violation(compiled, self.stopping)
-                if (close and met) or not (miss or exchange.probe()):
+                settled += close and met
+                finished = (
+                    close and met and (exchange.gain <= allowed / 4 or settled > MOST_SETTLED)
+                )
+                if finished or not (miss or exchange.probe()):
                     break
         return compiled, solution
 

@@ -50,8 +50,12 @@ def verify(
     dual: tuple[Prover, Solution] | None,
     stopped: bool,
     stopping: Stopping,
+    gain: float = 0.0,
 ) -> Verdict:
-    """Judge the values that the problem's variables hold, at which it has this `objective`."""
+    """Judge the values that the problem's variables hold, at which it has this `objective`.
+
+    `gain` estimates how much of it is owed to passing a limit between the nodes of an `over`.
+    """
     broken = violation(compiled, stopping)
     if broken > max(GROSS_VIOLATION, stopping.tol) or math.isnan(broken):
         cause = (
@@ -90,6 +94,12 @@ def verify(
         )
     elif gap < -allowed - _rounding(compiled, value) * (not _swamped(compiled, value)):
         status, remark = "inaccurate", "The objective is below its optimum, by a broken constraint."
+    elif gap <= allowed < gain:
+        status, remark = (
+            "feasible",
+            "The constraints hold to the tolerance, but leave so little room that the objective "
+            f"may be below its optimum, by roughly {gain:.1g}.",
+        )
     elif gap <= allowed:
         status, remark = "optimal", remark if DEFAULT_TOL < share <= tol else None
     elif (

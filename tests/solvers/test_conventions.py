@@ -141,6 +141,45 @@ def test_a_guess_at_a_time_limit_is_not_a_finding():
         assert "stopped at a limit" in str(error)
 
 
+SLOWLY_UNBOUNDED = {
+    "roots": lambda T: (cp.sum(cp.sqrt(T(DATA.x))), []),
+    "logarithms": lambda T: (cp.sum(cp.log(T(DATA.x))), []),
+    "pinned roots": lambda T: (cp.sum(cp.sqrt(T(DATA.x))), [T(0.0) == T(1.0) + 1]),
+    "everywhere": lambda T: (T(1.0), [T.over() >= 0]),
+    "pinned everywhere": lambda T: (T(1.0), [T.over() >= 0, T(2.0) == 1]),
+    "roots everywhere": lambda T: (cp.sqrt(T(1.0)), [T.over() >= 0]),
+}
+
+
+@pytest.mark.parametrize("degree", [3, 9])
+@pytest.mark.parametrize("name", SLOWLY_UNBOUNDED)
+def test_an_objective_that_rises_for_ever_is_unbounded(name, degree):
+    objective, constraints = SLOWLY_UNBOUNDED[name](mt.TrigVariable(DATA, degree=degree))
+    with pytest.raises(mt.UnboundedError):
+        mt.solve(cp.Problem(cp.Maximize(objective), constraints))
+
+
+@pytest.mark.filterwarnings("ignore:This .* is not optimal")
+def test_a_far_optimum_or_one_that_is_never_reached_is_not_unbounded():
+    T = mt.TrigVariable(period=2 * np.pi, degree=6)
+    chebyshev = cp.Problem(cp.Maximize(T(np.pi)), [cp.norm_inf(T.over(-1, 1)) <= 1])
+    best = np.cosh(10 * np.arccosh(1 / np.sin(0.5)))
+    assert mt.solve(chebyshev).objective == pytest.approx(best, rel=1e-5)
+    assert 0 < mt.solve(cp.Problem(cp.Minimize(cp.sum(cp.inv_pos(T(DATA.x)))))).objective < 1e-3
+
+
+@pytest.mark.filterwarnings("ignore:This .* is not optimal")
+@pytest.mark.parametrize("solver", ["torus", "clarabel", "ecos"])
+def test_a_perspective_whose_scale_ends_at_zero(solver):
+    T, s = mt.TrigVariable(DATA, degree=5), cp.Variable(nonneg=True)
+    squares = cp.perspective(cp.sum_squares(T(DATA.x) - DATA.y), s)
+    problem = cp.Problem(cp.Minimize(squares + s + 1), [squares <= 5])
+    assert mt.solve(problem, solver).objective == pytest.approx(1, abs=2e-6)
+    z = cp.Variable(3)  # here z stays away from zero, and the limit is its 1-norm
+    problem = cp.Problem(cp.Minimize(cp.perspective(cp.norm1(z - 1), s) + 9 * s), [z == [1, 2, 3]])
+    assert mt.solve(problem, solver).objective == pytest.approx(6, rel=2e-6)
+
+
 def perspective(T, e):
     z, s = cp.Variable(e.size), cp.Variable(nonneg=True)
     return cp.perspective(cp.sum_squares(z), s) + s, [z == e]

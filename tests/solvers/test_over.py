@@ -158,3 +158,52 @@ def test_uses_that_are_not_point_by_point_are_refused():
             T.over(low, high)
     with pytest.raises(mt.InputError, match=r"mt\.solve"):
         cp.Problem(cp.Minimize(T.mean()), [T.over() >= 0]).solve("CLARABEL")
+
+
+ANGLES = np.random.default_rng(1).uniform(0, 2 * np.pi, 40)
+WAVE = np.sin(ANGLES) + 0.5 * np.cos(3 * ANGLES + 1)
+
+
+def least_with_a_double_root(at):
+    """By Fejer and Riesz, T >= 0 with T(at) = 0 is (1 - cos(x - at)) times a sum of squares."""
+    gram, rows = cp.Variable((6, 6), hermitian=True), np.exp(1j * np.outer(ANGLES, range(6)))
+    squares = cp.real(cp.sum(cp.multiply(rows @ gram, rows.conj()), axis=1))
+    misfit = cp.sum_squares(cp.multiply(1 - np.cos(ANGLES - at), squares) - WAVE)
+    return cp.Problem(cp.Minimize(misfit), [gram >> 0]).solve("SCS", eps=1e-9)
+
+
+@pytest.mark.parametrize("solver", ["torus", "clarabel"])
+def test_a_function_that_is_pinned_to_its_limit(solver):
+    T, pin = mt.TrigVariable(period=2 * np.pi, degree=7), cp.Parameter(value=0.0)
+    misfit = cp.Minimize(cp.sum_squares(T(ANGLES) - WAVE))
+    problem = cp.Problem(misfit, [T.over() >= 0, T(2.0) == pin])
+    result = mt.solve(problem, solver)
+    assert result.optimal
+    assert result.objective == pytest.approx(least_with_a_double_root(2.0), rel=1e-6)
+    pin.value = 0.5
+    assert mt.solve(problem, solver).optimal
+    assert abs(T.value.derivative()(2.0)) > 0.1  # the slope is free again
+
+
+@pytest.mark.filterwarnings("ignore:This .* is not optimal")
+def test_a_pin_that_no_equality_states_is_not_optimal_below_the_optimum():
+    T = mt.TrigVariable(period=2 * np.pi, degree=7)
+    misfit = cp.Minimize(cp.sum_squares(T(ANGLES) - WAVE))
+    result = mt.solve(cp.Problem(misfit, [T.over() >= 0, T(2.0) <= 0]))
+    best = least_with_a_double_root(2.0)
+    assert result.objective == pytest.approx(best, rel=2e-6 if result.optimal else 1e-3)
+
+
+def test_a_pin_at_the_end_of_an_arc_leaves_the_slope_free():
+    T = mt.TrigVariable(period=2 * np.pi, degree=3)
+    misfit = cp.Minimize(cp.sum_squares(T(ANGLES) - np.sin(ANGLES - 1)) + 1)
+    result = mt.solve(cp.Problem(misfit, [T.over(1, 2) >= 0, T(1.0) == 0]))
+    assert result.objective == pytest.approx(1, rel=1e-6)
+
+
+def test_a_ridge_that_is_nearly_flat_in_two_inputs():
+    rng = np.random.default_rng(1)
+    x, T = rng.uniform(0, [360, 24], (200, 2)), mt.TrigVariable(period=[360, 24], degree=4)
+    misfit = cp.Minimize(cp.sum_squares(T(x) - np.sin(np.radians(x[:, 0]))))
+    assert mt.solve(cp.Problem(misfit, [T.derivative(1).over() <= 1e-3, T.over() <= 0.5])).optimal
+    assert T.value(rng.uniform(0, [360, 24], (100_000, 2))).max() <= 0.5 + 1e-6
