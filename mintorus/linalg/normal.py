@@ -49,7 +49,8 @@ class NormalMatrix:
             self.structured.fill(out)
             if self._dense is not None:
                 out += self._dense
-        out[np.diag_indices(self.size)] += self._diagonal
+        if self._diagonal.any():
+            out[np.diag_indices(self.size)] += self._diagonal
         return out
 
     def upper(self) -> Floats:

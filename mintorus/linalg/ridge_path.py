@@ -6,6 +6,7 @@ its left singular vectors, u has the parts s beta / (s^2 + alpha) along the righ
 
 import numpy as np
 from scipy.linalg import eigh, norm, svd
+from scipy.linalg.blas import dnrm2
 
 from mintorus.linalg.operators import Operator
 from mintorus.linalg.primal import triangular_system
@@ -39,7 +40,7 @@ class RidgePath:
     def sizes(self, alpha: float) -> tuple[float, float]:
         """||B u - b|| and ||u||."""
         damped = self._damped(alpha)
-        return float(np.hypot(alpha * norm(damped), self.outside)), norm(self.singular * damped)
+        return float(np.hypot(alpha * dnrm2(damped), self.outside)), dnrm2(self.singular * damped)
 
     def solution(self, alpha: float) -> Floats:
         return self.right @ (self.singular * self._damped(alpha))

@@ -20,9 +20,10 @@ SMALLEST_THREADED_NUFFT = 200_000
 # Up to this sum of a grid's sides, matrix products axis by axis beat the FFT's overheads, and round
 # no worse than the FFT is allowed to.
 LONGEST_PRODUCTS = 128
-MOST_PRODUCT_TERMS = 6_000_000  # points times frequencies, likewise for two inputs against finufft
-LEAST_TERMS = 100  # a point's sines and cosines cost as much as this many terms
+MOST_PRODUCT_TERMS = 16_000_000  # points times frequencies, likewise for two inputs against finufft
+LEAST_TERMS = 400  # a point's sines and cosines cost as much as this many terms
 WIDEST_PRODUCTS = 200  # frequencies of the first input, which pass through a square matrix
+FEW_POINTS, FEW_MODES = 300, 2000  # in one input, up to which a matrix product beats finufft
 ROUGH_TOLERANCE = 1e-8  # which finufft reaches with a much smaller FFT, or a narrower kernel
 NODE_COST = 20  # of one node of the FFT, in terms of the spreading kernel
 # A box this small stays in cache, so sorting the points gains nothing.
@@ -141,6 +142,7 @@ class Points:
         self.angles, self.rough = angles, rough
         self.size = len(angles)
         self._tables: dict[tuple[int, int], Floats] = {}
+        self._splits: dict[int, tuple[Complexes, Complexes]] = {}
         self._plans: dict[tuple[int, tuple[int, ...]], Any] = {}
 
     def __reduce__(self) -> tuple[type, tuple[Floats, bool]]:
@@ -172,14 +174,26 @@ class Points:
             sums = self._waves(0, m).T @ (weights[:, None] * self._waves(1, n))
             half = _euler(m).T @ sums.view(complex).conj()
             return np.concatenate([half[::-1, :0:-1].conj(), half], axis=1)
+        if len(extent) == 1 and self.size <= FEW_POINTS and (n := extent[0]) <= FEW_MODES:
+            if n not in self._splits:
+                self._splits[n] = self._split_waves(0, n)
+            coarse, fine = self._splits[n]
+            half = ((coarse.T * weights) @ fine).ravel()[: n + 1]
+            return np.concatenate([half[:0:-1], half.conj()])
         return self._plan(1, tuple(extent)).execute(weights.astype(complex))
 
     def _waves(self, axis: int, n: int) -> Floats:
         """cos k x and sin k x in turn, for k from 0 to n."""
         if (axis, n) not in self._tables:
-            phases = np.outer(self.angles[:, axis], range(n + 1))
-            self._tables[axis, n] = np.exp(1j * phases).view(float)
+            coarse, fine = self._split_waves(axis, n)
+            a, b = np.divmod(np.arange(n + 1), fine.shape[1])
+            self._tables[axis, n] = (coarse.take(a, axis=1) * fine.take(b, axis=1)).view(float)
         return self._tables[axis, n]
+
+    def _split_waves(self, axis: int, n: int) -> tuple[Complexes, Complexes]:
+        """With k = step a + b, exp(i k x) is column a of the first times column b of the second."""
+        phases, step = 1j * self.angles[:, axis, None], math.isqrt(n) + 1
+        return np.exp(phases * np.arange(0, n + 1, step)), np.exp(phases * np.arange(step))
 
     def _plan(self, kind: int, extent: tuple[int, ...]) -> Any:
         if (kind, extent) not in self._plans:
