@@ -17,6 +17,7 @@ from mintorus.modelling.compiled import Compiled
 from mintorus.modelling.program import Program, Solution
 from mintorus.results.result import Status
 from mintorus.runtime.arrays import EPS
+from mintorus.solvers.nearby import lighter_bound, with_dual_centre
 from mintorus.solvers.proof import Prover
 from mintorus.solvers.stopping import (
     DEFAULT_TOL,
@@ -71,9 +72,15 @@ def verify(
     proven, estimate, stalled, resolution = _known_bound(compiled), value, False, EVALUATION
     if dual is not None and value - proven > allowed:
         prover, solution = dual
-        bound = prover.bound(solution, compiled.in_program(value - allowed))
+        bound = prover.bound(solution, enough := compiled.in_program(value - allowed))
+        unproved = bound.proven == -math.inf and not stopped
+        if unproved and (centred := with_dual_centre(prover, solution, stopping)):
+            bound = prover.bound(centred, enough)
         if bound.proven > -math.inf:
             proven = max(proven, compiled.objective(bound.proven))
+        if value - proven > allowed and not stopped:
+            lighter = lighter_bound(compiled.program, stopping)
+            proven = max(proven, compiled.objective(lighter) if lighter > -math.inf else proven)
         estimate, stalled = compiled.objective(bound.estimate), solution.stalled
         resolution = RESOLUTION if solution.direct else EVALUATION
     gap = value - proven

@@ -69,8 +69,9 @@ def test_a_solvers_own_options_are_passed():
 
 
 @pytest.mark.filterwarnings("ignore:This fit is not optimal")
+@pytest.mark.parametrize("solver", ["clarabel", "ecos"])
 @pytest.mark.parametrize("estimator", ["exact", "kernel", "smooth", "regularized", "penalized"])
-def test_a_named_solver_really_does_the_solving(estimator, monkeypatch):
+def test_a_named_solver_really_does_the_solving(estimator, solver, monkeypatch):
     def zeros(self, problem, stopping):
         problem.solve("CLARABEL")
         for each in problem.variables():
@@ -81,7 +82,7 @@ def test_a_named_solver_really_does_the_solving(estimator, monkeypatch):
     x = np.arange(0, 360, 20.0)
     data = mt.Samples(x, np.exp(np.sin(np.radians(x))) + 0.01 * np.cos(x), period=360)
     try:
-        fit = mt.fit(data, estimator, solver="clarabel")
+        fit = mt.fit(data, estimator, solver=solver)
     except mt.SolverError as error:
         assert "misses" in str(error)
     else:

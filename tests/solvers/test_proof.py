@@ -3,16 +3,20 @@
 from dataclasses import replace
 from functools import cache
 
+import cvxpy as cp
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import mintorus as mt
 from mintorus.modelling.canonical import Canonical
 from mintorus.modelling.compiled import Compiled
+from mintorus.solvers.nearby import lighter_bound
 from mintorus.solvers.proof import Prover
 from mintorus.solvers.stopping import Stopping
 from mintorus.solvers.structured import Memory, method_for
+from tests.solvers.test_offsets import LOSSES, X, Y
 from tests.solvers.test_own_problems import PROBLEMS, statement
 
 
@@ -40,3 +44,29 @@ def test_corrupted_multipliers_never_overshoot_the_optimum(name, seed, error, st
     x = solution.x + 0.1 * rng.normal(size=len(solution.x))
     bound = prover.bound(replace(solution, x=x, y=y), np.inf).proven
     assert -np.inf < bound <= optimum + 1e-8 * abs(optimum)
+
+
+@pytest.mark.filterwarnings("ignore:This .* is not optimal")
+@pytest.mark.parametrize("weight", [1e6, 1e12])
+@pytest.mark.parametrize("loss", LOSSES)
+def test_a_heavy_exact_penalty_keeps_its_bound(loss, weight):
+    T = mt.TrigVariable(period=2 * np.pi, degree=6)
+    misfit, limit = LOSSES[loss](T(X) - Y), T.on_grid() <= 1
+    best = cp.Problem(cp.Minimize(misfit), [limit, T(1.0) == 0]).solve("CLARABEL")
+    result = mt.solve(cp.Problem(cp.Minimize(misfit + weight * cp.abs(T(1.0))), [limit]))
+    assert best * (1 - 2e-6) <= result.lower_bound <= best * (1 + 1e-7)
+    assert result.optimal or weight > 1e6
+
+
+def test_a_heavy_term_that_can_be_negative_is_not_lightened():
+    T = mt.TrigVariable(period=2 * np.pi, degree=6)
+    problem = cp.Problem(cp.Minimize(cp.norm1(T(X) - Y) + 1e9 * cp.max(T(X))), [T.mean() == -1])
+    assert lighter_bound(Compiled(problem, Canonical(problem)).program, Stopping()) == -np.inf
+
+
+def test_a_reciprocal_beside_a_linear_cost_gets_a_bound():
+    T = mt.TrigVariable(period=2 * np.pi, degree=6)
+    problem = cp.Problem(cp.Minimize(cp.sum(cp.inv_pos(T(X))) + Y**2 @ T(X)))
+    best, result = problem.solve("CLARABEL"), mt.solve(problem)
+    assert result.optimal
+    assert best * (1 - 2e-6) <= result.lower_bound <= best * (1 + 1e-7)
