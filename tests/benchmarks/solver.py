@@ -1,7 +1,7 @@
 """The torus solver on R_N, end to end, beside the general solvers.
 
 Each peer runs in a process of its own, and is stopped once it is slower than the fastest so far.
-A peer counts if its objective is within 1e-6 of ours.
+A peer counts if its objective is within 1e-6 of ours. Name peers, such as HIGHS, to run only those.
 """
 
 import multiprocessing
@@ -69,14 +69,14 @@ def fastest(optimum, runs):
     return best, name
 
 
-def main():
+def main(peers):
     print_header("q, N, M", "torus", "textbook", "ratio", "separable", "ratio")
     for q, degree, count in [(1, 256, 128), (2, 16, 300)]:
         data = scattered(q, count)
         seconds, fit = timed(lambda: mt.fit(data, "regularized", degree=degree), 9)  # noqa: B023
-        forms = [(s, dense, data, degree, s, named) for s in PEERS for named in (False, True)]
+        forms = [(s, dense, data, degree, s, named) for s in peers for named in (False, True)]
         peer = fastest(fit.objective, forms)
-        fair = fastest(fit.objective, [(s, separable, data, degree, s) for s in PEERS])
+        fair = fastest(fit.objective, [(s, separable, data, degree, s) for s in peers])
         cells = [(f"{t:.1f} s ({name})", f"{t / seconds:.0f}x") for t, name in (peer, fair)]
         print_row(f"{q}, {degree}, {count}", f"{seconds * 1e3:.0f} ms", *cells[0], *cells[1])
     print()
@@ -96,4 +96,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:] or PEERS)
