@@ -174,7 +174,8 @@ GENERAL = {
                 "highs_options": {"solver": "ipm", "ipm_optimality_tolerance": max(tol, 1e-12)},
                 "mip_rel_gap": tol / HEADROOM,
                 "mip_abs_gap": 0.0,
-                "qp_iteration_limit": 5000,  # its active-set method can cycle for ever
+                "qp_iteration_limit": 5000,  # either method can cycle for ever on a stiff problem
+                "ipm_iteration_limit": 1000,
                 "primal_feasibility_tolerance": max(tol, 1e-10),
                 "dual_feasibility_tolerance": max(tol, 1e-10),
             },
