@@ -84,7 +84,9 @@ def tabulated(data: Data, space: Space, coefficients: Floats) -> Floats:
 
 def evaluated(data: Data, space: Space, coefficients: Floats) -> Floats:
     """The values of some polynomials, one to a column."""
-    operator = data.operator(space, uses=10 * coefficients.shape[1])
+    # A transform's plan serves later calls too, and a large matrix is not worth forming.
+    repeats = 10 if len(data) * space.size <= MOST_ENTRIES else 1
+    operator = data.operator(space, uses=repeats * coefficients.shape[1])
     return np.column_stack([operator.forward(each) for each in coefficients.T])
 
 

@@ -27,13 +27,13 @@ MOST_WORK = 1e10  # operations for each trial; thousands of rows leave a tail li
 def chance(best: Posterior) -> float:
     """Many noisy samples for each weight leave little to hide. An exact image is no more data."""
     freedom = min(best.solver.objective(best.found), len(best.data))
-    return CHANCE * min(best.resolution.sum() / max(freedom, 1) / SATURATED, 1) ** 1.2
+    return CHANCE * min(best.freedom / max(freedom, 1) / SATURATED, 1) ** 1.2
 
 
 def rougher(best: Posterior) -> Posterior:
     """With larger variances, and with a power-law tail and noise that the data barely see."""
     model, data, domain = best.model, best.data, best.data.samples.domain
-    inflation = 1 + (INFLATION - 1) / (1 + (best.resolution.sum() / MANY_WEIGHTS) ** 2)
+    inflation = 1 + (INFLATION - 1) / (1 + (best.freedom / MANY_WEIGHTS) ** 2)
     found = Posterior(model, data, inflation)
     waves = [term for term in model.terms if isinstance(term, Stationary | Lines)]
     if not (waves and found.formed and found.work < MOST_WORK):

@@ -9,7 +9,7 @@ The first fall is radial, and the triangular A scales and
 couples the inputs. The others make a product kernel. The lifts add functions of fewer inputs.
 """
 
-from functools import cache
+from functools import cache, lru_cache
 from itertools import accumulate, combinations, pairwise
 
 import numpy as np
@@ -26,7 +26,7 @@ class Envelope:
 
     def __init__(self, q: int, even: tuple[int, ...]) -> None:
         self.q, self.even = q, even
-        periodic = [j for j in range(self.q) if j not in self.even]
+        self._periodic = periodic = [j for j in range(self.q) if j not in self.even]
         self._pairs = tuple(np.array([*combinations(periodic, 2)], int).reshape(-1, 2).T)
         each = self.q if self.q > 1 else 0  # with one input the radial fall says it all
         # Count, mean and deviation. Rates, widths and bends are logarithms.
@@ -91,25 +91,31 @@ class Envelope:
         if self.q == 1:
             modes = np.arange(count)[:, None]
             return modes[self(parameters, modes) > floor]
-        probes = PROBE_RATIO ** np.arange(np.log(count) / np.log(PROBE_RATIO))
-        along = np.multiply.outer(probes, np.eye(self.q)).swapaxes(0, 1).reshape(-1, self.q)
+        probes, along = _probes(count, self.q)
         strong_enough = (self(parameters, along) > floor).reshape(self.q, -1)
-        modes = np.zeros((1, self.q), int)
+        modes, periodic = np.zeros((1, self.q), int), self._periodic
         for j, unit in enumerate(np.eye(self.q, dtype=int)):
             reach = np.max(probes[strong_enough[j]], initial=0) * PROBE_RATIO + 2
             counts = np.minimum(count // np.arange(1, len(modes) + 1), int(reach))
             steps = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
             parents, moves = np.repeat(modes, counts, axis=0), np.outer(steps, unit)
-            both_ways = (steps > 0) & np.delete(parents, self.even, axis=1).any(axis=1)
+            both_ways = (steps > 0) & parents[:, periodic].any(axis=1)
             both_ways &= j not in self.even
-            modes = np.vstack([parents + moves, (parents - moves)[both_ways]])
+            modes = np.concatenate([parents + moves, (parents - moves)[both_ways]])
             logs = self(parameters, modes)
-            strong = np.clip((logs > floor).sum(), 1, count)
+            strong = min(max(np.count_nonzero(logs > floor), 1), count)
             modes = modes[np.argsort(-logs, kind="stable")[:strong]]
         return modes
 
 
 envelope_of = cache(Envelope)
+
+
+@lru_cache(maxsize=16)
+def _probes(count: int, q: int) -> tuple[Floats, Floats]:
+    """Frequencies up to `count`, and those along each input in turn."""
+    probes = PROBE_RATIO ** np.arange(np.log(count) / np.log(PROBE_RATIO))
+    return probes, np.multiply.outer(probes, np.eye(q)).swapaxes(0, 1).reshape(-1, q)
 
 
 def _fall(u: Floats, log_rate: Floats, log_bend: Floats) -> Floats:

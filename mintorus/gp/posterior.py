@@ -113,6 +113,13 @@ class Posterior:
             return np.maximum(self.solver.one_minus_leverage(), EPS**2)
         return np.full(len(self.data), 1 - self.resolution.sum() / len(self.data))
 
+    @property
+    def freedom(self) -> float:
+        """The effective degrees of freedom, from the rows or the columns, whichever are fewer."""
+        if isinstance(self.solver, Dual):
+            return max(len(self.data) - float(self.one_minus_leverage.sum()), 0.0)
+        return float(self.resolution.sum())
+
     @cached_property
     def scores(self) -> Floats:
         """Each sample's leave-one-out error over its standard deviation."""

@@ -5,6 +5,7 @@ Everything here is an estimate, and none of it a guarantee.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -32,6 +33,7 @@ MOST_DRAWS = 16  # of the best model's parameters
 DRAWING_WORK = 1e10  # floating-point operations; with more data than that allows, they are known
 LEAST_SHARE = 2e-3  # of the mixture
 CHUNK_ENTRIES = 2**21
+DENSE_SHARE = 0.05  # of its entries, past which a matrix multiplies faster if it is stored whole
 BISECTIONS = 14
 
 
@@ -84,7 +86,8 @@ class Member:
         """
         count, posterior = operator.shape[0], self.posterior
         parts = np.array_split(np.arange(count), 1 + count * max(self.basis.shape) // CHUNK_ENTRIES)
-        basis = self.basis.toarray() if self.basis.nnz > 20 * self.basis.shape[0] else self.basis
+        full = self.basis.nnz > DENSE_SHARE * math.prod(self.basis.shape)
+        basis = self.basis.toarray() if full else self.basis
         offset = self.coefficients(0 * posterior.weights)
         means, variances = np.zeros((2, count))
         for part in parts:

@@ -48,8 +48,7 @@ class Search:
         settled = self.best
         for changes in range(MOST_CHANGES):
             progress.report(f"choosing a model on {len(self.data):,} rows", changes)
-            too_dear = self.best.formed and self.best.work > FIRST_WORK  # for even one trial
-            if too_dear or self.work < -FEWEST_STEPS * self.best.work:
+            if _too_dear(self.best) or self.work < -FEWEST_STEPS * self.best.work:
                 break
             if not any(self._improved(propose(self.best), tried) for propose in proposers):
                 break
@@ -83,7 +82,9 @@ class Search:
 
     def _pruned(self, found: Posterior, known: Posterior | None = None) -> Posterior:
         """Without the terms that do not earn their place, unless that leads back to one `known`."""
-        for index in reversed(range(len(found.model.terms)) if self.work > 0 else ()):
+        if self.work <= 0 or _too_dear(found):
+            return found
+        for index in reversed(range(len(found.model.terms))):
             term = found.model.terms[index]
             kept = term.pruned(found.columns[index], found.gains[found.spans[index]])
             simpler = found.model.replacing(index, *filter(None, [kept]))
@@ -106,6 +107,11 @@ class Search:
             others[explanation] = evidence - self.best.evidence, model
         others.pop(_explanation(self.best), None)
         return [each for each in (*others.values(), *self.given) if each[0] > -RIVALRY]
+
+
+def _too_dear(posterior: Posterior) -> bool:
+    """Whether even one trial of a model like this is more work than is allowed."""
+    return posterior.formed and posterior.work > FIRST_WORK
 
 
 def _explanation(posterior: Posterior) -> Hashable:

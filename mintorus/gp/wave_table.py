@@ -9,6 +9,7 @@ from mintorus.linalg.operators import Operator
 from mintorus.runtime.arrays import Floats, Ints
 from mintorus.torus.frequencies import Space
 
+CHUNK_ENTRIES = 2**18  # waves are transposed in pieces that stay in cache
 SPARE = 2  # a new table has room for this many times the waves that are wanted at once
 
 
@@ -31,16 +32,18 @@ class WaveTable:
         if (missing := places < 0).any():
             modes = np.vstack([space.frequencies for space in spaces])
             new = Space(modes[missing], spaces[0].even)
-            self._add(new, operator(new).rows(), names)
+            self._add(new, operator(new), names)
             places = np.fromiter(map(self._places.get, names), int, len(names))
         return self._values[: len(self._places)], places
 
-    def _add(self, space: Space, columns: Floats, wanted: list[bytes]) -> None:
+    def _add(self, space: Space, operator: Operator, wanted: list[bytes]) -> None:
         """When the table is full, the waves that are not `wanted` are dropped."""
         if len(self._places) + space.size > len(self._values):
             self._keep(self._places.keys() & wanted, space.size)
         start = len(self._places)
-        self._values[start : start + space.size] = columns.T
+        added, step = self._values[start : start + space.size], 1 + CHUNK_ENTRIES // space.size
+        for first in range(0, added.shape[1], step):
+            added[:, first : first + step] = operator.rows(slice(first, first + step)).T
         self._places.update(zip(_names(space), count(start)))
 
     def _keep(self, names: set[bytes], room: int) -> None:

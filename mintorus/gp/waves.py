@@ -74,21 +74,21 @@ class Stationary(Term):
             modes = modes[np.lexsort(modes.T)]
         space, basis, modes = self.group.basis(modes, self.even, context.centre)
         past = np.maximum(np.abs(modes) / context.data.nyquist, 1)
-        capped = past.max(initial=1) > 1
+        # Each mode's variance is the least of those read at these places, less their falls.
+        places, falls = modes[None].astype(float), np.zeros((1, len(modes)))
+        if past.max(initial=1) > 1:
+            places = np.stack([modes, modes / past])
+            falls = np.vstack([falls, SPLINE_DECAY * np.log(past).sum(axis=1)])
+
+        def readings(parameters: Floats) -> Floats:
+            return self.envelope(parameters, np.concatenate(places)).reshape(falls.shape) - falls
 
         def logs_at(parameters: Floats) -> Floats:
-            logs = self.envelope(parameters, modes)
-            if not capped:
-                return logs
-            caps = self.envelope(parameters, modes / past) - SPLINE_DECAY * np.log(past).sum(axis=1)
-            return np.minimum(logs, caps)
+            return readings(parameters).min(axis=0)
 
-        logs, read_at = logs_at(self.parameters), modes
-        if capped:
-            read_at = np.where(
-                (logs < self.envelope(self.parameters, modes))[:, None], modes / past, modes
-            )
-        slopes = self.envelope.slopes(self.parameters, read_at)
+        read = readings(self.parameters)
+        least = read.argmin(axis=0), np.arange(len(modes))
+        logs, slopes = read[least], self.envelope.slopes(self.parameters, places[least])
         mirrored = bool(self.group.reflections)
         return Columns(space, basis, logs, slopes, mirrored=mirrored, bounded=True, logs_at=logs_at)
 

@@ -54,9 +54,7 @@ def choose_weights(samples: Samples, assumed: Assumptions, bounds: list[float | 
         }
         findings.update(record.findings(best))
         notes = tuple(diagnostics.notes(best, ignored, bounds[0], assumed.space is not None))
-        errors = data.split(data.scale * np.abs(data.values - best.design.forward(best.weights)))
-        broken = sum((e > b).sum() for e, b in zip(errors, bounds, strict=True) if b is not None)
-        if broken and assumed.space is None:
+        if assumed.space is None and (broken := _rows_past(bounds, best)):
             best = with_room(best, ROOM_PER_ROW * broken, assumed.group(samples))
     sigmas = data.split(data.scale * np.sqrt(best.solver.noise))
     space, basis, variances, system = _polynomials(best, assumed)
@@ -64,6 +62,15 @@ def choose_weights(samples: Samples, assumed: Assumptions, bounds: list[float | 
     return Weights(
         space, basis, variances, rows, sigmas, inference, findings, notes, system, doubts
     )
+
+
+def _rows_past(bounds: list[float | None], posterior: Posterior) -> int:
+    """How many rows the fit misses by more than their batch's bound."""
+    if all(bound is None for bound in bounds):
+        return 0
+    data, fitted = posterior.data, posterior.design.forward(posterior.weights)
+    errors = data.split(data.scale * np.abs(data.values - fitted))
+    return int(sum((e > b).sum() for e, b in zip(errors, bounds, strict=True) if b is not None))
 
 
 def _polynomials(

@@ -50,10 +50,17 @@ class Dual(LeastSquares):
     def factor(self) -> Factor:
         require_entries(3 * len(self.noise) ** 2)
         given, shift = self._kernel, float(not self.noise.all())
+        # A route that is not refined serves a search, in which no matrix comes twice.
+        if self._steps == 1 and given is None:
+            return Cholesky(self._with_noise, shift)
         kernel = self.operator.upper_kernel(definite(self.prior)) if given is None else given
         factorize = partial(Cholesky, partial(plus_diagonal, kernel, self.noise), shift)
-        # A route that is not refined serves a search, in which no matrix comes twice.
         return reuse(factorize, "factor", kernel, self.noise) if self._steps > 1 else factorize()
+
+    def _with_noise(self) -> Floats:
+        matrix = self.operator.upper_kernel(definite(self.prior))
+        matrix.flat[:: len(matrix) + 1] += self.noise
+        return matrix
 
     def _inverse(self, rhs: Floats) -> Floats:
         """K^-1 times a vector or a matrix."""

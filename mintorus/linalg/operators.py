@@ -73,7 +73,7 @@ class Operator(ABC):
         return rows @ rows.T
 
     def upper_kernel(self, variances: Floats) -> Floats:
-        """An array with the upper triangle of `kernel`. The rest has no meaning."""
+        """A new array with the upper triangle of `kernel`. The rest has no meaning."""
         return self.kernel(variances)
 
     @cached_property
