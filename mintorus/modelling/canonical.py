@@ -114,6 +114,8 @@ class Canonical:
             self._complex |= node.is_complex()
             self._leaves += [node] * isinstance(node, cp.Variable)
         arguments = [self._copy(argument) for argument in node.args]
+        if isinstance(node, cp.transforms.indicator):  # which CVXPY 1.9 cannot copy
+            return cp.transforms.indicator(arguments, node.err_tol)
         same = all(new is old for new, old in zip(arguments, node.args, strict=True))
         return node if same else node.copy(arguments)
 
