@@ -65,22 +65,26 @@ def carriers(program: Program, x: Floats, constants: Mapping[int, int | None]) -
     """The ordinary variables that at `x` carry a level of the data, such as an offset or a trend.
 
     In most of the rows that they share with a polynomial, they dwarf its waves and the row itself.
+    If there are any, so do those that dwarf most of their rows, such as the mean of some offsets.
     """
     row, column, value = program.magnitudes
     shared = np.bincount(row[column < program.variables.start], minlength=program.rows) > 0
-    own = shared[row] & (column >= program.variables.start)
+    own = column >= program.variables.start
     row, column, terms = row[own], column[own], value[own] * np.abs(x[column[own]])
     rest = np.abs(program.values(x))
 
-    def mostly_dwarf(sizes: Floats) -> Mask:
-        return totals(column, np.where(DWARFED * terms > sizes[row], 1.0, -1.0), len(x)) > 0
+    def mostly_dwarf(counted: Mask | bool) -> Mask:
+        votes = np.where(DWARFED * terms > rest[row], 1.0, -1.0)
+        return totals(column, votes * counted, len(x)) > 0
 
-    if not (found := mostly_dwarf(rest)).any():
+    if not (found := mostly_dwarf(shared[row])).any():
         return found
     waves = np.zeros(len(x))
     waves[program.coefficients] = x[program.coefficients]
     waves[[first + index for first, index in constants.items() if index is not None]] = 0
-    return mostly_dwarf(rest + program.magnitudes.times(np.abs(program.complete(waves)), len(rest)))
+    rest += program.magnitudes.times(np.abs(program.complete(waves)), len(rest))
+    found = mostly_dwarf(shared[row])
+    return found | mostly_dwarf(bool(found.any()))
 
 
 def _data_rows(program: Program, offset: Floats) -> Mask:

@@ -77,3 +77,12 @@ def test_general_solvers_get_the_centred_problem_too(solver):
     best = carried("1-norm", "level", 0).solve("CLARABEL")
     result = mt.solve(carried("1-norm", "level", 1e9), solver)
     assert result.objective == pytest.approx(best, rel=2e-6)
+
+
+def test_a_variable_that_follows_the_offsets_is_centred_with_them():
+    def stated(offset):
+        T, own, mean = mt.TrigVariable(period=2 * np.pi, degree=6), cp.Variable(40), cp.Variable()
+        loss = cp.norm1(T(X) + own - (Y + offset)) + 2 * cp.norm1(own - mean)
+        return cp.Problem(cp.Minimize(loss), [T.mean() == 0])
+
+    assert mt.solve(stated(1e9)).objective == pytest.approx(stated(0).solve("CLARABEL"), rel=2e-6)
