@@ -107,6 +107,10 @@ def verify(
             "The constraints hold to the tolerance, but leave so little room that the objective "
             f"may be below its optimum, by roughly {gain:.1g}.",
         )
+    elif tol * abs(value) < gap <= allowed < abs(value) and np.any(
+        compiled.program.level_roundings
+    ):
+        status, remark = "feasible", f"{remark} Variables this far from zero hold no more digits."
     elif gap <= allowed:
         status, remark = "optimal", remark if DEFAULT_TOL < share <= tol else None
     elif (
