@@ -66,6 +66,8 @@ class Evaluation(Operator):
         self.orders = tuple(orders or (0,) * space.q)
         self.shape = (sites.size, space.size)
         self._last_table: tuple[Floats, Complexes] | None = None
+        if isinstance(sites, Points):
+            sites.reused |= uses > 1
         self._kept = uses > 1 and math.prod(self.shape) <= KEPT_ENTRIES
         # Times in nanoseconds, measured roughly; only their ratio matters.
         waves = 3 * space.q * space.size + 25 * sum(len(k) for k, _ in space.by_input)

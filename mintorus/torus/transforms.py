@@ -20,7 +20,8 @@ SMALLEST_THREADED_NUFFT = 200_000
 # Up to this sum of a grid's sides, matrix products axis by axis beat the FFT's overheads, and round
 # no worse than the FFT is allowed to.
 LONGEST_PRODUCTS = 128
-MOST_PRODUCT_TERMS = 16_000_000  # points times frequencies, likewise for two inputs against finufft
+# Points times frequencies, likewise for two inputs against finufft, by whether tables are reused.
+MOST_PRODUCT_TERMS = {False: 2_000_000, True: 24_000_000}
 LEAST_TERMS = 400  # a point's sines and cosines cost as much as this many terms
 WIDEST_PRODUCTS = 200  # frequencies of the first input, which pass through a square matrix
 FEW_POINTS, FEW_MODES = 300, 2000  # in one input, up to which a matrix product beats finufft
@@ -141,6 +142,7 @@ class Points:
     def __init__(self, angles: Floats, rough: bool = False) -> None:
         self.angles, self.rough = angles, rough
         self.size = len(angles)
+        self.reused = False  # whether many transforms are expected
         self._tables: dict[tuple[int, int], Floats] = {}
         self._splits: dict[int, tuple[Complexes, Complexes]] = {}
         self._plans: dict[tuple[int, tuple[int, ...]], Any] = {}
@@ -155,7 +157,7 @@ class Points:
         """Whether a box of this shape is summed by matrix products, one input at a time."""
         if len(shape) != 2 or shape[0] > WIDEST_PRODUCTS:
             return False
-        return self.size * max(math.prod(shape), LEAST_TERMS) <= MOST_PRODUCT_TERMS
+        return self.size * max(math.prod(shape), LEAST_TERMS) <= MOST_PRODUCT_TERMS[self.reused]
 
     def synthesize(self, box: Complexes) -> Floats:
         if self.by_products(box.shape):

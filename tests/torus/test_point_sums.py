@@ -18,8 +18,8 @@ from mintorus.torus.transforms import Points, box_shape
         (50, (9, 0)),
         (50, (99, 4)),
         (50, (100, 4)),
-        (40_000, (2, 1)),
-        (40_001, (2, 1)),
+        (5000, (2, 1)),
+        (5001, (2, 1)),
     ],
 )
 def test_sums_equal_their_definition(count, extent):
