@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.fft import next_fast_len
 
 from mintorus.errors import InputError
 from mintorus.runtime.arrays import TAU, Floats, as_floats
@@ -97,6 +96,8 @@ def domain_of(source: Any, period: Periods, interval: Intervals) -> Domain:
 
 def roomy_grid(space: Space, points: float, factor: float = 3) -> Grid:
     """A grid of about `points` nodes, and of at least `factor` times the degree per input."""
+    from scipy.fft import next_fast_len  # predicting never needs SciPy
+
     least = np.array(space.paper_grid(factor), float)
     stretch = max(1, (points / least.prod()) ** (1 / space.q))
     # A multiple of four puts nodes on the quarter turns, where kinks often are.

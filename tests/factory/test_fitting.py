@@ -176,3 +176,11 @@ def test_a_changed_smooth_problem_keeps_no_intervals():
     lifted = cp.Problem(problem.objective, [mt.variable(problem).on_grid() >= DATA.y.mean()])
     with pytest.raises(mt.InputError, match="model of the noise"):
         mt.solve(lifted).prediction_interval(1.0)
+
+
+def test_a_model_without_error_bars_predicts_without_scipy(tmp_path):
+    mt.fit(DATA, "exact").save(tmp_path / "model.json")
+    script = "import sys, mintorus as mt; mt.load(sys.argv[1])(1.0); print('scipy' in sys.modules)"
+    assert subprocess.check_output(
+        [sys.executable, "-c", script, tmp_path / "model.json"]
+    ).split() == [b"False"]
