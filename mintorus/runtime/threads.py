@@ -13,7 +13,6 @@ from functools import cache
 from pathlib import Path
 from threading import Lock
 
-import scipy.linalg  # noqa: F401  (the controller only sees libraries that are loaded)
 from threadpoolctl import LibController, ThreadpoolController
 
 # Below this order a second thread gains less in a Cholesky factorisation than it costs elsewhere.
@@ -29,6 +28,8 @@ def _pools(large: bool) -> list[LibController]:
     """Large factorisations are SciPy's, so for them only a pool of NumPy's own is limited."""
     if large:
         return [pool for pool in _pools(False) if Path(pool.filepath).parent.name == "numpy.libs"]
+    import scipy.linalg  # noqa: F401  (the controller only sees libraries that are loaded)
+
     return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
