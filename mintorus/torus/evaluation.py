@@ -14,6 +14,7 @@ from mintorus.linalg.operators import Index, Operator
 from mintorus.runtime.arrays import EPS, TAU, Complexes, Floats, Ints
 from mintorus.runtime.reuse import reuse
 from mintorus.torus.frequencies import Space
+from mintorus.torus.phasors import phasors
 from mintorus.torus.toeplitz import Orders, ToeplitzPlusHankel
 from mintorus.torus.transforms import Grid, Points, box_shape, nufft_tolerance
 
@@ -31,12 +32,7 @@ def design_matrix(space: Space, angles: Floats, orders: Sequence[int] | None = N
     orders = orders or (0,) * space.q
     waves = np.ones((1, 1), complex)
     for j, (distinct, place) in enumerate(space.by_input):
-        table = np.exp(1j * np.outer(angles[:, j], distinct))
-        if orders[j]:
-            table *= (1j * distinct) ** orders[j]
-        if j in space.even:
-            table.imag = 0
-        factor = table.take(place, axis=1)
+        factor = phasors(angles[:, j], distinct, orders[j], j in space.even).take(place, axis=1)
         waves = factor if j == 0 else np.multiply(waves, factor, out=waves)
     return waves.view(float)[:, space.slot_index]
 

@@ -16,6 +16,7 @@ from mintorus.runtime.limits import MAX_GRID_POINTS, require_within
 from mintorus.torus.domain import Domain
 from mintorus.torus.evaluation import CHUNK_ENTRIES, NUFFT_SAFETY, Evaluation
 from mintorus.torus.frequencies import Space, unique_modes
+from mintorus.torus.phasors import phasors
 from mintorus.torus.transforms import Grid, Points, box_shape, nufft_tolerance
 
 # A term of a matrix product costs about a fortieth of one input's factor in a design matrix.
@@ -132,12 +133,7 @@ class _Factor:
         """One row for each product, one column for each point."""
         products: Any = None
         for j, (distinct, place) in self.columns.items():
-            table = np.exp(np.outer(1j * distinct, angles[:, j]))
-            if self.orders[j]:
-                table *= (1j * distinct[:, None]) ** self.orders[j]
-            if j in self.even:
-                table.imag = 0
-            rows = table[place]
+            rows = phasors(angles[:, j], distinct, self.orders[j], j in self.even).T[place]
             products = rows if products is None else np.multiply(products, rows, out=rows)
         return products
 

@@ -14,6 +14,7 @@ import numpy as np
 
 from mintorus.runtime.arrays import EPS, TAU, Complexes, Floats
 from mintorus.runtime.limits import MAX_GRID_POINTS, require_within
+from mintorus.torus.phasors import phasors, split_phasors
 
 # finufft's threads pay for themselves only from about this many points and frequencies.
 SMALLEST_THREADED_NUFFT = 200_000
@@ -178,7 +179,7 @@ class Points:
             return np.concatenate([half[::-1, :0:-1].conj(), half], axis=1)
         if len(extent) == 1 and self.size <= FEW_POINTS and (n := extent[0]) <= FEW_MODES:
             if n not in self._splits:
-                self._splits[n] = self._split_waves(0, n)
+                self._splits[n] = split_phasors(self.angles[:, 0], 0, n)
             coarse, fine = self._splits[n]
             half = ((coarse.T * weights) @ fine).ravel()[: n + 1]
             return np.concatenate([half[:0:-1], half.conj()])
@@ -187,15 +188,8 @@ class Points:
     def _waves(self, axis: int, n: int) -> Floats:
         """cos k x and sin k x in turn, for k from 0 to n."""
         if (axis, n) not in self._tables:
-            coarse, fine = self._split_waves(axis, n)
-            a, b = np.divmod(np.arange(n + 1), fine.shape[1])
-            self._tables[axis, n] = (coarse.take(a, axis=1) * fine.take(b, axis=1)).view(float)
+            self._tables[axis, n] = phasors(self.angles[:, axis], np.arange(n + 1)).view(float)
         return self._tables[axis, n]
-
-    def _split_waves(self, axis: int, n: int) -> tuple[Complexes, Complexes]:
-        """With k = step a + b, exp(i k x) is column a of the first times column b of the second."""
-        phases, step = 1j * self.angles[:, axis, None], math.isqrt(n) + 1
-        return np.exp(phases * np.arange(0, n + 1, step)), np.exp(phases * np.arange(step))
 
     def _plan(self, kind: int, extent: tuple[int, ...]) -> Any:
         if (kind, extent) not in self._plans:

@@ -20,7 +20,6 @@ from scipy.special import gammainccinv, loggamma
 
 from mintorus.runtime.arrays import EPS, TAU, Floats
 from mintorus.torus.domain import Domain
-from mintorus.torus.evaluation import design_matrix
 from mintorus.torus.frequencies import Space, degree_for
 from mintorus.torus.geometry import signed
 
@@ -71,18 +70,6 @@ class SobolevKernel:
         whole *= 1 + MOST_GAUSSIANS * EPS
         self.near_variances = near / self.space.mean_squares
         self.feature_scales = np.sqrt(np.maximum(whole - near, 0) / self.space.mean_squares)
-
-    def rows(self, angles: Floats, orders: Sequence[int]) -> Floats:
-        """The design matrix. On a circle each wave has its own exponential, the dearest part of a
-        small band, so those are found by doubling."""
-        if self.domain.q > 1 or self.domain.even or any(orders):
-            return design_matrix(self.space, angles, orders)
-        waves, known = np.ones((self.space.extent[0] + 1, len(angles)), complex), 1
-        while known < len(waves):
-            further = waves[known : 2 * known]
-            np.multiply(waves[: len(further)], np.exp(1j * known * angles[:, 0]), out=further)
-            known *= 2
-        return waves.T.take(self.space.modes[:, 0], axis=1).view(float)[:, self.space.slot_index]
 
     def left_out(self, derivatives: int) -> float:
         """The norm of a value, or of a first derivative, under the Gaussians after the last."""

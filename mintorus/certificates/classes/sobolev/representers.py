@@ -14,6 +14,7 @@ from mintorus.certificates.classes.sobolev.kernel import MOST_GAUSSIANS, Sobolev
 from mintorus.certificates.data import BoundedData
 from mintorus.certificates.tails import moved, require_bounded, tail_norm
 from mintorus.runtime.arrays import EPS, Floats
+from mintorus.torus.evaluation import design_matrix
 from mintorus.torus.samples import Samples
 
 # There is a feature for each observation, and up to as many again, so that the near kernel is
@@ -142,7 +143,10 @@ class DualSpace:
         return self.at(domain.angles(functional.x))
 
     def _pointwise(self, terms: list[Term]) -> Representers:
-        rows = reduce(add, (_times(t.factor, self.kernel.rows(t.angles, t.orders)) for t in terms))
+        space = self.kernel.space
+        rows = reduce(
+            add, (_times(t.factor, design_matrix(space, t.angles, t.orders)) for t in terms)
+        )
         each = self._omitted(sum(terms[0].orders))
         return Representers(self.kernel, rows, terms, each * sum(abs(t.factor) for t in terms))
 
