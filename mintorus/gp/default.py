@@ -14,7 +14,6 @@ from mintorus.errors import InputError
 from mintorus.gp.data import Data
 from mintorus.gp.envelope import envelope_of
 from mintorus.gp.feature_search import propose_features
-from mintorus.gp.groups import Group, Reflection
 from mintorus.gp.model import Centre, Context, Model, Term
 from mintorus.gp.noise import WhiteNoise, propose_noise, propose_noisy_observations
 from mintorus.gp.optimise import maximise
@@ -35,6 +34,7 @@ from mintorus.runtime.checks import switch
 from mintorus.runtime.threads import blas_threads
 from mintorus.torus.frequencies import Degree, Space, Symmetry, degree_for, ellipsoid
 from mintorus.torus.functionals import FourierCoefficients
+from mintorus.torus.groups import Group, Reflection
 from mintorus.torus.samples import Samples
 from mintorus.torus.symmetry import Mirror
 

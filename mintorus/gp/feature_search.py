@@ -11,12 +11,12 @@ import numpy as np
 from mintorus.gp import features
 from mintorus.gp.data import Data
 from mintorus.gp.features import JUMP, KINK, NARROWEST, PEAK, Feature
-from mintorus.gp.groups import Group
 from mintorus.gp.model import Model, Proposal
 from mintorus.gp.posterior import Posterior
 from mintorus.gp.pursuit import DEPENDENT, SHORTLIST, forward_selection
 from mintorus.gp.waves import Stationary
 from mintorus.runtime.arrays import TAU, Complexes, Floats, Ints
+from mintorus.torus.groups import Group
 
 WIDTHS = (0.03, 0.06, 0.12, 0.25)  # radians, of the candidates that are not sharp
 # A feature that is much weaker than the first may only patch its shape, which is yet to be fitted.

@@ -10,10 +10,10 @@ from typing import ClassVar, Self
 import numpy as np
 
 from mintorus.gp.data import Data
-from mintorus.gp.groups import Group
 from mintorus.gp.model import Columns, Context, Term
 from mintorus.runtime.arrays import TAU, Complexes, Floats, Ints
 from mintorus.torus.frequencies import Space
+from mintorus.torus.groups import Group
 
 PEAK, JUMP, KINK = 0, 1, 2  # how many times a localised kernel is integrated to make each
 NAMES = ("peak", "jump", "kink")

@@ -7,11 +7,11 @@ import numpy as np
 from scipy.special import softmax
 
 from mintorus.gp.default import Assumptions
-from mintorus.gp.groups import Group, Reflection, Repeat
 from mintorus.gp.model import Model
 from mintorus.gp.posterior import Posterior
 from mintorus.runtime.arrays import TAU, Floats
 from mintorus.torus.domain import Domain
+from mintorus.torus.groups import Group, Reflection, Repeat
 
 NEARLY = 0.9  # a symmetry of less than this share of the variance is that of a detail only
 

@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from mintorus.gp.data import FEW_ROWS, LEAST_NOISE
-from mintorus.gp.groups import Group
 from mintorus.gp.model import Context, Model, Proposal
 from mintorus.gp.noise import FIRST_JITTER
 from mintorus.gp.periodogram import multipliers, periodogram, precision
@@ -17,6 +16,7 @@ from mintorus.gp.posterior import Posterior
 from mintorus.gp.waves import Lines, Stationary, line_costs
 from mintorus.runtime.arrays import Floats, Ints
 from mintorus.torus.frequencies import Space, coefficient_places
+from mintorus.torus.groups import Group
 
 SHORTLIST = 24  # candidates of each kind that are weighed exactly
 MOST_ADDED = 12  # at once

@@ -7,7 +7,6 @@ import numpy as np
 
 from mintorus.errors import InputError
 from mintorus.gp.features import Feature
-from mintorus.gp.groups import Group, Reflection, Repeat
 from mintorus.gp.model import Centre, Model, Part
 from mintorus.gp.noise import WhiteNoise
 from mintorus.gp.record.noise import CorrelatedNoise
@@ -16,6 +15,7 @@ from mintorus.gp.waves import FREE, Constant, Lines, Stationary, Tabulated
 from mintorus.runtime.arrays import as_floats
 from mintorus.torus.domain import Domain
 from mintorus.torus.frequencies import Space, read_frequencies
+from mintorus.torus.groups import Group, Reflection, Repeat
 
 # A file names a kind, and never a class: loading it runs no code of its choosing.
 KINDS: dict[str, type[Part]] = {

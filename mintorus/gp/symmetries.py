@@ -13,12 +13,12 @@ from itertools import combinations, product
 
 import numpy as np
 
-from mintorus.gp.groups import Group, Reflection, Repeat
 from mintorus.gp.model import Proposal, Term
 from mintorus.gp.posterior import Posterior
 from mintorus.gp.waves import SYMMETRY_COST, Lines, Stationary
 from mintorus.runtime.arrays import EPS, TAU, Complexes, Floats, Ints
 from mintorus.torus.frequencies import canonical, coefficient_places
+from mintorus.torus.groups import Group, Reflection, Repeat
 
 MOST_REPEATS = 12
 LARGEST_GROUP = 48  # that of the cube

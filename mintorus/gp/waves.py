@@ -10,10 +10,10 @@ from typing import ClassVar, Self
 import numpy as np
 
 from mintorus.gp.envelope import Envelope, envelope_of
-from mintorus.gp.groups import Group
 from mintorus.gp.model import LEVEL_DEVIATION, Columns, Context, Term
 from mintorus.runtime.arrays import Floats, Ints
 from mintorus.torus.frequencies import Space, coefficient_places
+from mintorus.torus.groups import Group
 
 SPLINE_DECAY = 4.0  # a cubic spline is the best guess when variances fall as k^-4
 SYMMETRY_COST = 2.0  # odds of about 1 to 7 for each symmetry

@@ -12,12 +12,12 @@ from mintorus.gp.data import Data, rounding_variance
 from mintorus.gp.default import Assumptions, first_model
 from mintorus.gp.envelope import Envelope
 from mintorus.gp.features import JUMP, KINK, PEAK, Feature
-from mintorus.gp.groups import Group, Reflection, Repeat
 from mintorus.gp.optimise import maximise
 from mintorus.gp.posterior import Posterior
 from mintorus.gp.waves import Lines
 from mintorus.torus.evaluation import design_matrix
 from mintorus.torus.frequencies import ellipsoid
+from mintorus.torus.groups import Group, Reflection, Repeat
 
 TAU = 2 * np.pi
 FLIP_FIRST, FLIP_BOTH, EXCHANGE = ((-1, 0), (0, 1)), ((-1, 0), (0, -1)), ((0, 1), (1, 0))

@@ -9,7 +9,6 @@ from dataclasses import replace
 import numpy as np
 from scipy.linalg import qr
 
-from mintorus.gp.groups import Group
 from mintorus.gp.model import Model, Proposal
 from mintorus.gp.noise import WhiteNoise
 from mintorus.gp.posterior import Posterior
@@ -18,6 +17,7 @@ from mintorus.gp.record.noise import MEMORY_COST, CorrelatedNoise
 from mintorus.gp.record.terms import Background, Bend, Drift, Lags, Shapes, SideTerm
 from mintorus.runtime.arrays import Floats, Ints
 from mintorus.torus.beside import BENDS
+from mintorus.torus.groups import Group
 
 SLOWEST = 4  # of a trend's walks, from which its gain is estimated
 OCCAM = 1.5  # about what each well-determined weight or parameter costs in log likelihood

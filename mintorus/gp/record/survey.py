@@ -15,7 +15,6 @@ import numpy as np
 
 from mintorus.errors import InputError
 from mintorus.gp.data import Data
-from mintorus.gp.groups import Group
 from mintorus.gp.model import Centre, Model, Term
 from mintorus.gp.noise import WhiteNoise
 from mintorus.gp.record.clock import FEWEST_PERIODS, Clock
@@ -40,6 +39,7 @@ from mintorus.runtime.threads import blas_threads
 from mintorus.torus.beside import BENDS, SideBasis, Sites
 from mintorus.torus.evaluation import design_matrix
 from mintorus.torus.frequencies import Space, degree_for
+from mintorus.torus.groups import Group
 from mintorus.torus.polynomial import TrigPolynomial
 from mintorus.torus.samples import Samples
 from mintorus.torus.trend import TrendBasis

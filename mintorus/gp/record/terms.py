@@ -11,7 +11,6 @@ import numpy as np
 from scipy.linalg import orth
 
 from mintorus.gp.data import Data
-from mintorus.gp.groups import Group
 from mintorus.gp.model import LEVEL_DEVIATION, Columns, Context, Term
 from mintorus.gp.record.clock import Clock
 from mintorus.gp.record.noise import Filter
@@ -21,6 +20,7 @@ from mintorus.linalg.least_squares import least_squares
 from mintorus.runtime.arrays import Floats, Ints
 from mintorus.torus.beside import SideBasis, Sites
 from mintorus.torus.frequencies import Space
+from mintorus.torus.groups import Group
 from mintorus.torus.samples import Samples
 from mintorus.torus.trend import DAMPING, TrendBasis
 
