@@ -11,6 +11,7 @@ from mintorus.errors import InputError
 from mintorus.runtime.arrays import Floats
 from mintorus.runtime.checks import is_list
 from mintorus.torus.domain import Domain
+from mintorus.torus.groups import Group, Reflection
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,11 @@ class Mirror:
         """`about` in radians."""
         turns = [entry.period or np.inf for entry in self.domain.inputs]
         return np.fmod(self.about, turns) / self.domain.per_radian
+
+    @property
+    def group(self) -> Group:
+        matrix = np.diag(self.flips).astype(int).tolist()
+        return Group((Reflection(tuple(map(tuple, matrix)), self.sign),))
 
     def reflect(self, x: Floats) -> Floats:
         """The images of points (M, q) in the user's units."""

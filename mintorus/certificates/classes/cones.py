@@ -66,7 +66,7 @@ class Cones:
         """
         if queries.shape[1] == 1 and self.power == 1:
             return self._scan(queries[:, 0], float(slopes.max()), start, ceiling)
-        search = _Search(self, queries, slopes, start, ceiling)
+        search = _BranchAndBound(self, queries, slopes, start, ceiling)
         search.descend(0, np.arange(len(queries)), np.zeros(len(queries), int))
         return search.rows
 
@@ -111,7 +111,7 @@ def _running_argmin(values: Floats) -> Ints:
     return np.maximum.accumulate(np.where(records, np.arange(len(values)), 0))
 
 
-class _Search:
+class _BranchAndBound:
     def __init__(
         self, cones: Cones, queries: Floats, slopes: Floats, start: Ints, ceiling: Floats
     ) -> None:

@@ -15,7 +15,7 @@ from functools import cached_property
 import numpy as np
 
 from mintorus.certificates.classes.sobolev.ball import OrderedEllipsoid, SobolevSet
-from mintorus.certificates.classes.sobolev.kernel import Spectrum
+from mintorus.certificates.classes.sobolev.kernel import KernelWeights
 from mintorus.certificates.data import BoundedData
 from mintorus.certificates.ellipsoid import Envelope, EnvelopedSet
 from mintorus.certificates.interface import ConsistentSet, Floor
@@ -153,7 +153,7 @@ class RmsSet(EnvelopedSet[BoundedData], SobolevSet):
 
         growth = (1 + (k**2).sum(axis=1)) ** s * k.any(axis=1)
         unit = max(float((weights(space) * growth).max()), tail_radius**2)
-        spectrum = Spectrum(
+        spectrum = KernelWeights(
             s,
             lambda space: weights(space) / unit,
             lambda N: assumed.tail_radius(domain, N) ** 2 / unit,

@@ -163,7 +163,7 @@ class LinearSet(EnvelopedSet[GaussianData]):
             few = slice(None, None, 1 + len(rows) // PILOT_POINTS)
             factor = factor or ridge.tuned(rows[few], tails[few], level)
             found = ridge.weights(factor, rows)
-            noise, bias = (np.linalg.norm(each, axis=0) for each in (found.noise, found.bias))
+            noise, bias = found.norms
             half = radius * ridge.half_width(noise, bias, tails, 0)
             half += (level * self.data.mean_error + ridge.row_error) * noise
             error = self._envelope.row_error(part, self.data, ridge.accuracy)

@@ -47,7 +47,7 @@ MOST_SUSPECTS = 64  # rows that are tried as outliers
 SMALLEST_AXIS = 1e-12  # of the mean's standard error. Raising a semi-axis only enlarges the class
 
 
-class Weights(NamedTuple):
+class LinearEstimates(NamedTuple):
     """One column for each functional. Norms of columns, and `slack`, are linear in the functional.
 
     `noise` has the norm of the weights' standard deviation, in units of the mean's. `bias` has that
@@ -58,6 +58,11 @@ class Weights(NamedTuple):
     noise: Floats
     bias: Floats
     slack: Floats
+
+    @property
+    def norms(self) -> tuple[Floats, Floats]:
+        """Those of the columns of `noise`, and of `bias`."""
+        return np.linalg.norm(self.noise, axis=0), np.linalg.norm(self.bias, axis=0)
 
 
 class Ridge:
@@ -74,8 +79,8 @@ class Ridge:
             tail_radius = ellipsoid.tail_radius(domain, degree)
             # The weighted RMS at the samples of the part of f beyond the space.
             self._tail_at_samples = tail_radius * math.sqrt(sieve.constant(order, degree))
-        self.space = space = Space.of(domain, degree)
-        self.basis, kept = _symmetric_basis(space, data.mirror)
+        space, self.basis = _symmetric_part(Space.of(domain, degree), data.mirror)
+        self.space, kept = space, abs(self.basis).argmax(axis=0)  # a coefficient of each one's mode
         prior = np.maximum(ellipsoid.prior(domain, space), (SMALLEST_AXIS * data.mean_error) ** 2)
         self.is_free, self.size = np.isinf(prior[kept]), len(kept)
         self._prior = np.where(self.is_free, 0, prior[kept])
@@ -141,7 +146,7 @@ class Ridge:
         ridge = math.exp(log_ridge) * noise**2 / np.where(self.is_free, np.inf, self._prior)
         return Cholesky(lambda: plus_diagonal(self._gram, ridge + self.accuracy * ~self.is_free))
 
-    def weights(self, factor: Factor, rows: Floats) -> Weights:
+    def weights(self, factor: Factor, rows: Floats) -> LinearEstimates:
         """The weights that this `factor` gives functionals with these `rows` in the space."""
         targets = (rows @ self.basis).T
         beta = factor.solve(targets)
@@ -152,7 +157,7 @@ class Ridge:
         slack = self.accuracy * sizes * (np.abs(beta).sum(axis=0) + np.abs(targets).max(axis=0))
         slack += self.envelope.free @ np.abs(missed)
         bias = np.sqrt(self._prior)[:, None] * missed
-        return Weights(self._moments @ beta, self._root @ beta, bias, slack)
+        return LinearEstimates(self._moments @ beta, self._root @ beta, bias, slack)
 
     def half_width(self, noise: Floats, bias: Floats, tail: Floats | float, level: float) -> Floats:
         """From the norms of the weights' `noise` and `bias`, and the functional's own `tail`."""
@@ -164,8 +169,7 @@ class Ridge:
             return self._factor(0)
 
         def width(log_ridge: float) -> float:
-            found = self.weights(self._factor(log_ridge), rows)
-            noise, bias = (np.linalg.norm(each, axis=0) for each in (found.noise, found.bias))
+            noise, bias = self.weights(self._factor(log_ridge), rows).norms
             return float(self.half_width(noise, bias, tails, level).mean())
 
         return self._factor(_minimiser(width))
@@ -181,7 +185,7 @@ class Ridge:
         low = np.argsort(-self._prior)[: min(MOST_KNOWN, np.sum(~self.is_free))]
         if len(low):
             found = self.weights(factor, self.basis.T[low].toarray())
-            noise, bias = (np.linalg.norm(each, axis=0) for each in (found.noise, found.bias))
+            noise, bias = found.norms
             half = self.half_width(noise, bias, 0, self.data.sure_level(len(low)))
             half += found.slack + self.row_error * noise
             known[low] = (found.estimate - found.estimate.clip(-half, half)) / np.sqrt(
@@ -205,7 +209,7 @@ class Ridge:
         if not len(rows):
             return rows
         found = self.weights(factor, design_matrix(self.space, data.samples.angles[rows]))
-        noise, bias = (np.linalg.norm(each, axis=0) for each in (found.noise, found.bias))
+        noise, bias = found.norms
         half = self.half_width(noise, bias, float(self.envelope.tail()), data.outlier_level)
         return rows[unexplained[rows] > half + 2 * found.slack + self.row_error * (1 + noise)]
 
@@ -260,19 +264,11 @@ def _degree(ellipsoid: Ellipsoid, data: GaussianData, sieve: Sieve) -> float:
     return float(most)
 
 
-def _symmetric_basis(space: Space, mirror: Mirror | None) -> tuple[csr_array, Ints]:
-    """Orthonormal columns that span the members of `space` with the symmetry, and the coefficient
-    that each stands in for: cos k.(theta - about) if even, and the sine if odd."""
+def _symmetric_part(space: Space, mirror: Mirror | None) -> tuple[Space, csr_array]:
+    """A space for the members with the symmetry, and orthonormal columns that span them in it."""
     if mirror is None:
-        return eye_array(space.size, format="csr"), np.arange(space.size)
-    sines = space.slots % 2 == 1
-    kept = np.flatnonzero(sines if mirror.kind == "odd" else ~sines)
-    if not len(kept):
+        return space, eye_array(space.size, format="csr")
+    space, basis, modes = mirror.group.basis(space.modes, space.even, mirror.angles)
+    if not len(modes):
         raise InputError("The only odd function of this `degree` is 0. Assume a higher one.")
-    phases = space.frequencies @ mirror.angles + (np.pi / 2 if mirror.kind == "odd" else 0)
-    column = np.full(len(space.modes), -1)
-    column[space.slots[kept] // 2] = np.arange(len(kept))
-    rows = np.flatnonzero(column[space.slots // 2] >= 0)
-    entries = np.where(sines, np.sin(phases), np.cos(phases))[rows]
-    shape = (space.size, len(kept))
-    return csr_array((entries, (rows, column[space.slots[rows] // 2])), shape=shape), kept
+    return space, basis

@@ -38,7 +38,7 @@ class Node:
 Nodes = dict[str, Node]
 
 
-class Table:
+class TrainingRows:
     """Standardised training rows. In single precision, all work on them is in single precision."""
 
     def __init__(self, graph: Graph, angles: Floats, y: Floats, weights: Floats, dtype: Any):
@@ -86,7 +86,7 @@ def ridge(gram: Floats, diagonal: Floats | float) -> Cholesky:
 class State:
     """A network evaluated on a table. Given a `noise` variance, the sink is first refitted."""
 
-    def __init__(self, table: Table, nodes: Nodes, noise: float | None = None) -> None:
+    def __init__(self, table: TrainingRows, nodes: Nodes, noise: float | None = None) -> None:
         self.table, self.nodes = table, dict(nodes)
         self.values = table.inputs()
         self.bases: dict[str, Floats] = {}
@@ -154,7 +154,7 @@ class State:
 class Descent:
     """Damped Gauss-Newton steps on a table. `penalty_weight` multiplies the penalty."""
 
-    def __init__(self, table: Table, penalty_weight: float = 1.0) -> None:
+    def __init__(self, table: TrainingRows, penalty_weight: float = 1.0) -> None:
         self.table, self.penalty_weight = table, penalty_weight
         self.damping = FIRST_DAMPING
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mintorus.networks.deep.descent import Descent, Node, Nodes, State, Table, ridge
+from mintorus.networks.deep.descent import Descent, Node, Nodes, State, TrainingRows, ridge
 from mintorus.runtime.arrays import Complexes, Floats, Ints, row_squares
 from mintorus.torus.frequencies import Space, canonical, unique_modes
 
@@ -28,7 +28,7 @@ SHELL_WEIGHT = 1.0  # a variance is shrunk to its shell's, as if by this many mo
 LEAST_ENERGY = 0.1  # in residual variances: from less energy, MacKay's update could not recover
 
 
-class Posterior:
+class Linearisation:
     """What the rows say about each coefficient, with the network linearised at `state`."""
 
     def __init__(self, state: State) -> None:
@@ -64,21 +64,21 @@ class Candidates(NamedTuple):
 
 
 def refine(
-    table: Table, nodes: Nodes, limits: Mapping[str, ModeLimit], stages: int = 30
+    table: TrainingRows, nodes: Nodes, limits: Mapping[str, ModeLimit], stages: int = 30
 ) -> tuple[State, float]:
     """The best stage, and an estimate of its RMS error."""
     descent, stalls = Descent(table), 0
-    best = latest = Posterior(descent.run(nodes, STEPS))
+    best = latest = Linearisation(descent.run(nodes, STEPS))
     for _ in range(stages):
         if stalls == STALLS or best.error < EXACT:
             break
-        latest = Posterior(descent.run(_grown(latest, limits), STEPS))
+        latest = Linearisation(descent.run(_grown(latest, limits), STEPS))
         stalls = 0 if latest.error < 0.9 * best.error else stalls + 1
         best = min(best, latest, key=lambda stage: stage.error)
     return best.state, best.error
 
 
-def _grown(posterior: Posterior, limits: Mapping[str, ModeLimit]) -> Nodes:
+def _grown(posterior: Linearisation, limits: Mapping[str, ModeLimit]) -> Nodes:
     state = posterior.state
     candidates = {name: _candidates(posterior, name, limits[name]) for name in state.nodes}
     rows, size = len(state.table), len(state.coefficients)
@@ -94,7 +94,7 @@ def _grown(posterior: Posterior, limits: Mapping[str, ModeLimit]) -> Nodes:
     return nodes
 
 
-def _candidates(posterior: Posterior, name: str, limit: ModeLimit) -> Candidates:
+def _candidates(posterior: Linearisation, name: str, limit: ModeLimit) -> Candidates:
     node = posterior.state.nodes[name]
     space = node.space
     variances, strengths, energies = _reweighted(posterior, name)
@@ -117,7 +117,7 @@ def _candidates(posterior: Posterior, name: str, limit: ModeLimit) -> Candidates
     return Candidates(modes[wanted], amplitudes[wanted], expected[wanted], priority[wanted])
 
 
-def _reweighted(posterior: Posterior, name: str) -> tuple[Floats, Floats, Floats]:
+def _reweighted(posterior: Linearisation, name: str) -> tuple[Floats, Floats, Floats]:
     """For each mode of a node: its new variance, its own strength, and its energy per unit."""
     node, part = posterior.state.nodes[name], posterior.state.parts[name]
     mode = node.space.slots // 2

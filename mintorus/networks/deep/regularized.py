@@ -10,7 +10,7 @@ import cvxpy as cp
 import numpy as np
 
 from mintorus.errors import SolverError
-from mintorus.networks.deep.descent import Node, Nodes, State, Table
+from mintorus.networks.deep.descent import Node, Nodes, State, TrainingRows
 from mintorus.networks.deep.estimator import Degrees, network_fit, with_search
 from mintorus.networks.deep.graph import Arguments
 from mintorus.networks.deep.training import Training
@@ -44,7 +44,7 @@ def deep_regularized(
 ) -> Fit:
     """Lower R_{N,G} = max_j |y_j - T(x_j)| + weight sum_v ||T_v||_W* / N_v, from `deep`'s fit."""
     training = Training(samples, graph, degree, held_out, seed)
-    functional = Functional(training, positive(weight, "weight", or_zero=True))
+    functional = GraphFunctional(training, positive(weight, "weight", or_zero=True))
     steps = whole(steps, "steps")
     with blas_threads():
         start = functional.embedded(training.search(rounds))
@@ -72,7 +72,7 @@ def deep_regularized(
     return replace(fit, solver="highs", findings={**findings, **fit.findings}, notes=notes)
 
 
-class Functional:
+class GraphFunctional:
     """R_{N,G} over the spread of y, with each W* norm taken on the 3N grid of Remark 3.5."""
 
     def __init__(self, training: Training, weight: float) -> None:
@@ -125,7 +125,7 @@ class Functional:
         predicted = _solved(cp.Problem(cp.Minimize(np.array(weights) @ sups), bounded))
         return step.value, predicted
 
-    def descend(self, table: Table, nodes: Nodes, steps: int) -> Nodes:
+    def descend(self, table: TrainingRows, nodes: Nodes, steps: int) -> Nodes:
         """Take convex steps in a trust region, and keep those that lower the true R_{N,G}."""
         state, radius = State(table, nodes), FIRST_RADIUS
         value = self.value(state)

@@ -18,7 +18,15 @@ from itertools import cycle
 import numpy as np
 from scipy.linalg import eigh
 
-from mintorus.networks.deep.descent import Descent, Node, Nodes, State, Table, ridge, roughness_of
+from mintorus.networks.deep.descent import (
+    Descent,
+    Node,
+    Nodes,
+    State,
+    TrainingRows,
+    ridge,
+    roughness_of,
+)
 from mintorus.runtime import progress
 from mintorus.runtime.arrays import TAU, Floats
 from mintorus.torus.evaluation import design_matrix
@@ -34,14 +42,18 @@ REFIT_CHANCE = 0.6  # that the nodes above a move are fitted to their old values
 DIRECTIONS = 3  # leading singular vectors from which a move draws
 
 
-class Search:
+class BasinSearch:
     """Iterated local search on `table`, with each node in its one of `spaces`.
 
     A new node's values have the standard deviation `spread`, in radians.
     """
 
     def __init__(
-        self, table: Table, spaces: Mapping[str, Space], spread: float, rng: np.random.Generator
+        self,
+        table: TrainingRows,
+        spaces: Mapping[str, Space],
+        spread: float,
+        rng: np.random.Generator,
     ) -> None:
         self.table, self.graph, self.spread, self.rng = table, table.graph, spread, rng
         self.zero_nodes = {name: _zero_node(spaces[name]) for name in self.graph}

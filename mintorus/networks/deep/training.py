@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mintorus.errors import InputError
-from mintorus.networks.deep.descent import Descent, Nodes, State, Table
+from mintorus.networks.deep.descent import Descent, Nodes, State, TrainingRows
 from mintorus.networks.deep.graph import Argument, Arguments, Graph
 from mintorus.networks.deep.growth import ModeLimit, refine
 from mintorus.networks.deep.holdout import split
 from mintorus.networks.deep.model import DeepNetwork
-from mintorus.networks.deep.search import Search
+from mintorus.networks.deep.search import BasinSearch
 from mintorus.runtime import progress
 from mintorus.runtime.arrays import Floats, Ints
 from mintorus.runtime.checks import positive, whole
@@ -94,14 +94,14 @@ class Training:
             for name, listed in self.graph.items()
         }
 
-    def table(self, rows: Ints, dtype: Any = float) -> Table:
+    def table(self, rows: Ints, dtype: Any = float) -> TrainingRows:
         samples = self.samples
         weights = np.ones(len(rows))
         if samples.sigma is not None:
             weights = samples.sigma[rows].min() / samples.sigma[rows]
             weights /= np.sqrt(np.mean(weights**2))
         y = (samples.y[rows] - self.centre) / self.spread
-        return Table(self.graph, samples.angles[rows], y, weights, dtype)
+        return TrainingRows(self.graph, samples.angles[rows], y, weights, dtype)
 
     def search(self, rounds: int) -> Nodes:
         """The round with the least held-out error.
@@ -131,7 +131,7 @@ class Training:
         size = sum(space.size for space in spaces.values())
         rows = self.used[: min(SEARCH_ROWS_PER_COEFFICIENT * size, GROWTH_ROWS)]
         values = {n: start.values[n][: len(rows)].astype(np.float32) for n in self.graph if start}
-        search = Search(self.table(rows, np.float32), spaces, settings.spread, self.rng)
+        search = BasinSearch(self.table(rows, np.float32), spaces, settings.spread, self.rng)
         return search.run(values, settings.patience)
 
     def _search_space(self, name: str, settings: SearchSettings) -> Space:

@@ -11,7 +11,7 @@ import numpy as np
 
 from mintorus.certificates import lattice
 from mintorus.certificates.classes.sobolev.bounds import Bounds
-from mintorus.certificates.classes.sobolev.kernel import Spectrum
+from mintorus.certificates.classes.sobolev.kernel import KernelWeights
 from mintorus.certificates.classes.sobolev.members import Members
 from mintorus.certificates.classes.sobolev.representers import DualSpace, Representers
 from mintorus.certificates.data import BoundedData, GaussianData
@@ -123,7 +123,7 @@ class SobolevBall(OrderedEllipsoid):
         return self.radius
 
     def given(self, data: BoundedData) -> ConsistentSet:
-        return SobolevSet(self, data, Spectrum(self.order), self.radius)
+        return SobolevSet(self, data, KernelWeights(self.order), self.radius)
 
 
 class SobolevSet(ThinnedSet):
@@ -136,7 +136,7 @@ class SobolevSet(ThinnedSet):
         self,
         model_class: ModelClass,
         data: BoundedData,
-        spectrum: Spectrum,
+        spectrum: KernelWeights,
         radius: float,
         shift: float = 0.0,
     ) -> None:

@@ -14,7 +14,7 @@ import numpy as np
 
 from mintorus.certificates.classes.sobolev.basis import Eigenbasis
 from mintorus.certificates.classes.sobolev.representers import DualSpace, Representers
-from mintorus.certificates.classes.sobolev.weights import SIGNS, Search
+from mintorus.certificates.classes.sobolev.weights import SIGNS, WeightSearch
 from mintorus.runtime.arrays import EPS, Floats
 from mintorus.torus.boxes import spread_angles
 
@@ -78,10 +78,10 @@ class Bounds:
         return near, coordinates, self._misses(batch, near, self.basis.weights(coordinates))
 
     @cached_property
-    def search(self) -> Search:
+    def search(self) -> WeightSearch:
         angles = spread_angles(self.dual.domain, PILOT_POINTS)
         pilot = self.decompose(self.dual.at(angles))[1:]
-        return Search(self.basis, self.y, self.tolerances, self.least, *pilot)
+        return WeightSearch(self.basis, self.y, self.tolerances, self.least, *pilot)
 
     def band(self, batch: Representers, sharp: bool) -> Floats:
         near, coordinates, rest = self.decompose(batch)

@@ -30,7 +30,7 @@ TERMS_AT_ONCE = 2**13
 CLOSEST = 1e-37  # the end of single precision; every Gaussian is summed for closer pairs
 
 
-class Spectrum(NamedTuple):
+class KernelWeights(NamedTuple):
     """The weights of a kernel: (1 + |k|^2)^-`order`, or others that are no larger but at k = 0.
 
     `weights` gives them for a space. From any degree above `least_degree`, they are at most
@@ -46,7 +46,7 @@ class Spectrum(NamedTuple):
 class SobolevKernel:
     """The kernel of this `spectrum`, with about `size` features."""
 
-    def __init__(self, domain: Domain, spectrum: Spectrum, size: int) -> None:
+    def __init__(self, domain: Domain, spectrum: KernelWeights, size: int) -> None:
         order, q = spectrum.order, domain.q
         self.domain, self.order = domain, order
         self.degree = max(degree_for(size, q, len(domain.even)), spectrum.least_degree)

@@ -10,7 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mintorus.certificates.classes.sobolev.kernel import MOST_GAUSSIANS, SobolevKernel, Spectrum
+from mintorus.certificates.classes.sobolev.kernel import (
+    MOST_GAUSSIANS,
+    KernelWeights,
+    SobolevKernel,
+)
 from mintorus.certificates.data import BoundedData
 from mintorus.certificates.tails import moved, require_bounded, tail_norm
 from mintorus.runtime.arrays import EPS, Floats
@@ -24,7 +28,7 @@ FEATURES_FOR_TRUNCATION = 4096
 UNDERFLOW = 1e-100  # a norm far below this is lost when it is squared
 
 
-class Term(NamedTuple):
+class PointDerivative(NamedTuple):
     """`factor` times the derivative of `orders` at each of `angles`."""
 
     factor: float
@@ -44,7 +48,11 @@ class Representers:
     """
 
     def __init__(
-        self, kernel: SobolevKernel, rows: Floats, terms: Sequence[Term], omitted: Floats | float
+        self,
+        kernel: SobolevKernel,
+        rows: Floats,
+        terms: Sequence[PointDerivative],
+        omitted: Floats | float,
     ) -> None:
         self.kernel, self.rows, self.terms, self._omitted = kernel, rows, terms, omitted
         self.features = rows * kernel.feature_scales
@@ -56,7 +64,7 @@ class Representers:
         columns = [term._replace(angles=term.angles[:, None]) for term in self.terms]
         return reduce(add, (self._between(a, b) for a in columns for b in other.terms))
 
-    def _between(self, a: Term, b: Term) -> Floats:
+    def _between(self, a: PointDerivative, b: PointDerivative) -> Floats:
         factor = a.factor * b.factor * (-1) ** sum(b.orders)
         orders = np.add(a.orders, b.orders).tolist()
         return _times(factor, self.kernel.near(a.angles, b.angles, orders))
@@ -97,7 +105,7 @@ class Representers:
 class DualSpace:
     """Makes representers for a `spectrum`. A `fine` one has features for truncated ones."""
 
-    def __init__(self, data: BoundedData, spectrum: Spectrum, fine: bool = False) -> None:
+    def __init__(self, data: BoundedData, spectrum: KernelWeights, fine: bool = False) -> None:
         order = self.order = spectrum.order
         self.data, self.domain = data, data.domain
         observed = [each.functional for each in data.observations]
@@ -111,7 +119,9 @@ class DualSpace:
         self._omitted = cache(
             lambda n: self.kernel.left_out(n) + moved(self.domain, data.x_error, order - n)
         )
-        self.batches = [self._pointwise([Term(1.0, data.samples.angles, (0,) * self.domain.q)])]
+        self.batches = [
+            self._pointwise([PointDerivative(1.0, data.samples.angles, (0,) * self.domain.q)])
+        ]
         self.batches += map(self.of, observed)
 
     def truncates(self, functional: Any) -> bool:
@@ -122,7 +132,9 @@ class DualSpace:
 
     def at(self, angles: Floats) -> Representers:
         flat = (0,) * self.domain.q
-        return self._pointwise([Term(*each, flat) for each in self.data.symmetrised(angles)])
+        return self._pointwise(
+            [PointDerivative(*each, flat) for each in self.data.symmetrised(angles)]
+        )
 
     def of(self, functional: Any) -> Representers:
         domain, flat = self.domain, (0,) * self.domain.q
@@ -136,13 +148,15 @@ class DualSpace:
             require_bounded(domain, self.order, "derivatives", 1)
             j, angles = domain.axis(functional.axis), domain.angles(functional.x)
             orders = tuple(int(i == j) for i in range(domain.q))
-            return self._pointwise([Term(1 / domain.per_radian[j], angles, orders)])
+            return self._pointwise([PointDerivative(1 / domain.per_radian[j], angles, orders)])
         if functional.kind == "differences":
             points, references = functional.ends(domain)
-            return self._pointwise([Term(1.0, points, flat), Term(-1.0, references, flat)])
+            return self._pointwise(
+                [PointDerivative(1.0, points, flat), PointDerivative(-1.0, references, flat)]
+            )
         return self.at(domain.angles(functional.x))
 
-    def _pointwise(self, terms: list[Term]) -> Representers:
+    def _pointwise(self, terms: list[PointDerivative]) -> Representers:
         space = self.kernel.space
         rows = reduce(
             add, (_times(t.factor, design_matrix(space, t.angles, t.orders)) for t in terms)
@@ -175,5 +189,5 @@ def gram(samples: Samples, order: float) -> tuple[Floats, Floats]:
     """
     data = BoundedData(samples, 0.0)
     data.observations = list(samples.observations)  # their noise plays no part
-    dual = DualSpace(data, Spectrum(order))
+    dual = DualSpace(data, KernelWeights(order))
     return dual.features @ dual.features.T + dual.near_gram, dual.margins

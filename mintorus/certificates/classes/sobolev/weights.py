@@ -24,7 +24,7 @@ BRACKET_STEPS = 10  # factors of e by which mu may move from its first guess
 SIGNS = np.array([[-1.0], [1.0]])  # arrays for both edges have the lower first
 
 
-class Search:
+class WeightSearch:
     """Weights for the lower and upper bounds on functionals over the unit ball.
 
     A functional comes as its `coordinates` and the norm of the `rest` of it. `least` are the
