@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
@@ -12,6 +13,7 @@ from scipy.sparse import csr_array
 
 from mintorus.errors import InputError
 from mintorus.linalg.operators import Diagonal, Operator
+from mintorus.modelling.program import Program
 from mintorus.runtime.arrays import Floats
 from mintorus.runtime.limits import MAX_SOLVER_BYTES, require_within
 from mintorus.torus.domain import Domain
@@ -42,8 +44,9 @@ class Coefficients(cp.Variable):
         """The index of the entry that adds a constant, if there is one."""
         if self.basis is None or self.space.constant is None:
             return self.space.constant
-        last = self.basis[:, [-1]]
-        return self.size - 1 if last.nnz == 1 and last[self.space.constant, 0] == 1 else None
+        column = self.basis @ np.eye(1, self.size, self.size - 1)[0]
+        alone = column[self.space.constant] == 1 and np.count_nonzero(column) == 1
+        return self.size - 1 if alone else None
 
     @cached_property
     def identity(self) -> Diagonal:
@@ -113,6 +116,20 @@ class Image(MulExpression):
     def copy(self, args: Any = None, id_objects: Any = None) -> MulExpression:
         """CVXPY's reductions work on copies, and its backend knows only its own atoms."""
         return MulExpression(*(args or self.args))
+
+
+ImageKey = tuple[Coefficients, Operator]
+
+
+class Flat(NamedTuple):
+    """A cone program in which each image is an ordinary variable, from the column in `images`.
+
+    `invert` takes its x and y to the values of the variables and the duals of the constraints.
+    """
+
+    program: Program
+    images: dict[ImageKey, int]
+    invert: Callable[[Floats, Floats], tuple[dict[int, Any], dict[int, Any]]]
 
 
 def sup(expression: cp.Expression) -> cp.Expression:

@@ -41,7 +41,7 @@ class Presolve:
         self._removable = np.arange(program.columns) >= program.variables.start
         self._removable[program.integers] = False
         self._heads = np.arange(program.rows) - program.places
-        self._drop_infinite_limits()
+        self._drop_idle_rows()
         self._find_rotated_cones()
         self._first = self.program.entries
         rules = (self._substitute, self._drop_slack, self._drop_logs, self._square_cones)
@@ -94,7 +94,10 @@ class Presolve:
         program.kinds[rows], program.offset[rows], program.weights[rows] = Kind.DROPPED, 0, 0
         program.entries = program.entries.where(program.kinds[program.entries.row] != Kind.DROPPED)
 
-    def _drop_infinite_limits(self) -> None:
+    def _drop_idle_rows(self) -> None:
+        """Squares of no weight, and limits at infinity."""
+        if (idle := (self.program.kinds == Kind.SQUARE) & (self.program.weights == 0)).any():
+            self._drop(idle)
         if (infinite := np.isinf(self.program.offset)).any():
             if (self.program.offset[infinite] < 0).any():
                 raise InfeasibleError("A constraint has an infinite limit that nothing can meet.")

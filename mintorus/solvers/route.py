@@ -23,6 +23,7 @@ from mintorus.modelling.canonical import Canonical
 from mintorus.modelling.compiled import Compiled
 from mintorus.modelling.expressions import BYTES_PER_ENTRY
 from mintorus.modelling.over import find_overs
+from mintorus.modelling.perspective import evaluable
 from mintorus.modelling.program import Kind, Program, Solution
 from mintorus.runtime import progress
 from mintorus.runtime.limits import require_memory
@@ -77,7 +78,7 @@ def run(problem: cp.Problem, name: str, stopping: Stopping) -> Outcome:
     """Solve `problem`, and set its status, its variables and its duals, as CVXPY would."""
     _require_convex(problem)
     began, sign = time.perf_counter(), -1 if isinstance(problem.objective, cp.Maximize) else 1
-    attempt = _Attempt(problem, name, stopping)
+    attempt = _Attempt(evaluable(problem), _memory(problem), name, stopping)
     try:
         outcome = attempt.solve()
     except InfeasibleError:
@@ -93,6 +94,7 @@ def run(problem: cp.Problem, name: str, stopping: Stopping) -> Outcome:
     finally:
         seconds = time.perf_counter() - began - attempt.verifying
         problem._solver_stats = SolverStats(attempt.name.upper(), seconds, None, attempt.iterations)
+    problem._value, problem._solution = attempt.problem.value, attempt.problem.solution
     problem._status = problem.solution.status = STATUSES.get(outcome.verdict.status, cp.OPTIMAL)
     return outcome
 
@@ -107,8 +109,8 @@ def review(problem: cp.Problem, stopping: Stopping) -> Outcome:
         )
     name = problem.solver_stats.solver_name.lower()
     raise_for_status(problem, name)
-    compiled, stopped = _compile(problem, _memory(problem)), problem.status == cp.USER_LIMIT
-    objective = _finite(problem.objective.value)
+    compiled = _compile(evaluable(problem), _memory(problem))
+    objective, stopped = _finite(compiled.problem.objective.value), problem.status == cp.USER_LIMIT
     reference = _reference(compiled, stopping)
     if reference and (moved := compiled.recentred(reference[1])):
         compiled, reference = moved, _reference(moved, stopping)
@@ -148,9 +150,9 @@ def _compile(problem: cp.Problem, memory: Memory) -> Compiled:
 class _Attempt:
     """One solve. `name` becomes that of the solver that runs."""
 
-    def __init__(self, problem: cp.Problem, name: str, stopping: Stopping) -> None:
+    def __init__(self, problem: cp.Problem, memory: Memory, name: str, stopping: Stopping) -> None:
         self.problem, self.name, self.stopping = problem, name, stopping
-        self.memory, self.asked, self.reason = _memory(problem), name, "named"
+        self.memory, self.asked, self.reason = memory, name, "named"
         self.verifying = 0.0
         self.iterations: int | None = None
 

@@ -176,6 +176,7 @@ def test_a_perspective_whose_scale_ends_at_zero(solver):
     squares = cp.perspective(cp.sum_squares(T(DATA.x) - DATA.y), s)
     problem = cp.Problem(cp.Minimize(squares + s + 1), [squares <= 5])
     assert mt.solve(problem, solver).objective == pytest.approx(1, abs=2e-6)
+    assert "numeric" not in vars(squares)
     z = cp.Variable(3)  # here z stays away from zero, and the limit is its 1-norm
     problem = cp.Problem(cp.Minimize(cp.perspective(cp.norm1(z - 1), s) + 9 * s), [z == [1, 2, 3]])
     assert mt.solve(problem, solver).objective == pytest.approx(6, rel=2e-6)

@@ -1,0 +1,196 @@
+"""A cone program from any problem, by the reductions that CVXPY applies for its own solvers.
+
+The transforms are kept out of them: in a copy of the problem, each image is a fresh variable.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+from cvxpy.reductions.solvers.conic_solvers.conic_solver import ConicSolver
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from mintorus.errors import InputError
+from mintorus.modelling.entries import Entries
+from mintorus.modelling.expressions import Coefficients, Flat, Image, ImageKey
+from mintorus.modelling.program import Kind, Program
+from mintorus.runtime.arrays import EPS, Floats, Ints
+
+MOST_PARAMETERS = 100  # with more, compiling anew is quicker than CVXPY's map from the parameters
+
+
+class _ConeInterface(ConicSolver):
+    """The cones that CVXPY may leave in the program. It rewrites any other."""
+
+    SUPPORTED_CONSTRAINTS = [cp.Zero, cp.NonNeg, cp.SOC, cp.ExpCone, cp.PowCone3D, cp.PSD]  # noqa: RUF012
+    MI_SUPPORTED_CONSTRAINTS = SUPPORTED_CONSTRAINTS
+    MIP_CAPABLE = True
+    EXP_CONE_ORDER = [0, 1, 2]  # noqa: RUF012
+
+    def name(self) -> str:
+        """cp.perspective compiles its argument for the solver of this name, whatever its case."""
+        return "clarabel"
+
+    def import_solver(self) -> None:
+        """There is nothing to import."""
+
+    def supports_quad_obj(self) -> bool:
+        return True
+
+    def cite(self, data: Any) -> str:
+        return ""
+
+    def solve_via_data(self, *arguments: Any, **options: Any) -> Any:
+        raise NotImplementedError("mintorus.solvers solves the program")
+
+
+class Reductions:
+    """The copy of a problem that CVXPY compiles. `substitutes` replace parts of it."""
+
+    def __init__(
+        self,
+        objective: cp.Minimize | cp.Maximize,
+        constraints: Sequence[cp.Constraint],
+        substitutes: Mapping[cp.Expression, cp.Expression],
+    ) -> None:
+        self._substitutes = substitutes
+        self._stand_ins: dict[ImageKey, cp.Variable] = {}
+        self._leaves: list[cp.Variable] = []
+        self._complex = False
+        self._constraints = {each.id: self._copy(each) for each in constraints}
+        objective = self._copy(objective)
+        if self._complex:  # CVXPY loses a variable that only a dropped imaginary part holds
+            unused = [cp.sum(cp.real(each)) for each in [*self._stand_ins.values(), *self._leaves]]
+            objective = objective.copy([objective.expr + 0 * sum(unused)])
+        self._lifted = cp.Problem(objective, list(self._constraints.values()))
+        self._interface, self._compiled = _ConeInterface(), False
+
+    def flat(self) -> Flat:
+        """For the present values of the parameters. From the second time, CVXPY keeps its work."""
+        lifted = self._lifted
+        few = sum(each.size for each in lifted.parameters()) <= MOST_PARAMETERS
+        by_parameters, self._compiled = self._compiled and few and lifted.is_dpp(), True
+        # CVXPY's own record of the compilation is large, and goes with a problem that is not kept.
+        problem = lifted if by_parameters else cp.Problem(lifted.objective, lifted.constraints)
+        data, chain, inverse = problem.get_problem_data(
+            self._interface, ignore_dpp=not by_parameters
+        )
+        starts, images = data[cp.settings.PARAM_PROB].var_id_to_col, dict(self._stand_ins)
+        images |= {(c, c.identity): c for c in self._leaves if isinstance(c, Coefficients)}
+        equalities, rows = data["dims"].zero, len(data["b"])
+
+        def invert(x: Floats, y: Floats) -> tuple[dict[int, Any], dict[int, Any]]:
+            raw = {"status": cp.OPTIMAL, "value": 0.0, "primal": x}
+            raw |= {"eq_dual": y[:equalities], "ineq_dual": y[equalities:rows]}
+            found, copies = chain.invert(raw, inverse), self._constraints.items()
+            duals = found.dual_vars
+            return found.primal_vars, {own: duals[c.id] for own, c in copies if c.id in duals}
+
+        return Flat(
+            _read(data, float(inverse[-1][cp.settings.OFFSET])),
+            {key: starts[each.id] for key, each in images.items() if each.id in starts},
+            invert,
+        )
+
+    def _copy(self, node: Any) -> Any:
+        if isinstance(node, Image):
+            key = (node.args[1], node.operator)
+            if key not in self._stand_ins:
+                self._stand_ins[key] = cp.Variable(node.shape)
+            return self._stand_ins[key]
+        if self._substitutes and isinstance(node, cp.Expression) and node in self._substitutes:
+            return self._substitutes[node]
+        if isinstance(node, cp.max) and isinstance(node.args[0], cp.abs) and node.shape == ():
+            return cp.norm_inf(self._copy(node.args[0].args[0]))  # which saves presolve a round
+        if isinstance(node, cp.real | cp.imag | cp.conj) and node.args[0].is_real():
+            # CVXPY rewrites these atoms only in a problem that has a complex part.
+            return (0 if isinstance(node, cp.imag) else 1) * self._copy(node.args[0])
+        if not node.args:
+            self._complex |= node.is_complex()
+            self._leaves += [node] * isinstance(node, cp.Variable)
+        arguments = [self._copy(argument) for argument in node.args]
+        if isinstance(node, cp.transforms.indicator):  # which CVXPY 1.9 cannot copy
+            return cp.transforms.indicator(arguments, node.err_tol)
+        same = all(new is old for new, old in zip(arguments, node.args, strict=True))
+        return node if same else node.copy(arguments)
+
+
+def _read(data: dict[str, Any], constant: float) -> Program:
+    matrix, count = data["A"].tocsc(), len(data["c"])
+    column = np.repeat(np.arange(count), np.diff(matrix.indptr))
+    entries = Entries(matrix.indices.astype(int), column, -matrix.data)
+    kinds, places, weights = _cones(data["dims"])
+    offset = np.asarray(data["b"], float)
+    if data.get("P") is not None:
+        squares, strengths = _as_squares(data["P"])
+        added = np.zeros(len(strengths), int)
+        entries = entries.joined(squares._replace(row=squares.row + len(offset)))
+        kinds, places = np.append(kinds, added + Kind.SQUARE), np.append(places, added)
+        offset, weights = np.append(offset, added), np.append(weights, strengths)
+    x = data[cp.settings.PARAM_PROB].x
+    booleans, integers = (
+        np.array([i for i, *_ in each], int) for each in (x.boolean_idx, x.integer_idx)
+    )
+    arrays = entries, offset, kinds, places, weights, np.asarray(data["c"], float)
+    program = Program(
+        [], slice(0, 0), slice(0, count), *arrays, constant, np.r_[booleans, integers]
+    )
+    return _between_zero_and_one(program, booleans) if len(booleans) else program
+
+
+def _cones(dims: Any) -> tuple[Ints, Ints, Floats]:
+    """The kind, place and weight of each row, in the order that CVXPY gives them."""
+    sizes = np.array([*dims.soc, *np.square(dims.psd), *[3] * (dims.exp + len(dims.p3d))], int)
+    order = [Kind.ZERO, Kind.NONNEG, Kind.SOC, Kind.PSD, Kind.EXP, Kind.POWER]
+    counts = [dims.zero, dims.nonneg, sum(dims.soc), sum(k * k for k in dims.psd)]
+    kinds = np.repeat(np.array(order, np.int8), [*counts, 3 * dims.exp, 3 * len(dims.p3d)])
+    places, weights = np.zeros(len(kinds), int), np.zeros(len(kinds))
+    places[dims.zero + dims.nonneg :] = np.arange(sizes.sum()) - np.repeat(
+        np.cumsum(sizes) - sizes, sizes
+    )
+    weights[len(kinds) - 3 * len(dims.p3d) :] = np.repeat(dims.p3d, 3)
+    return kinds, places, weights
+
+
+def _as_squares(quadratic: Any) -> tuple[Entries, Floats]:
+    """Rows R and weights w with x' `quadratic` x / 2 = sum w (R x)^2."""
+    matrix = quadratic.tocsc()
+    row, column = matrix.indices, np.repeat(np.arange(matrix.shape[1]), np.diff(matrix.indptr))
+    if not np.isfinite(matrix.data).all():
+        raise InputError("A weight of the objective is not finite. Check its constants.")
+    coupled = np.zeros(matrix.shape[0], bool)
+    coupled[row[(row != column) & (matrix.data != 0)]] = True
+    alone = ~coupled[row] & (matrix.data > 0)
+    count = np.count_nonzero(alone)
+    entries = Entries(np.arange(count), column[alone], np.ones(count))
+    weights = matrix.data[alone] / 2
+    if coupled.any():
+        labels = connected_components(matrix, directed=False)[1]
+        for label in np.unique(labels[coupled]):
+            members = np.flatnonzero(labels == label)
+            block = matrix[members][:, members].toarray()
+            roots = np.sqrt(np.maximum(block.diagonal(), 0))
+            roots[roots == 0] = 1
+            levels, vectors = np.linalg.eigh(block / roots / roots[:, None])
+            kept = levels > len(members) * EPS
+            rows = sparse.coo_array(vectors[:, kept].T * roots)
+            entries = entries.joined(Entries(rows.row + len(weights), members[rows.col], rows.data))
+            weights = np.append(weights, levels[kept] / 2)
+    return entries, weights
+
+
+def _between_zero_and_one(program: Program, columns: Ints) -> Program:
+    count = len(columns)
+    added = Entries(
+        program.rows + np.arange(2 * count), np.tile(columns, 2), np.repeat([1.0, -1.0], count)
+    )
+    program.entries = program.entries.joined(added)
+    program.offset = np.append(program.offset, np.repeat([0.0, 1.0], count))
+    program.kinds = np.append(program.kinds, np.full(2 * count, Kind.NONNEG))
+    program.places = np.append(program.places, np.zeros(2 * count, int))
+    program.weights = np.append(program.weights, np.zeros(2 * count))
+    return program

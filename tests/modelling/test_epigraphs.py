@@ -1,0 +1,70 @@
+"""The cone program from one walk over the atoms, against CVXPY's own solve of the problem."""
+
+import cvxpy as cp
+import numpy as np
+import pytest
+from scipy import sparse
+
+import mintorus as mt
+from mintorus.modelling.epigraphs import OtherAtomError, by_epigraphs
+
+RNG = np.random.default_rng(0)
+A, B, W = RNG.normal(size=(5, 12)), RNG.normal(size=(3, 4)), RNG.uniform(1, 2, 4)
+TERMS = {
+    "twice the same variable": lambda X, v: cp.norm1(v + 2 * v[::-1] - v / 3 - 1),
+    "matrix on the left": lambda X, v: cp.norm(A @ v - 1) + A[0] @ v,
+    "matrix on the right": lambda X, v: cp.norm_inf(v @ A.T - 1) + v @ A[1],
+    "sparse matrices": lambda X, v: (
+        cp.norm1(sparse.csr_array(A) @ v) + cp.sum(cp.multiply(sparse.csr_array(B), X))
+    ),
+    "sums on an axis": lambda X, v: cp.norm1(cp.sum(X, axis=0) - W) + cp.max(cp.sum(X, axis=1)),
+    "kept axes": lambda X, v: cp.norm1(cp.sum(X, axis=1, keepdims=True) - B[:, :1]),
+    "norms on an axis": lambda X, v: W @ cp.norm(X - 1, axis=0) + cp.max(cp.norm(X, axis=1)),
+    "extrema on an axis": lambda X, v: W @ cp.max(X, axis=0) - W[:3] @ cp.min(X, axis=1),
+    "largest magnitudes": lambda X, v: W @ cp.max(cp.abs(X + B), axis=0),
+    "stacks": lambda X, v: cp.norm(cp.hstack([v[2], v[[1, 1, 5]], 2, cp.vstack([X, W]).T[1]])),
+    "reshapes": lambda X, v: cp.norm1(cp.vec(X, order="F") - cp.vec(X, order="C") + v),
+    "masks": lambda X, v: cp.norm1(X[B > 0] - 3),
+    "hinges": lambda X, v: cp.sum(cp.maximum(X, 2 * B, v[0])) - cp.sum(cp.minimum(v, 0.3)),
+    "weighted squares": lambda X, v: W @ cp.square(X[0] - 2) + cp.quad_over_lin(v - 1, 4),
+    "squared norms": lambda X, v: W @ cp.square(cp.norm(X - 1, axis=0)) + cp.square(cp.norm1(v)),
+    "squares of no weight": lambda X, v: np.arange(4) @ cp.square(X[1] - 2),
+    "huber": lambda X, v: cp.sum(cp.multiply(B**2, cp.huber(X + 1, 0.7))),
+    "exponentials": lambda X, v: cp.sum(cp.multiply(B**2, cp.exp(X - v[3]))),
+    "a shared atom": lambda X, v: (each := cp.norm(v)) + cp.pos(each - 1),
+}
+
+
+def statement(name):
+    T, X = mt.TrigVariable(period=1, degree=8), cp.Variable((3, 4))
+    v = T(np.arange(12) / 12)
+    anchor = cp.sum_squares(X - B) + cp.sum_squares(T.coefficients - np.cos(np.arange(15)))
+    limits = [X[:2] <= 0.2, cp.sum(v) == X[2, 2], X[:, 0] == v[:3], cp.norm(X[1]) <= 0.8]
+    return cp.Problem(cp.Maximize(-anchor - TERMS[name](X, v)), limits), X
+
+
+@pytest.mark.parametrize("name", TERMS)
+def test_values_and_duals_are_cvxpys(name):
+    (problem, X), (twin, Y) = statement(name), statement(name)
+    by_epigraphs(problem.objective, problem.constraints, {})  # it has a rule for every part
+    result = mt.solve(problem, tol=1e-9)
+    assert result.objective == pytest.approx(twin.solve("CLARABEL"), rel=1e-7)
+    np.testing.assert_allclose(X.value, Y.value, atol=1e-3)
+    for ours, theirs in zip(problem.constraints, twin.constraints, strict=True):
+        assert np.shape(ours.dual_value) == np.shape(theirs.dual_value)
+        np.testing.assert_allclose(ours.dual_value, theirs.dual_value, atol=1e-2)
+
+
+@pytest.mark.parametrize(
+    "term",
+    [
+        lambda x: cp.pos(cp.sum_squares(x) - 1),
+        lambda x: cp.pnorm(x, 3),
+        lambda x: cp.sum(x**4),
+        lambda x: cp.norm1(x + 1j),
+        lambda x: cp.norm1(x + cp.Variable(3, nonneg=True)),
+    ],
+)
+def test_what_it_has_no_rule_for_is_left_to_cvxpy(term):
+    with pytest.raises(OtherAtomError):
+        by_epigraphs(cp.Minimize(term(cp.Variable(3))), [], {})
