@@ -1,17 +1,22 @@
 """How much each frequency would add to a model, from one transform of its residuals."""
 
+import math
 from collections.abc import Iterator
+from itertools import combinations
 
 import numpy as np
 
+from mintorus.gp.data import Data
 from mintorus.gp.posterior import Posterior
-from mintorus.runtime.arrays import Floats, Ints
+from mintorus.runtime.arrays import Complexes, Floats, Ints
 from mintorus.torus.evaluation import Evaluation
-from mintorus.torus.frequencies import Space, coefficient_places, ellipsoid, unique_modes
+from mintorus.torus.frequencies import Space, canonical, coefficient_places, ellipsoid, unique_modes
 from mintorus.torus.transforms import Points
 
 MOST_SCANNED = 100_000  # coefficients
 MOST_KEPT = 100  # modes, from each scan
+BOX_PER_ROW = 64  # modes in a box whose sides are equal
+SIDEBANDS = 2  # the other input's frequencies, in a box that is long in one
 
 
 def multipliers(posterior: Posterior) -> Floats:
@@ -55,23 +60,61 @@ def periodogram(posterior: Posterior, known: Ints, among: Ints | None) -> tuple[
 
 
 def _scans(posterior: Posterior, known: Ints, among: Ints | None) -> Iterator[tuple[Space, Floats]]:
-    """Each input's own modes, however high; those in use; a ball; and those near known lines."""
+    """Each input's own modes, however high; mixed ones; those in use; those near known lines."""
     data, weights = posterior.data, multipliers(posterior)
     q, even, count = data.samples.q, data.samples.domain.even, len(data)
+    # A few dozen samples cannot tell more frequencies apart than a grid of them would.
+    tops = np.minimum(min(count if count > 50 else count / 2, MOST_SCANNED / 2), data.nyquist) + 1
     others = [among] if among is not None else []
     for j, unit in enumerate(np.eye(q, dtype=int) if among is None else ()):
-        # A few dozen samples cannot tell more frequencies apart than a grid of them would.
-        top = min(count if count > 50 else count / 2, data.nyquist[j], MOST_SCANNED / 2)
-        k = np.arange(1, int(top) + 2)[:, None]
+        k = np.arange(1, int(tops[j]) + 1)[:, None]
         along = Evaluation(Space(k, (0,) * (j in even)), Points(data.points.angles[:, [j]]), uses=1)
         yield Space(k * unit, even), along.roughly().adjoint(weights[: len(data.sampled)])
     if among is None and q > 1:
-        radius = min(count * 4 ** (q - 1), MOST_SCANNED) ** (1 / q) / 2 + 2 if q <= 3 else 1.5
+        boxes = _boxes(tops, min(BOX_PER_ROW * count, MOST_SCANNED))
+        modes, sums = map(
+            np.concatenate, zip(*(_peaks(data, weights, b) for b in boxes), strict=True)
+        )
+        if len(modes):
+            space = Space(modes, even)
+            amplitudes = np.zeros(len(space.modes), complex)
+            amplitudes[unique_modes(modes)[1]] = sums
+            yield space, space.coefficients(amplitudes)
         used = [each.space.modes for each in posterior.columns if each.bounded and each.space]
-        others.append(np.vstack([ellipsoid([radius] * q, even), *used]))
+        others.append(np.vstack([ellipsoid([1.5] * q, even), *used]))
         if len(known):
             near = ellipsoid([2.1 if q <= 3 else 1.1] * q)
             others.append((known[:, None] + np.r_[near, -near]).reshape(-1, q))
     for modes in others:
         space = Space(modes, even)
         yield space, data.operator(space, uses=1).roughly().adjoint(weights)
+
+
+def _boxes(tops: Floats, size: int) -> Iterator[dict[int, int]]:
+    """The extents, by input, of boxes of about `size` modes at most. Lines are likeliest in them.
+
+    They hold the high harmonics of one input that another modulates, and the lower mixed modes.
+    """
+    q = len(tops)
+    for i, j in combinations(range(q), 2):
+        for narrow, long in (i, j), (j, i):
+            yield {narrow: SIDEBANDS, long: int(min(tops[long], size / (4 * SIDEBANDS + 2)))}
+        yield {each: int(min(tops[each], size**0.5 / 2)) for each in (i, j)}
+    if q == 3:  # no fast transform takes more inputs
+        yield {each: int(min(tops[each], size ** (1 / 3) / 2)) for each in range(q)}
+
+
+def _peaks(data: Data, weights: Floats, extent: dict[int, int]) -> tuple[Ints, Complexes]:
+    """The modes in a box whose sums stand above the highest that noise gives, and those sums."""
+    inputs, widths, even = list(extent), np.array([*extent.values()]), data.samples.domain.even
+    points = Points(data.points.angles[:, inputs], rough=True)
+    box = points.analyze(weights[: points.size], widths.tolist())
+    for axis in (axis for axis, j in enumerate(inputs) if j in even):
+        box = (box + np.flip(box, axis)) / 2
+    powers = np.abs(box.ravel()[: box.size // 2]) ** 2  # the rest are the conjugates of these
+    (peaks,) = np.nonzero(powers > powers.mean() * math.log(box.size))
+    peaks = peaks[np.argsort(-powers[peaks])[:MOST_KEPT]]
+    modes = np.zeros((len(peaks), data.samples.q), int)
+    modes[:, inputs] = np.column_stack(np.unravel_index(peaks, box.shape)) - widths
+    modes = canonical(modes, even)[0]
+    return modes, box[tuple((modes[:, inputs] + widths).T)]

@@ -101,6 +101,23 @@ def test_a_high_harmonic_is_found_beside_interval_inputs():
     assert rms(found(x[:1000]) - f(x[:1000])) < 0.003
 
 
+@pytest.mark.parametrize(
+    ("periods", "ripple"),
+    [
+        ([TAU, TAU], lambda x: np.sin(31 * x[:, 0] - 12 * x[:, 1])),
+        ([TAU, TAU], lambda x: np.sin(170 * x[:, 1]) * np.cos(x[:, 0] + 1)),
+        ([TAU, "0:6.3"], lambda x: np.sin(96 * x[:, 0]) * (x[:, 1] / np.pi - 1)),
+        ([TAU] * 4, lambda x: np.cos(19 * x[:, 3] + 8 * x[:, 1])),
+    ],
+)
+def test_a_high_harmonic_is_found_though_another_input_modulates_it(periods, ripple):
+    rng = np.random.default_rng(1)
+    x = rng.uniform(0, TAU, (800, len(periods)))
+    f = np.cos(x[:, 0]) + np.sin(x[:, 1]) + 0.5 * ripple(x)
+    found = fit(x[:300], f[:300] + rng.normal(0, 0.05, 300), periods)
+    assert rms(found(x) - f) < 0.03
+
+
 def test_the_ends_of_an_interval_are_as_good_as_its_middle():
     def f(x):
         return np.log(1e-4 + np.cos(r(2.1 * x[:, 1])) ** 2 * (1.2 + np.cos(r(2 * x[:, 0]))))
