@@ -114,7 +114,7 @@ class Data:
 
     @cached_property
     def waves(self) -> WaveTable:
-        return WaveTable(len(self))
+        return WaveTable(len(self), self.samples.domain.even)
 
     def _angles(self, index: Ints | slice) -> Floats:
         angles, even = self.samples.angles[index].copy(), list(self.samples.domain.even)

@@ -1,7 +1,6 @@
 """The columns of several terms side by side: at the data's rows, and as one polynomial."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
@@ -10,10 +9,12 @@ from mintorus.gp.data import Data
 from mintorus.gp.model import Columns
 from mintorus.linalg.least_squares import LARGEST_DENSE_WORK
 from mintorus.linalg.operators import Augmented, Dense, Mapped, Operator
-from mintorus.runtime.arrays import Floats
+from mintorus.runtime.arrays import Floats, Ints
 from mintorus.torus.frequencies import Space, coefficient_places
+from mintorus.torus.orbits import Sums
 
 MOST_ENTRIES = 2**20  # of a matrix that is quicker than transforms
+CACHED_ENTRIES = 2**15  # waves are added up in pieces that stay in cache
 NEARLY_EXACT = 1e-10  # a variance, in units of the data's
 
 
@@ -27,7 +28,7 @@ def design(data: Data, columns: Sequence[Columns], noise: float) -> Operator:
     worthwhile = entries <= MOST_ENTRIES or noise < NEARLY_EXACT
     if len(data) <= sum(sizes) or (entries * sum(sizes) <= LARGEST_DENSE_WORK and worthwhile):
         return Dense(_matrix(data, columns))
-    full = np.array([each.is_dense for each in columns])
+    full = np.array([each.sums is None for each in columns])
     space, basis = joined([each for each, dense in zip(columns, full, strict=True) if not dense])
     waves = Mapped(data.operator(space), basis)
     if not full.any():
@@ -39,47 +40,52 @@ def design(data: Data, columns: Sequence[Columns], noise: float) -> Operator:
 
 def _matrix(data: Data, columns: Sequence[Columns]) -> Floats:
     """The design, stored by columns. Those that are sums of a few waves come from the table."""
-    starts = np.cumsum([0, *(len(each.log_variances) for each in columns)])
-    spaces, entries, size = [], [], 0
-    for each, start in zip(columns, starts, strict=False):
-        if each.space is None or isinstance(each.basis, np.ndarray):
-            continue
-        waves = np.arange(each.space.size)
-        if each.basis is None:
-            entries.append((np.ones(len(waves)), start + waves, size + waves))
+    matrix = np.empty((sum(len(each.log_variances) for each in columns), len(data)))
+    if waves := [each.sums.images.reshape(-1, data.samples.q) for each in columns if each.sums]:
+        table, places = data.waves.look_up(np.concatenate(waves), data.operator)
+    start = 0
+    for each in columns:
+        out = matrix[start : (start := start + len(each.log_variances))]
+        if each.sums:
+            own, places = places[: each.sums.amplitudes.size], places[each.sums.amplitudes.size :]
+            _add_up(each.sums, table, own, out)
         else:
-            waves = np.repeat(waves, np.diff(each.basis.indptr))
-            entries.append((each.basis.data, start + each.basis.indices, size + waves))
-        spaces.append(each.space)
-        size += each.space.size
-    if not spaces:
-        return np.hstack([at_rows(data, each) for each in columns])
-    table, places = data.waves.look_up(spaces, data.operator)
-    factors, targets, waves = map(np.concatenate, zip(*entries, strict=True))
-    order = np.argsort(targets, kind="stable")
-    ends = np.searchsorted(targets[order], np.arange(starts[-1] + 1))
-    sums = sparse.csr_array((factors[order], places[waves[order]], ends), (starts[-1], len(table)))
-    matrix = sums @ table
-    for each, (start, stop) in zip(columns, pairwise(starts), strict=True):
-        if each.is_dense:
-            matrix[start:stop] = at_rows(data, each).T
+            out[:] = at_rows(data, each).T
     return matrix.T
+
+
+def _add_up(sums: Sums, table: Floats, places: Ints, out: Floats) -> None:
+    """Write the `sums` into the rows of `out`, given the `places` of their images in the table."""
+    length = out.shape[1]
+    if not sums.reflected:
+        sines = sums.amplitudes.imag[:, 0] != 0
+        table.reshape(-1, length).take(2 * places + sines, 0, out, "clip")
+        return
+    factors, places = sums.amplitudes.conj().view(float), places.reshape(sums.amplitudes.shape)
+    width = factors.shape[1]
+    step = 1 + CACHED_ENTRIES // (width * length)
+    for part in (slice(first, first + step) for first in range(0, len(out), step)):
+        waves = table.take(places[part], 0).reshape(-1, width, length)
+        np.matmul(factors[part, None], waves, out[part, None])
 
 
 def at_rows(data: Data, columns: Columns) -> Floats:
     """The values of one term's columns."""
-    space, basis = columns.space, columns.basis
-    if isinstance(basis, np.ndarray):
-        return basis if space is None else evaluated(data, space, basis)
-    return _matrix(data, [columns])
+    if columns.sums:
+        return _matrix(data, [columns])
+    assert isinstance(columns.basis, np.ndarray)
+    return evaluated(data, columns.space, columns.basis) if columns.space else columns.basis
 
 
-def tabulated(data: Data, space: Space, coefficients: Floats) -> Floats:
-    """As `evaluated`, for a space whose waves are in the table already."""
-    table, places = data.waves.look_up([space], data.operator)
-    spread = np.zeros((coefficients.shape[1], len(table)))
-    spread[:, places] = coefficients.T
-    return (spread @ table).T
+def turned(data: Data, sums: Sums, weights: Floats) -> Floats:
+    """At every row, the derivative of a weighted sum of columns in each angle of their centre."""
+    images = sums.images.reshape(-1, data.samples.q)
+    table, places = data.waves.look_up(images, data.operator)
+    amplitudes = (weights[:, None] * sums.amplitudes).reshape(-1, 1)
+    spread = np.zeros((len(table), data.samples.q), complex)
+    np.add.at(spread, places, 1j * amplitudes.conj() * images)
+    spread[:, sums.even] = 0
+    return np.ascontiguousarray(spread.T).view(float) @ table.reshape(-1, len(data))
 
 
 def evaluated(data: Data, space: Space, coefficients: Floats) -> Floats:

@@ -43,44 +43,56 @@ class Envelope:
         counts, means, deviations = zip(*table, strict=True)
         self.means, self.deviations = np.repeat(means, counts), np.repeat(deviations, counts)
         self._parts = [slice(*ends) for ends in pairwise([0, *accumulate(counts)])]
+        _, rate, bend, self.widths, self._couplings, rates, bends, self._lifts = self._parts
+        # The radial fall and each input's are computed together, one to a row.
+        self._rates, self._bends = np.r_[rate, rates], np.r_[bend, bends]
+        self._forms = np.vstack([np.eye(q), np.eye(each, q)])  # of k, whose squares are added
+        self._adding = np.repeat(np.eye(1 + each), [q, *[1] * each], axis=1)
         # The search starts from power laws, which rule out no frequency.
         self.start = self.means.copy()
-        _, _, bend, _, _, _, bends, _ = self._unpack(self.start)
-        bend[:] = bends[:] = -2.5
-        self.widths = self._parts[3]
-
-    def _unpack(self, parameters: Floats) -> list[Floats]:
-        return [parameters[part, None] for part in self._parts]
+        self.start[self._bends] = -2.5
 
     def __call__(self, parameters: Floats, modes: Ints | Floats) -> Floats:
         """log v at each of `modes`."""
-        level, rate, bend, widths, couplings, rates, bends, lifts = self._unpack(parameters)
-        scaled = modes.T.astype(float, order="C") * np.exp(-widths)
-        radii = ((self._shear(couplings) @ scaled) ** 2).sum(axis=0)
-        logs = (level - _fall(radii, rate, bend))[0]
-        if self.q > 1:
-            logs += (lifts * (scaled == 0) - _fall(scaled**2, rates, bends)).sum(axis=0)
-        return logs
+        return self._evaluate(parameters, modes.T, False)[0]
 
-    def slopes(self, parameters: Floats, modes: Ints | Floats) -> Floats:
-        """The derivatives of log v, one row for each parameter."""
-        _, rate, bend, widths, couplings, rates, bends, _ = self._unpack(parameters)
-        scaled, shear = modes.T.astype(float, order="C") * np.exp(-widths), self._shear(couplings)
-        sheared = shear @ scaled
-        by_rate, by_bend, by_radius = _fall_slopes((sheared**2).sum(axis=0), rate, bend)
-        by_widths = 2 * by_radius * scaled * (shear.T @ sheared)
-        by_couplings = -2 * by_radius * sheared[self._pairs[0]] * scaled[self._pairs[1]]
-        rows = [np.ones(len(modes)), -by_rate, -by_bend, by_widths, by_couplings]
-        if self.q > 1:
-            by_rates, by_bends, by_squares = _fall_slopes(scaled**2, rates, bends)
-            by_widths += 2 * by_squares * scaled**2
-            rows += [-by_rates, -by_bends, scaled == 0]
-        return np.vstack(rows)
+    def with_slopes(self, parameters: Floats, modes: Ints | Floats) -> tuple[Floats, Floats]:
+        """log v, and its derivatives, one row for each parameter."""
+        return self._evaluate(parameters, modes.T, True)
 
-    def _shear(self, couplings: Floats) -> Floats:
-        shear = np.eye(self.q)
-        shear[self._pairs] = couplings[:, 0]
-        return shear
+    def _evaluate(
+        self, parameters: Floats, k: Ints | Floats, sloped: bool
+    ) -> tuple[Floats, Floats]:
+        forms = self._forms
+        if self._pairs[0].size:
+            forms = forms.copy()
+            forms[self._pairs] = parameters[self._couplings]
+        forms = forms * np.exp(-parameters[self.widths])
+        scaled = forms @ k
+        squares = self._adding @ (scaled * scaled)
+        logs = np.log1p(squares)
+        rates, bends = np.exp(parameters[self._rates]), np.exp(parameters[self._bends])
+        rises = np.expm1(np.minimum(bends[:, None] * logs, LARGEST_POWER))
+        values = parameters[0] - (rates / bends) @ rises
+        if self.q > 1:
+            values += parameters[self._lifts] @ (k == 0)
+        if not sloped:
+            return values, values
+        falls, steepness = (rates / bends)[:, None] * rises, rates[:, None] * (1 + rises)
+        by_scaled = self._adding.T @ (steepness / (1 + squares)) * (2 * scaled)
+        slopes = np.ones((len(parameters), k.shape[1]))
+        slopes[self._rates], slopes[self._bends] = -falls, falls - steepness * logs
+        slopes[self.widths] = forms.T @ by_scaled * k
+        if self.q > 1:
+            slopes[self._couplings] = -by_scaled[self._pairs[0]] * scaled[self.q :][self._pairs[1]]
+            slopes[self._lifts] = k == 0
+        return values, slopes
+
+    def reach(self, parameters: Floats, count: int, floor: float) -> Floats:
+        """For each input, a frequency up to about `count` past which log v is below `floor`."""
+        probes, along = _probes(count, self.q)
+        strong_enough = (self(parameters, along) > floor).reshape(self.q, -1)
+        return (probes * strong_enough).max(axis=1, initial=0) * PROBE_RATIO + 2
 
     def strongest(self, parameters: Floats, count: int, floor: float) -> Ints:
         """Up to `count` modes with log v above `floor`, strongest first.
@@ -88,15 +100,10 @@ class Envelope:
         Inputs join one at a time. The i-th strongest mode so far, with the r-th frequency of the
         next input, is weaker than about i * r others, so few such pairs need to be tried.
         """
-        if self.q == 1:
-            modes = np.arange(count)[:, None]
-            return modes[self(parameters, modes) > floor]
-        probes, along = _probes(count, self.q)
-        strong_enough = (self(parameters, along) > floor).reshape(self.q, -1)
         modes, periodic = np.zeros((1, self.q), int), self._periodic
+        reach = self.reach(parameters, count, floor)
         for j, unit in enumerate(np.eye(self.q, dtype=int)):
-            reach = np.max(probes[strong_enough[j]], initial=0) * PROBE_RATIO + 2
-            counts = np.minimum(count // np.arange(1, len(modes) + 1), int(reach))
+            counts = np.minimum(count // np.arange(1, len(modes) + 1), int(reach[j]))
             steps = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
             parents, moves = np.repeat(modes, counts, axis=0), np.outer(steps, unit)
             both_ways = (steps > 0) & parents[:, periodic].any(axis=1)
@@ -116,15 +123,3 @@ def _probes(count: int, q: int) -> tuple[Floats, Floats]:
     """Frequencies up to `count`, and those along each input in turn."""
     probes = PROBE_RATIO ** np.arange(np.log(count) / np.log(PROBE_RATIO))
     return probes, np.multiply.outer(probes, np.eye(q)).swapaxes(0, 1).reshape(-1, q)
-
-
-def _fall(u: Floats, log_rate: Floats, log_bend: Floats) -> Floats:
-    power = np.minimum(np.exp(log_bend) * np.log1p(u), LARGEST_POWER)
-    return np.exp(log_rate - log_bend) * np.expm1(power)
-
-
-def _fall_slopes(u: Floats, log_rate: Floats, log_bend: Floats) -> tuple[Floats, Floats, Floats]:
-    """The derivatives of `_fall` by its second, third and first arguments."""
-    fall = _fall(u, log_rate, log_bend)
-    steepness = np.exp(log_rate) + np.exp(log_bend) * fall
-    return fall, steepness * np.log1p(u) - fall, steepness / (1 + u)

@@ -19,6 +19,7 @@ from mintorus.gp.data import Data
 from mintorus.linalg.operators import Operator
 from mintorus.runtime.arrays import Floats
 from mintorus.torus.frequencies import Space
+from mintorus.torus.orbits import Sums
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -63,29 +64,42 @@ class Context(NamedTuple):
     centre: Floats
 
 
-@dataclass(frozen=True, eq=False)
 class Columns:
     """A term's columns, the log variance of each one's weight, and its `slopes` in each parameter.
 
-    The columns of a polynomial term are `basis`, in the coefficients of `space`; None stands for
-    the identity. A side term has no space, and `basis` holds its values at the data's rows.
+    The columns of a polynomial term are `basis`, in the coefficients of `space`; or they are `Sums`
+    of a few waves, given in place of the space, which is then worked out only if it is asked for.
+    A side term has no space, and `basis` holds its values at the data's rows.
     If parameters move the columns themselves, `motion(weights)` gives the derivative of
     `basis @ weights` in each parameter, one to a row.
     """
 
-    space: Space | None
-    basis: csr_array | Floats | None
-    log_variances: Floats
-    slopes: Floats
-    motion: Callable[[Floats], Floats] | None = None
-    mirrored: bool = False  # whether the columns move with the centre
-    bounded: bool = False  # whether their total variance should stay near the data's
-    logs_at: Callable[[Floats], Floats] | None = None  # at other parameters, if not linear in them
+    def __init__(
+        self,
+        space: Space | Sums | None,
+        basis: Floats | None,
+        log_variances: Floats,
+        slopes: Floats,
+        motion: Callable[[Floats], Floats] | None = None,
+        mirrored: bool = False,
+        bounded: bool = False,
+        logs_at: Callable[[Floats], Floats] | None = None,
+    ) -> None:
+        self._space, self._basis = space, basis
+        self.sums = space if isinstance(space, Sums) else None
+        self.log_variances, self.slopes, self.motion = log_variances, slopes, motion
+        self.mirrored = mirrored  # whether the columns move with the centre
+        self.bounded = bounded  # whether their total variance should stay near the data's
+        self.logs_at = logs_at  # at other parameters, if the logs are not linear in them
 
     @property
-    def is_dense(self) -> bool:
-        """Whether `basis` is a full matrix. If not, each column is a sum of a few waves."""
-        return isinstance(self.basis, np.ndarray)
+    def space(self) -> Space | None:
+        return self._space.expanded[0] if isinstance(self._space, Sums) else self._space
+
+    @property
+    def basis(self) -> csr_array | Floats | None:
+        """None stands for the identity."""
+        return self.sums.expanded[1] if self.sums else self._basis
 
     def combine(self, weights: Floats) -> Floats:
         """The coefficients that these weights of the columns make."""

@@ -1,6 +1,7 @@
 """A model's marginal likelihood, its derivatives, and the posterior of its weights."""
 
 import math
+from collections.abc import Iterable
 from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import NamedTuple
@@ -9,7 +10,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from mintorus.gp.data import Data
-from mintorus.gp.design import design, evaluated, joined, tabulated
+from mintorus.gp.design import design, evaluated, joined, turned
 from mintorus.gp.intervals import as_chebyshev
 from mintorus.gp.model import Context, Model
 from mintorus.linalg.dual import Dual
@@ -159,15 +160,7 @@ class Posterior:
         slopes = np.zeros((count, len(self.prior)))
         for columns, own, span in zip(self.columns, of_terms, self.spans, strict=True):
             slopes[own, span] = columns.slopes
-        moves: dict[int, Floats] = {}
-        in_table = [c.space for c in self.columns if self.formed and not c.is_dense]
-        for space, changes in self.tangents:
-            moved = np.transpose(list(changes.values()))
-            if space:
-                moved = (tabulated if space in in_table else evaluated)(self.data, space, moved)
-            for i, move in zip(changes, moved.T, strict=True):
-                moves[i] = moves.get(i, 0) + move
-        moves = {i: model.noise.whiten(self.data, move) for i, move in moves.items()}
+        moves = {i: model.noise.whiten(self.data, move) for i, move in self._moves().items()}
 
         gradient = slopes @ (self.weights**2 / self.prior - self.resolution) / 2
         for i, move in moves.items():
@@ -187,21 +180,39 @@ class Posterior:
         diagonal[list(moves)] += information.diagonal()[list(moves)]
         return Derivatives(gradient, information, metric + np.diag(diagonal))
 
-    @cached_property
+    def _moves(self) -> dict[int, Floats]:
+        """For each parameter that moves columns, the derivative of the mean at every row."""
+        moves: dict[int, Floats] = {}
+        for index, columns in enumerate(self.columns):
+            found: Iterable[tuple[int, Floats]] = ()
+            if columns.sums and self.formed:
+                if columns.mirrored and not self.model.centre.known:
+                    rows = turned(self.data, columns.sums, self.weights[self.spans[index]])
+                    found = enumerate(rows, self.model.spans[-1].start)
+            elif changes := self._changes(index):
+                moved = np.transpose(list(changes.values()))
+                moved = evaluated(self.data, columns.space, moved) if columns.space else moved
+                found = zip(changes, moved.T, strict=True)
+            for i, move in found:
+                moves[i] = moves[i] + move if i in moves else move
+        return moves
+
+    @property
     def tangents(self) -> list[tuple[Space | None, dict[int, Floats]]]:
         """For each term that parameters move: its space, and its mean's derivative in each."""
-        found, model = [], self.model
-        for columns, own, span in zip(self.columns, model.spans, self.spans, strict=False):
-            space, weights = columns.space, self.weights[span]
-            changes = dict(enumerate(columns.motion(weights), own.start)) if columns.motion else {}
-            if space and columns.mirrored and not model.centre.known:
-                amplitudes = space.amplitudes(columns.combine(weights))
-                for j, k in enumerate(space.modes.T):
-                    turned = space.coefficients(-1j * k * amplitudes) * (j not in space.even)
-                    changes[model.spans[-1].start + j] = turned
-            if changes := {i: change for i, change in changes.items() if change.any()}:
-                found.append((space, changes))
-        return found
+        changes = enumerate(map(self._changes, range(len(self.columns))))
+        return [(self.columns[index].space, each) for index, each in changes if each]
+
+    def _changes(self, index: int) -> dict[int, Floats]:
+        columns, model, weights = self.columns[index], self.model, self.weights[self.spans[index]]
+        first = model.spans[index].start
+        changes = dict(enumerate(columns.motion(weights), first)) if columns.motion else {}
+        if columns.mirrored and not model.centre.known and (space := columns.space):
+            amplitudes = space.amplitudes(columns.combine(weights))
+            for j, k in enumerate(space.modes.T):
+                change = space.coefficients(-1j * k * amplitudes) * (j not in space.even)
+                changes[model.spans[-1].start + j] = change
+        return {i: change for i, change in changes.items() if change.any()}
 
     def _information(self, by_weights: Floats, by_rows: dict[int, Floats]) -> Floats:
         """D' K^-1 D, where column i of D is the design times `by_weights[i]`, plus `by_rows[i]`."""

@@ -1,7 +1,7 @@
 """The values of waves at some rows. A search asks for much the same ones at every step."""
 
-from collections.abc import Callable, Sequence
-from itertools import count, repeat
+from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
@@ -10,53 +10,52 @@ from mintorus.runtime.arrays import Floats, Ints
 from mintorus.torus.frequencies import Space
 
 CHUNK_ENTRIES = 2**18  # waves are transposed in pieces that stay in cache
-SPARE = 2  # a new table has room for this many times the waves that are wanted at once
+SPARE = 2  # a new table has room for this many times the modes that are wanted at once
 
 
 class WaveTable:
-    """Waves that have been evaluated, one to a row of this `length`."""
+    """The cosine and the sine of each mode that has been asked for, at `length` rows."""
 
-    def __init__(self, length: int) -> None:
-        self._values = np.empty((0, length))
-        self._places: dict[bytes, int] = {}
+    def __init__(self, length: int, even: tuple[int, ...]) -> None:
+        self._values, self._even = np.empty((0, 2, length)), even
+        self._index(np.zeros(0, np.int64))
 
-    def look_up(
-        self, spaces: Sequence[Space], operator: Callable[[Space], Operator]
-    ) -> tuple[Floats, Ints]:
-        """The table, and the row in it of each basis function of each of `spaces` in turn.
+    def look_up(self, modes: Ints, operator: Callable[[Space], Operator]) -> tuple[Floats, Ints]:
+        """The table, (modes, 2, rows), and the place in it of each of the canonical `modes`.
 
         Those that it lacks are the columns of a space's `operator`.
         """
-        names = [name for space in spaces for name in _names(space)]
-        places = np.fromiter(map(self._places.get, names, repeat(-1)), int, len(names))
-        if (missing := places < 0).any():
-            modes = np.vstack([space.frequencies for space in spaces])
-            new = Space(modes[missing], spaces[0].even)
-            self._add(new, operator(new), names)
-            places = np.fromiter(map(self._places.get, names), int, len(names))
-        return self._values[: len(self._places)], places
+        keys = _keys(modes)
+        found = self._sorted.searchsorted(keys)
+        if (missing := self._sorted[found] != keys).any():
+            new = Space(modes[missing], self._even)
+            self._add(new, operator(new), self._order[found[~missing]])
+            found = self._sorted.searchsorted(keys)
+        return self._values[: len(self._keys)], self._order[found]
 
-    def _add(self, space: Space, operator: Operator, wanted: list[bytes]) -> None:
-        """When the table is full, the waves that are not `wanted` are dropped."""
-        if len(self._places) + space.size > len(self._values):
-            self._keep(self._places.keys() & wanted, space.size)
-        start = len(self._places)
-        added, step = self._values[start : start + space.size], 1 + CHUNK_ENTRIES // space.size
-        for first in range(0, added.shape[1], step):
-            added[:, first : first + step] = operator.rows(slice(first, first + step)).T
-        self._places.update(zip(_names(space), count(start)))
+    def _add(self, space: Space, operator: Operator, wanted: Ints) -> None:
+        """When the table is full, all but the places that are `wanted` are dropped."""
+        keys, count, length = self._keys, len(space.modes), self._values.shape[2]
+        if len(keys) + count > len(self._values):
+            kept = np.unique(wanted)
+            keys, values = keys[kept], np.zeros((SPARE * (len(kept) + count), 2, length))
+            values[: len(kept)] = self._values[kept]
+            self._values = values
+        added, step = self._values[len(keys) :].reshape(-1, length), 1 + CHUNK_ENTRIES // space.size
+        for rows in (slice(first, first + step) for first in range(0, length, step)):
+            added[space.slot_index, rows] = operator.rows(rows).T
+        self._index(np.concatenate([keys, _keys(space.modes)]))
 
-    def _keep(self, names: set[bytes], room: int) -> None:
-        # A cosine and its sine are added together, and so they are kept together.
-        modes = {name[:-1] for name in names}
-        kept = {name: place for name, place in self._places.items() if name[:-1] in modes}
-        values = np.empty((SPARE * (len(kept) + room), self._values.shape[1]))
-        values[: len(kept)] = self._values[list(kept.values())]
-        self._values, self._places = values, dict(zip(kept, count()))
+    def _index(self, keys: Ints) -> None:
+        self._keys, self._order = keys, keys.argsort()
+        self._sorted = np.append(keys[self._order], np.iinfo(np.int64).max)
 
 
-def _names(space: Space) -> list[bytes]:
-    """For each basis function, the bytes of its mode, and a last one that is 1 for a sine."""
-    modes = np.ascontiguousarray(space.frequencies, np.int64).view(np.uint8)
-    names = np.column_stack([modes, (space.slots % 2).astype(np.uint8)])
-    return np.ascontiguousarray(names).view(f"V{names.shape[1]}").ravel().tolist()
+def _keys(modes: Ints) -> Ints:
+    """A linear hash. Two modes share one with a chance of about 2^-64."""
+    return modes @ _multipliers(modes.shape[-1])
+
+
+@cache
+def _multipliers(q: int) -> Ints:
+    return np.random.default_rng(0).integers(-(2**63), 2**63, q) | 1

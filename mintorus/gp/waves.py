@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, lru_cache, partial
 from typing import ClassVar, Self
 
 import numpy as np
@@ -14,11 +14,13 @@ from mintorus.gp.model import LEVEL_DEVIATION, Columns, Context, Term
 from mintorus.runtime.arrays import Floats, Ints
 from mintorus.torus.frequencies import Space, coefficient_places
 from mintorus.torus.groups import Group
+from mintorus.torus.orbits import Orbits, Sums, symmetric_sums
 
 SPLINE_DECAY = 4.0  # a cubic spline is the best guess when variances fall as k^-4
 SYMMETRY_COST = 2.0  # odds of about 1 to 7 for each symmetry
 PLAIN_COST = -1.5  # most functions have some part that is neither symmetric nor a line
 FREE = 100.0  # a variance, in units of the data's, that leaves a weight all but free
+CACHED_SHAPES = 128  # the searches of many fits ask for much the same few
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,53 +49,91 @@ class Stationary(Term):
         return SYMMETRY_COST * count + 2 * math.log(math.prod(orders)) if count else PLAIN_COST
 
     def hyperprior(self) -> tuple[Floats, Floats]:
-        return self.envelope.means + self._stretch(), self.envelope.deviations
+        stretch = _stretch(self.group, self.q, self.even)
+        return self.envelope.means + stretch, self.envelope.deviations
 
-    def _stretch(self) -> Floats:
-        """What the repeats add to the parameters of the function that is repeated."""
-        change = np.zeros(len(self.parameters))
-        if self.group.repeats:
-            change[self.envelope.widths] = np.log(self.group.strides(self.q))
-        return change
-
-    def _modes(self, context: Context) -> Ints:
-        if self.modes is not None:
-            return self.modes
-        strides = self.group.strides(self.q) if self.group.repeats else np.ones(self.q, int)
-        count = context.size // (1 if len(self.even) == self.q else 2)
-        strongest = self.envelope.strongest(self.parameters - self._stretch(), count, context.floor)
+    def _strongest(self, context: Context) -> Sums:
+        """The columns of the modes that matter, or of the lowest if next to none does."""
+        envelope, count = self.envelope, context.size // (1 if len(self.even) == self.q else 2)
+        repeated = self.parameters - _stretch(self.group, self.q, self.even)
+        if self.q > 2:
+            modes = envelope.strongest(repeated, count, context.floor)
+            orbits, lowest = _candidates(self.group, modes, self.even)
+        else:
+            most = 1 << count.bit_length()
+            reach = (
+                envelope.reach(repeated, count, context.floor).tolist() if self.q > 1 else [count]
+            )
+            box = tuple(1 << int(each).bit_length() for each in reach)
+            orbits, lowest = _cross(self.group, box, most, self.even)
+        logs = envelope(self.parameters, orbits.modes)
+        strong = logs > context.floor
+        if (found := np.count_nonzero(strong)) >= count:  # the constant is one of the count
+            strong = logs > np.partition(logs, -count)[-count]
         odd = any(each.sign < 0 for each in self.group.reflections)  # which cancels some modes
-        if len(strongest) > 4 * self.q and not odd:
-            return strides * strongest[strongest.any(axis=1)]
-        lowest = np.vstack([k * np.eye(self.q, dtype=int) for k in (1, 2)])
-        return Space(strides * np.vstack([strongest, lowest, 0 * lowest]), self.even).modes[:-1]
+        if found < 4 * self.q or odd:
+            strong |= lowest
+        if not len(chosen := strong[orbits.sources].nonzero()[0]):
+            return symmetric_sums(self.group, orbits.modes[strong], self.even, context.centre)
+        return orbits.sums.take(chosen).about(context.centre)
 
     def columns(self, context: Context) -> Columns:
-        modes = self._modes(context)
-        if self.group.reflections:  # in one order, so that their orbits are worked out once
-            modes = modes[np.lexsort(modes.T)]
-        space, basis, modes = self.group.basis(modes, self.even, context.centre)
-        past = np.maximum(np.abs(modes) / context.data.nyquist, 1)
-        # Each mode's variance is the least of those read at these places, less their falls.
-        places, falls = modes[None].astype(float), np.zeros((1, len(modes)))
-        if past.max(initial=1) > 1:
-            places = np.stack([modes, modes / past])
-            falls = np.vstack([falls, SPLINE_DECAY * np.log(past).sum(axis=1)])
-
-        def readings(parameters: Floats) -> Floats:
-            return self.envelope(parameters, np.concatenate(places)).reshape(falls.shape) - falls
-
-        def logs_at(parameters: Floats) -> Floats:
-            return readings(parameters).min(axis=0)
-
-        read = readings(self.parameters)
-        least = read.argmin(axis=0), np.arange(len(modes))
-        logs, slopes = read[least], self.envelope.slopes(self.parameters, places[least])
-        mirrored = bool(self.group.reflections)
-        return Columns(space, basis, logs, slopes, mirrored=mirrored, bounded=True, logs_at=logs_at)
+        if self.modes is None:
+            sums = self._strongest(context)
+        else:
+            sums = symmetric_sums(self.group, self.modes, self.even, context.centre)
+        modes, envelope = sums.modes.astype(float), self.envelope
+        logs_at = partial(envelope, modes=modes)
+        if (past := np.abs(modes) / context.data.nyquist).max(initial=0) <= 1:
+            logs, slopes = envelope.with_slopes(self.parameters, modes)
+        else:
+            # Each mode's variance is the least of those read at these places, less their falls.
+            past, count = np.maximum(past, 1), len(modes)
+            places = np.concatenate([modes, modes / past])
+            falls = np.concatenate([np.zeros(count), SPLINE_DECAY * np.log(past).sum(axis=1)])
+            logs_at = partial(_least_reading, envelope, places, falls)
+            logs, slopes = envelope.with_slopes(self.parameters, places)
+            logs -= falls
+            least = np.arange(count) + count * (logs[count:] < logs[:count])
+            logs, slopes = logs[least], slopes[:, least]
+        return Columns(sums, None, logs, slopes, None, sums.reflected, True, logs_at)
 
     def pruned(self, columns: Columns, gains: Floats) -> Term | None:
         return self if gains.sum() > 2 * (self.cost + SYMMETRY_COST) else None
+
+
+def _least_reading(envelope: Envelope, places: Floats, falls: Floats, parameters: Floats) -> Floats:
+    return (envelope(parameters, places) - falls).reshape(2, -1).min(axis=0)
+
+
+@lru_cache(maxsize=CACHED_SHAPES)
+def _stretch(group: Group, q: int, even: tuple[int, ...]) -> Floats:
+    """What the repeats add to the parameters of the function that is repeated."""
+    envelope = envelope_of(q, even)
+    change = np.zeros(len(envelope.means))
+    change[envelope.widths] = np.log(group.strides(q))
+    return change
+
+
+@lru_cache(maxsize=CACHED_SHAPES)
+def _cross(
+    group: Group, box: tuple[int, ...], count: int, even: tuple[int, ...]
+) -> tuple[Orbits, np.ndarray]:
+    """The candidates in a `box` that can be among the `count` strongest: a hyperbolic cross."""
+    modes = np.arange(min(box[0], count))[:, None]
+    if box[1:]:
+        reach = np.minimum(count // (1 + modes[:, 0]), box[1])
+        second = np.concatenate([np.arange(1 - each, each) for each in reach])
+        modes = np.column_stack([np.repeat(modes, 2 * reach - 1), second])
+    return _candidates(group, modes, even)
+
+
+def _candidates(group: Group, modes: Ints, even: tuple[int, ...]) -> tuple[Orbits, np.ndarray]:
+    """The orbits of `modes` and of the lowest ones, once repeated; and which are the lowest."""
+    units = np.eye(modes.shape[1], dtype=int)
+    modes = Space(np.vstack([modes, units, 2 * units, 0 * units]), even).modes[:-1]
+    lowest = ((modes != 0).sum(axis=1) == 1) & (modes.max(axis=1) <= 2)
+    return Orbits(group, group.strides(len(units)) * modes, even), lowest
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,10 +157,9 @@ class Lines(Term):
 
     def columns(self, context: Context) -> Columns:
         even = context.data.samples.domain.even
-        space, basis, modes = self.group.basis(self.modes, even, context.centre)
-        slopes = (self.modes[:, None] == modes).all(axis=2).astype(float)
-        mirrored = bool(self.group.reflections)
-        return Columns(space, basis, self.parameters @ slopes, slopes, None, mirrored)
+        sums = symmetric_sums(self.group, self.modes, even, context.centre)
+        slopes = (self.modes[:, None] == sums.modes).all(axis=2).astype(float)
+        return Columns(sums, None, self.parameters @ slopes, slopes, None, sums.reflected)
 
     def pruned(self, columns: Columns, gains: Floats) -> Term | None:
         kept = columns.slopes @ gains > line_costs(self.modes)
@@ -156,12 +195,13 @@ class Tabulated(Term):
 
     def columns(self, context: Context) -> Columns:
         even = context.data.samples.domain.even
-        space, basis, modes = self.group.basis(self.modes, even, context.centre)
+        sums = symmetric_sums(self.group, self.modes, even, context.centre)
+        space, basis = sums.expanded
         places, variances = coefficient_places(space, self.modes), np.zeros(space.size + 1)
         variances[places] = self.variances
         variances = variances[:-1] if basis is None else variances[:-1] @ basis**2
         logs = np.log(np.maximum(variances, np.finfo(float).tiny)) + self.parameters.sum()
-        return Columns(space, basis, logs, np.ones((len(self.parameters), len(modes))))
+        return Columns(sums, None, logs, np.ones((len(self.parameters), len(logs))))
 
 
 @dataclass(frozen=True, eq=False)
@@ -176,10 +216,10 @@ class Constant(Term):
 
     def columns(self, context: Context) -> Columns:
         domain = context.data.samples.domain
-        space = _constants(domain.q, domain.even)
-        return Columns(space, None, np.log([FREE]), np.zeros((0, 1)))
+        return _constant(domain.q, domain.even)
 
 
 @cache
-def _constants(q: int, even: tuple[int, ...]) -> Space:
-    return Space(np.zeros((1, q), int), even)
+def _constant(q: int, even: tuple[int, ...]) -> Columns:
+    sums = symmetric_sums(Group(), np.zeros((1, q), int), even, np.zeros(q))
+    return Columns(sums, None, np.log([FREE]), np.zeros((0, 1)))

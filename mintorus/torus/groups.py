@@ -1,17 +1,15 @@
-"""Groups of symmetries, and the polynomials that have them."""
+"""Groups of symmetries."""
 
 from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
-from mintorus.runtime.arrays import Complexes, Floats, Ints, frozen
-from mintorus.torus.frequencies import Space, canonical, unique_modes
+from mintorus.runtime.arrays import Ints
 
 
 class Reflection(NamedTuple):
@@ -76,73 +74,3 @@ class Group:
         for repeat in self.repeats:
             allowed &= repeat.allows(modes)
         return allowed
-
-    def basis(
-        self, modes: Ints, even: tuple[int, ...], centre: Floats
-    ) -> tuple[Space, csr_array | None, Ints]:
-        """A space, a basis of the symmetric polynomials in it, and the mode of each of those.
-
-        There is a cosine and a sine for each of `modes` that leads its orbit, unless they cancel.
-        """
-        allowed = self.allows(modes)
-        modes = modes[allowed] if allowed.any() else 0 * modes[:1]
-        if not self.reflections:
-            space = Space(modes, even)
-            return space, None, space.frequencies
-        orbits = _orbits(self, modes.astype(np.int64).tobytes(), modes.shape[1], even)
-        values = (orbits.amplitudes * np.exp(-1j * (orbits.images @ centre))).conj().view(float)
-        entries = np.bincount(orbits.places, values[orbits.parts], len(orbits.columns))
-        shape = orbits.space.size, len(orbits.leaders)
-        basis = csr_array((entries, orbits.columns, orbits.starts), shape, copy=True)
-        basis.eliminate_zeros()
-        return orbits.space, basis, orbits.leaders
-
-
-class _Orbits(NamedTuple):
-    """All of a symmetric basis that does not depend on the centre.
-
-    Its columns are sums of `images` times `amplitudes`. These real and imaginary `parts` are added
-    at `places` among the entries of a compressed matrix, with these `columns` and row `starts`.
-    """
-
-    space: Space
-    leaders: Ints
-    images: Ints
-    amplitudes: Complexes
-    parts: Ints
-    places: Ints
-    columns: Ints
-    starts: Ints
-
-
-@lru_cache(maxsize=32)
-def _orbits(group: Group, packed: bytes, q: int, even: tuple[int, ...]) -> _Orbits:
-    """The modes come `packed` as bytes, since the steps of a search often have the same ones."""
-    modes = np.frombuffer(packed, np.int64).reshape(-1, q)
-    elements = group.elements
-    signs = np.array(list(elements.values()))[:, None]
-    flat, conjugates = canonical((modes @ np.array(list(elements))).reshape(-1, q), even)
-    images, conjugates = flat.reshape(len(signs), -1, q), conjugates.reshape(len(signs), -1)
-    changes = images - modes
-    order = np.take_along_axis(changes, (changes != 0).argmax(axis=2)[..., None], 2)[..., 0]
-    leads = ((order <= 0) & group.allows(flat).reshape(order.shape)).all(axis=0)
-    # The amplitude of each image, in the orbit's sum of cosines and in that of sines.
-    amplitudes = np.stack([signs + 0j * conjugates, -1j * signs * conjugates], axis=2)
-    own = (amplitudes * (order == 0)[..., None]).sum(axis=0)
-    own[~np.delete(modes, even, axis=1).any(axis=1), 1] = 0
-    leader, phase = np.nonzero(leads[:, None] & (own != 0))
-    amplitudes = amplitudes[:, leader, phase] / np.sqrt(len(signs) * np.abs(own[leader, phase]))
-    images = images[:, leader]
-    entries = np.nonzero(amplitudes)
-    images, amplitudes = images[entries], amplitudes[entries]
-    distinct, place = unique_modes(np.vstack([images, np.zeros(q, int)]))
-    space = Space(distinct, even)
-    by_slot = np.full(2 * len(distinct), -1)
-    by_slot[space.slots] = np.arange(space.size)
-    rows = by_slot.reshape(-1, 2)[place[:-1]].ravel()
-    (parts,) = np.nonzero(rows >= 0)
-    width = max(len(leader), 1)
-    flat, places = np.unique(rows[parts] * width + entries[1][parts // 2], return_inverse=True)
-    starts = np.searchsorted(flat, width * np.arange(space.size + 1))
-    leaders = frozen(modes[leader])
-    return _Orbits(space, leaders, images, amplitudes, parts, places, flat % width, starts)

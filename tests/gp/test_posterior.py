@@ -18,6 +18,7 @@ from mintorus.gp.waves import Lines
 from mintorus.torus.evaluation import design_matrix
 from mintorus.torus.frequencies import ellipsoid
 from mintorus.torus.groups import Group, Reflection, Repeat
+from mintorus.torus.orbits import symmetric_sums
 
 TAU = 2 * np.pi
 FLIP_FIRST, FLIP_BOTH, EXCHANGE = ((-1, 0), (0, 1)), ((-1, 0), (0, -1)), ((0, 1), (1, 0))
@@ -87,7 +88,7 @@ def test_the_optimiser_ends_where_a_general_one_does():
 def test_a_group_s_basis_is_orthonormal_and_spans_all_that_has_its_symmetries(group):
     centre, modes = np.array([0.4, 2.0]), ellipsoid([4.5, 4.5])[1:]
     modes = modes[modes.any(axis=1)]
-    space, basis, _ = group.basis(modes, (), centre)
+    space, basis = symmetric_sums(group, modes, (), centre).expanded
     z, basis = np.random.default_rng(0).uniform(0, TAU, (200, 2)), basis.toarray()
     np.testing.assert_allclose(basis.T @ basis, np.eye(basis.shape[1]), atol=1e-12)
     images = [(z @ np.transpose(matrix), sign) for matrix, sign in group.reflections]
@@ -151,6 +152,8 @@ def test_the_envelope_has_the_slopes_and_strongest_modes_that_it_reports(q, even
     at = envelope.means + 0.1 * np.random.default_rng(0).normal(size=len(envelope.means))
     steps = 1e-6 * np.eye(len(at))
     differences = [(envelope(at + h, modes) - envelope(at - h, modes)) / 2e-6 for h in steps]
-    np.testing.assert_allclose(envelope.slopes(at, modes), differences, rtol=1e-5, atol=1e-6)
+    np.testing.assert_allclose(
+        envelope.with_slopes(at, modes)[1], differences, rtol=1e-5, atol=1e-6
+    )
     best = np.sort(envelope(at, modes))[::-1][:20]
     np.testing.assert_allclose(envelope(at, envelope.strongest(at, 60, -np.inf))[:20], best)

@@ -3,9 +3,12 @@ import pytest
 
 import mintorus as mt
 from mintorus.gp.data import Data
-from mintorus.gp.design import tabulated
+from mintorus.gp.design import at_rows, turned
+from mintorus.gp.model import Columns
 from mintorus.torus.evaluation import design_matrix
-from mintorus.torus.frequencies import Space
+from mintorus.torus.frequencies import Space, ellipsoid
+from mintorus.torus.groups import Group, Reflection
+from mintorus.torus.orbits import symmetric_sums
 
 
 @pytest.fixture(params=[None, (0, 1)], ids=["periodic", "interval"])
@@ -25,28 +28,39 @@ def data(request):
 def test_the_table_gives_the_right_waves_as_it_fills_and_drops_them(data):
     rng, even = np.random.default_rng(1), data.samples.domain.even
     for _ in range(60):
-        spaces = [Space(rng.integers(-20, 21, (rng.integers(1, 30), 2)), even) for _ in range(2)]
-        table, places = data.waves.look_up(spaces, data.operator)
-        expected = np.hstack([design_matrix(space, data.points.angles) for space in spaces])
-        np.testing.assert_allclose(table[places].T, expected, atol=1e-13)
-        assert len(table) <= 2 * 2 * 2 * 29  # twice the most waves that are wanted at once
+        space = Space(rng.integers(-20, 21, (rng.integers(1, 30), 2)), even)
+        table, places = data.waves.look_up(space.modes, data.operator)
+        waves = table[places].reshape(-1, len(data))
+        expected = design_matrix(space, data.points.angles)
+        np.testing.assert_allclose(waves[space.slots].T, expected, atol=1e-13)
+        assert not np.delete(waves, space.slots, axis=0).any()
+        assert len(table) <= 2 * 29  # twice the most modes that are wanted at once
 
 
 def test_a_wave_is_evaluated_once(data):
-    even, asked = data.samples.domain.even, []
+    asked = []
 
     def operator(space):
         asked.append(space.modes.tolist())
         return data.operator(space)
 
     for modes in [[1, 0], [2, 1]], [[2, 1], [3, 3]], [[3, 3], [1, 0]]:
-        data.waves.look_up([Space(np.array(modes), even)], operator)
+        data.waves.look_up(np.array(modes), operator)
     assert asked == [[[2, 1], [1, 0]], [[3, 3]]]
 
 
-def test_polynomials_from_the_table_match_the_design_matrix(data):
-    rng = np.random.default_rng(2)
-    space = Space(rng.integers(-5, 6, (20, 2)), data.samples.domain.even)
-    coefficients = rng.normal(size=(space.size, 3))
-    expected = design_matrix(space, data.points.angles) @ coefficients
-    np.testing.assert_allclose(tabulated(data, space, coefficients), expected, atol=1e-12)
+@pytest.mark.parametrize("sign", [1, -1])
+def test_symmetric_sums_and_their_derivatives_match_the_design_matrix(data, sign):
+    even, group = data.samples.domain.even, Group((Reflection(((-1, 0), (0, 1)), sign),))
+
+    def values(angle):
+        sums = symmetric_sums(group, ellipsoid([4, 4], even), even, np.array([angle, 0]))
+        space, basis = sums.expanded
+        return sums, design_matrix(space, data.points.angles) @ basis
+
+    sums, expected = values(0.7)
+    weights = np.random.default_rng(2).normal(size=len(sums.modes))
+    columns = Columns(sums, None, weights, weights[None])
+    np.testing.assert_allclose(at_rows(data, columns), expected, atol=1e-12)
+    slope = (values(0.7 + 1e-6)[1] - values(0.7 - 1e-6)[1]) @ weights / 2e-6
+    np.testing.assert_allclose(turned(data, sums, weights)[0], slope, atol=1e-6)

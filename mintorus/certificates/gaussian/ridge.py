@@ -31,6 +31,7 @@ from mintorus.linalg.cholesky import Cholesky, Factor, plus_diagonal
 from mintorus.runtime.arrays import EPS, TAU, Floats, Ints
 from mintorus.torus.evaluation import NUFFT_SAFETY, Evaluation, design_matrix
 from mintorus.torus.frequencies import Space, degree_for
+from mintorus.torus.orbits import symmetric_sums
 from mintorus.torus.symmetry import Mirror
 from mintorus.torus.transforms import Points, nufft_tolerance
 
@@ -268,7 +269,7 @@ def _symmetric_part(space: Space, mirror: Mirror | None) -> tuple[Space, csr_arr
     """A space for the members with the symmetry, and orthonormal columns that span them in it."""
     if mirror is None:
         return space, eye_array(space.size, format="csr")
-    space, basis, modes = mirror.group.basis(space.modes, space.even, mirror.angles)
-    if not len(modes):
+    sums = symmetric_sums(mirror.group, space.modes, space.even, mirror.angles)
+    if not len(sums.modes):
         raise InputError("The only odd function of this `degree` is 0. Assume a higher one.")
-    return space, basis
+    return sums.expanded

@@ -21,6 +21,7 @@ from mintorus.runtime.arrays import Floats, Ints
 from mintorus.torus.beside import SideBasis, Sites
 from mintorus.torus.frequencies import Space
 from mintorus.torus.groups import Group
+from mintorus.torus.orbits import symmetric_sums
 from mintorus.torus.samples import Samples
 from mintorus.torus.trend import DAMPING, TrendBasis
 
@@ -244,7 +245,7 @@ class Background(Term):
 
     def columns(self, context: Context) -> Columns:
         even = context.data.samples.domain.even
-        space, basis, modes = self.group.basis(self.modes, even, context.centre)
-        orders = np.abs(modes.T)
-        slopes = np.vstack([np.ones(len(modes)), -(orders > 0).sum(axis=0), -np.log1p(orders)])
-        return Columns(space, basis, self.parameters @ slopes, slopes)
+        sums = symmetric_sums(self.group, self.modes, even, context.centre)
+        orders = np.abs(sums.modes.T)
+        slopes = np.vstack([np.ones(len(sums.modes)), -(orders > 0).sum(axis=0), -np.log1p(orders)])
+        return Columns(sums, None, self.parameters @ slopes, slopes)
