@@ -71,11 +71,9 @@ def _draw_mean(
     from mintorus.plots.scene import Scene
     from mintorus.results.uncertainty import estimated_by
 
-    fit, coverage, band = section.fit, 0.95 if level is None else level, None
+    fit, band = section.fit, None
     if fit.has_error_bars or level is not None:
-        band = estimated_by(
-            lambda x: fit.estimate(section.functional(x)).interval(coverage), coverage
-        )
+        band = estimated_by(lambda x, at: fit.estimate(section.functional(x)).interval(at), level)
     scene = Scene(section.polynomial, section.samples, fit.estimator, (), band, None, None)
     plot(scene, path, panels, f"{section}, with partial residuals" if title is None else title)
 

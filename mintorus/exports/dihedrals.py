@@ -34,7 +34,7 @@ _SPELLINGS = {
 }
 
 
-class Term(NamedTuple):
+class DihedralTerm(NamedTuple):
     n: int
     k: float
     degrees: float
@@ -81,7 +81,7 @@ def dihedral_terms(
     factor, fold = ENERGY_UNITS[source] / ENERGY_UNITS[unit], _periods_in_a_turn(fit)
     table = fit.polynomial.coefficient_table("amplitude-phase")
     terms = [
-        Term(fold * int(n), factor * amplitude, round(degrees, 9) % 360)
+        DihedralTerm(fold * int(n), factor * amplitude, round(degrees, 9) % 360)
         for n, amplitude, degrees in table[["k", "amplitude", "phase_degrees"]].to_numpy().tolist()
         if n > 0
     ]
@@ -128,7 +128,7 @@ def _atoms(atoms: Sequence[str] | None) -> Sequence[str]:
     return list(map(str, atoms))
 
 
-def _amber(terms: list[Term], atoms: Sequence[str], title: str) -> list[str]:
+def _amber(terms: list[DihedralTerm], atoms: Sequence[str], title: str) -> list[str]:
     """(A2,1X,A2,1X,A2,1X,A2,I4,3F15): IDIVF, PK, PHASE, PN. A negative PN says that more follow."""
     if max(map(len, atoms)) > 2:
         raise InputError("Amber's `atoms` have types of one or two characters.")
@@ -140,7 +140,7 @@ def _amber(terms: list[Term], atoms: Sequence[str], title: str) -> list[str]:
     return [title, "MASS", "", "DIHE", *rows, ""]
 
 
-def _gromacs(terms: list[Term], atoms: Sequence[str], title: str) -> list[str]:
+def _gromacs(terms: list[DihedralTerm], atoms: Sequence[str], title: str) -> list[str]:
     """Function type 9, whose neighbouring lines for the same types add up."""
     types = " ".join(f"{atom:<6}" for atom in atoms)
     rows = [f"{types} 9 {term.degrees:14.6f} {term.k:14.8f} {term.n:3}" for term in terms]
@@ -148,7 +148,7 @@ def _gromacs(terms: list[Term], atoms: Sequence[str], title: str) -> list[str]:
     return [f"; {title}", "[ dihedraltypes ]", header, *rows]
 
 
-def _openmm(terms: list[Term], atoms: Sequence[str], title: str) -> list[str]:
+def _openmm(terms: list[DihedralTerm], atoms: Sequence[str], title: str) -> list[str]:
     classes = " ".join(f'class{i}="{atom}"' for i, atom in enumerate(atoms, 1))
     rows = [
         f'      periodicity{i}="{n}" phase{i}="{math.radians(degrees)!r}" k{i}="{k!r}"'
@@ -164,7 +164,7 @@ def _openmm(terms: list[Term], atoms: Sequence[str], title: str) -> list[str]:
     ]
 
 
-FORMATS: dict[str, tuple[str, Callable[[list[Term], Sequence[str], str], list[str]]]] = {
+FORMATS: dict[str, tuple[str, Callable[[list[DihedralTerm], Sequence[str], str], list[str]]]] = {
     "amber": ("kcal/mol", _amber),
     "gromacs": ("kJ/mol", _gromacs),
     "openmm": ("kJ/mol", _openmm),

@@ -152,7 +152,7 @@ def _along_one_clock(survey: Survey, assumed: Assumptions) -> Search:
     data = survey.data
     group = assumed.group(data.samples)
     if free := assumed.space is None and assumed.prior is None:
-        waves = survey.spectrum(group)
+        waves = survey.constituents(group)
         periodic = _empty_model(data, assumed).plus(waves, *[Constant()] * (assumed.sign >= 0))
     else:
         periodic = first_model(data, assumed)

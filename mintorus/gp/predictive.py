@@ -20,7 +20,7 @@ from mintorus.gp.data import Data
 from mintorus.gp.design import embedding
 from mintorus.gp.model import Columns, Context, Model, Term
 from mintorus.gp.posterior import Posterior
-from mintorus.gp.record.terms import SideTerm, Spectrum
+from mintorus.gp.record.terms import Constituents, SideTerm
 from mintorus.linalg.operators import Operator
 from mintorus.runtime.arrays import Floats
 from mintorus.runtime.threads import blas_threads
@@ -106,7 +106,7 @@ class Member:
         """For each weight, the variance that the noise near its frequency adds to the model's."""
         posterior, excess = self.posterior, np.zeros(len(self.posterior.prior))
         for term, span in zip(posterior.model.terms, posterior.spans, strict=True):
-            if isinstance(term, Spectrum):
+            if isinstance(term, Constituents):
                 least = term.least_errors(
                     Context(self.data, 0, 0, posterior.model.centre.parameters)
                 )

@@ -1,4 +1,4 @@
-"""A fitted model, and all that can be asked of it.
+"""The result of fitting: `Fitted` gives its values, `Inferred` its error bars, and `Fit` the rest.
 
 The methods import what they need when they are called, so that loading a model and predicting
 wait for neither SciPy nor Matplotlib.
@@ -6,41 +6,29 @@ wait for neither SciPy nor Matplotlib.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
-from functools import cached_property, partial
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, Never
 
 from numpy.typing import ArrayLike
 
 from mintorus.errors import InputError
 from mintorus.results import summary
-from mintorus.results.estimate import Estimate
-from mintorus.results.fitted import Fitted
+from mintorus.results.inferred import Inferred
 from mintorus.results.record import describe_record
-from mintorus.results.uncertainty import estimated_by, proved_by
 from mintorus.runtime.arrays import Floats
 from mintorus.runtime.disk import FilePath
-from mintorus.runtime.plain import read_only
-from mintorus.torus.beside import Sites
-from mintorus.torus.model import Band, Uncertainty
-from mintorus.torus.polynomial import TrigPolynomial
 from mintorus.torus.samples import Samples
 
 if TYPE_CHECKING:
-    import pandas as pd
     from matplotlib.figure import Figure
 
     from mintorus.certificates.certificate import Certificate
     from mintorus.certificates.interface import ModelClass
-    from mintorus.gp.inference import Inference
-    from mintorus.results.error_bars import ErrorBars
-    from mintorus.torus.calculus.series import Form
-    from mintorus.torus.functionals import LinearFunctional
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit(Fitted):
+class Fit(Inferred):
     """A model, the samples it was fitted to, and how. Call it for values in the user's units.
 
     `fit`, `solve` and `load` return one, and it cannot be changed. It also has the attributes of a
@@ -69,17 +57,6 @@ class Fit(Fitted):
     >>> print(fit([10, 370]).round(3))
     [2.866 2.866]
     """
-
-    estimator: str
-    settings: Mapping[str, Any] = field(default_factory=dict)
-    findings: Mapping[str, Any] = field(default_factory=dict)
-    degree: float | tuple[float, ...] | None = None
-    inference: Inference | None = None
-    certificate: Certificate | None = None
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "settings", read_only(self.settings))
-        object.__setattr__(self, "findings", read_only(self.findings))
 
     def certify(
         self,
@@ -194,195 +171,6 @@ class Fit(Fitted):
         }
         return certify(self.model, self.samples, *classes, **found, **assumed)
 
-    def prediction_interval(
-        self, x: ArrayLike, level: float = 0.95, covariates: Any = None, offsets: Any = None
-    ) -> Band:
-        """Estimate where a new observation falls. This is not a guarantee.
-
-        Parameters
-        ----------
-        x : array_like or DataFrame
-            Points in the user's units.
-        level : float, default 0.95
-            The chance that the interval holds the observation.
-        covariates, offsets : optional
-            As when the fit is called.
-
-        Returns
-        -------
-        lower, upper : ndarray
-            The interval's ends at each point, in the units of y.
-        """
-        return self._at(x, level, covariates, offsets).interval(level)
-
-    def _at(self, x: ArrayLike, new_at_level: float | None, *side: Any) -> Estimate:
-        estimate = self.error_bars.at(x, new_at_level, self._beside(x, *side))
-        return replace(estimate, value=self._shown(x, estimate.value))
-
-    def confidence_interval(
-        self, x: ArrayLike, level: float = 0.95, covariates: Any = None, offsets: Any = None
-    ) -> Band:
-        """Estimate where the function itself lies, without the noise. This is not a guarantee.
-
-        Parameters
-        ----------
-        x : array_like or DataFrame
-            Points in the user's units.
-        level : float, default 0.95
-            The chance that the interval holds f, at each point by itself.
-        covariates, offsets : optional
-            As when the fit is called.
-
-        Returns
-        -------
-        lower, upper : ndarray
-            The interval's ends at each point, in the units of y.
-        """
-        return self.estimate_at(x, covariates, offsets).interval(level)
-
-    def estimate_at(self, x: ArrayLike, covariates: Any = None, offsets: Any = None) -> Estimate:
-        """Estimate the function's values, with its trend and side terms.
-
-        Parameters
-        ----------
-        x, covariates, offsets
-            As when the fit is called.
-
-        Returns
-        -------
-        Estimate
-            With a value and a standard error for each point.
-        """
-        return self._at(x, None, covariates, offsets)
-
-    def estimate(self, functional: LinearFunctional) -> Estimate:
-        """Estimate any linear functional of the periodic part of f, with its error bar.
-
-        Parameters
-        ----------
-        functional : LinearFunctional
-            `Values`, `Derivatives`, `Differences`, `Averages`, `Mean` or `FourierCoefficients`.
-
-        Returns
-        -------
-        Estimate
-            Its `value` and `standard_error` have the functional's shape.
-
-        Examples
-        --------
-        >>> import mintorus as mt
-        >>> fit = mt.fit(mt.read_samples("instances/butane.csv", period=360))
-        >>> rise = fit.estimate(mt.Differences(120, reference=180))
-        >>> lower, upper = rise.interval(level=0.95)
-        >>> bool(lower < rise.value < upper)
-        True
-        """
-        return self.error_bars.of(functional)
-
-    def draws(self, count: int, seed: int | None = None) -> list[TrigPolynomial]:
-        """Draw functions that the data allow, to put an error bar on any quantity.
-
-        Parameters
-        ----------
-        count : int
-            How many.
-        seed : int, optional
-            With one, the draws are the same each time.
-
-        Returns
-        -------
-        list of TrigPolynomial
-            Independent draws of the periodic part, from the posterior.
-        """
-        return self.error_bars.draws(count, seed)
-
-    def coefficient_table(self, form: Form = "cosine-sine") -> pd.DataFrame:
-        """Tabulate the polynomial's terms, with standard errors if the fit has error bars.
-
-        Parameters
-        ----------
-        form : {"cosine-sine", "amplitude-phase"}, default "cosine-sine"
-            As for `TrigPolynomial.coefficient_table`.
-
-        Returns
-        -------
-        DataFrame
-            That table. Each column of numbers has its standard error in one whose name ends in
-            ``_error``, such as ``amplitude_error``.
-        """
-        if not self.has_error_bars:
-            return self.polynomial.coefficient_table(form)
-        return self.error_bars.coefficient_table(form)
-
-    @property
-    def has_error_bars(self) -> bool:
-        """Whether the fit has a model of the noise, and enough samples for it."""
-        return self.inference is not None and self.inference.suffices(self.samples)
-
-    @cached_property
-    def error_bars(self) -> ErrorBars:
-        """The posterior behind every error bar. It is built from the samples when first used."""
-        from mintorus.results.error_bars import ErrorBars
-
-        if self.inference is None:
-            raise InputError(
-                "Error bars need a model of the noise, which only `estimator=smooth` learns. "
-                "Fit with that, or certify this fit for a guaranteed band."
-            )
-        samples = self.samples
-        if samples.value_period and self.beside:  # each value on the branch nearest to the fit
-            fitted = self.model.at_angles(samples.angles) + self.beside(Sites.of(samples))
-            samples = samples.with_values(fitted + self.residuals)
-        return ErrorBars(self.polynomial, self.inference.predictive(samples))
-
-    def uncertainty(
-        self, certificate: Certificate | None = None, level: float | None = None
-    ) -> Uncertainty | None:
-        """The best account that the fit has of its error, as pictures and suggestions use it.
-
-        Parameters
-        ----------
-        certificate : Certificate, optional
-            One of this fit's. By default, the one that it carries.
-        level : float, optional
-            Asks for the prediction interval at this level, even if there is a certificate.
-
-        Returns
-        -------
-        Uncertainty or None
-            From the certificate; else from the 95% prediction interval; else None.
-        """
-        if certificate is not None and level is not None:
-            raise InputError("A certified band has no `level`. Give a certificate, or a level.")
-        if certificate is not None and getattr(certificate, "model", None) is not self.model:
-            raise InputError("`certificate` must be this fit's own, from fit.certify(...).")
-        if level is None and (proof := certificate or self.certificate):
-            return proved_by(proof)
-        return self._estimated(self.prediction_interval, level)
-
-    def _estimated(self, band: Callable[..., Band], level: float | None) -> Uncertainty | None:
-        interval = partial(band, level=0.95 if level is None else level)
-        try:
-            interval(self.samples.x[:1])
-        except InputError:  # a bad level, too few samples, or no model of the noise
-            if level is None:
-                return None
-            raise
-        return estimated_by(interval, interval.keywords["level"])
-
-    def _uncertainty_of_part(
-        self, certificate: Certificate | None, level: float | None, with_trend: bool = False
-    ) -> Uncertainty | None:
-        """That of the periodic part, unwrapped and at the mean side terms."""
-        if self.beside is None or certificate:
-            return self.uncertainty(certificate, level)
-
-        def band(x: ArrayLike, level: float) -> Band:
-            beside = self._beside(x, None, None) if with_trend else None
-            return self.error_bars.at(x, level, beside).interval(level)
-
-        return self._estimated(band, level)
-
     def suggest(self, k: int = 1, certificate: Certificate | None = None) -> Floats:
         """Choose the next points to sample, where the error may be largest.
 
@@ -404,7 +192,7 @@ class Fit(Fitted):
         self.samples.domain.require_unwound("`suggest`")
         if self.has_error_bars and not (certificate or self.certificate):
             return most_informative(self.error_bars.predictive, k)
-        return suggest(self.model, self.samples, self._uncertainty_of_part(certificate, None), k)
+        return suggest(self.model, self.samples, self._uncertainty_of_part(certificate), k)
 
     def save(self, path: FilePath) -> None:
         """Write the model file, from which `load` restores the fit.
@@ -461,34 +249,9 @@ class Fit(Fitted):
         -------
         matplotlib.figure.Figure
         """
-        from mintorus.plots import layout, record
-        from mintorus.plots.scene import Scene
+        from mintorus.results.pictures import draw
 
-        of_fit_panel = [each is not None for each in (level, against, at)]
-        if panels in ("network", ["network"], ("network",)):
-            if not hasattr(self.model, "plot") or any(of_fit_panel) or certificate or title:
-                raise InputError(
-                    "`panels=network` draws a deep model's graph, and takes no other option."
-                )
-            return self.model.plot(path, self.samples)
-        if panels and "fit" not in panels and any(of_fit_panel):
-            raise InputError(
-                "`level`, `against` and `at` change the fit panel. Add it to `panels`."
-            )
-        domain = self.samples.domain
-        drifts = bool(self.trend or "correlated_noise" in self.findings)
-        in_time = record.suits(self.samples, drifts, panels)
-        in_time &= not (at or certificate or self.certificate)
-        uncertainty = self._uncertainty_of_part(certificate, level, in_time)
-        samples = self._adjusted(self.samples, in_time)
-        against = None if against is None else self._adjusted(against, in_time)
-        if in_time:
-            parts = self.polynomial, self.trend, samples, self.estimator, uncertainty, against
-            return record.plot(record.RecordScene(*parts), path, panels, title)
-        domain.require_unwound("This picture")
-        outliers = self.inference.outliers if self.inference else ()
-        scene = Scene(self.model, samples, self.estimator, outliers, uncertainty, against, at)
-        return layout.plot(scene, path, panels, title)
+        return draw(self, path, certificate, level, against, at, panels, title)
 
     def summary(self) -> dict[str, Any]:
         """Gather what ``print(fit)`` says.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -13,6 +14,7 @@ from mintorus.errors import InputError
 from mintorus.results.estimate import Estimate
 from mintorus.results.result import Result
 from mintorus.runtime.arrays import Floats, frozen
+from mintorus.runtime.plain import read_only
 from mintorus.torus.beside import Beside, Sites
 from mintorus.torus.model import Model
 from mintorus.torus.polynomial import TrigPolynomial
@@ -28,7 +30,15 @@ class Fitted(Result):
 
     model: Model
     samples: Samples
+    estimator: str
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    findings: Mapping[str, Any] = field(default_factory=dict)
+    degree: float | tuple[float, ...] | None = None
     beside: Beside | None = field(default=None, kw_only=True)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "settings", read_only(self.settings))
+        object.__setattr__(self, "findings", read_only(self.findings))
 
     def __call__(self, x: ArrayLike, covariates: Any = None, offsets: Any = None) -> Floats:
         """Evaluate the model, with its trend and side terms.
@@ -119,15 +129,3 @@ class Fitted(Result):
     def training_error(self) -> float:
         """The largest residual's size, in the units of y."""
         return float(np.abs(self.residuals).max())
-
-    def _adjusted(self, samples: Samples, with_trend: bool) -> Samples:
-        """The samples as that part would see them: its values, plus their errors."""
-        if self.beside is None or not isinstance(samples, Samples):
-            return samples
-        errors = self.residuals if samples is self.samples else self.errors_on(samples)
-        trend = self.trend(samples.x) if with_trend and self.trend else 0
-        adjusted = samples.with_values(self.model(samples.x) + trend + errors)
-        turning = self.beside.turns is not None and self.beside.turns.any()
-        changed = turning or self.samples.side or (self.trend and not with_trend)
-        adjusted.y_name += ", adjusted" if changed else ""
-        return adjusted

@@ -30,7 +30,7 @@ from mintorus.gp.record.proposals import (
 )
 from mintorus.gp.record.sampling import ALIASED_ORDER, Record
 from mintorus.gp.record.system import is_record
-from mintorus.gp.record.terms import Drift, Effects, SideTerm, Spectrum
+from mintorus.gp.record.terms import Constituents, Drift, Effects, SideTerm
 from mintorus.gp.selection import Proposer, Search
 from mintorus.gp.waves import Constant
 from mintorus.runtime import progress
@@ -130,9 +130,9 @@ class Survey:
         with blas_threads():
             return find_harmonics(record, rows.values, columns, LEAST_NOISE)
 
-    def spectrum(self, group: Group, which: Any = slice(None)) -> Spectrum:
+    def constituents(self, group: Group, which: Any = slice(None)) -> Constituents:
         modes, variances, errors = (each[which] for each in self.harmonics[:3])
-        return Spectrum(np.zeros(0), modes, np.c_[variances, variances], group, errors=errors)
+        return Constituents(np.zeros(0), modes, np.c_[variances, variances], group, errors=errors)
 
     def weak_modes(self) -> Ints:
         """As many of the cheapest other modes as can be afforded, no two of one frequency."""
@@ -155,7 +155,7 @@ class Survey:
         data = replace(self.data, batches=(left,))
         noise = WhiteNoise(np.log([found.scatter + LEAST_NOISE]))
         centre = Centre(np.zeros(data.samples.q), known=True)
-        slow = [self.spectrum(Group(), found.slow)] if found.slow.any() else []
+        slow = [self.constituents(Group(), found.slow)] if found.slow.any() else []
         with blas_threads():
             search = Search(Model((*slow, Constant(), *self._given), noise, centre), data, WORK)
             search.climb(self.proposers)

@@ -11,7 +11,7 @@ from scipy.linalg import cholesky, qr, solve_triangular
 from mintorus.gp.model import Model
 from mintorus.gp.posterior import Posterior
 from mintorus.gp.record.noise import CorrelatedNoise
-from mintorus.gp.record.terms import Bend, Drift, Effects, Lags, Shapes, SideTerm, Spectrum
+from mintorus.gp.record.terms import Bend, Constituents, Drift, Effects, Lags, Shapes, SideTerm
 from mintorus.linalg.primal import Primal
 from mintorus.runtime.arrays import Floats, Ints
 from mintorus.runtime.threads import blas_threads
@@ -125,8 +125,8 @@ def optimism(posterior: Posterior) -> float:
     """
     rows = posterior.design.rows(posterior.data.sampled.some(SOME_ROWS))
     level = posterior.solver.variance(rows.mean(axis=0, keepdims=True))
-    spectra = [term for term in posterior.model.terms if isinstance(term, Spectrum)]
-    near_waves = sum(term.shrunk_errors.mean(axis=1).sum() for term in spectra)
+    lines = [term for term in posterior.model.terms if isinstance(term, Constituents)]
+    near_waves = sum(term.shrunk_errors.mean(axis=1).sum() for term in lines)
     return float(2 * max(posterior.solver.variance(rows).mean(), near_waves) - level[0])
 
 

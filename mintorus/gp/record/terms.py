@@ -206,7 +206,7 @@ _LAGS: WeakKeyDictionary[Samples, dict[tuple[bytes, bytes, float], Floats]] = We
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Spectrum(Tabulated):
+class Constituents(Tabulated):
     """The waves of `find_harmonics`, with the variance that the noise near each one gives it.
 
     A tide's noise is far stronger beside its waves than any one process has it.
