@@ -1,7 +1,7 @@
 """A program's equalities with orthonormal rows, which is how every solver gets them."""
 
 import numpy as np
-from scipy.linalg import qr, solve_triangular
+from scipy.linalg import lstsq, qr, solve_triangular
 
 from mintorus.errors import DegreeError, InfeasibleError
 from mintorus.modelling.program import Kind, Program
@@ -12,6 +12,7 @@ from mintorus.solvers.stopping import EQUALITY_TOL
 
 # A row this close to the span of the others, relative to the longest, is a dependent one.
 DEPENDENT = 1e-13
+MOST_PROJECTIONS = 4  # each may break further rows
 
 
 class Equalities:
@@ -63,3 +64,23 @@ class Equalities:
         if len(self):
             y[self._span.start + self._kept] = solve_triangular(self._triangle, multipliers)
         return y
+
+
+def onto_boundary(program: Program, x: Floats) -> Floats:
+    """`x`, moved the least way that meets the equalities and the linear rows that it breaks.
+
+    A cone whose head is a constant zero counts as equalities. Only rounding is left in those rows.
+    """
+    linear = program.kinds == Kind.NONNEG
+    pointed = ((program.lengths == 0) & (program.offset == 0))[program.heads]
+    held = (program.kinds == Kind.ZERO) | ((program.kinds == Kind.SOC) & pointed)
+    for _ in range(MOST_PROJECTIONS):
+        values = program.values(x)
+        held |= linear & (values < 0)
+        if not len(rows := np.flatnonzero(held)):
+            break
+        require_entries(3 * len(rows) * len(program.unknowns))
+        x = x.copy()
+        x[program.unknowns] -= lstsq(program.dense_rows(rows), values[rows], DEPENDENT)[0]
+        program.complete(x)
+    return x

@@ -14,7 +14,7 @@ from functools import cache
 
 import numpy as np
 
-from mintorus.errors import InfeasibleError, SolverError, UnboundedError
+from mintorus.errors import InfeasibleError, LimitError, SolverError, UnboundedError
 from mintorus.modelling.entries import maxima
 from mintorus.modelling.program import Kind, Program, Solution, shortfalls
 from mintorus.runtime import progress
@@ -22,18 +22,19 @@ from mintorus.runtime.arrays import Floats
 from mintorus.solvers.centres import epigraph_multipliers
 from mintorus.solvers.least_squares import relaxed
 from mintorus.solvers.proof import Prover
+from mintorus.solvers.rays import is_farkas_ray, is_near_ray, recession
 from mintorus.solvers.steps import LEAST_AIM, PathFollower, Step
-from mintorus.solvers.stopping import Stopping, negligible
+from mintorus.solvers.stopping import SMALLEST_TOL, Stopping, negligible
 from mintorus.solvers.warm import History, Memento
 
 MAX_ITERATIONS = 150
 PATIENCE = 4  # iterations in the end game without a better proven gap
 STALL = 12  # iterations in which neither the gap nor a residual has halved
 MARGIN = 0.9  # aim a little below the tolerance, which is checked again on the returned answer
-DIVERGED = 1e9  # the program is scaled, so a solution is nowhere near this size
+DIVERGED = 1e9  # the program is scaled, so few solutions are near this size
 RESTARTS = (1.0, 1e3, 1e6)  # an infeasible start must be about as large as the solution
-SMALLEST_SINGLE_PRECISION = 200  # unknowns; with fewer, the factorisation is not the cost
 WARM_ITERATIONS = 20
+NO_MINIMUM = "The objective has no minimum. Add a constraint or a penalty."
 KEPT_EVERY = 30  # a dual point is kept for the proof each time the gap falls by this factor
 
 
@@ -65,27 +66,34 @@ def _from_scratch(
         start = solution.x
     method, best = make(), None
     for size in RESTARTS:
-        try:
-            solution = method.run(method.start(start, size))
-        except UnboundedError:
-            require_feasible(program, stopping)
-            raise
+        solution = method.run(method.start(start, size))
         if best is None or method.shortfall < best[0]:
             best = method.shortfall, solution
         if math.isfinite(method.shortfall) or solution.stopped:
             break
         if size == RESTARTS[0] and program.has_objective:
-            require_feasible(program, stopping)
+            find_feasible(program, stopping)
     assert best is not None
     return best[1]
 
 
-def require_feasible(program: Program, stopping: Stopping) -> None:
-    """Without an objective, an infeasible program shows its certificate clearly."""
+def find_feasible(program: Program, stopping: Stopping) -> bool:
+    """Whether a feasible point was found. Without an objective, a Farkas ray shows clearly."""
     constraints = program.with_rows(np.arange(program.count(Kind.SQUARE), program.rows))
     constraints = replace(constraints, cost=np.zeros(program.columns), constant=0.0)
-    if constraints.rows:
-        interior_point(Prover(constraints), stopping)
+    return not (constraints.rows and interior_point(Prover(constraints), stopping).stalled)
+
+
+def require_no_ray(program: Program, stopping: Stopping) -> None:
+    """Look for a direction in which the objective falls for ever from a feasible point."""
+    if not program.cost.any():
+        return
+    directions, found = recession(program), False
+    with suppress(SolverError, LimitError):
+        strictly = Stopping(SMALLEST_TOL, stopping.deadline)
+        found = is_near_ray(directions, interior_point(Prover(directions), strictly).x)
+    if found and find_feasible(program, stopping):
+        raise UnboundedError(NO_MINIMUM)
 
 
 class InteriorPoint(PathFollower):
@@ -93,6 +101,7 @@ class InteriorPoint(PathFollower):
         super().__init__(prover.schur)
         self.prover, self.stopping = prover, stopping
         self.floor, self.iterations = negligible(prover.program), 0
+        self._sought_ray = False
 
     def start(self, x: Floats, size: float = 1.0) -> Step:
         """A point near `x` with equal products s y, and each epigraph's multipliers balanced."""
@@ -139,16 +148,15 @@ class InteriorPoint(PathFollower):
 
     def run(self, point: Step, patience: float = math.inf) -> Solution:
         """Iterate from `point`. Then `shortfall` is at most 1 if the tolerance was proved."""
-        program, self.point = self.program, point
-        # Single precision halves the work, and serves for as long as refinement makes up for it.
-        cheap = len(self.newton.schur.core) >= SMALLEST_SINGLE_PRECISION and self.cones.degree
-        self.precision = np.float32 if cheap else np.float64
+        program = self.program
+        self.begin(point)
         self.interior: list[Floats] = []
         best, self.shortfall, idle = None, math.inf, 0
-        kept, records, waited = math.inf, np.full(3, math.inf), 0
+        kept, records, waited = math.inf, np.full(4, math.inf), 0
         most = self.stopping.options.get("max_iters", MAX_ITERATIONS)
         while True:
-            errors = self.measure()
+            # Iterates that are still growing towards a far optimum have not stalled.
+            errors = np.append(self.measure(), 1 / self.size)
             allowed = MARGIN * (self.stopping.tol * abs(self.objective) + self.floor)
             progress.report("interior point", self.iterations)
             if self.gap < kept / KEPT_EVERY and self.cones.degree:
@@ -189,32 +197,28 @@ class InteriorPoint(PathFollower):
         allowed = min(allowed, MARGIN * (self.stopping.tol * abs(objective) + self.floor))
         bound = self.prover.bound(solution, objective - allowed, thorough=False)
         # Another step costs less than a factorisation for the proof, if a step can help.
-        if violation <= 1 and (bound.hopeless or (insist and objective - bound.proven > allowed)):
+        if violation <= 1 and (bound.hopeless or (insist and bound.gap > allowed)):
             bound = self.prover.bound(solution, objective - allowed)
         # Some programs admit no proof. Their iterates are ranked by the usual estimate, after any
         # that has one.
         estimate = abs(objective - bound.estimate) + bound.doubt
-        solution.stalled = estimate > allowed / MARGIN and objective - bound.proven > allowed
-        gap = min(objective - bound.proven, 2 * allowed + 1e3 * estimate)
+        solution.stalled = estimate > allowed / MARGIN and bound.gap > allowed
+        gap = min(bound.gap, 2 * allowed + 1e3 * estimate)
         if bound.hopeless and estimate <= LEAST_AIM * 2 * allowed:
             gap = 0
         return max(gap / allowed, (bound.estimate - objective) / allowed, violation)
 
     def _check_divergence(self) -> None:
-        program, (x, v, _, y) = self.program, self.point
-        # Farkas: every feasible point is at least strain / |pull| away from zero.
-        rows = self.cones.rows
-        strain = v @ self.equalities.target - y[rows] @ program.offset[rows]
-        if strain > DIVERGED**0.25:
-            pull = self.newton.pull(np.where(program.kinds > Kind.ZERO, y, 0), v)
-            if strain > DIVERGED**0.75 * np.abs(pull).max(initial=0):
-                raise InfeasibleError(
-                    "Nothing meets the constraints. Loosen them, or raise `degree` or `noise`."
-                )
-        # A ray: x and the descent outgrow the rows' residuals, while the multipliers stay behind.
-        descent = program.constant - self.objective
-        primal, dual = (np.abs(e).max(initial=0) for e in (self.primal_error, self.dual_error))
-        residuals = max(1, primal) * min(1, dual)
-        least = max(DIVERGED * residuals, DIVERGED**0.5 * np.abs(y).max(initial=0))
-        if descent > least and np.abs(x).max() > DIVERGED:
-            raise UnboundedError("The objective has no minimum. Add a constraint or a penalty.")
+        """Iterates that run off suggest a ray, but only one that is verified ends the run."""
+        program, (_, v, _, y), rows = self.program, self.point, self.cones.rows
+        contradiction = v @ self.equalities.target - y[rows] @ program.offset[rows]
+        if contradiction > DIVERGED**0.25 and is_farkas_ray(
+            program, self.equalities.assign(y.copy(), v)
+        ):
+            raise InfeasibleError(
+                "Nothing meets the constraints. Loosen them, or raise `degree` or `noise`."
+            )
+        falling = self.objective < program.constant and self.size > DIVERGED
+        if falling and not self._sought_ray:
+            self._sought_ray = True
+            require_no_ray(program, self.stopping)

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import math
+from functools import cached_property
 
 import numpy as np
 
 from mintorus.linalg.operators import Diagonal
 from mintorus.modelling.program import Kind, Program
 from mintorus.runtime.arrays import EPS, Floats
-from mintorus.solvers.dual_norms import (
-    LONGEST_SUM,
-)
+from mintorus.solvers.dual_norms import LONGEST_SUM
 
 # A row's few terms are summed in turn, and canonicalising and presolve have rounded its entries.
 ROW_ROUNDING = 16 * EPS
@@ -42,11 +41,29 @@ class Point:
         error = np.abs(y) @ self.error + np.abs(program.cost) @ self._x_error + summing
         return float(terms.sum()) - conjugate, float(error)
 
+    def complementarity(self, y: Floats) -> float:
+        """A bound on the objective less the Lagrangian. An error in a square enters it squared."""
+        program, squares = self.program, self.program.span(Kind.SQUARE)
+        terms = y * self.values + np.abs(y) * self.error
+        terms[squares] = program.weights[squares] * self._shifted(y)[squares] ** 2
+        return float(terms.sum() + EPS * (math.log2(len(terms) + 1) + 16) * np.abs(terms).sum())
+
+    @cached_property
+    def ceiling(self) -> float:
+        """A bound on the objective from above."""
+        program, own = self.program, self.program.span(Kind.SQUARE)
+        moved = self.error[own] * (2 * np.abs(self.values[own]) + self.error[own])
+        error = program.weights[own] @ moved + np.abs(program.cost) @ self._x_error
+        return self.objective + float(error)
+
     def distance(self, y: Floats, weights: Floats) -> float:
         """A bound on the weighted length of s, with s + y / 2 w in place of each square."""
+        return float(np.linalg.norm(weights * self._shifted(y)))
+
+    def _shifted(self, y: Floats) -> Floats:
         squares, shifted = self.program.span(Kind.SQUARE), self.values.copy()
         shifted[squares] += y[squares] / (2 * self.program.weights[squares])
-        return float(np.linalg.norm(weights * (np.abs(shifted) + self.error)))
+        return np.abs(shifted) + self.error + 2 * EPS * np.abs(self.values)
 
 
 def dual_residual(program: Program, y: Floats) -> tuple[Floats, Floats]:

@@ -28,11 +28,7 @@ from mintorus.solvers.centres import (
     limit_multipliers,
     sup_norm_factors,
 )
-from mintorus.solvers.dual_norms import (
-    DualNorm,
-    Factored,
-    diagonal_norm,
-)
+from mintorus.solvers.dual_norms import DualNorm, Factored, diagonal_norm
 from mintorus.solvers.lagrangian import Point, dual_residual
 from mintorus.solvers.product import Cones
 from mintorus.solvers.schur import Schur
@@ -47,13 +43,16 @@ LIMITS_ALONE = 1e6  # the multipliers of two-sided limits, if nothing else bound
 
 
 class Bound(NamedTuple):
-    """`estimate` is the Lagrangian at x. It takes the dual residual for zero, at a `doubt`.
+    """The optimum is at least `proven`, and at most `gap` below the exact objective at x.
 
+    The gap can be the less, since the objective and the bound share the rounding of the squares.
+    `estimate` is the Lagrangian at x. It takes the dual residual for zero, at a `doubt`.
     It is `hopeless` if rounding alone would keep better multipliers from proving enough.
     """
 
     proven: float
     estimate: float
+    gap: float = math.inf
     doubt: float = 0.0
     hopeless: bool = False
 
@@ -114,9 +113,13 @@ class Prover:
         """The best bound found on the way to `enough`. Only a `thorough` search factorises."""
         program = self.program
         if not program.has_objective:
-            return Bound(program.constant, program.constant)
+            return Bound(program.constant, program.constant, 0.0)
         if self.relaxation:
-            return self.relaxation[0].bound(self.relaxation[1], enough, thorough)
+            return (
+                self.relaxation[0]
+                .bound(self.relaxation[1], enough, thorough)
+                ._replace(gap=math.inf)
+            )
         point, y, residual, error = self._examined(solution)
         estimate, rounding = point.lagrangian(y)
 
@@ -126,7 +129,9 @@ class Prover:
         def proves(slopes: Floats) -> float:
             return estimate - rounding - payment(slopes) * (1 + BALANCED)
 
-        while not (proven := proves(np.abs(residual) + error)) >= enough:
+        # How much of the rounding cancels from the gap.
+        shared = max(point.objective - point.complementarity(y) - (estimate - rounding), 0)
+        while not (proven := proves(np.abs(residual) + error)) + shared >= enough:
             promising = estimate >= enough or not proven > -math.inf
             ways = self._quick
             if not ways and thorough and promising and self._affordable(solution, proven):
@@ -135,21 +140,23 @@ class Prover:
                 break
             if found := ways.pop(0)(self, point, solution):
                 self._payments.append(found)
-        doubt, hopeless, self.proved = 0.0, False, bool(proven >= enough)
+        doubt, hopeless, self.proved = 0.0, False, bool(proven + shared >= enough)
         if not self.proved:
             certain = np.maximum(np.abs(residual) - error, 0)
             doubt = min(float(certain @ np.maximum(np.abs(point.x), 1)), payment(certain))
-            hopeless = not estimate - proves(error) <= point.objective - enough
+            hopeless = not estimate - proves(error) - shared <= point.objective - enough
+        gap = max(point.objective - proven - shared, 0) if proven > -math.inf else math.inf
         # The ellipsoids hold only the points that are no worse than this one.
         proven = min(proven, point.objective) if proven > -math.inf else -math.inf
         # Equalities are met as closely as rounding allows, however large their multipliers.
         pinned = program.span(Kind.ZERO)
         if (np.abs(point.values) <= point.error)[pinned].all():
             estimate += float(y[pinned] @ point.values[pinned])
-        return Bound(proven, estimate, doubt, hopeless)
+        return Bound(proven, estimate, gap, doubt, hopeless)
 
     def proves(self, solution: Solution, enough: float) -> bool:
-        return self.bound(solution, enough).proven >= enough
+        self.bound(solution, enough)
+        return self.proved
 
     def _examined(self, solution: Solution) -> tuple[Point, Floats, Floats, Floats]:
         """The point, the multipliers in their cones, and their residual with its error.
@@ -272,7 +279,7 @@ class Prover:
 
         def payment(at: Point, _: Floats, slopes: Floats) -> float:
             value, rounding = at.lagrangian(centre)
-            room = max(at.objective - value + rounding, 0) + slack
+            room = max(at.ceiling - value + rounding, 0) + slack
             return norm(slopes) * (room + at.distance(centre, weights)) / (1 - leak)
 
         return payment

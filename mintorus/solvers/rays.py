@@ -1,7 +1,7 @@
-"""Whether an answer that has run far off lies on a ray along which the objective falls for ever.
+"""Rays that show that a program has no solution, or no minimum.
 
-A logarithm or a root falls more slowly than any line, so its cone program has no improving ray, and
-no solver can give the usual certificate. The problem as it was written still shows it.
+Each is checked to rounding. Then the program, or one whose entries differ from its by RAY_ROUNDING,
+has that fault for certain. A ray that misses by d shows only that a solution lies beyond 1 / d.
 """
 
 from __future__ import annotations
@@ -12,58 +12,66 @@ from dataclasses import replace
 import cvxpy as cp
 import numpy as np
 
-from mintorus.errors import LimitError, SolverError, UnboundedError
 from mintorus.modelling.compiled import Compiled
 from mintorus.modelling.entries import Entries
 from mintorus.modelling.program import Kind, Program, Solution
-from mintorus.solvers.equalities import Equalities
-from mintorus.solvers.interior import interior_point, require_feasible
-from mintorus.solvers.proof import Prover
-from mintorus.solvers.stopping import DEFAULT_TOL, Stopping
+from mintorus.runtime.arrays import Floats
+from mintorus.solvers.equalities import Equalities, onto_boundary
+from mintorus.solvers.stopping import DEFAULT_TOL
 
+RAY_ROUNDING = 1e-13  # of the size of a ray's terms: about the accuracy of a fast transform
 FAR = 1e6  # in a scaled program; an unknown this many times smaller than the largest has stayed
 STRETCHES = (1e8, 1e16, 1e24, 1e32)
 # Of the fall over the stretch before: a logarithm keeps all of it, and a bounded objective cannot.
 STEADY = 0.99
-RAY_ROUNDING = 1e-13  # a ray that misses by d shows only that the optimum is beyond 1 / d
 
 
-def require_bounded(compiled: Compiled, solution: Solution, stopping: Stopping) -> None:
-    """Look for a ray if `solution` is far off. That overwrites the problem's variables."""
-    program = compiled.program
-    if len(program.integers) or not FAR < np.abs(solution.x).max(initial=0) < math.inf:
-        return
-    if not _falls_for_ever(compiled, solution):
-        if not (solution.stalled and _has_ray(program, stopping)):
-            return
-        require_feasible(program, stopping)
-    raise UnboundedError("The objective has no minimum. Add a constraint or a penalty.")
+def is_farkas_ray(program: Program, y: Floats) -> bool:
+    """Whether multipliers `y`, in the dual cones, add the constraints up to 0 >= 1."""
+    y = np.where(program.kinds == Kind.SQUARE, 0, y)
+    residual = np.abs(program.pull_back(program.entries.transposed_times(y, program.columns)))
+    largest = residual.max(initial=0)
+    return bool(largest <= RAY_ROUNDING * np.abs(y).sum() and -y @ program.offset > FAR * largest)
 
 
-def _has_ray(program: Program, stopping: Stopping) -> bool:
-    """Whether some direction lowers the cost by one, stays in the cones and moves no square."""
-    columns = np.flatnonzero(program.cost)
-    if program.count(Kind.EXP, Kind.PSD) or not len(columns):
-        return False
-    descent = Entries(np.zeros(len(columns), int), columns, program.cost[columns])
-    recession = replace(
+def recession(program: Program) -> Program:
+    """The directions that lower the cost by one, stay in the cones and move no square.
+
+    Of an exponential cone it takes the face a <= 0, b = 0, c >= 0, as exp and logistic need.
+    """
+    exponential, (row, column, value) = program.kinds == Kind.EXP, program.entries
+    kinds = np.maximum(program.kinds, Kind.ZERO)
+    kinds[exponential] = np.where(program.places[exponential] == 1, Kind.ZERO, Kind.NONNEG)
+    value = np.where((exponential & (program.places == 0))[row], -value, value)
+    costly = np.flatnonzero(program.cost)
+    descent = Entries(np.full(len(costly), program.rows), costly, program.cost[costly])
+    directions = replace(
         program,
-        entries=descent.joined(program.entries._replace(row=program.entries.row + 1)),
-        offset=np.r_[1.0, np.zeros(program.rows)],
-        kinds=np.r_[Kind.ZERO, np.maximum(program.kinds, Kind.ZERO)],
-        places=np.r_[0, program.places],
+        entries=Entries(row, column, value).joined(descent),
+        offset=np.append(np.zeros(program.rows), 1),
+        kinds=np.append(kinds, Kind.ZERO),
+        places=np.append(program.places * ~exponential, 0),
         weights=np.zeros(program.rows + 1),
         cost=np.zeros(program.columns),
     )
-    try:
-        values = recession.values(interior_point(Prover(recession), stopping).x)
-    except (SolverError, LimitError):
-        return False
-    return max(recession.violation(values), recession.equality_error(values)) <= RAY_ROUNDING
+    used = np.flatnonzero(np.append(program.lengths > 0, True) | (directions.kinds == Kind.SOC))
+    return directions.with_rows(used[np.argsort(directions.kinds[used], kind="stable")])
 
 
-def _falls_for_ever(compiled: Compiled, solution: Solution) -> bool:
-    """Whether `solution` stays feasible when stretched, and its objective does not level off."""
+def is_near_ray(directions: Program, x: Floats) -> bool:
+    """Whether `x`, moved onto the rows of a `recession` that it breaks, meets them all."""
+    values = directions.values(x := onto_boundary(directions, x))
+    miss = max(directions.violation(values), directions.equality_error(values))
+    # The cost falls by one, which rounding must not explain.
+    return bool(miss <= RAY_ROUNDING * (size := np.abs(x).max()) and RAY_ROUNDING * size < 1e-2)
+
+
+def falls_for_ever(compiled: Compiled, solution: Solution) -> bool:
+    """Whether `solution` stays feasible when stretched, and its objective does not level off.
+
+    A logarithm or a root falls more slowly than any line, so its cone program has no ray. The
+    problem as it was written still shows it. This overwrites the problem's variables.
+    """
     program, sizes = compiled.program, np.abs(solution.x)
     running, equalities, values = FAR * sizes > sizes.max(), Equalities(program), []
     with np.errstate(all="ignore"):

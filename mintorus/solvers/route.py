@@ -30,8 +30,10 @@ from mintorus.runtime.limits import require_memory
 from mintorus.runtime.threads import blas_threads
 from mintorus.solvers.exchange import Exchange
 from mintorus.solvers.general import solve_generally
+from mintorus.solvers.interior import NO_MINIMUM, find_feasible, require_no_ray
+from mintorus.solvers.perturbed import lightened
 from mintorus.solvers.proof import Prover
-from mintorus.solvers.rays import require_bounded
+from mintorus.solvers.rays import FAR, falls_for_ever
 from mintorus.solvers.separable import entries
 from mintorus.solvers.stopping import EQUALITY_TOL, Stopping
 from mintorus.solvers.structured import (
@@ -159,15 +161,17 @@ class _Attempt:
     def solve(self) -> Outcome:
         compiled, solution = self._by_exchange() if self.memory.exchange else self._once()
         objective = self._store(compiled, solution)
-        gain = self.memory.exchange.gain if self.memory.exchange else 0.0
         if self.name == "torus":
-            dual = self._prover, solution
-            verdict = verify(compiled, objective, dual, solution.stopped, self.stopping, gain)
+            verdict = self._verify(compiled, solution, objective, (self._prover, solution))
+            unproved = verdict.status in ("feasible", "inaccurate") and not self.memory.exchange
+            if unproved and (exact := lightened(compiled.program, self.stopping).solution):
+                objective = self._store(compiled, exact)
+                verdict = self._verify(compiled, exact, objective, (self._prover, exact))
             return Outcome(self.name, self.reason, verdict)
         began = time.perf_counter()
         reference = _reference(compiled, self.stopping, solution, objective)
         for passes in range(1, MOST_PASSES + 1):
-            verdict = verify(compiled, objective, reference, solution.stopped, self.stopping, gain)
+            verdict = self._verify(compiled, solution, objective, reference)
             self.verifying += time.perf_counter() - began
             limited = bool(self.stopping.options) or self.stopping.remaining <= 0
             limited |= solution.stopped and self.memory.exchange is not None
@@ -176,6 +180,16 @@ class _Attempt:
             solution = self._generally(compiled.program, self.stopping, solution)
             objective, began = self._store(compiled, solution), time.perf_counter()
         return Outcome(self.name, self.reason, verdict, self.verifying)
+
+    def _verify(
+        self,
+        compiled: Compiled,
+        answer: Solution,
+        objective: float,
+        dual: tuple[Prover, Solution] | None,
+    ) -> Verdict:
+        gain = self.memory.exchange.gain if self.memory.exchange else 0.0
+        return verify(compiled, objective, dual, answer.stopped, self.stopping, gain, answer.x)
 
     def _once(self, share: float = 1.0) -> tuple[Compiled, Solution]:
         """Compile, and solve to this `share` of the tolerance."""
@@ -201,7 +215,7 @@ class _Attempt:
             solution = self._generally(
                 program, self.stopping.tighter(max(share, 1) if tunable else 1)
             )
-        require_bounded(compiled, solution, self.stopping)
+        _require_bounded(compiled, solution, self.stopping)
         return solution
 
     def _by_exchange(self) -> tuple[Compiled, Solution]:
@@ -267,7 +281,22 @@ class _Attempt:
         needed = BYTES_PER_ENTRY * sum(entries(each.operator) for each in program.transforms)
         require_memory(needed, self.name, "Use `solver=torus`, which forms no such matrix.")
         progress.report(f"solving with {self.name}")
-        return solve_generally(program, general_solver(self.name), stopping, earlier)
+        try:
+            return solve_generally(program, general_solver(self.name), stopping, earlier)
+        except (InfeasibleError, UnboundedError) as claim:
+            if obstacle(program) or is_mostly_sparse(program):
+                raise
+            own = Stopping(deadline=stopping.deadline)
+            with blas_threads(program.coefficients.stop):
+                try:
+                    find_feasible(program, own)
+                    require_no_ray(program, own)
+                except type(claim):
+                    raise claim from None
+            fault = "solution" if isinstance(claim, InfeasibleError) else "minimum"
+            raise SolverError(
+                f"{self.name} found no {fault}, but no ray confirms that. Try `solver=auto`."
+            ) from claim
 
     @blas_threads()
     def _store(self, compiled: Compiled, solution: Solution) -> float:
@@ -292,6 +321,17 @@ class _Attempt:
         if not np.isfinite(problem.value):  # rounding has put an argument outside its domain
             problem._value = own
         return float(problem.value)
+
+
+def _require_bounded(compiled: Compiled, solution: Solution, stopping: Stopping) -> None:
+    """Look for a ray if `solution` is far off."""
+    program = compiled.program
+    if len(program.integers) or not FAR < np.abs(solution.x).max(initial=0) < math.inf:
+        return
+    if falls_for_ever(compiled, solution):
+        raise UnboundedError(NO_MINIMUM)
+    if solution.stalled and not obstacle(program):
+        require_no_ray(program, stopping)
 
 
 def _reference(

@@ -22,6 +22,8 @@ TO_BOUNDARY = {False: 0.9995, True: 0.99}  # by whether a curved cone may be wha
 REGULARIZATION_PER_GAP = 0.3  # more than this costs iterations, and much less loses the last digits
 # The proof loses ten to a thousand times the dual residual, so the last step leaves less of it.
 DUAL_ERROR_PER_GAP = {False: 1e-2, True: 1e-3}
+SMALLEST_SINGLE_PRECISION = 200  # unknowns; with fewer, the factorisation is not the cost
+RETURN = 1e3  # images are sums of steps, and keep the rounding of iterates this much larger
 LEAST_AIM = 0.3  # of the gap allowed
 
 
@@ -53,9 +55,20 @@ class PathFollower:
         self.together = bool(program.count(Kind.SQUARE) or program.count(Kind.EXP))
         self.lengths: list[float] = []
 
+    def begin(self, point: Step) -> None:
+        self.point, self._least_gap, self._peak = point, np.inf, 0.0
+        # Single precision halves the work, and serves for as long as refinement makes up for it.
+        cheap = len(self.newton.schur.core) >= SMALLEST_SINGLE_PRECISION and self.cones.degree
+        self.precision = np.float32 if cheap else np.float64
+
     def measure(self) -> Floats:
         """The gap, and the sizes of the residuals of the optimality conditions."""
         program, rows, (x, v, s, y) = self.program, self.cones.rows, self.point
+        self.size = float(np.abs(x).max(initial=1))
+        if self.size < self._peak / RETURN:
+            program.push_forward(x)
+            self._peak = 0.0
+        self._peak = max(self._peak, self.size)
         values = self.newton.matrix @ x + program.offset
         y[self.squares] = -self.cones.curvatures[self.squares] * values[self.squares]
         self.objective = program.objective(x, values)
@@ -72,7 +85,9 @@ class PathFollower:
         """One step, which aims no lower than `least_gap`: past that, only accuracy is lost."""
         point, cones = self.point, self.cones
         largest = point.y[cones.rows].max(initial=1.0)
-        cones.orthant.regularization = REGULARIZATION_PER_GAP * self.gap / largest**2
+        # It never follows the gap upwards, which would let the iterates run off through the rows.
+        self._least_gap = min(self._least_gap, self.gap)
+        cones.orthant.regularization = REGULARIZATION_PER_GAP * self._least_gap / largest**2
         diagonal, terms = cones.scale(point.s, point.y)
         if not (np.isfinite(diagonal).all() and (terms is None or np.isfinite(terms.data).all())):
             return False

@@ -7,7 +7,7 @@ variables. The bound comes from the multipliers of the cone program, through `pr
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cvxpy as cp
 import numpy as np
@@ -16,9 +16,10 @@ from mintorus.errors import SolverError
 from mintorus.modelling.compiled import Compiled
 from mintorus.modelling.program import Program, Solution
 from mintorus.results.result import Status
-from mintorus.runtime.arrays import EPS
-from mintorus.solvers.nearby import lighter_bound, with_dual_centre
+from mintorus.runtime.arrays import EPS, Floats
+from mintorus.solvers.perturbed import lightened, with_dual_centre
 from mintorus.solvers.proof import Prover
+from mintorus.solvers.rays import FAR
 from mintorus.solvers.stopping import (
     DEFAULT_TOL,
     EQUALITY_TOL,
@@ -52,38 +53,49 @@ def verify(
     stopped: bool,
     stopping: Stopping,
     gain: float = 0.0,
+    answer: Floats | None = None,
 ) -> Verdict:
     """Judge the values that the problem's variables hold, at which it has this `objective`.
 
     `gain` estimates how much of it is owed to passing a limit between the nodes of an `over`.
+    `answer` is those values as a point of the program.
     """
     broken = violation(compiled, stopping)
     if broken > max(GROSS_VIOLATION, stopping.tol) or math.isnan(broken):
         cause = (
             "stopped at a limit while it still broke" if stopped else "gave an answer that breaks"
         )
+        advice = "If the constraints are too tight, loosen them or raise `degree`."
+        if answer is not None and (size := np.abs(answer).max(initial=0)) > FAR:
+            advice = (
+                f"Its variables have run to {size:.0e} times that scale, so any optimum may be "
+                "too far off for double precision. Limit them, or lower `degree`."
+            )
         raise SolverError(
             f"The solver {cause} a constraint by {broken:.2g} of the data's scale. "
             + ("Allow it more time. " if stopped else "")
-            + "If the constraints are too tight, loosen them or raise `degree`."
+            + advice
         )
     tol, value = stopping.tol, compiled.sign * objective
     allowed = allowed_gap(compiled, objective, stopping)
     proven, estimate, stalled, resolution = _known_bound(compiled), value, False, EVALUATION
-    if dual is not None and value - proven > allowed:
+    gap, exact_penalty = value - proven, False
+    if dual is not None and gap > allowed:
         prover, solution = dual
         bound = prover.bound(solution, enough := compiled.in_program(value - allowed))
         unproved = bound.proven == -math.inf and not stopped
         if unproved and (centred := with_dual_centre(prover, solution, stopping)):
             bound = prover.bound(centred, enough)
-        if bound.proven > -math.inf:
-            proven = max(proven, compiled.objective(bound.proven))
-        if value - proven > allowed and not stopped:
-            lighter = lighter_bound(compiled.program, stopping)
-            proven = max(proven, compiled.objective(lighter) if lighter > -math.inf else proven)
+        proven = max(proven, _in_user_units(compiled, bound.proven))
+        gap = value - proven
+        if gap > allowed and answer is not None:
+            gap = min(gap, _gap_at(compiled, prover, replace(solution, x=answer), value, enough))
+        if gap > allowed and not stopped:
+            lighter = lightened(compiled.program, stopping)
+            proven = max(proven, _in_user_units(compiled, lighter.bound))
+            gap, exact_penalty = min(gap, value - proven), lighter.solution is solution
         estimate, stalled = compiled.objective(bound.estimate), solution.stalled
         resolution = RESOLUTION if solution.direct else EVALUATION
-    gap = value - proven
     share = gap / (abs(value) or 1)
     remark: str | None = (
         "The constraints hold, but no bound proves that the objective is the least."
@@ -113,6 +125,12 @@ def verify(
         status, remark = "feasible", f"{remark} Variables this far from zero hold no more digits."
     elif gap <= allowed:
         status, remark = "optimal", remark if DEFAULT_TOL < share <= tol else None
+    elif exact_penalty:
+        status = "feasible" if share <= MOST_EXCUSED else "inaccurate"
+        remark = (
+            "The variables are optimal, and the heavy penalty is zero but for rounding. Its weight "
+            f"makes that {share:.2g} of the objective; as a constraint it would add nothing."
+        )
     elif (
         stalled
         or _swamped(compiled, value)
@@ -126,6 +144,22 @@ def verify(
             remark = f"{remark} Rounding in double precision keeps the proof from being closer."
     bounded = compiled.sign * min(proven, value) if math.isfinite(proven) else None
     return Verdict(status, objective, bounded, remark, tol)
+
+
+def _in_user_units(compiled: Compiled, bound: float) -> float:
+    return compiled.objective(bound) if bound > -math.inf else bound
+
+
+def _gap_at(
+    compiled: Compiled, prover: Prover, answer: Solution, value: float, enough: float
+) -> float:
+    """The gap that is proved for the exact objective at `answer`, of which `value` is a rounding.
+
+    Whatever `value` has over the program's own objective there counts in full.
+    """
+    own = compiled.program.objective(answer.x, compiled.program.values(answer.x))
+    least = _in_user_units(compiled, own - prover.bound(answer, enough, thorough=False).gap)
+    return max(value, compiled.objective(own)) - least
 
 
 def allowed_gap(compiled: Compiled, objective: float, stopping: Stopping) -> float:

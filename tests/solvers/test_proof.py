@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import mintorus as mt
 from mintorus.modelling.canonical import Canonical
 from mintorus.modelling.compiled import Compiled
-from mintorus.solvers.nearby import lighter_bound
+from mintorus.solvers.perturbed import lightened
 from mintorus.solvers.proof import Prover
 from mintorus.solvers.stopping import Stopping
 from mintorus.solvers.structured import Memory, method_for
@@ -61,7 +61,7 @@ def test_a_heavy_exact_penalty_keeps_its_bound(loss, weight):
 def test_a_heavy_term_that_can_be_negative_is_not_lightened():
     T = mt.TrigVariable(period=2 * np.pi, degree=6)
     problem = cp.Problem(cp.Minimize(cp.norm1(T(X) - Y) + 1e9 * cp.max(T(X))), [T.mean() == -1])
-    assert lighter_bound(Compiled(problem, Canonical(problem)).program, Stopping()) == -np.inf
+    assert lightened(Compiled(problem, Canonical(problem)).program, Stopping()).bound == -np.inf
 
 
 def test_a_reciprocal_beside_a_linear_cost_gets_a_bound():
