@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
@@ -13,24 +14,44 @@ from mintorus.modelling.canonical import Canonical
 from mintorus.modelling.entries import Entries
 from mintorus.modelling.presolve import Presolve
 from mintorus.modelling.program import Kind, Program, Solution, Transform, Units
-from mintorus.modelling.scaling import FAINT, carriers, choose_scales, power_of_two
+from mintorus.modelling.scaling import FAINT, Scales, carriers, choose_scales, power_of_two
 from mintorus.runtime.arrays import EPS, Floats
 
 
+class Precedent(NamedTuple):
+    """A `presolved` program, the `scales` that it got, and what it became."""
+
+    presolved: Program
+    scales: Scales
+    program: Program
+
+
 class Compiled:
-    """The scaled `program`, and the way back from it to the user's variables and units."""
+    """The scaled `program`, and the way back from it to the user's variables and units.
+
+    It takes what it can from the `earlier` form of a problem whose parameters have changed.
+    """
 
     def __init__(
-        self, problem: cp.Problem, canonical: Canonical, levels: Floats | None = None
+        self,
+        problem: cp.Problem,
+        canonical: Canonical,
+        levels: Floats | None = None,
+        earlier: Precedent | None = None,
     ) -> None:
         self._levels = levels
         self._constants = {own.start: c.constant for c, own in canonical.polynomials.items()}
         self.canonical, self.problem = canonical, problem
         self.sign = -1.0 if isinstance(self.problem.objective, cp.Maximize) else 1.0
         self._presolve = Presolve(canonical.program)
+        self._scales = self._chosen_scales(earlier)
+        unscaled = replace(self._presolve.program) if problem.parameters() else None
         self._scale(self._presolve.program)
         self._restore_cones(self._presolve.program)
         self.program = self._compact(self._presolve.program)
+        if earlier and self.program.has_rows_of(earlier.program):
+            self.program.analysis = earlier.program.analysis
+        self.precedent = unscaled and Precedent(unscaled, self._scales, self.program)
         if levels is not None:
             own, columns = self._columns[self.program.variables], self._scales.columns
             self.program.level_roundings = 2 * EPS * np.abs(levels[own]) / columns[own]
@@ -51,9 +72,16 @@ class Compiled:
         moved = Compiled(self.problem, self.canonical, levels)
         return moved if (moved._scales.rows < FAINT * rows).any() else None
 
+    def _chosen_scales(self, earlier: Precedent | None) -> Scales:
+        """They do not depend on the objective."""
+        program = self._presolve.program
+        same = earlier and np.array_equal(program.offset, earlier.presolved.offset)
+        if earlier and same and program.has_rows_of(earlier.presolved):
+            return earlier.scales
+        return choose_scales(program, self._constants, self._levels)
+
     def _scale(self, program: Program) -> None:
-        scales = choose_scales(program, self._constants, self._levels)
-        origin, columns, rows, offset = self._scales = scales
+        origin, columns, rows, offset = self._scales
         row, column, value = program.entries
         program.entries = Entries(row, column, value * columns[column] / rows[row])
         program.offset = offset / rows
@@ -82,7 +110,7 @@ class Compiled:
         first, scales = program.places == 0, self._scales.rows
         if len(heads := np.flatnonzero(first & (program.kinds == Kind.ROTATED))):
             self._presolve.mix_rows(heads, heads + 1, [[1, 1], [1, -1]])
-            program.kinds[program.kinds == Kind.ROTATED] = Kind.SOC
+            program.kinds = np.where(program.kinds == Kind.ROTATED, Kind.SOC, program.kinds)
         if len(heads := np.flatnonzero(first & (program.kinds == Kind.EXP))):
             logs = np.log(scales[heads + 2] / scales[heads + 1])
             self._presolve.mix_rows(heads, heads + 1, [[1, -logs], [0, 1]])
@@ -92,7 +120,7 @@ class Compiled:
         order = np.argsort(program.kinds, kind="stable")
         self._rows = order[: np.count_nonzero(program.kinds != Kind.DROPPED)]
         program = program.with_rows(self._rows)
-        program.places[program.kinds == Kind.SQUARE] = 0
+        program.places = program.places * (program.kinds != Kind.SQUARE)
         kept = program.cost != 0
         kept[program.entries.column] = kept[program.integers] = kept[program.coefficients] = True
         transforms, end = [], program.coefficients.stop

@@ -12,9 +12,10 @@ A dual solution y has one multiplier for each row, and the Lagrangian is the obj
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import NamedTuple
+from functools import cached_property, wraps
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -22,6 +23,8 @@ from scipy.sparse import csr_array
 from mintorus.linalg.operators import Diagonal, Operator
 from mintorus.modelling.entries import Entries, Mask, maxima, totals
 from mintorus.runtime.arrays import Floats, Ints
+
+Found = TypeVar("Found")
 
 DENSE = 0.02  # the share of entries from which BLAS on dense columns beats sparse products
 
@@ -72,6 +75,18 @@ class Units(NamedTuple):
     gain: float
 
 
+def by_matrix(compute: Callable[[Program], Found]) -> Callable[[Program], Found]:
+    """Keep a function's result in the program's `analysis`, which programs in a sweep share."""
+
+    @wraps(compute)
+    def remembered(program: Program) -> Found:
+        if compute not in program.analysis:
+            program.analysis[compute] = compute(program)
+        return program.analysis[compute]
+
+    return remembered
+
+
 @dataclass(eq=False)
 class Program:
     """`places` counts each row's position in its cone. The other arrays are as in the formula."""
@@ -92,7 +107,15 @@ class Program:
     """Each coefficient's error from being stored in the user's units, beside a large offset."""
     level_roundings: Floats | float = 0.0
     """The same for each ordinary variable."""
+    analysis: dict[Any, Any] = field(default_factory=dict, init=False)
+    """What has been worked out from the matrix and the cones alone. See `by_matrix`."""
     _last: list[Floats] = field(default_factory=list, init=False)
+
+    def has_rows_of(self, other: Program) -> bool:
+        """Whether the matrix and the cones are the same, whatever the offset and the objective."""
+        mine, theirs = ((*p.entries, p.kinds, p.places, p.integers) for p in (self, other))
+        same = self.transforms == other.transforms and self.variables == other.variables
+        return same and all(map(np.array_equal, mine, theirs))
 
     @cached_property
     def rounding(self) -> float:
@@ -110,6 +133,7 @@ class Program:
         return len(self.entries.row) >= DENSE * self.rows * (self.columns - self.variables.start)
 
     @cached_property
+    @by_matrix
     def magnitudes(self) -> Entries:
         return self.entries.absolute()
 
@@ -126,11 +150,13 @@ class Program:
         return slice(self.coefficients.stop, self.variables.start)
 
     @cached_property
+    @by_matrix
     def unknowns(self) -> Ints:
         """The columns that are not images."""
         return np.r_[self.coefficients, self.variables]
 
     @cached_property
+    @by_matrix
     def _starts(self) -> list[int]:
         return np.searchsorted(self.kinds, np.arange(Kind.DROPPED + 2)).tolist()
 
@@ -143,12 +169,14 @@ class Program:
         return span.stop - span.start
 
     @cached_property
+    @by_matrix
     def matrix(self) -> csr_array:
         row, column, value = self.entries
         places = row.astype(np.int32), column.astype(np.int32)  # for quicker products
         return csr_array((value, places), shape=(self.rows, self.columns))
 
     @cached_property
+    @by_matrix
     def heads(self) -> Ints:
         """For each row, the first row of its cone."""
         return np.arange(self.rows) - self.places
@@ -202,13 +230,17 @@ class Program:
 
     def dense_rows(self, rows: Ints) -> Floats:
         """These rows as a matrix over the `unknowns`."""
-        chosen, start = self.matrix[rows], self.coefficients.stop
-        dense = np.zeros((len(rows), len(self.unknowns)))
-        dense[:, start:] = chosen[:, self.variables].toarray()
+        chosen = self.matrix[rows]
+        own = self.on_coefficients(chosen[:, self.images])
+        return np.hstack([own, chosen[:, self.variables].toarray()])
+
+    def on_coefficients(self, rows: csr_array) -> Floats:
+        """Some `rows` over the images, as dense rows over the coefficients."""
+        start = self.coefficients.stop
+        dense, used = np.zeros((rows.shape[0], start)), np.unique(rows.indices) + start
         for operator, source, image in self.transforms:
-            part = chosen[:, image]
-            if len(used := np.unique(part.indices)):
-                dense[:, source] += part[:, used] @ operator.rows(used)
+            if len(own := used[(used >= image.start) & (used < image.stop)]):
+                dense[:, source] += rows[:, own - start] @ operator.rows(own - image.start)
         return dense
 
     def with_rows(self, rows: Ints) -> Program:
@@ -244,6 +276,7 @@ class Program:
         )
 
     @cached_property
+    @by_matrix
     def sites(self) -> tuple[Ints, Floats]:
         """For each row with just one entry of an image: its column and value. Others have -1, 0."""
         row, column, value = self.entries.where(self.entries.column < self.variables.start)
@@ -253,6 +286,7 @@ class Program:
         return columns, values
 
     @cached_property
+    @by_matrix
     def lengths(self) -> Ints:
         """The number of entries in each row."""
         return np.bincount(self.entries.row, minlength=self.rows)

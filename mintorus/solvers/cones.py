@@ -80,7 +80,8 @@ def _smoothed(difference: Floats, product: Floats | float) -> Floats:
     return np.where(difference > 0, larger, product / larger)
 
 
-def _ratio(s: Floats, y: Floats) -> float:
+def slack_ratio(s: Floats, y: Floats) -> float:
+    """The size of a typical slack over that of a typical multiplier."""
     return float(np.abs(s).sum() / (np.abs(y).sum() or 1)) or 1.0
 
 
@@ -107,7 +108,7 @@ class Orthant(Cone):
         return s, product / s
 
     def smooth(self, values: Floats, y: Floats, product: float) -> tuple[Floats, Floats]:
-        ratio = _ratio(values, y)
+        ratio = slack_ratio(values, y)
         s = _smoothed(values - ratio * y, ratio * product)
         return s, product / s
 
@@ -183,7 +184,7 @@ class SecondOrder(Cone):
         return mapped
 
     def smooth(self, values: Floats, y: Floats, product: float) -> tuple[Floats, Floats]:
-        ratio = _ratio(values[self._heads], y[self._heads])
+        ratio = slack_ratio(values[self._heads], y[self._heads])
         s = self._spectral(
             partial(_smoothed, product=ratio * product * self._shares), values - ratio * y
         )

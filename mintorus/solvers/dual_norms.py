@@ -16,18 +16,17 @@ from scipy.linalg import lapack
 
 from mintorus.linalg.cholesky import Cholesky
 from mintorus.linalg.operators import Diagonal
-from mintorus.modelling.entries import totals
-from mintorus.modelling.program import Program
-from mintorus.runtime.arrays import EPS, Floats
+from mintorus.modelling.entries import Entries, totals
+from mintorus.modelling.program import Program, by_matrix
+from mintorus.runtime.arrays import EPS, Floats, Ints
 from mintorus.runtime.limits import require_entries
 from mintorus.solvers.schur import Schur
 
 DualNorm = Callable[[Floats], float]
 
 MOST_LOOSE = 32  # unknowns outside the diagonal; each costs a pass of the transforms
-LONGEST_SUM = (
-    2**12
-)  # the rounding of a sum of n terms is taken as EPS times the lesser of n and this
+# The rounding of a sum of n terms is taken as EPS times the lesser of n and this.
+LONGEST_SUM = 2**12
 INVERSE_ITERATIONS = 4
 SHARES = (0.5, 0.03)  # of the estimated least eigenvalue, to try in turn
 
@@ -58,21 +57,31 @@ def _separable_part(program: Program, squares: Floats) -> Floats:
     The rows on the same two variables have a Gram matrix [[a, c], [c, b]], which is at least
     1 - |c| / sqrt(a b) times its diagonal. Rows with more entries are left out.
     """
-    entries, count = program.entries, program.columns
-    lengths = np.where(squares > 0, program.lengths, 0)[entries.row]
-    row, column, value = entries.where(lengths == 1)
+    (row, column, value), count = _singles(program), program.columns
     firm = totals(column, squares[row] * value**2, count)
-    if len((pairs := entries.where(lengths == 2)).row):
-        row, column, value = pairs.where(np.argsort(pairs.row * count + pairs.column))
-        keys, group = np.unique(column[::2] * count + column[1::2], return_inverse=True)
-        first, second, weight = value[::2], value[1::2], squares[row[::2]]
-        a, b, c = (
-            totals(group, weight * product, len(keys))
-            for product in (first**2, second**2, first * second)
-        )
-        share = np.maximum(1 - np.abs(c) / np.sqrt(a * b) - EPS * LONGEST_SUM, 0)
-        firm += totals(keys // count, share * a, count) + totals(keys % count, share * b, count)
-    return firm
+    row, group, products, columns = _pairs(program)
+    a, b, c = (totals(group, squares[row] * each, len(columns[0])) for each in products)
+    cosine = np.divide(np.abs(c), np.sqrt(a * b), out=np.ones(len(c)), where=a * b > 0)
+    share = np.maximum(1 - cosine - EPS * LONGEST_SUM, 0)
+    return firm + totals(columns[0], share * a, count) + totals(columns[1], share * b, count)
+
+
+@by_matrix
+def _singles(program: Program) -> Entries:
+    return program.entries.where((program.lengths == 1)[program.entries.row])
+
+
+@by_matrix
+def _pairs(program: Program) -> tuple[Ints, Ints, list[Floats], tuple[Ints, Ints]]:
+    """The rows with two entries, the pair of columns of each, their products, and those pairs."""
+    pairs, count = (
+        program.entries.where((program.lengths == 2)[program.entries.row]),
+        program.columns,
+    )
+    row, column, value = pairs.where(np.argsort(pairs.row * count + pairs.column, kind="stable"))
+    keys, group = np.unique(column[::2] * count + column[1::2], return_inverse=True)
+    first, second = value[::2], value[1::2]
+    return row[::2], group, [first**2, second**2, first * second], np.divmod(keys, count)
 
 
 def _loose_radii(

@@ -19,6 +19,7 @@ from mintorus.modelling.entries import maxima
 from mintorus.modelling.program import Kind, Program, Solution, shortfalls
 from mintorus.runtime import progress
 from mintorus.runtime.arrays import Floats
+from mintorus.solvers.active_set import newton_steps
 from mintorus.solvers.centres import epigraph_multipliers
 from mintorus.solvers.least_squares import relaxed
 from mintorus.solvers.proof import Prover
@@ -101,6 +102,7 @@ class InteriorPoint(PathFollower):
         super().__init__(prover.schur)
         self.prover, self.stopping = prover, stopping
         self.floor, self.iterations = negligible(prover.program), 0
+        self.interior: list[Floats] = []
         self._sought_ray = False
 
     def start(self, x: Floats, size: float = 1.0) -> Step:
@@ -132,32 +134,61 @@ class InteriorPoint(PathFollower):
         program, cones, (x, v, _, y) = self.program, self.cones, point
         if not cones.degree or len(v) != len(self.equalities):
             return None
-        earlier = history.runs[-1].prover
         values, s = program.values(program.complete(x)), np.zeros(program.rows)
-        gap = history.gap * abs(program.objective(x, values) - program.constant) + self.floor
+        objective = program.objective(x, values)
+        if history.tries_newton():
+            solution = self._by_newton(point, objective)
+            history.newton_failures = 0 if solution else history.newton_failures + 1
+            if solution:
+                return solution
+        gap = history.gap * abs(objective - program.constant) + self.floor
         for cone in cones.parts:
             own = cone.rows
             s[own], y[own] = cone.smooth(values[own], y[own], gap / cones.degree)
         with suppress(SolverError):
-            solution = self.run(Step(x, v, s, y), WARM_ITERATIONS)
+            solution = self.run(Step(x, v, s, y), self.iterations + WARM_ITERATIONS)
             history.adapt(self.lengths[0] if self.lengths else 1.0)
-            if solution.stopped or (self.shortfall <= 1 and self.prover.proved >= earlier.proved):
+            as_well = self.prover.proved >= history.runs[-1].prover.proved
+            if solution.stopped or (self.shortfall <= 1 and as_well):
                 return solution
         self.prover.start_again()
         return None
+
+    def _by_newton(self, start: Step, objective: float) -> Solution | None:
+        """The solution, if steps on one factorisation prove it."""
+        self.interior, allowed = [], self._allowed(objective)
+        self.begin(start)
+        with suppress(SolverError, np.linalg.LinAlgError):
+            for self.point in newton_steps(self, start, LEAST_AIM * allowed):
+                if self._is_stopped():
+                    break
+                self.iterations += 1
+                self.primal_error = self.program.values(self.point.x) - self.point.s
+                self.shortfall = self._shortfall(
+                    solution := self._solution(), allowed, insist=False
+                )
+                if self.shortfall <= 1 and self.prover.proved:
+                    return solution
+        return None
+
+    def _allowed(self, objective: float) -> float:
+        return MARGIN * (self.stopping.tol * abs(objective) + self.floor)
+
+    def _is_stopped(self) -> bool:
+        most = self.stopping.options.get("max_iters", MAX_ITERATIONS)
+        return self.stopping.remaining <= 0 or self.iterations >= most
 
     def run(self, point: Step, patience: float = math.inf) -> Solution:
         """Iterate from `point`. Then `shortfall` is at most 1 if the tolerance was proved."""
         program = self.program
         self.begin(point)
-        self.interior: list[Floats] = []
+        self.interior = []
         best, self.shortfall, idle = None, math.inf, 0
         kept, records, waited = math.inf, np.full(4, math.inf), 0
-        most = self.stopping.options.get("max_iters", MAX_ITERATIONS)
         while True:
             # Iterates that are still growing towards a far optimum have not stalled.
             errors = np.append(self.measure(), 1 / self.size)
-            allowed = MARGIN * (self.stopping.tol * abs(self.objective) + self.floor)
+            allowed = self._allowed(self.objective)
             progress.report("interior point", self.iterations)
             if self.gap < kept / KEPT_EVERY and self.cones.degree:
                 self.interior.append(self.equalities.assign(self.point.y.copy(), self.point.v))
@@ -174,7 +205,7 @@ class InteriorPoint(PathFollower):
             self._check_divergence()
             waited = 0 if (errors < records / 2).any() else waited + 1
             records = np.where(errors < records / 2, errors, records)
-            stopped = self.stopping.remaining <= 0 or self.iterations >= most
+            stopped = self._is_stopped()
             stuck = waited >= STALL or self.iterations >= patience
             if stopped or stuck or not self.advance(LEAST_AIM * allowed):
                 solution = best or replace(self._solution(), stalled=True)
@@ -194,7 +225,7 @@ class InteriorPoint(PathFollower):
         objective = program.objective(solution.x, values)
         curved = np.abs(self.primal_error[program.span(Kind.EXP)]).max(initial=0)
         violation = max(program.violation(values), curved) / (1e-2 * self.stopping.feasibility)
-        allowed = min(allowed, MARGIN * (self.stopping.tol * abs(objective) + self.floor))
+        allowed = min(allowed, self._allowed(objective))
         bound = self.prover.bound(solution, objective - allowed, thorough=False)
         # Another step costs less than a factorisation for the proof, if a step can help.
         if violation <= 1 and (bound.hopeless or (insist and bound.gap > allowed)):

@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.linalg import get_blas_funcs
 
 from mintorus.linalg.cholesky import SHIFT_GROWTH, Cholesky
-from mintorus.runtime.arrays import Floats
+from mintorus.runtime.arrays import Floats, Ints
 from mintorus.solvers.equalities import Equalities
 from mintorus.solvers.product import Cones
 from mintorus.solvers.schur import Schur
@@ -40,7 +40,7 @@ class Newton:
         self._main = Cholesky(self._matrix, self._shift)
         self._shift = max(1.0, self._main.shift / SHIFT_GROWTH**0.5)
         if self._projector is not None:
-            half = self._main.half_solve(self.rows.T)
+            self._half_rows = half = self._main.half_solve(self.rows.T)
             syrk = get_blas_funcs("syrk", (half,))
             self._small = Cholesky(lambda: syrk(1.0, half, trans=1, lower=True).T)
 
@@ -61,6 +61,16 @@ class Newton:
             dv = self._small.solve(b - self.rows @ self._main.solve(core))
             core += dv @ self.rows
         return self.schur.expand(self._main.solve(core) if len(core) else core, *rest), dv
+
+    def whiten(self, rows: Ints) -> tuple[Floats, Floats]:
+        """Z and signs, with R dx = Z' diag(signs) Z u when a = R' u, for R these rows of S."""
+        core, local, border, signs = self.schur.reduce_rows(rows)
+        half = self._main.half_solve(core) if len(core) else core
+        held = np.zeros((0, len(rows)))
+        if self._projector is not None:
+            held = self._small.half_solve(self._half_rows.T @ half)
+        signs = np.concatenate([np.ones(len(half) + len(local)), signs, -np.ones(len(held))])
+        return np.vstack([half, local, border, held]), signs
 
     def pull(self, y: Floats, v: Floats) -> Floats:
         """S' y + E' v."""

@@ -7,13 +7,11 @@ row, such as a budget on a sum of slacks, would join all the local variables int
 
 from __future__ import annotations
 
-from weakref import WeakKeyDictionary
-
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
-from mintorus.modelling.program import Kind, Program
+from mintorus.modelling.program import Kind, Program, by_matrix
 from mintorus.runtime.arrays import Ints
 
 MOST_ROWS = 16  # of a local variable
@@ -22,13 +20,9 @@ LARGEST_BLOCK = 12
 FEWEST_LOCAL = 48  # fewer cost less as dense columns than as sparse blocks
 
 
-_known: WeakKeyDictionary[Program, Partition] = WeakKeyDictionary()
-
-
+@by_matrix
 def partition(program: Program) -> Partition:
-    if program not in _known:
-        _known[program] = Partition(program)
-    return _known[program]
+    return Partition(program)
 
 
 class Partition:

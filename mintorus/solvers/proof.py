@@ -99,8 +99,7 @@ class Prover:
     def inherit(self, earlier: Prover) -> None:
         """Take what an `earlier` prover has worked out, if its program has the same matrix."""
         old, new = earlier.program, self.program
-        operators = [[each.operator for each in program.transforms] for program in (old, new)]
-        if operators[0] != operators[1] or not all(map(np.array_equal, old.entries, new.entries)):
+        if old.analysis is not new.analysis:
             return
         self.schur = copy(earlier.schur)
         self.schur.program = new

@@ -142,11 +142,11 @@ def _memory(problem: cp.Problem) -> Memory:
 def _compile(problem: cp.Problem, memory: Memory) -> Compiled:
     if memory.exchange:
         return Compiled(problem, memory.exchange.canonical(problem))
-    if memory.canonical:
-        return Compiled(problem, memory.canonical.refreshed())
-    canonical = Canonical(problem)
-    memory.canonical = canonical if problem.parameters() else None
-    return Compiled(problem, canonical)
+    canonical = memory.canonical.refreshed() if memory.canonical else Canonical(problem)
+    compiled = Compiled(problem, canonical, earlier=memory.precedent)
+    if compiled.precedent:
+        memory.canonical, memory.precedent = canonical, compiled.precedent
+    return compiled
 
 
 class _Attempt:

@@ -193,6 +193,26 @@ class Schur:
             core -= self._edge @ (self._corner_inverse @ rest)
         return core, whitened, rest
 
+    def reduce_rows(self, rows: Ints) -> tuple[Floats, Floats, Floats, Floats]:
+        """As `reduce`, with a column for each of these rows of the program.
+
+        The last part is whitened too, by the border's matrix, whose signs follow it.
+        """
+        near, split, count = self._near[rows], self._images, len(self.partition.dense)
+        images, whitened = near[:, :split], np.zeros((0, len(rows)))
+        dense = np.vstack([self._dense[rows].T, np.zeros((len(self._corner_inverse), len(rows)))])
+        if len(self.partition.local):
+            local = near[:, split:] @ self._whiten_t
+            images, dense = images - local @ self._to_images, dense - (local @ self._to_dense).T
+            whitened = local.T.toarray()
+        core, rest = (
+            np.vstack([self.program.on_coefficients(images).T, dense[:count]]),
+            dense[count:],
+        )
+        core -= self._edge @ (self._corner_inverse @ rest)
+        levels, vectors = np.linalg.eigh(self._corner_inverse)
+        return core, whitened, (vectors * np.sqrt(np.abs(levels))).T @ rest, np.sign(levels)
+
     def expand(self, core: Floats, whitened: Floats, rest: Floats) -> Floats:
         """The complete x, given its core."""
         x = np.zeros(self.program.columns)

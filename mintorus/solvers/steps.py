@@ -88,12 +88,9 @@ class PathFollower:
         # It never follows the gap upwards, which would let the iterates run off through the rows.
         self._least_gap = min(self._least_gap, self.gap)
         cones.orthant.regularization = REGULARIZATION_PER_GAP * self._least_gap / largest**2
-        diagonal, terms = cones.scale(point.s, point.y)
-        if not (np.isfinite(diagonal).all() and (terms is None or np.isfinite(terms.data).all())):
+        if not self.factor(point.s, point.y, self.precision):
             return False
-        self.newton.factor(diagonal, terms, self.precision)
-        self._pushed = cones.times(self.primal_error)
-        step = self._direction(cones.each(lambda cone: cone.affine()))
+        step = self.direction(cones.each(lambda cone: cone.affine()))
         tolerance = 0.0
         if cones.degree:
             step, tolerance = self._corrected(step, least_gap)
@@ -108,6 +105,19 @@ class PathFollower:
             return retry
         self.point = moved
         return True
+
+    def factor(self, s: Floats, y: Floats, precision: type) -> bool:
+        """Linearise the cones at this point, if it is finite."""
+        diagonal, terms = self.cones.scale(s, y)
+        if not (np.isfinite(diagonal).all() and (terms is None or np.isfinite(terms.data).all())):
+            return False
+        self.newton.factor(diagonal, terms, precision)
+        return True
+
+    def direction(self, wanted: Floats) -> Step:
+        """The first `_direction` from a point that has just been measured."""
+        self._pushed = self.cones.times(self.primal_error)
+        return self._direction(wanted)
 
     def _corrected(self, step: Step, least_gap: float) -> tuple[Step, float]:
         """The step after all correctors, and the dual residual that it may leave."""

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from mintorus.errors import InputError
 from mintorus.modelling.canonical import Canonical
+from mintorus.modelling.compiled import Precedent
 from mintorus.modelling.program import Kind, Program, Solution
 from mintorus.runtime.limits import MAX_SOLVER_BYTES, require_memory
 from mintorus.runtime.threads import blas_threads
@@ -43,6 +44,7 @@ class Memory:
 
     exchange: Exchange | None = None
     canonical: Canonical | None = None
+    precedent: Precedent | None = None
     two_norms: TwoNorms | None = None
     history: History = field(default_factory=History)
 

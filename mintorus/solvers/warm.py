@@ -41,11 +41,20 @@ class History:
 
     runs: list[Memento] = field(default_factory=list)
     gap: float = FIRST_GAP
+    newton_failures: int = 0  # in a row
+    _solves: int = 0
+
+    def tries_newton(self) -> bool:
+        """Each failure of Newton's method doubles the wait for its next try."""
+        self._solves += 1
+        return self._solves % 2 ** max(self.newton_failures - 1, 0) == 0
 
     def guess(self, program: Program) -> Step | None:
         """The last solution; or the secant through two, if the data have moved along a line."""
         *earlier, last = [run.point_in(program) for run in self.runs] or [None]
-        if not (last and earlier and earlier[0] and program.count(Kind.SQUARE)):
+        # The solution of a linear program jumps when its cost changes.
+        linear = program.count(Kind.ZERO, Kind.NONNEG) == program.rows
+        if linear or not (last and earlier and earlier[0]):
             return last
         first, second = (_data(run.prover.program) for run in self.runs)
         scale = np.abs(second) + np.abs(first) + np.finfo(float).tiny

@@ -30,8 +30,8 @@ CURVED_LOSSES = [
 ]
 
 
-def build(seed, unit=1.0, gain=1.0, spread=0):
-    """The problem, and the factor of each of its constraints."""
+def build(seed, unit=1.0, gain=1.0, spread=0, weight=1.0):
+    """The problem, and the factor of each of its constraints. `weight` is on the penalty."""
     rng = np.random.default_rng(seed)
     linear, q, count = rng.random() < 0.4, rng.integers(1, 3), rng.choice([12, 30, 70])
     x = rng.uniform(0, 1, (count, q))
@@ -60,7 +60,7 @@ def build(seed, unit=1.0, gain=1.0, spread=0):
         [T.w_star_norm(), cp.norm1(T.coefficients)],
         [T.sobolev_norm(1), T.sobolev_norm(2, mean=False), cp.square(T.sobolev_norm(1)) / unit],
     )
-    terms += [loss, 10 ** rng.uniform(-2, 0) * penalty]
+    terms += [loss, 10 ** rng.uniform(-2, 0) * weight * penalty]
     point, other = rng.uniform(0, 1, (2, q))
     for _ in range(rng.integers(0, 3)):
         limits.append(

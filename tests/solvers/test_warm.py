@@ -8,7 +8,10 @@ import numpy as np
 import pytest
 
 import mintorus as mt
+from mintorus.solvers.active_set import complementary
+from mintorus.solvers.interior import InteriorPoint
 from tests.cases import scattered
+from tests.solvers.random_problems import build
 
 DATA = scattered(1, 200, noise=0.2)
 OBJECTIVES = {
@@ -46,6 +49,36 @@ def test_wild_changes_and_zeros_are_no_harm(name):
     assert sweep(name, values)[0] == pytest.approx(
         sweep(name, values, warm_start=False)[0], rel=1e-6
     )
+
+
+@pytest.mark.parametrize("seed", range(200, 216))
+def test_random_problems_reach_the_same_optima_warm(seed):
+    weight = cp.Parameter(nonneg=True)
+    problem = build(seed, weight=weight)[0]
+    for weight.value in (1.0, 1.1, 1.21, 3.0):
+        cold = build(seed, weight=weight.value)[0].solve(method="torus")
+        assert problem.solve(method="torus") == pytest.approx(cold, rel=2e-6)
+
+
+@pytest.mark.parametrize("name", ["huber", "lasso", "poisson", "one-norm"])
+def test_small_changes_need_no_interior_steps_even_with_a_pin_and_a_budget(name, monkeypatch):
+    T, weight = mt.TrigVariable(DATA, degree=10), cp.Parameter(nonneg=True, value=1)
+    error = T(DATA.x) - DATA.y
+    limits = [T(1.0) == 2, cp.sum(cp.pos(error)) <= 5]
+    problem = cp.Problem(cp.Minimize(OBJECTIVES[name](T, error, weight)), limits)
+    mt.solve(problem)
+    monkeypatch.delattr(InteriorPoint, "run")
+    for weight.value in (1.05, 1.1, 1.15):
+        assert mt.solve(problem).optimal
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_pivoting_solves_a_definite_complementarity_problem(seed):
+    rng = np.random.default_rng(seed)
+    root, skew, q = rng.normal(size=(12, 12)), rng.normal(size=(12, 12)), rng.normal(size=12)
+    matrix = root @ root.T + skew - skew.T + np.eye(12)
+    u = complementary(matrix, q, np.zeros(12, bool))
+    np.testing.assert_allclose(np.minimum(u, matrix @ u + q), 0, atol=1e-12)
 
 
 def test_what_is_kept_goes_with_the_problem():
