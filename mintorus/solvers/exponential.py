@@ -56,11 +56,15 @@ class Exponential(Cone):
         return np.outer(size, CENTRE).ravel(), np.outer(product / size, CENTRE).ravel()
 
     def smooth(self, values: Floats, y: Floats, product: float) -> tuple[Floats, Floats]:
-        """Raising the multiplier of b moves y off the boundary, and s follows from it."""
-        y = _triples(y).copy()
+        """The multiplier of b is set so that s, which follows from y, has the b of `values`.
+
+        Where that b is nearly zero, the multiplier is only ever raised.
+        """
+        y, b = _triples(y).copy(), _triples(values)[1]
         y[0], y[2] = np.minimum(y[0], -product), np.maximum(y[2], product)
-        size = np.maximum(_triples(values)[1], np.sqrt(product))
-        y[1] += np.maximum(2 * product / size - _dual_psi(y), 0)
+        d = product / (-y[0] * np.maximum(b, np.sqrt(product)))
+        change = -y[0] * (d + np.log1p(d)) - _dual_psi(y)
+        y[1] += np.where(b > np.sqrt(product), change, np.maximum(change, 0))
         return product * _primal_shadow(y).T.ravel(), y.T.ravel()
 
     def scale(self, s: Floats, y: Floats) -> None:

@@ -159,11 +159,12 @@ class InteriorPoint(PathFollower):
         self.interior, allowed = [], self._allowed(objective)
         self.begin(start)
         with suppress(SolverError, np.linalg.LinAlgError):
-            for self.point in newton_steps(self, start, LEAST_AIM * allowed):
+            for point in newton_steps(self, start, LEAST_AIM * allowed):
                 if self._is_stopped():
                     break
+                self.point = point
                 self.iterations += 1
-                self.primal_error = self.program.values(self.point.x) - self.point.s
+                self.primal_error = self.program.values(point.x) - point.s
                 self.shortfall = self._shortfall(
                     solution := self._solution(), allowed, insist=False
                 )

@@ -66,7 +66,7 @@ class Newton:
         """Z and signs, with R dx = Z' diag(signs) Z u when a = R' u, for R these rows of S."""
         core, local, border, signs = self.schur.reduce_rows(rows)
         half = self._main.half_solve(core) if len(core) else core
-        held = np.zeros((0, len(rows)))
+        held: Floats = np.zeros((0, len(rows)))
         if self._projector is not None:
             held = self._small.half_solve(self._half_rows.T @ half)
         signs = np.concatenate([np.ones(len(half) + len(local)), signs, -np.ones(len(held))])

@@ -16,6 +16,7 @@ from mintorus.solvers.schur import Schur
 MAX_CORRECTORS = 4
 SHORT_STEP, LONG_STEP = 0.1, 0.9
 TRIAL = (1.5, 0.2)  # a corrector aims at a step this many times as long, plus this much
+WEIGHTS = (0.7, 0.45, 0.25, 0.1)  # of a corrector, tried in turn while the step lengthens
 LEAST_GAIN = 1.02  # of a corrector, in the step's length
 CENTRING_POWER = 4  # Mehrotra's is 3; with the further correctors this saves an iteration
 TO_BOUNDARY = {False: 0.9995, True: 0.99}  # by whether a curved cone may be what blocks the step
@@ -141,13 +142,25 @@ class PathFollower:
             # Try for a longer step, and pull back the products that would stray on it.
             primal, dual = (min(1.0, TRIAL[0] * length + TRIAL[1]) for length in lengths)
             trial = s + primal * step.s, y + dual * step.y
-            wanted = wanted + cones.each(lambda cone, *own: cone.recentring(target, *own), *trial)
-            better = self._direction(wanted)
-            if sum(longer := self._lengths(better)) < LEAST_GAIN * sum(lengths):
+            pull = cones.each(lambda cone, *own: cone.recentring(target, *own), *trial)
+            better, longer, weight = self._blended(step, self._direction(wanted + pull))
+            if sum(longer) < LEAST_GAIN * sum(lengths):
                 break
+            wanted = wanted + weight * pull
             step, lengths = better, longer
         gap = gap_after(step, lengths)
         return step, gap * DUAL_ERROR_PER_GAP[gap * LEAST_AIM < least_gap]
+
+    def _blended(self, step: Step, corrected: Step) -> tuple[Step, tuple[float, float], float]:
+        """The longest step among some weights of the corrector (Colombo and Gondzio)."""
+        best = corrected, self._lengths(corrected), 1.0
+        change = corrected.plus(step, -1, -1)
+        for weight in WEIGHTS:
+            lengths = self._lengths(trial := step.plus(change, weight, weight))
+            if sum(lengths) <= sum(best[1]):
+                break
+            best = trial, lengths, weight
+        return best
 
     def _refined(self, step: Step, tolerance: float) -> Step:
         """The step, corrected until it removes the dual residual to `tolerance`."""
