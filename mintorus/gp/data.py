@@ -108,6 +108,18 @@ class Data:
         return np.concatenate([batch.values for batch in self.batches])
 
     @cached_property
+    def stated(self) -> Floats:
+        return np.concatenate([batch.stated for batch in self.batches])
+
+    @cached_property
+    def pools(self) -> Ints:
+        return np.concatenate([np.full(len(batch), batch.pool) for batch in self.batches])
+
+    @cached_property
+    def shares(self) -> Floats:
+        return np.concatenate([np.full(len(batch), batch.share) for batch in self.batches])
+
+    @cached_property
     def points(self) -> Points:
         """The angles of the samples in use."""
         return Points(self._angles(self.sampled.index))

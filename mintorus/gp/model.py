@@ -27,6 +27,9 @@ if TYPE_CHECKING:
 # Of a log variance, in units of the data's. Wide enough for 1e-20, the least that can show.
 LEVEL_DEVIATION = 10.0
 
+# From a part's parameters to log variances, and their slopes with a row for each parameter.
+LogsAt = Callable[[Floats], tuple[Floats, Floats]]
+
 
 @dataclass(frozen=True, eq=False)
 class Part(ABC):
@@ -83,14 +86,14 @@ class Columns:
         motion: Callable[[Floats], Floats] | None = None,
         mirrored: bool = False,
         bounded: bool = False,
-        logs_at: Callable[[Floats], Floats] | None = None,
+        logs_at: LogsAt | None = None,
     ) -> None:
         self._space, self._basis = space, basis
         self.sums = space if isinstance(space, Sums) else None
         self.log_variances, self.slopes, self.motion = log_variances, slopes, motion
         self.mirrored = mirrored  # whether the columns move with the centre
         self.bounded = bounded  # whether their total variance should stay near the data's
-        self.logs_at = logs_at  # at other parameters, if the logs are not linear in them
+        self.logs_at = logs_at  # logs and slopes at other parameters, if the slopes vary
 
     @property
     def space(self) -> Space | None:
@@ -138,6 +141,10 @@ class Noise(Part):
     @abstractmethod
     def variances(self, data: Data) -> Floats:
         """The variance of each whitened row."""
+
+    def logs_at(self, data: Data) -> LogsAt | None:
+        """For the whitened rows, unless the parameters change the filter as well."""
+        return None
 
     @abstractmethod
     def score(self, posterior: Any) -> tuple[Floats, Floats, Floats]:

@@ -9,7 +9,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from mintorus.gp.data import FEW_ROWS, Data
-from mintorus.gp.model import LEVEL_DEVIATION, Model, Noise, Proposal
+from mintorus.gp.model import LEVEL_DEVIATION, LogsAt, Model, Noise, Proposal
 from mintorus.gp.posterior import Posterior
 from mintorus.runtime.arrays import Floats
 
@@ -39,19 +39,26 @@ class WhiteNoise(Noise):
         return replace(self, parameters=self.parameters + np.log(factor))
 
     def variances(self, data: Data) -> Floats:
-        first, *rest = self._uninflated(data)
-        return np.concatenate([first * self.inflation, *rest])
+        variances = self._uninflated(data, self.parameters)[0]
+        variances[: len(data.sampled)] *= self.inflation
+        return variances
 
-    def _uninflated(self, data: Data) -> list[Floats]:
-        jitter = np.exp(self.parameters)
-        return [batch.stated + batch.share * jitter[batch.pool] for batch in data.batches]
+    @staticmethod
+    def _uninflated(data: Data, parameters: Floats) -> tuple[Floats, Floats]:
+        """The variances, and each jitter's part of them."""
+        jitter = data.shares * np.exp(parameters)[data.pools]
+        return data.stated + jitter, jitter * (data.pools == np.arange(len(parameters))[:, None])
+
+    def logs_at(self, data: Data) -> LogsAt | None:
+        def logs(parameters: Floats) -> tuple[Floats, Floats]:
+            variances, jitters = self._uninflated(data, parameters)
+            return np.log(variances), jitters / variances
+
+        return logs
 
     def score(self, posterior: Posterior) -> tuple[Floats, Floats, Floats]:
-        data, found = posterior.data, posterior.found
-        slopes, start = np.zeros((len(self.parameters), len(data))), 0  # of each log variance
-        for batch, variances in zip(data.batches, self._uninflated(data), strict=True):
-            own = batch.share * np.exp(self.parameters[batch.pool]) / variances
-            slopes[batch.pool, start : (start := start + len(batch))] = own
+        variances, jitters = self._uninflated(posterior.data, self.parameters)
+        found, slopes = posterior.found, jitters / variances  # of each log variance
         expected = posterior.one_minus_leverage
         gradient = slopes @ (found.residuals * found.multipliers - expected) / 2
         return gradient, slopes * found.residuals, slopes @ expected

@@ -1,16 +1,22 @@
-"""The one optimiser: Newton's method on the average information, with Levenberg's damping."""
+"""The one optimiser: Newton's method on the average information, with Levenberg's damping.
+
+The likelihood is far from quadratic in a log variance, and an envelope's parameters trade off along
+curved valleys. So each of Newton's steps is refined on a model that needs no factorisation.
+"""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg.lapack import dposv
 
-from mintorus.gp.posterior import LOG_RANGE, Posterior
-from mintorus.runtime.arrays import Floats
+from mintorus.gp.model import LogsAt
+from mintorus.gp.posterior import LOG_RANGE, STIFFNESS, Posterior
+from mintorus.runtime.arrays import EPS, Floats
 
 FIRST_DAMPING, DAMPING_FACTOR = 0.2, 4.0
 TOLERANCE, TOLERANCE_PER_ROW = 0.08, 5e-4  # in log likelihood
-MOST_STEPS = 40
-CORRECTIONS = 3
+MOST_STEPS, MOST_REFINEMENTS = 40, 6
 HOPE = 2.5  # the gain to come is taken to be under this many times what Newton's model predicts
 
 
@@ -35,7 +41,7 @@ def maximise(
         if promise < max(tolerance, min(lead / HOPE**2, HOPE)) or lead + HOPE * (promise + 1) < 0:
             break
         length = min(stretch, 1 / np.abs(step / best.model.hyperprior[1]).max())
-        trial = Posterior(best.model.moved(_geodesic(best, length * step)), best.data)
+        trial = Posterior(best.model.moved(_refined(best, length * step, damping)), best.data)
         work -= trial.work
         ratio = (trial.objective - best.objective) / promise / min(1, length * (2 - min(length, 1)))
         if ratio > 0:
@@ -49,37 +55,92 @@ def maximise(
     return best, work
 
 
-def _geodesic(posterior: Posterior, step: Floats) -> Floats:
-    """`step`, corrected so that the log variances change as Newton's model assumed: linearly.
+class _Variances(NamedTuple):
+    """Some independent weights or errors, and the likelihood of a change in each one's variance.
 
-    An envelope's parameters trade off along curved valleys (Transtrum and Sethna, 2012).
+    If one is multiplied by e, and d = 1 + `resolution` (e - 1), the log likelihood gains
+    (`squares` (e - 1) / d - `counts` log d) / 2 (Tipping and Faul, 2003). The sum of these gains is
+    exact if the columns are orthogonal, as they nearly are when there are many rows for each.
     """
-    model, step = posterior.model, step.copy()
-    for term, columns, own, span in zip(
-        model.terms, posterior.columns, model.spans, posterior.spans, strict=False
-    ):
-        if columns.logs_at is None:
-            continue
-        wanted = (columns.log_variances + step[own] @ columns.slopes).clip(*LOG_RANGE)
-        # A column counts by how well it is resolved, at the larger of its two variances.
-        resolved = posterior.resolution[span]
-        rise = np.exp((wanted - columns.log_variances).clip(0, LOG_RANGE[1]))
-        weights = resolved * rise / (1 - resolved + resolved * rise)
-        anchor = model.hyperprior[1][own] ** -2.0
-        weighted, tried, least = columns.slopes * weights, step[own].copy(), math.inf
-        normal = weighted @ columns.slopes.T + np.diag(anchor)
-        for _ in range(CORRECTIONS):
-            misses = wanted - columns.logs_at(term.parameters + tried).clip(*LOG_RANGE)
-            if (misfit := weights @ misses**2) > least:
-                break
-            step[own], least = tried, misfit
-            if misfit < TOLERANCE:
-                break
-            tried = tried + np.linalg.solve(normal, weighted @ misses)
+
+    logs: Floats
+    slopes: Floats
+    logs_at: LogsAt
+    squares: Floats  # of the posterior means, over their prior variances
+    resolution: Floats | float
+    counts: Floats | float = 1.0
+    costs: Floats | float = 0.0  # of each log variance, to first order
+
+
+def _refined(posterior: Posterior, step: Floats, damping: float) -> Floats:
+    """Newton's `step`, with each part's share of it moved to the peak of its `_Variances`."""
+    model, found = posterior.model, posterior.found
+    squares, resolution = posterior.weights**2 / posterior.prior, posterior.resolution
+    parts = []
+    for columns, own, span in zip(posterior.columns, model.spans, posterior.spans, strict=False):
+        if columns.logs_at:
+            given = columns.log_variances, columns.slopes, columns.logs_at, squares[span]
+            parts.append((own, _Variances(*given, resolution[span], 1.0, posterior.swelling[span])))
+    if logs_at := model.noise.logs_at(posterior.data):  # as in MacKay's update
+        errors, counts = found.residuals * found.multipliers, posterior.one_minus_leverage
+        rows = _Variances(*logs_at(model.noise.parameters), logs_at, errors, 1.0, counts)
+        parts.append((model.spans[-2], rows))
+    # Only Newton's step allows for columns that overlap, as they do when there are few rows.
+    trust = resolution.sum() / len(posterior.data) + damping
+    means, deviations = model.hyperprior
+    step = step.copy()
+    for own, part in parts:
+        step[own] = _peak(
+            part, model.parameters[own], step[own], trust, means[own], deviations[own]
+        )
     return step
 
 
+def _peak(
+    part: _Variances, start: Floats, step: Floats, trust: float, means: Floats, deviations: Floats
+) -> Floats:
+    """The best step from `start`, by Gauss and Newton's method, under the hyperprior.
+
+    A penalty of weight `trust` holds each log d near where Newton's `step` meant it to be.
+    """
+    logs, slopes, logs_at, squares, resolution, counts, costs = part
+    logs, left = logs.clip(*LOG_RANGE), 1 - resolution
+    resolved = resolution * np.exp((logs + step @ slopes).clip(*LOG_RANGE) - logs)
+    aims = np.log(left + resolved)
+    largest = np.maximum(resolution, resolved / (left + resolved)) + EPS
+    stiffness = trust * (1 + STIFFNESS * np.sum(counts * resolution))
+    precisions = (1 + stiffness) / deviations**2
+    anchor = (means - start + stiffness * step) / (1 + stiffness)
+    best, move, highest = 0 * step, step, -math.inf
+    for _ in range(MOST_REFINEMENTS):
+        tried = best + move
+        changes, slopes = logs_at(start + tried)
+        changes = changes.clip(*LOG_RANGE) - logs
+        factors = np.exp(changes)
+        resolved = resolution * factors
+        d = left + resolved
+        resolved, sizes, log_d = resolved / d, squares / d, np.log(d)
+        weights, misses = trust * counts / np.maximum(largest, resolved), log_d - aims
+        gains = (
+            sizes * (factors - 1) - counts * log_d - weights * misses**2 / 2 - 2 * costs * changes
+        )
+        pulls = precisions * (anchor - tried)
+        if not (value := gains.sum() - pulls @ (anchor - tried)) > highest:
+            move = move / 3
+            continue
+        best, highest = tried, value
+        sizes, expected = sizes * factors / d, counts * resolved
+        gradient = slopes @ ((sizes - expected - weights * misses * resolved) / 2 - costs) + pulls
+        curvatures = resolved * (np.maximum(sizes, expected) + weights * resolved) / 2
+        move = _solve((slopes * curvatures) @ slopes.T + np.diag(precisions), gradient)
+        if gradient @ move < 4 * TOLERANCE:
+            break
+        move /= max(1, np.abs(move / deviations).max())
+    return best
+
+
 def _solve(matrix: Floats, vector: Floats) -> Floats:
-    """After equilibration: the information on a mirror's angle can be 1e20 times the rest."""
-    scales = matrix.diagonal() ** -0.5
-    return scales * np.linalg.solve(matrix * np.outer(scales, scales), scales * vector)
+    """By Cholesky's method, which does not mind that one row can be 1e20 times the rest."""
+    matrix.flat[:: len(matrix) + 1] *= 1 + EPS**0.75
+    _, solution, failed = dposv(matrix, vector)
+    return vector / matrix.diagonal() if failed else solution

@@ -102,6 +102,11 @@ class Posterior:
     def resolution(self) -> Floats:
         return self.solver.resolution.clip(0, 1 - EPS)
 
+    @cached_property
+    def swelling(self) -> Floats:
+        """The slope in each log variance of the penalty on a function that varies too much."""
+        return self._excess / (max(self._power.sum(), 1) * EXCESS_DEVIATION) * self._power
+
     @property
     def formed(self) -> bool:
         """Whether the design is small enough to be a matrix."""
@@ -171,9 +176,8 @@ class Posterior:
 
         metric = (slopes * self.resolution) @ slopes.T / 2
         diagonal = model.hyperprior[1] ** -2.0
-        swelling = (self._excess > 0) * slopes @ self._power
-        swelling /= max(self._power.sum(), 1) * EXCESS_DEVIATION
-        gradient -= self._unusual / model.hyperprior[1] + self._excess * swelling
+        gradient -= self._unusual / model.hyperprior[1] + slopes @ self.swelling
+        swelling = slopes @ self.swelling / (self._excess or 1)
         information += np.diag(diagonal) + np.outer(swelling, swelling)
         diagonal *= 1 + STIFFNESS * self.resolution.sum()
         diagonal[of_noise] += rows / 2

@@ -83,27 +83,28 @@ class Stationary(Term):
         else:
             sums = symmetric_sums(self.group, self.modes, self.even, context.centre)
         modes, envelope = sums.modes.astype(float), self.envelope
-        logs_at = partial(envelope, modes=modes)
-        if (past := np.abs(modes) / context.data.nyquist).max(initial=0) <= 1:
-            logs, slopes = envelope.with_slopes(self.parameters, modes)
-        else:
-            # Each mode's variance is the least of those read at these places, less their falls.
-            past, count = np.maximum(past, 1), len(modes)
+        logs_at = partial(envelope.with_slopes, modes=modes)
+        if (past := np.abs(modes) / context.data.nyquist).max(initial=0) > 1:
+            past = np.maximum(past, 1)
             places = np.concatenate([modes, modes / past])
-            falls = np.concatenate([np.zeros(count), SPLINE_DECAY * np.log(past).sum(axis=1)])
-            logs_at = partial(_least_reading, envelope, places, falls)
-            logs, slopes = envelope.with_slopes(self.parameters, places)
-            logs -= falls
-            least = np.arange(count) + count * (logs[count:] < logs[:count])
-            logs, slopes = logs[least], slopes[:, least]
+            logs_at = partial(
+                _past_nyquist, envelope, places, SPLINE_DECAY * np.log(past).sum(axis=1)
+            )
+        logs, slopes = logs_at(self.parameters)
         return Columns(sums, None, logs, slopes, None, sums.reflected, True, logs_at)
 
     def pruned(self, columns: Columns, gains: Floats) -> Term | None:
         return self if gains.sum() > 2 * (self.cost + SYMMETRY_COST) else None
 
 
-def _least_reading(envelope: Envelope, places: Floats, falls: Floats, parameters: Floats) -> Floats:
-    return (envelope(parameters, places) - falls).reshape(2, -1).min(axis=0)
+def _past_nyquist(
+    envelope: Envelope, places: Floats, falls: Floats, parameters: Floats
+) -> tuple[Floats, Floats]:
+    """The lesser of two readings: at each mode, and at the Nyquist frequency less its fall."""
+    (logs, slopes), count = envelope.with_slopes(parameters, places), len(falls)
+    logs[count:] -= falls
+    least = np.arange(count) + count * (logs[count:] < logs[:count])
+    return logs[least], slopes[:, least]
 
 
 @lru_cache(maxsize=CACHED_SHAPES)
