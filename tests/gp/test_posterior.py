@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.optimize import minimize
 from scipy.stats import multivariate_normal
 
 import mintorus as mt
-from mintorus.gp import design, intervals
+from mintorus.gp import design, intervals, optimise
 from mintorus.gp.data import Data, rounding_variance
 from mintorus.gp.default import Assumptions, first_model
 from mintorus.gp.envelope import Envelope
@@ -65,16 +66,20 @@ def test_transforms_give_what_the_matrix_does(monkeypatch):
     )
 
 
-def test_the_optimiser_ends_where_a_general_one_does():
-    from scipy.optimize import minimize
+def test_the_optimiser_ends_where_a_general_one_does(monkeypatch):
+    def peak(start):
+        return -minimize(
+            lambda step: -Posterior(start.model.moved(step), start.data).objective,
+            0 * start.model.parameters,
+            method="L-BFGS-B",
+        ).fun
 
-    start = posterior_of(60)
-    general = minimize(
-        lambda step: -Posterior(start.model.moved(step), start.data).objective,
-        0 * start.model.parameters,
-        method="L-BFGS-B",
-    )
-    assert maximise(start)[0].objective > -general.fun - 0.5
+    starts = [posterior_of(count) for count in (30, 45, 60, 100)]
+    peaks = np.array([peak(start) for start in starts])
+    assert np.mean(peaks - [maximise(start)[0].objective for start in starts]) < 0.25
+    monkeypatch.setattr(optimise, "TOLERANCE", 1e-3)
+    monkeypatch.setattr(optimise, "TOLERANCE_PER_ROW", 0)
+    assert np.max(peaks - [maximise(start)[0].objective for start in starts]) < 0.05
 
 
 @pytest.mark.parametrize(
