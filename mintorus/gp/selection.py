@@ -69,7 +69,8 @@ class Search:
             trial = self._maximised(Posterior(proposal.model, self.data), to_beat)
             if trial.evidence > to_beat - RIVALRY:
                 trial = self._pruned(trial, before)
-            if _explanation(trial) != _explanation(self.best) or proposal.competes:
+            distinct = proposal.competes or _explanation(trial) != _explanation(self.best)
+            if distinct or trial.evidence > to_beat + DOUBT:  # else it found the same peak again
                 self.best = self._winner(self.best, trial)
         return self.best is not before
 
