@@ -14,6 +14,7 @@ from mintorus.gp.noise import FIRST_JITTER
 from mintorus.gp.periodogram import multipliers, periodogram, precision
 from mintorus.gp.posterior import Posterior
 from mintorus.gp.waves import Lines, Stationary, line_costs
+from mintorus.linalg.pursuit import Pursuit
 from mintorus.runtime.arrays import Floats, Ints
 from mintorus.torus.frequencies import Space, coefficient_places
 from mintorus.torus.groups import Group
@@ -41,29 +42,24 @@ def forward_selection(
     """
     data, noise = posterior.data, posterior.model.noise
     whole = posterior.root(noise.whiten(data, np.column_stack([pairs, data.values])))
-    rest, total = whole.copy(), float(whole[:, -1] @ whole[:, -1])
-    least = DEPENDENT * np.sum(whole[:, :-1] ** 2, axis=0).reshape(-1, 2).sum(axis=1) + 1e-300
-    chosen: list[int] = []
+    columns, target = whole[:, :-1], whole[:, -1]
+    gram, places = columns.T @ columns, np.arange(columns.shape[1]).reshape(-1, 2).T
+    least = DEPENDENT * gram.diagonal()[places].sum(axis=0) + 1e-300
+    pursuit = Pursuit(gram, target @ columns, places, np.repeat(least, 2))
+    chosen, left = pursuit.chosen, (total := float(target @ target))
     # Rows that a symmetry or a floor on the noise predicts exactly say nothing about the scale.
     drops, best, count = [], None, min(len(data), 1.2 * total)
     for _ in range(min(MOST_ADDED, int(count - 2) // 3, len(costs))):
-        first, second, target = rest[:, :-1:2], rest[:, 1:-1:2], rest[:, -1]
-        a, b, c = (
-            np.einsum("ij,ij->j", u, v)
-            for u, v in [(first, first), (first, second), (second, second)]
-        )
-        a, u, v = a + least, target @ first, target @ second
-        each = u**2 / a + (v - u * b / a) ** 2 / (c + least - b**2 / a)
-        each[chosen] = 0
-        after = np.maximum(target @ target - each, DEPENDENT * total)
-        chosen.append(pick := int(np.argmax(-count / 2 * np.log(after) - costs)))
+        each = pursuit.drops(least)
+        after = np.maximum(left - each, DEPENDENT * total)
+        pick = int(np.argmax(-count / 2 * np.log(after) - costs))
         drops.append(each[pick])
         if drops[-1] < least_share * drops[0]:
             break
-        for column in 2 * pick, 2 * pick + 1:
-            if (square := rest[:, column] @ rest[:, column]) > least[pick]:
-                rest -= np.outer(rest[:, column], rest[:, column] @ rest / square)
-        left = max(float(target @ target), LEAST_NOISE * total)
+        pursuit.choose(pick)
+        # From the residuals themselves: the Gram matrix has lost half the digits.
+        residuals = target - columns @ pursuit.weights()
+        left = max(float(residuals @ residuals), LEAST_NOISE * total)
         occam = np.log1p(count * np.array(drops) / (2 * left)).sum() + costs[chosen].sum()
         gain = count / 2 * math.log(total / left) - occam
         if best is None or gain > best[0]:
@@ -73,8 +69,8 @@ def forward_selection(
     if best is None or best[0] < 0:
         return None
     gain, size, share = best
-    columns = whole[:, np.add.outer(2 * np.array(chosen[:size]), [0, 1]).ravel()]
-    weights = np.linalg.lstsq(columns, whole[:, -1], rcond=DEPENDENT)[0].reshape(-1, 2)
+    columns = columns[:, places.T[chosen[:size]].ravel()]
+    weights = np.linalg.lstsq(columns, target, rcond=DEPENDENT)[0].reshape(-1, 2)
     return Selected(chosen[:size], weights, gain, share)
 
 

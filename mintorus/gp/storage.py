@@ -10,7 +10,16 @@ from mintorus.gp.features import Feature
 from mintorus.gp.model import Centre, Model, Part
 from mintorus.gp.noise import WhiteNoise
 from mintorus.gp.record.noise import CorrelatedNoise
-from mintorus.gp.record.terms import Background, Bend, Constituents, Drift, Effects, Lags, Shapes
+from mintorus.gp.record.terms import (
+    Background,
+    Bend,
+    Constituents,
+    Drift,
+    Effects,
+    Lags,
+    Shapes,
+    Wander,
+)
 from mintorus.gp.waves import FREE, Constant, Lines, Stationary, Tabulated
 from mintorus.runtime.arrays import as_floats
 from mintorus.torus.domain import Domain
@@ -23,7 +32,17 @@ KINDS: dict[str, type[Part]] = {
     for each in (Constant, Stationary, Lines, Tabulated, Feature, WhiteNoise, Centre)
 } | {
     each.kind: each
-    for each in (Constituents, Background, Effects, Bend, Shapes, Drift, Lags, CorrelatedNoise)
+    for each in (
+        Constituents,
+        Background,
+        Effects,
+        Bend,
+        Shapes,
+        Drift,
+        Lags,
+        Wander,
+        CorrelatedNoise,
+    )
 }
 
 

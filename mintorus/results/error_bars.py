@@ -30,10 +30,14 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class ErrorBars:
-    """The errors of `polynomial`, if the true function is distributed as `predictive` has it."""
+    """The errors of `polynomial`, if the true function is distributed as `predictive` has it.
+
+    `trend_remainder` is the RMS of a trend's quick part, which `predictive` counts as noise.
+    """
 
     polynomial: TrigPolynomial
     predictive: Predictive
+    trend_remainder: float = 0.0
 
     def at(
         self,
@@ -53,6 +57,8 @@ class ErrorBars:
             require_level(new_at_level)
             factors = self.predictive.calibration(angles, new_at_level)
             errors = self.predictive.with_noise(errors, factors)
+        elif beside:
+            errors = errors._replace(variances=errors.variances + self.trend_remainder**2)
         return Estimate.of(values.reshape(shape)[()], errors, self.polynomial.rounding)
 
     def of(self, functional: LinearFunctional) -> Estimate:

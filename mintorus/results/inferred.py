@@ -172,7 +172,8 @@ class Inferred(Fitted):
         if samples.value_period and self.beside:  # each value on the branch nearest to the fit
             fitted = self.model.at_angles(samples.angles) + self.beside(Sites.of(samples))
             samples = samples.with_values(fitted + self.residuals)
-        return ErrorBars(self.polynomial, self.inference.predictive(samples))
+        remainder = self.findings.get("trend_remainder", 0.0)
+        return ErrorBars(self.polynomial, self.inference.predictive(samples), remainder)
 
     def uncertainty(
         self, certificate: Certificate | None = None, level: float | None = None

@@ -60,9 +60,10 @@ def record_lines(summary: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     if trend := summary.get("trend"):
         rate = f"{trend['slope']:+.4g} per {trend['time_unit'] or 'unit of ' + trend['input']}"
         yield "trend", f"{trend['rise']:+.4g} over the record, or {rate} on average"
-        if forecast := summary["findings"].get("forecast"):
-            ahead = f"{forecast['ahead']:.4g} {trend['time_unit'] or 'in ' + trend['input']}"
-            yield "forecast error", f"{forecast['error']:.3g} (RMS) at {ahead} past the end"
+    if forecast := summary["findings"].get("forecast"):
+        along = trend or forecast
+        ahead = f"{forecast['ahead']:.4g} {along['time_unit'] or 'in ' + along['input']}"
+        yield "forecast error", f"{forecast['error']:.3g} (RMS) at {ahead} past the end"
     if noise := summary["findings"].get("correlated_noise"):
         memory = f"{noise['memory']:.3g} {noise['time_unit'] or 'in ' + noise['input']}"
         yield "correlated", f"errors of {noise['level']:.3g} (RMS) last about {memory}"

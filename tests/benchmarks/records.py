@@ -103,6 +103,14 @@ def real_records(folder):
     compare("with covariates", demand, [24, 168, 8766], [prophet], ["temperature_c", "holiday"])
     compare("Mauna Loa", pd.read_csv(folder / "mauna_loa_co2.csv"), 365.25, [prophet])
 
+    for days, ahead in (30, 30), (256, 110):
+        shares, t, y = [], tide.hours.to_numpy(), tide.level_cm.to_numpy(float)
+        for start in np.linspace(17532, len(t) - 24 * (days + ahead), 12).astype(int):
+            seen, unseen = np.split(start + np.arange(24 * (days + ahead)), [24 * days])
+            part = mt.fit(mt.Samples(t[seen], y[seen], period=TIDES[: 4 + (days > 180)]))
+            shares.append(share_inside(part.prediction_interval(t[unseen]), y[unseen]))
+        print_row(f"{days} days, from 12 starts", "mintorus", "", f"{np.mean(shares):.1%}", "", "")
+
     terms = fit.coefficient_table("amplitude-phase")
     lines = (folder / "vlissingen_official_constituents.txt").read_text().splitlines()
     official = [line.split() for line in lines if line.startswith("COMP")]

@@ -233,3 +233,46 @@ def test_bands_of_different_amplitude_are_no_fast_wave(tmp_path):
     assert len(fit.polynomial.local_minima()) == 1 and rms(fit(t, offsets=band) - y) < 0.006
     assert fit.effects[3].value == pytest.approx(1.5, abs=0.005)
     assert share_inside(fit.prediction_interval(t, offsets=band), noisy) > 0.9
+
+
+def test_a_quiet_month_of_tide_parts_k2_from_s2():
+    t = np.arange(1440.0)  # K2 takes half a year to slip one cycle against S2
+    y = tide(t) + 0.13 * wave(t, K1 / 2) + 0.02 * weather(len(t), 0.9)
+    fit = mt.fit(mt.Samples(t[:720], y[:720], period=[M2, S2, N2, K1]))
+    assert rms(fit(t[720:]) - y[720:]) < 0.025
+    assert share_inside(fit.prediction_interval(t[720:]), y[720:]) > 0.9
+
+
+def test_waves_that_a_month_cannot_part_widen_forecasts_and_nothing_else():
+    t, rng = np.arange(1440.0), np.random.default_rng(0)
+    crowd = sum(0.05 * wave(t, period, rng.uniform(0, 7)) for period in rng.uniform(11.6, 13.2, 20))
+    y = tide(t) + crowd + 0.05 * weather(len(t), 0.9)
+    fit = mt.fit(mt.Samples(t[:720], y[:720], period=[M2, S2, N2, K1]))
+    inside, ahead = np.diff(fit.prediction_interval([360.5, 900]), axis=0)[0]
+    assert inside == pytest.approx(4 * 0.05, rel=0.3) and ahead > 2 * inside
+    assert "forecast error" in str(fit)
+
+
+def test_a_season_that_keeps_growing_is_inside_its_forecast_intervals():
+    t = np.arange(400.0)
+    y = t / 50 + (1 + t / 200) * wave(t, 12) + 0.1 * weather(400, 0)
+    fit = mt.fit(mt.Samples(t[:300], y[:300], period=12))
+    assert share_inside(fit.prediction_interval(t[300:]), y[300:]) > 0.9
+
+
+def test_the_quick_part_of_a_random_walk_is_in_the_interval_for_the_function():
+    t, shares = np.arange(300.0), []
+    for seed in range(6):
+        f = daily(t) + np.cumsum(weather(300, 0, seed)) / 17
+        fit = mt.fit(mt.Samples(t, f + 0.2 * weather(300, 0, seed + 9), period=24), trend=True)
+        shares.append(share_inside(fit.confidence_interval(t), f))
+    assert 0.9 < np.mean(shares) < 0.99
+
+
+def test_a_saved_wander_keeps_its_intervals(pytestconfig):
+    fit = mt.load(pytestconfig.rootpath / "tests/files/version_2/wander.json")
+    assert "wander" in [term.kind for term in fit.inference.model.terms]
+    assert fit([50, 130]) == pytest.approx([3.64788856473, 8.00660186454], rel=1e-9)
+    assert np.diff(fit.prediction_interval([50, 130]), axis=0)[0] == pytest.approx(
+        [2.63, 7.18], rel=0.1
+    )

@@ -8,24 +8,30 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import solve_triangular
 
 from mintorus.gp.record.clock import FEWEST_PERIODS
 from mintorus.gp.record.sampling import FEWEST_CANDIDATES, NEARLY_STEADY, SMOOTHING, STEADY, Record
 from mintorus.gp.waves import line_costs
 from mintorus.linalg.operators import Augmented
+from mintorus.linalg.pursuit import Pursuit
 from mintorus.runtime.arrays import EPS, Floats, Ints
-from mintorus.torus.frequencies import Space, unique_modes
+from mintorus.torus.frequencies import Space, coefficient_places, unique_modes
 
 MOST_MODES, ROWS_PER_MODE = 1000, 4
 NEWLY_TRIED, MOST_ROUNDS = 250, 8
 SETTLED = 0.05  # the share of the modes that may change in the last round
 # Rayleigh's criterion, for any sampling: this share of a wave must be unlike those already chosen.
 RESOLVED = 0.35
+# Little noise parts closer waves. For one of the second order, as K2 is beside S2, this share
+# will do (a tenth of a cycle), if its power is this many times that of the noise.
+BARELY_RESOLVED, PLAIN = 0.03, 20.0
 # A real wave drifts a little, so a costlier neighbour must be stronger by this much per unit cost.
 DISCOUNT = 0.03
 # Every cost is raised until noise alone would give about this share of the waves that are chosen.
 FALSE_SHARE = 0.1
+EARLY = 0.75  # of the rows, from which the waves are found again to forecast the rest
+# Steady waves forecast worse than they fit by about 2.3 times their errors, and by up to this.
+BY_CHANCE = 4.0
 RIDGE = 1e-7  # relative to a column's squared length, and above the transforms' error
 
 
@@ -41,8 +47,7 @@ class Harmonics(NamedTuple):
     """A cosine and a sine for each mode."""
     slow: NDArray[np.bool_]
     """Which modes repeat too seldom to be told from a trend."""
-    scatter: float
-    """The residuals' mean square."""
+    residuals: Floats
 
 
 def find_harmonics(record: Record, values: Floats, columns: Floats, floor: float) -> Harmonics:
@@ -54,14 +59,14 @@ def find_harmonics(record: Record, values: Floats, columns: Floats, floor: float
     costs, places = line_costs(candidates), unique_modes(candidates)[1]
     every = Space(candidates, record.even)
     screen = record.operator(every, wobble=np.inf)
-    chosen: Ints = np.flatnonzero(np.abs(candidates).sum(axis=1) == 1)
+    chosen: Ints = np.flatnonzero(_fundamental(candidates))
     tried, given, levels, toll = chosen, len(chosen), np.ones(len(candidates)), 0.0
-    most = min(MOST_MODES, (rows - columns.shape[1]) // ROWS_PER_MODE)
 
     def pursue(among: Ints, wobble: float) -> tuple[Ints, Floats, Floats]:
-        pursuit = _Pursuit(record, candidates[among], values, columns, wobble)
-        kept = among[pursuit.run(given, most, levels[among], costs[among] + toll)]
-        return kept, *pursuit.solution()
+        kept, coefficients, residuals = _pursue(
+            record, candidates[among], values, columns, levels[among], costs[among] + toll, wobble
+        )
+        return among[kept], coefficients, residuals
 
     for done in range(MOST_ROUNDS):
         before, (chosen, coefficients, residuals) = chosen, pursue(tried, NEARLY_STEADY)
@@ -84,7 +89,30 @@ def find_harmonics(record: Record, values: Floats, columns: Floats, floor: float
     total = values.var() + floor
     ceilings = np.where(slow, max(total - squares[~slow].sum(), residuals.var() + floor), total)
     variances = np.minimum(np.maximum(squares - errors, errors / 4), ceilings)
-    return Harmonics(candidates[chosen], variances, errors, coefficients, slow, residuals.var())
+    return Harmonics(candidates[chosen], variances, errors, coefficients, slow, residuals)
+
+
+def forecast_excess(record: Record, values: Floats, columns: Floats, found: Harmonics) -> float:
+    """By how much the waves `found` forecast worse than they fit, as a mean square.
+
+    They are chosen and fitted again on the early rows, to forecast the late ones. Those rows'
+    weather is in both errors, and cancels.
+    """
+    modes, errors = found.modes, found.errors
+    early, late = np.split(np.argsort(record.times), [int(EARLY * len(values))])
+    levels, costs = errors * record.weights.sum() / 2, line_costs(modes)
+    kept, again, _ = _pursue(
+        record.take(early), modes, values[early], columns[early], levels, costs
+    )
+    changes = -found.coefficients
+    changes[kept] += again
+    changes[np.abs(modes @ record.rates) * record.span * EARLY < FEWEST_PERIODS] = 0
+    space = Space(modes, record.even)
+    weights = np.zeros(space.size + 1)
+    weights[coefficient_places(space, modes)] = changes
+    change = record.take(late).operator(space, NEARLY_STEADY).forward(weights[:-1])
+    excess = np.mean(change * (change - 2 * found.residuals[late]))
+    return max(float(excess - BY_CHANCE * errors[~found.slow].sum()), 0.0)
 
 
 def _gains(ratios: Floats) -> Floats:
@@ -93,72 +121,42 @@ def _gains(ratios: Floats) -> Floats:
     return freedom * np.log1p(ratios / freedom) - np.log1p(ratios) / 2
 
 
-class _Pursuit:
-    """Forward selection among `modes`: a Cholesky factorisation that picks its pivots in pairs."""
+def _pursue(
+    record: Record,
+    modes: Ints,
+    values: Floats,
+    columns: Floats,
+    levels: Floats,
+    costs: Floats,
+    wobble: float = NEARLY_STEADY,
+) -> tuple[Ints, Floats, Floats]:
+    """Which `modes` are chosen, the cosine and sine of each, and the residuals.
 
-    def __init__(
-        self, record: Record, modes: Ints, values: Floats, columns: Floats, wobble: float
-    ) -> None:
-        space = Space(modes, record.even)
-        self._values, dense = values, np.column_stack([np.ones(len(values)), columns])
-        self._operator = Augmented(record.operator(space, wobble), dense)
-        size = self._operator.shape[1]
-        # One more column, of zeros, stands for each sine that a mode lacks.
-        self._gram = np.pad(self._operator.gram(record.weights).symmetric(), (0, 1))
-        self._whole = record.weights.sum() / 2
-        self._gram[np.diag_indices(size + 1)] += RIDGE * self._whole
-        self._products = np.append(self._operator.adjoint(record.weights * values), 0)
-        slots = np.full(2 * len(modes), size)
-        slots[space.slots] = np.arange(space.size)
-        self._pairs = slots.reshape(-1, 2)[unique_modes(modes)[1]].T
-        self._factor = np.zeros((size + 1, size + 1))
-        self._squares, self._cross = self._gram.diagonal().copy(), self._gram[*self._pairs]
-        self._pivots: list[int] = []
-        self._projections: list[float] = []
-        self._chosen: list[int] = []
-        for column in range(space.size, size):
-            self._eliminate(column)
+    The fundamentals come first. Each other mode must earn its cost against its noise level.
+    """
+    space, dense = Space(modes, record.even), np.column_stack([np.ones(len(values)), columns])
+    operator, whole = Augmented(record.operator(space, wobble), dense), record.weights.sum() / 2
+    gram = operator.gram(record.weights).symmetric()
+    gram[np.diag_indices_from(gram)] += RIDGE * whole
+    # A last column of zeros stands for each sine that a mode lacks.
+    products = np.append(operator.adjoint(record.weights * values), 0)
+    pairs = coefficient_places(space, modes).T
+    pursuit = Pursuit(np.pad(gram, (0, 1)), products, pairs, RIDGE * whole / 2)
+    for column in range(space.size, len(gram)):
+        pursuit.take(column)
+    for mode in np.flatnonzero(_fundamental(modes)).tolist():
+        pursuit.choose(mode)
+    discounts, simple = np.exp(-DISCOUNT * costs), np.abs(modes).sum(axis=1) <= 2
+    while len(pursuit.chosen) < min(MOST_MODES, (len(values) - columns.shape[1]) // ROWS_PER_MODE):
+        drops = pursuit.drops(whole / 100)
+        shares, ratios = pursuit.squares.mean(axis=0) / whole, drops / (2 * levels)
+        resolved = (shares > RESOLVED) | (simple & (shares > BARELY_RESOLVED) & (ratios > PLAIN))
+        if not (worthy := resolved & (_gains(ratios) > costs)).any():
+            break
+        pursuit.choose(int(np.where(worthy, drops * discounts, -1).argmax()))
+    weights, chosen = pursuit.weights(), np.array(pursuit.chosen)
+    return chosen, weights[pairs[:, chosen]].T, values - operator.forward(weights[:-1])
 
-    def _eliminate(self, pivot: int) -> None:
-        done = len(self._pivots)
-        row = self._gram[pivot] - self._factor[:done, pivot] @ self._factor[:done]
-        root = np.sqrt(max(row[pivot], RIDGE * self._whole))
-        row /= root
-        row[pivot] = root
-        self._factor[done] = row
-        self._pivots.append(pivot)
-        self._projections.append(self._products[pivot] / root)
-        self._products -= row * self._projections[-1]
-        self._squares -= row**2
-        self._cross -= row[self._pairs[0]] * row[self._pairs[1]]
 
-    def _choose(self, mode: int) -> None:
-        self._chosen.append(mode)
-        for pivot in self._pairs[:, mode]:
-            if pivot < len(self._gram) - 1:
-                self._eliminate(pivot)
-
-    def run(self, given: int, most: int, levels: Floats, costs: Floats) -> Ints:
-        """The first `given` modes, and up to `most` in all that earn more than they cost."""
-        for mode in range(given):
-            self._choose(mode)
-        discounts = np.exp(-DISCOUNT * costs)
-        while len(self._chosen) < most:
-            (a, c), b = self._squares[self._pairs], self._cross
-            open_ = a + c > 2 * RESOLVED * self._whole
-            a, c = (np.maximum(each, 0) + self._whole / 100 for each in (a, c))
-            u, v = self._products[self._pairs]
-            explained = (c * u**2 - 2 * b * u * v + a * v**2) / (a * c - b**2)
-            open_ &= _gains(np.maximum(explained, 0) / (2 * levels)) > costs
-            if not open_.any():
-                break
-            self._choose(int(np.where(open_, explained * discounts, -1).argmax()))
-        return np.array(self._chosen)
-
-    def solution(self) -> tuple[Floats, Floats]:
-        """The cosine and sine of each chosen mode, and the residuals."""
-        triangle = self._factor[: len(self._pivots), self._pivots]
-        weights = np.zeros(len(self._gram))
-        weights[self._pivots] = solve_triangular(triangle, self._projections)
-        residuals = self._values - self._operator.forward(weights[:-1])
-        return weights[self._pairs[:, self._chosen]].T, residuals
+def _fundamental(modes: Ints) -> NDArray[np.bool_]:
+    return np.abs(modes).sum(axis=1) == 1

@@ -18,7 +18,7 @@ from mintorus.gp.data import Data
 from mintorus.gp.model import Centre, Model, Term
 from mintorus.gp.noise import WhiteNoise
 from mintorus.gp.record.clock import FEWEST_PERIODS, Clock
-from mintorus.gp.record.harmonics import Harmonics, find_harmonics
+from mintorus.gp.record.harmonics import Harmonics, find_harmonics, forecast_excess
 from mintorus.gp.record.noise import CorrelatedNoise
 from mintorus.gp.record.proposals import (
     SLOWEST,
@@ -30,7 +30,7 @@ from mintorus.gp.record.proposals import (
 )
 from mintorus.gp.record.sampling import ALIASED_ORDER, Record
 from mintorus.gp.record.system import is_record
-from mintorus.gp.record.terms import Constituents, Drift, Effects, SideTerm
+from mintorus.gp.record.terms import Constituents, Drift, Effects, SideTerm, Wander
 from mintorus.gp.selection import Proposer, Search
 from mintorus.gp.waves import Constant
 from mintorus.runtime import progress
@@ -55,6 +55,9 @@ LEAST_NOISE = 1e-13  # that the pursuit's ridge and transforms can tell from non
 BACKGROUND_WORK = 1e8  # rows times columns squared
 SAME_CYCLES = 0.1  # over the whole record
 SMOOTH_TERMS, PERIODIC = 40, 1e-4  # a covariate that so many terms match so closely is periodic
+# If a season's shape walks at random, the excess at a quarter of the record ahead is three times
+# that which `forecast_excess` measures. Waves that have slipped out of step can do no worse.
+SEASON_GROWTH = 8.0
 WORK = 1e11  # floating-point operations
 
 
@@ -113,8 +116,8 @@ class Survey:
         return proposers
 
     @cached_property
-    def harmonics(self) -> Harmonics:
-        progress.report("looking along the record")
+    def _pilot(self) -> tuple[Record, Floats, Floats]:
+        """The rows in which waves are sought, their values, and the columns beside the waves."""
         samples, rows = self.data.samples, self.data.sampled
         part = rows.some(len(rows) if self.is_one_clock else PILOT_ROWS)
         record, rows = self.record.take(part), rows.take(part)
@@ -126,9 +129,24 @@ class Survey:
             count = min(self.drift.count, SLOWEST)
             slow = replace(self.drift, count=count).rows(samples, sites)[:, : 1 + count]
             columns = np.hstack([columns, slow])
-        columns /= np.sqrt(np.mean(columns**2, axis=0))
+        return record, rows.values, columns / np.sqrt(np.mean(columns**2, axis=0))
+
+    @cached_property
+    def harmonics(self) -> Harmonics:
+        progress.report("looking along the record")
         with blas_threads():
-            return find_harmonics(record, rows.values, columns, LEAST_NOISE)
+            return find_harmonics(*self._pilot, LEAST_NOISE)
+
+    @cached_property
+    def _wander(self) -> list[Wander]:
+        """The term for waves that do not stay as they were found, if there are any."""
+        if not self.record.rates.all() or len(self.data.sampled) < FEWEST_ROWS:
+            return []
+        with blas_threads():
+            excess = forecast_excess(*self._pilot, self.harmonics)
+        column, low, high, _ = astuple(TrendBasis.along(self.data.samples, 0))
+        growth = 0.0 if self.is_one_clock else SEASON_GROWTH
+        return [Wander(np.zeros(0), column, low, high, excess, growth)] if excess else []
 
     def constituents(self, group: Group, which: Any = slice(None)) -> Constituents:
         modes, variances, errors = (each[which] for each in self.harmonics[:3])
@@ -153,7 +171,7 @@ class Survey:
         waves = TrigPolynomial.from_amplitudes(samples.domain, found.modes, fast)
         left = replace(rows, values=rows.values - waves.at_angles(samples.angles[rows.index]))
         data = replace(self.data, batches=(left,))
-        noise = WhiteNoise(np.log([found.scatter + LEAST_NOISE]))
+        noise = WhiteNoise(np.log([found.residuals.var() + LEAST_NOISE]))
         centre = Centre(np.zeros(data.samples.q), known=True)
         slow = [self.constituents(Group(), found.slow)] if found.slow.any() else []
         with blas_threads():
@@ -177,7 +195,7 @@ class Survey:
             return model
         own, others = found.noise.parameters, model.noise.parameters[1:]
         noise = replace(found.noise, parameters=np.r_[own[0], others, own[1:]])
-        return replace(model.plus(*terms), noise=noise)
+        return replace(model.plus(*terms, *self._wander), noise=noise)
 
 
 def below_nyquist(data: Data, model: Model) -> Data:

@@ -11,7 +11,16 @@ from scipy.linalg import cholesky, qr, solve_triangular
 from mintorus.gp.model import Model
 from mintorus.gp.posterior import Posterior
 from mintorus.gp.record.noise import CorrelatedNoise
-from mintorus.gp.record.terms import Bend, Constituents, Drift, Effects, Lags, Shapes, SideTerm
+from mintorus.gp.record.terms import (
+    Bend,
+    Constituents,
+    Drift,
+    Effects,
+    Lags,
+    Shapes,
+    SideTerm,
+    Wander,
+)
 from mintorus.linalg.primal import Primal
 from mintorus.runtime.arrays import Floats, Ints
 from mintorus.runtime.threads import blas_threads
@@ -58,7 +67,7 @@ def side_basis(samples: Samples, model: Model) -> SideBasis:
 
 def _side_columns(posterior: Posterior) -> Ints:
     """The places of the side terms' weights, in the order of `side_basis`."""
-    kinds, places = [Effects, Bend, Shapes, Drift, Lags], np.arange(len(posterior.prior))
+    kinds, places = [Effects, Bend, Shapes, Drift, Lags, Wander], np.arange(len(posterior.prior))
     found = sorted(
         (kinds.index(type(term)), getattr(term, "covariate", 0), index)
         for index, term in enumerate(posterior.model.terms)
@@ -147,16 +156,21 @@ def unsteadiness(posterior: Posterior) -> float:
 
 def findings(posterior: Posterior) -> Iterator[tuple[str, Any]]:
     noise, data = posterior.model.noise, posterior.data
-    for term, span in zip(posterior.model.terms, posterior.spans, strict=True):
-        if isinstance(term, Drift):
-            ahead = AHEAD * (term.high - term.low)
-            sites = Sites.of(data.samples, [0])
-            sites.points[:, term.column] = term.high + ahead
-            row = np.zeros((1, len(posterior.prior)))
+    terms = zip(posterior.model.terms, posterior.spans, strict=True)
+    if moving := [(term, span) for term, span in terms if isinstance(term, Drift | Wander)]:
+        first, sites = moving[0][0], Sites.of(data.samples, [0])
+        ahead, column = AHEAD * (first.high - first.low), data.samples.domain.columns[first.column]
+        sites.points[:, first.column] = first.high + ahead
+        row, variance = np.zeros((1, len(posterior.prior))), noise.of_new_sample(data)
+        for term, span in moving:
             row[:, span] = term.rows(data.samples, sites)
-            variance = posterior.solver.variance(row) + term.unresolved(sites)
-            error = data.scale * float(variance[0] + noise.of_new_sample(data)) ** 0.5
-            yield "forecast", {"ahead": ahead, "error": error}
+            variance += term.unresolved(sites)[0]
+            if isinstance(term, Drift):  # the noise has taken it in, so it is no larger
+                remainder = min(term.remainder, noise.of_new_sample(data))
+                yield "trend_remainder", data.scale * remainder**0.5
+        error = data.scale * float(posterior.solver.variance(row)[0] + variance) ** 0.5
+        where = {"input": column.name, "time_unit": column.time_unit}
+        yield "forecast", where | {"ahead": ahead, "error": error}
     if isinstance(noise, CorrelatedNoise):
         yield (
             "correlated_noise",

@@ -30,6 +30,7 @@ BEND_COST = 5.0  # a covariate is linear unless the data leave little doubt
 # A record holds few turns of its trend, so their variance is as doubtful as Student's t has it with
 # six degrees of freedom.
 FEW_TURNS = 1.5
+OUT_OF_STEP = 0.05  # of the record: in twice this, waves one cycle apart slip by 36 degrees
 _SHARED = np.array([[1.0, 1, 1], [0, 1, 0], [0, 0, 1]])
 DISTINCT = 1e-5  # of the largest singular value, and above the error of a transform
 
@@ -142,6 +143,13 @@ class Drift(SideTerm):
     def hyperprior(self) -> tuple[Floats, Floats]:
         return np.array([-2.0, -3.0, 0.0]), np.array([LEVEL_DEVIATION / 2, 3.0, 3.0])
 
+    @property
+    def remainder(self) -> float:
+        """The variance of the walks' further terms, which are too quick to tell from the noise."""
+        _, level, slope = np.exp(self.parameters @ _SHARED)
+        first = np.pi * (self.count + 0.5)
+        return float(level / first + slope / (3 * first**3)) / np.pi if self.count else 0.0
+
     def unresolved(self, sites: Sites) -> Floats:
         """Past an end both walks go on, from a level and a slope that the series only nears."""
         u, (_, level, slope) = self.basis.progress(sites.points), np.exp(self.parameters @ _SHARED)
@@ -149,6 +157,31 @@ class Drift(SideTerm):
         undamped = (ahead + DAMPING * np.expm1(-ahead / DAMPING)) ** 2 / 3  # if the slope does last
         of_slope = ahead**2 * (ahead / 3 + tail) + undamped
         return FEW_TURNS * (level * (ahead + np.minimum(ahead, tail)) + slope * of_slope)
+
+
+@dataclass(frozen=True, eq=False)
+class Wander(SideTerm):
+    """Waves that do not stay as they were from `low` to `high`.
+
+    A season changes shape. Or the record cannot part two waves, such as K2 and S2 in a month of
+    tides, and one stands in for both until they slip out of step. The term has no columns. It adds
+    its `variance` to forecasts, and `growth` times as much for each record's length ahead.
+    """
+
+    kind: ClassVar[str] = "wander"
+    column: int
+    low: float
+    high: float
+    variance: float
+    growth: float
+
+    def rows(self, samples: Samples, sites: Sites) -> Floats:
+        return np.zeros((len(sites.points), 0))
+
+    def unresolved(self, sites: Sites) -> Floats:
+        u = TrendBasis(self.column, self.low, self.high, 0).progress(sites.points)
+        ahead = np.abs(u - u.clip(0, 1))
+        return -self.variance * (1 + self.growth * ahead) * np.expm1(-ahead / OUT_OF_STEP)
 
 
 @dataclass(frozen=True, eq=False)
