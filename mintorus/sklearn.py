@@ -31,8 +31,8 @@ class TorusRegressor(RegressorMixin, BaseEstimator):
         As for `mt.fit`.
     about : float or sequence of float, default 0
         The place of the mirror of `symmetry`, in the units of X.
-    robust : bool, default False
-        Discount outliers, by Student's t noise.
+    robust : bool, optional
+        Whether to discount outliers, by Student's t noise. By default the data decide.
     options : dict, optional
         Any further settings of the `method`.
     """
@@ -49,7 +49,7 @@ class TorusRegressor(RegressorMixin, BaseEstimator):
         symmetry: str | None = None,
         about: Any = None,
         noise: float | None = None,
-        robust: bool = False,
+        robust: bool | None = None,
         solver: str = "auto",
         options: dict[str, Any] | None = None,
     ) -> None:
@@ -100,7 +100,8 @@ class TorusRegressor(RegressorMixin, BaseEstimator):
         )
         names = ("degree", "frequencies", "symmetry", "about", "noise", "solver")
         settings: dict[str, Any] = {name: getattr(self, name) for name in names}
-        settings["robust"] = self.robust or None  # other methods refuse even False
+        if self.robust or self.method == "smooth":  # other methods refuse even False
+            settings["robust"] = self.robust
         fit: Any = partial(mt.fit, estimator=self.method, **settings | (self.options or {}))
         self.fit_ = (
             fit(samples) if sample_weight is None else _weighted(fit, samples, sample_weight)

@@ -75,6 +75,12 @@ AsJson = Annotated[bool, flag("--json", "Print the result as JSON.")]
 Output = Annotated[Path | None, option("FILE", "Write the result to this file.", "-o", "--output")]
 ModelOutput = Annotated[Path | None, option("FILE", "Save the model.", "-o", "--output")]
 Plot = Annotated[Path | None, option("FILE", "Draw a picture: .png, .svg or .pdf.")]
+Robust = Annotated[
+    bool | None,
+    Option(
+        "--robust/--no-robust", help="Discount outliers. Default: if found.", show_default=False
+    ),
+]
 Trend = Annotated[
     bool | None,
     Option("--trend/--no-trend", help="Fit a drift. Default: if found.", show_default=False),
@@ -131,7 +137,7 @@ class EstimatorOptions(Group):
     about: Annotated[Any, typed("X,..", "Where the mirror of --symmetry is. Default: 0.")] = None
     graph: Annotated[Any, option("GRAPH", 'For deep: "u(a,b), f(u,c)".', parser=parse_graph)] = None
     known: Annotated[Text, option("FILE", "For kernel-fourier: a model of f to correct.")] = None
-    robust: Annotated[bool, flag("--robust", "For smooth: discount outliers.")] = False
+    robust: Robust = None
     trend: Trend = None
     assignments: Annotated[
         list[str] | None, option("NAME=VALUE", "Any other setting of the estimator.", "--set")
@@ -142,8 +148,7 @@ class EstimatorOptions(Group):
 
     def keywords(self) -> dict[str, Any]:
         settings = super().keywords()
-        if self.trend is False:
-            settings["trend"] = False
+        settings |= {name: False for name in ("trend", "robust") if getattr(self, name) is False}
         return _with_assignments(settings, settings.pop("assignments", ()), "--set")
 
 

@@ -34,7 +34,7 @@ def smooth(
     prior: Prior | None = None,
     noise: float | None = None,
     derivative_noise: float | None = None,
-    robust: bool = False,
+    robust: bool | None = None,
     trend: bool | None = None,
     limits: tuple[float | None, float | None] | None = None,
     solve: Solve,
@@ -44,7 +44,8 @@ def smooth(
     The polynomials phi_i, the variances v_i and the noise sigma_j are those that make the data
     likely. `symmetry` states a mirror at `about`, or with "none" rules all symmetries out. `prior`
     maps frequencies to their relative variances. `noise` is a hard bound on every residual, and
-    `derivative_noise` on those of observed derivatives. `robust` gives wild rows a large sigma_j.
+    `derivative_noise` on those of observed derivatives. `robust` gives wild rows a large sigma_j;
+    by default it is used where a few rows that stand alone would move the fit.
 
     `limits` holds at every point: (0, None) gives a fit that is nowhere negative.
 

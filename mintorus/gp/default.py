@@ -17,7 +17,13 @@ from mintorus.gp.feature_search import propose_features
 from mintorus.gp.model import Centre, Context, Model, Term
 from mintorus.gp.noise import WhiteNoise, propose_noise, propose_noisy_observations
 from mintorus.gp.optimise import maximise
-from mintorus.gp.outliers import reweighted, suspects, without_them_is_likelier
+from mintorus.gp.outliers import (
+    discounts_only_strays,
+    reweighted,
+    strays,
+    suspects,
+    without_them_is_likelier,
+)
 from mintorus.gp.posterior import Posterior, largest_size
 from mintorus.gp.pursuit import (
     propose_lines,
@@ -53,7 +59,7 @@ class Assumptions:
     prior: Prior | None = None
     mirror: Mirror | None = None
     find_symmetries: bool = True
-    robust: bool = False
+    robust: bool | None = None
     trend: bool | None = None
 
     @classmethod
@@ -65,7 +71,7 @@ class Assumptions:
         symmetry: str | None,
         about: Any,
         prior: Prior | None,
-        robust: bool,
+        robust: bool | None,
         trend: bool | None = None,
     ) -> Assumptions:
         """From the settings of `smooth`."""
@@ -75,7 +81,9 @@ class Assumptions:
             samples.domain.require_unwound("`symmetry`")
         mirror = Mirror.of(samples.domain, symmetry, about)
         seeking = symmetry != "none" and not samples.domain.wound
-        assumed = cls(None, prior, mirror, seeking, switch(robust, "robust"))
+        assumed = cls(
+            None, prior, mirror, seeking, None if robust is None else switch(robust, "robust")
+        )
         assumed = replace(assumed, trend=None if trend is None else switch(trend, "trend"))
         if frequencies is None:
             require_aperiodic(samples)
@@ -107,7 +115,7 @@ class Assumptions:
 def search(samples: Samples, assumed: Assumptions) -> tuple[Search, tuple[int, ...]]:
     """The finished search, and the gross outliers that it left out."""
     centred = assumed.sign >= 0
-    if wild := suspects(samples):
+    if assumed.robust is not False and (wild := suspects(samples)):
         without = _search(Data.of(samples, wild, centred), assumed)
         if without_them_is_likelier(
             without.best, wild, lambda: _search(Data.of(samples, (), centred), assumed).best
@@ -124,8 +132,21 @@ def _search(data: Data, assumed: Assumptions) -> Search:
     model = survey.added_to(first_model(data, assumed))
     data = below_nyquist(data, model)
     proposers = [*default_proposers(model, data, assumed), *survey.proposers]
-    found = select(model, data, proposers, reweighted if assumed.robust else None)
-    for _ in range(REWEIGHTINGS if assumed.robust else 0):
+    if assumed.robust:
+        return _with_student_noise(model, data, proposers)
+    found = select(model, data, proposers)
+    is_free = assumed.robust is None and not (assumed.space or assumed.prior)
+    if is_free and (known := strays(found.best)):
+        robust = _with_student_noise(model, data, proposers, known)
+        return robust if discounts_only_strays(robust.best, found.best) else found
+    return found
+
+
+def _with_student_noise(
+    model: Model, data: Data, proposers: list[Proposer], known: dict[int, float] | None = None
+) -> Search:
+    found = select(model, data, proposers, partial(reweighted, known=known))
+    for _ in range(REWEIGHTINGS):
         found = Search(reweighted(found.best.model, data, found.best), data, found.work)
         found.climb(proposers)
     return found

@@ -6,14 +6,16 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.spatial import KDTree
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
 from mintorus.gp.calibration import Calibration
 from mintorus.gp.data import Data
+from mintorus.gp.features import PEAK, Feature
 from mintorus.gp.model import Model
-from mintorus.gp.noise import WhiteNoise
+from mintorus.gp.noise import WhiteNoise, typical_square
 from mintorus.gp.posterior import Posterior
 from mintorus.gp.selection import FIRST_ROWS
+from mintorus.runtime.arrays import Floats, Ints
 from mintorus.torus.samples import Samples
 
 # A suspect is this many times further from the median than three quarters of the values are,
@@ -21,6 +23,12 @@ from mintorus.torus.samples import Samples
 GROSS, APART = 8.0, 4.0
 NEIGHBOURS = 2
 OUTLIER_COST = 3.0  # minus the log prior odds of one more gross outlier, somewhere
+# A stray row misses by this many standard deviations, of all rows and of so many near it.
+# Until it is discounted it inflates them, and so it is suspected from fewer.
+STRAY, NEIGHBOURHOOD, SUSPECT = 7.0, 16, 3.2
+LEAST_SHARE = 0.2  # of the squared errors; strays with less hardly move the fit
+LEEWAY = 1.1  # by which the other rows' leave-one-out errors may grow when they are discounted
+HAUSMAN = 2.2  # standard errors by which the mean of y may move
 # A row is named if Student's t with these degrees of freedom makes it this rare in a data set.
 OUTLIER_FREEDOM, OUTLIER_CHANCE = 12, 0.05
 
@@ -35,7 +43,7 @@ def suspects(samples: Samples) -> tuple[int, ...]:
     if not (len(far) and usual and len(y) > 4 * NEIGHBOURS):
         return ()
     some = np.union1d(far[:FIRST_ROWS], np.arange(0, len(y), 1 + len(y) // FIRST_ROWS**2 * 10))
-    places = np.exp(1j * samples.angles).copy(order="C").view(float)
+    places = _on_circles(samples.angles)
     near = some[KDTree(places[some]).query(places[far], NEIGHBOURS + 1)[1]]
     alone = np.sort(np.abs(y[near] / y[far, None]), axis=1)[:, -2] < 1 / APART
     _, value, counts = np.unique(y[far], return_inverse=True, return_counts=True)
@@ -54,9 +62,80 @@ def without_them_is_likelier(
     return without.evidence - cost > with_them().evidence
 
 
-def reweighted(model: Model, data: Data, earlier: Posterior | None) -> Model:
-    """With Student's t weights for the rows' errors under the `earlier` fit, or from the median."""
+def strays(posterior: Posterior) -> dict[int, float]:
+    """Rows that stand alone, far from the curve, if they make up much of the misfit.
+
+    Each comes with the square of its error, in standard deviations.
+    """
+    model, data = posterior.model, posterior.data
+    if type(model.noise) is not WhiteNoise or not _is_pinned(posterior):
+        return {}
+    others = tuple(t for t in model.terms if not (isinstance(t, Feature) and t.order == PEAK))
+    if len(others) < len(model.terms):  # one row alone may hold a peak up
+        posterior = Posterior(replace(model, terms=others), data)
+    scores = posterior.scores / math.sqrt(typical_square(posterior.scores))
+    (far,), least = np.nonzero(np.abs(scores) > SUSPECT), LEAST_SHARE * (scores @ scores)
+    if scores[far] @ scores[far] > least:
+        far = far[_alone(posterior, scores, far)]
+    squares = scores[far] ** 2
+    return dict(zip(data.sampled.index[far], squares, strict=True)) if squares.sum() > least else {}
+
+
+def discounts_only_strays(robust: Posterior, plain: Posterior) -> bool:
+    """Whether a fit with Student's t noise has lost no part of f, and has kept the mean.
+
+    The second is Hausman's test. To discount the long tail of skewed noise would bias the fit.
+    """
+    errors = _ordinary_scores(robust)
+    errors /= math.sqrt(typical_square(errors))
+    (far,), clipped = np.nonzero(np.abs(errors) > STRAY), errors.clip(-2 * STRAY, 2 * STRAY)
+    unbiased = abs(clipped.sum()) < HAUSMAN * np.linalg.norm(clipped)
+    are_alone = _alone(robust, errors, far).sum() > len(far) / 2
+    predicts = _mean_error(robust, far) < LEEWAY * _mean_error(plain, far)
+    return bool(unbiased and are_alone and predicts and _is_pinned(robust))
+
+
+def _is_pinned(posterior: Posterior) -> bool:
+    """Whether the rows check each other. If they are interpolated, a large error is detail of f."""
+    return bool(posterior.one_minus_leverage.mean() > 0.5)
+
+
+def _mean_error(posterior: Posterior, left_out: Ints) -> float:
+    errors = posterior.found.residuals / posterior.one_minus_leverage
+    return float(np.abs(np.delete(errors, left_out)).mean())
+
+
+def _alone(posterior: Posterior, scores: Floats, far: Ints) -> np.ndarray:
+    """Which of the `far` rows have scores that those near them do not share."""
+    places = _on_circles(posterior.data.points.angles)
+    near = KDTree(places).query(places[far], min(NEIGHBOURHOOD, len(scores)))[1][:, 1:]
+    ratios = scores[near] / scores[far, None]
+    unshared = (ratios[:, :NEIGHBOURS] < 1 / APART).all(axis=1)
+    return unshared & (np.median(np.abs(ratios), axis=1) < ndtri(0.75) / SUSPECT)
+
+
+def _ordinary_scores(posterior: Posterior) -> Floats:
+    """The leave-one-out errors, over the deviation that a row would have if not discounted."""
+    inflation = getattr(posterior.model.noise, "inflation", 1)
+    return posterior.scores * np.sqrt(np.maximum(inflation, 1))
+
+
+def _on_circles(angles: Floats) -> Floats:
+    return np.exp(1j * angles).copy(order="C").view(float)
+
+
+def reweighted(
+    model: Model, data: Data, earlier: Posterior | None, known: dict[int, float] | None = None
+) -> Model:
+    """With Student's t weights for the rows' errors under the `earlier` fit.
+
+    Without one, only the `known` strays are discounted; or else rows far from the median.
+    """
     errors, noise = data.sampled.values, model.noise
+    assert isinstance(noise, WhiteNoise)
+    if known and not earlier:
+        inflation = np.array([known.get(row, 1.0) for row in data.sampled.index])
+        return replace(model, noise=replace(noise, inflation=inflation))
     if earlier and earlier.data is data:
         errors = (earlier.found.residuals / earlier.one_minus_leverage**0.5)[: len(errors)]
     elif earlier:
@@ -66,17 +145,15 @@ def reweighted(model: Model, data: Data, earlier: Posterior | None) -> Model:
                     columns.combine(earlier.weights[span])
                 )
                 errors = errors - fitted[: len(errors)]
-    assert isinstance(noise, WhiteNoise)
     return replace(model, noise=noise.reweighted(errors))
 
 
 def unusual_rows(posterior: Posterior) -> list[int]:
     """The samples whose leave-one-out errors are too large for the noise of an ordinary one."""
-    inflation = getattr(posterior.model.noise, "inflation", 1)
-    scores = np.abs(posterior.scores) * np.sqrt(np.maximum(inflation, 1))
+    scores = np.abs(_ordinary_scores(posterior))
     rare = stdtrit(OUTLIER_FREEDOM, 1 - OUTLIER_CHANCE / 2 / len(scores))
     (found,) = np.nonzero(scores > rare)
-    if len(found) > 2 * NEIGHBOURS and posterior.one_minus_leverage.mean() < 0.5:
+    if len(found) > 2 * NEIGHBOURS and not _is_pinned(posterior):
         # The errors are those of interpolation, which are large together where f is sharp.
         sizes = Calibration(posterior)(posterior.data.points.angles[found], 0.95)
         found = found[scores[found] > rare * sizes]

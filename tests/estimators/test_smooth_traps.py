@@ -170,6 +170,27 @@ def test_fill_values_are_named_and_do_not_move_the_fit(count, stated):
     assert found.summary()["leave_one_out_error"] == pytest.approx(0.03, rel=0.25)
 
 
+@pytest.mark.parametrize(
+    ("count", "wild"), [(40, [3]), (200, [3, 50, 99]), (200, range(0, 200, 9))]
+)
+def test_stray_rows_within_reach_of_the_others_do_not_move_the_fit(count, wild):
+    rng, wild = np.random.default_rng(5), list(wild)
+    x, errors = rng.uniform(0, TAU, count), rng.normal(0, 0.03, count)
+    errors[wild] += rng.uniform(1, 2, len(wild)) * (-1) ** np.arange(len(wild))
+    y, truth = np.exp(np.sin(x)) + errors, np.exp(np.sin(Z))
+    found, without = fit(x, y), fit(np.delete(x, wild), np.delete(y, wild))
+    assert rms(found(Z) - truth) < 1.5 * rms(without(Z) - truth)
+    assert rms(fit(x, y, robust=False)(Z) - truth) > 2 * rms(without(Z) - truth)
+    assert set(wild) <= set(found.summary()["outlier_rows"])
+
+
+def test_the_long_tail_of_skewed_noise_counts_in_the_mean():
+    rng = np.random.default_rng(0)
+    x, rain = rng.uniform(0, TAU, 400), rng.exponential(size=400) * (rng.random(400) < 0.2)
+    y = np.sin(x) + rain + rng.normal(0, 0.01, 400)
+    assert np.mean(fit(x, y)(Z) - np.sin(Z)) == pytest.approx(rain.mean(), abs=0.02)
+
+
 def test_a_narrow_peak_is_no_outlier():
     def f(x):
         return np.exp((np.cos(x - 2) - 1) / 0.08**2)
