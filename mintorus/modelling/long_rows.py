@@ -22,7 +22,7 @@ class Combined(Dense):
 
     def __init__(self, matrix: sparse.csr_array, inner: Operator) -> None:
         require_entries(2 * matrix.shape[0] * inner.shape[1])
-        used = np.unique(matrix.indices)
+        used = np.flatnonzero(np.bincount(matrix.indices))
         if isinstance(inner, Diagonal):
             product = matrix.toarray() * inner.entries
         elif len(used) <= 4 * matrix.shape[0]:

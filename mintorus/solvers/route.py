@@ -38,6 +38,7 @@ from mintorus.solvers.separable import entries
 from mintorus.solvers.stopping import EQUALITY_TOL, Stopping
 from mintorus.solvers.structured import (
     Memory,
+    abridged,
     check_options,
     is_mostly_sparse,
     method_for,
@@ -193,7 +194,9 @@ class _Attempt:
 
     def _once(self, share: float = 1.0) -> tuple[Compiled, Solution]:
         """Compile, and solve to this `share` of the tolerance."""
-        compiled = _compile(self.problem, self.memory)
+        ours = self.asked in ("auto", "torus") and not self.memory.exchange
+        compiled = abridged(self.problem, self.stopping) if ours else None
+        compiled = compiled or _compile(self.problem, self.memory)
         solution = self._solve(compiled, share)
         for _ in range(MOST_CENTRINGS):
             if solution.stopped or not (moved := compiled.recentred(solution)):

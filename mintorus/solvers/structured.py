@@ -7,10 +7,13 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
+import cvxpy as cp
+
 from mintorus.errors import InputError
 from mintorus.modelling.canonical import Canonical
-from mintorus.modelling.compiled import Precedent
+from mintorus.modelling.compiled import Compiled, Precedent
 from mintorus.modelling.program import Kind, Program, Solution
+from mintorus.modelling.stand_ins import stand_ins
 from mintorus.runtime.limits import MAX_SOLVER_BYTES, require_memory
 from mintorus.runtime.threads import blas_threads
 from mintorus.solvers.bands import Bands
@@ -26,7 +29,7 @@ from mintorus.solvers.splitting import can_split, splitting
 from mintorus.solvers.stopping import DEFAULT_TOL, Stopping
 from mintorus.solvers.warm import History
 
-MATRIX_FREE_TOL = 1e-2
+SPLITTING, MATRIX_FREE_TOL = "matrix-free splitting", 1e-2
 # The interior point's time grows as the cube of the coefficients. Past the first count it loses to
 # the matrix-free method at that method's tolerance; past the second it takes minutes.
 MOST_FACTORED_ROUGHLY, MOST_FACTORED = 3000, 8000
@@ -90,6 +93,14 @@ def is_mostly_sparse(program: Program) -> bool:
     return program.columns - program.variables.start > most and len(partition(program).dense) > most
 
 
+def abridged(problem: cp.Problem, stopping: Stopping) -> Compiled | None:
+    """The problem with one row for each vast grid, if the splitting is to solve it."""
+    if not (substitutes := stand_ins(problem.objective, min(MOST_FACTORED_ROUGHLY, MOST_FACTORED))):
+        return None
+    compiled = Compiled(problem, Canonical(problem, substitutes))
+    return compiled if method_for(compiled.program, stopping, Memory()).name == SPLITTING else None
+
+
 def method_for(program: Program, stopping: Stopping, memory: Memory) -> Method:
     n = program.coefficients.stop
     vectors = 8 * 20 * program.rows
@@ -112,7 +123,8 @@ def method_for(program: Program, stopping: Stopping, memory: Memory) -> Method:
         rough_will_do = tol is None or tol >= MATRIX_FREE_TOL
         if ((large and rough_will_do) or too_large) and can_split(bands):
             function = partial(splitting, bands)
-            return Method("matrix-free splitting", function, 0, vectors / 2, MATRIX_FREE_TOL)
+            vectors += 8 * 20 * sum(band.size for band in bands.sups if band.abridged)
+            return Method(SPLITTING, function, 0, vectors / 2, MATRIX_FREE_TOL)
     if screened(program):
         name = "interior point on the rows that matter"
         return Method(name, screening, n, matrices + vectors / 3)

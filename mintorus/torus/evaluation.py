@@ -19,7 +19,7 @@ from mintorus.torus.toeplitz import Orders, ToeplitzPlusHankel
 from mintorus.torus.transforms import Grid, Points, box_shape, nufft_tolerance
 
 CHUNK_ENTRIES = 2**17  # rows of a design matrix are made in pieces that stay in cache
-PAIRS_AT_ONCE = 2**21
+PAIRS_AT_ONCE = 2**20
 KEPT_ENTRIES = 2**25  # the largest design matrix that is kept between products
 
 # finufft's tolerance is a target, not a bound. The worst error measured on one mode, in 1 to 3
@@ -62,6 +62,7 @@ class Evaluation(Operator):
         self.orders = tuple(orders or (0,) * space.q)
         self.shape = (sites.size, space.size)
         self._last_table: tuple[Floats, Complexes] | None = None
+        self._rough = isinstance(sites, Points) and sites.rough
         if isinstance(sites, Points):
             sites.reused |= uses > 1
         self._kept = uses > 1 and math.prod(self.shape) <= KEPT_ENTRIES
@@ -186,7 +187,9 @@ class Evaluation(Operator):
         return Evaluation(self.space, Points(self.sites.angles, rough=True), self.orders)
 
     def kernel(self, variances: Floats) -> Floats:
-        return self._reused(lambda: self._kernel(variances), "kernel", variances).copy()
+        return self._reused(
+            lambda: self._kernel(variances), "kernel", variances, self._rough
+        ).copy()
 
     def _kernel(self, variances: Floats) -> Floats:
         """At scattered points it is a polynomial's values at their differences and sums."""
@@ -206,7 +209,7 @@ class Evaluation(Operator):
                 box = self.box(amplitudes)
                 for rows, columns in _lower_triangle(count):
                     for flips in images:
-                        pairs = Points(angles[rows] + sign * flips * angles[columns])
+                        pairs = Points(angles[rows] + sign * flips * angles[columns], self._rough)
                         kernel[rows, columns] += pairs.synthesize(box)
         return np.tril(kernel) + np.tril(kernel, -1).T
 

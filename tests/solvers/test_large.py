@@ -20,11 +20,21 @@ def own(data, degree):
     return cp.Problem(cp.Minimize(objective), [T.on_grid() >= 0.5, T.mean() == 1.2])
 
 
+def on_an_interval():
+    data = scattered(2, 40)
+    return mt.Samples(data.x, data.y, period=[2 * np.pi, None], interval=[None, (0, 7)])
+
+
 PROBLEMS = {
     "regularized, q=1": lambda: mt.problem("regularized", scattered(1, 40), degree=64),
     "regularized, q=2": lambda: mt.problem("regularized", scattered(2, 60), degree=8),
     "min-wstar": lambda: mt.problem("min-wstar", scattered(2, 40), degree=8),
     "min-wstar with noise": lambda: mt.problem("min-wstar", scattered(2, 40), degree=8, noise=0.02),
+    "regularized, q=3": lambda: mt.problem("regularized", scattered(3, 40), degree=4),
+    "on an interval": lambda: mt.problem("regularized", on_an_interval(), degree=(8, 5)),
+    "too faint for single precision": lambda: mt.problem(
+        "regularized", scattered(2, 30), degree=6, weight=1e-5
+    ),
     "own": lambda: own(scattered(2, 60), 8),
 }
 
@@ -43,6 +53,28 @@ def test_the_matrix_free_method_stops_on_a_true_gap(name, monkeypatch):
     assert fit.objective - fit.lower_bound <= 0.01 * fit.objective
     assert "The proven relative gap is" in str(fit)
     assert fit.settings["tol"] == 0.01
+
+
+def test_threads_change_nothing(monkeypatch):
+    monkeypatch.setattr(structured, "MOST_FACTORED", 0)
+    alone = mt.solve(PROBLEMS["min-wstar"]())
+    monkeypatch.setattr(nearest, "SMALLEST_THREADED", 0)
+    assert mt.solve(PROBLEMS["min-wstar"]()).objective == alone.objective
+
+
+@pytest.mark.parametrize("iterations", [0, 7, 50])
+def test_a_stopped_run_proves_what_the_whole_grid_would(iterations, monkeypatch):
+    optimum = mt.solve(PROBLEMS["regularized, q=2"]()).objective
+    monkeypatch.setattr(structured, "MOST_FACTORED", 0)
+    options = {"solver_options": {"max_iters": iterations}}
+    with pytest.warns(mt.MintorusWarning, match="stopped"):
+        abridged = mt.solve(PROBLEMS["regularized, q=2"](), **options)
+    monkeypatch.setattr(structured, "stand_ins", lambda *_: {})
+    with pytest.warns(mt.MintorusWarning, match="stopped"):
+        whole = mt.solve(PROBLEMS["regularized, q=2"](), **options)
+    assert abridged.lower_bound <= optimum <= abridged.objective
+    assert abridged.objective == pytest.approx(whole.objective, rel=1e-5)
+    assert abridged.lower_bound == pytest.approx(whole.lower_bound, rel=1e-5)
 
 
 def test_a_tight_tolerance_keeps_the_interior_point(monkeypatch):

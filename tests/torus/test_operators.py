@@ -9,6 +9,7 @@ from mintorus.linalg.operators import Dense, Diagonal, Mapped, Picked
 from mintorus.torus.domain import Domain
 from mintorus.torus.evaluation import NUFFT_SAFETY, Evaluation, design_matrix
 from mintorus.torus.frequencies import Space
+from mintorus.torus.tensor import TensorEvaluation, in_single_precision
 from mintorus.torus.transforms import Grid, Points, box_shape, nufft_tolerance
 
 CASES = [  # periods, degree, symmetry, orders
@@ -60,6 +61,24 @@ def test_evaluation_matches_its_dense_twin(periods, degree, symmetry, orders, si
     if sites == "many":
         operator.fast = space.q <= 3
     assert_matches_twin(operator, space, rng)
+
+
+@pytest.mark.parametrize("symmetry", [None, "even", "odd"])
+@pytest.mark.parametrize("periods", [(1, 1), ("0:1", 1), (1, "0:1", 1), (1, 1, 1, 1)])
+def test_single_precision_matches_the_dense_twin(periods, symmetry):
+    rng, q = np.random.default_rng(0), len(periods)
+    space = space_of(periods, [7, 2.5, 4, 1][:q], symmetry)
+    for sites in (Grid([21, 4, 9, 1][:q]), Points(rng.uniform(0, 2 * np.pi, (50, q)))):
+        for orders in ((0,) * q, (1, 2, 1, 0)[:q]):
+            exact = Evaluation(space, sites, orders)
+            single, rows = in_single_precision(exact), exact.rows()
+            assert isinstance(single, TensorEvaluation)
+            c, w = rng.normal(size=space.size), rng.normal(size=sites.size)
+            for found, true, given in (
+                (single.forward(c), rows @ c, c),
+                (single.adjoint(w), w @ rows, w),
+            ):
+                assert np.abs(found - true).max() < 5e-5 * exact.gain * np.linalg.norm(given)
 
 
 def test_other_operators_match_their_twins():
