@@ -11,10 +11,9 @@ from numpy.typing import ArrayLike
 
 from mintorus.errors import InputError
 from mintorus.gp.periods.rows import Range, Rows, usual_scale, without_copies
-from mintorus.gp.periods.search import Search, periodic_part, remainder
+from mintorus.gp.periods.search import Candidates, periodic_part, remainder
 from mintorus.gp.periods.several import search_several
 from mintorus.results.period import Candidate, Period
-from mintorus.runtime.arrays import TAU
 from mintorus.runtime.checks import is_list, whole
 from mintorus.runtime.limits import (
     MAX_CYCLES,
@@ -144,7 +143,7 @@ def find_period(
     distinct, places = without_copies(about_their_mean(samples))
     _check(distinct, ends, count)
     rows, scale = Rows.of(distinct), usual_scale(distinct)
-    within = Range(1 / ends.longest, 1 / ends.shortest, rows.span, rows.lattice_rate())
+    within = Range.of(rows, 1 / ends.longest, 1 / ends.shortest)
     with blas_threads():
         searches = search_several(rows, within, count)
     name = samples.domain.names[0]
@@ -154,7 +153,7 @@ def find_period(
     residuals = remainder(searches[0].best)[places] * scale
     first, *others = (
         Period(
-            candidates := _candidates(each, rows),
+            candidates := _candidates(each, within),
             each.false_alarm,
             samples,
             (ends.shortest, ends.longest),
@@ -244,19 +243,16 @@ def _check(samples: Samples, ends: Between, count: int) -> None:
     require_within(span / ends.shortest, MAX_CYCLES, "cycles to count", remedy)
 
 
-def _candidates(found: Search, rows: Rows) -> tuple[Candidate, ...]:
-    best = found.frequencies[0]
+def _candidates(found: Candidates, within: Range) -> tuple[Candidate, ...]:
+    best, *rivals = found.frequencies.tolist()
 
-    def relation(frequency: float) -> str:
+    def relation(frequency: float, overlap: float) -> str:
         for name, ratio in RATIOS.items():
-            if abs(frequency * ratio - best) * rows.span < max(ratio, 1) / 2:
+            if abs(frequency * ratio - best) * within.span < max(ratio, 1) / 2:
                 return name
-        turns = np.outer([frequency - best, frequency + best], rows.times)
-        beats = (TAU * (turns - np.rint(turns))).astype(np.float32)
-        window = np.hypot(np.cos(beats).mean(axis=1), np.sin(beats).mean(axis=1)).max()
-        return "alias" if window > ALIASED else "other"
+        return "alias" if overlap > ALIASED else "other"
 
-    relations = ["best", *map(relation, found.frequencies[1:])]
+    relations = ["best", *map(relation, rivals, within.overlaps(found.frequencies[1:], best))]
     columns = 1 / found.frequencies, found.errors / found.frequencies**2, found.probabilities
     return tuple(map(Candidate, *(each.tolist() for each in columns), relations))
 
@@ -265,7 +261,13 @@ def _notes(candidates: Sequence[Candidate], false_alarm: float, within: Range) -
     best, notes = candidates[0], []
     if false_alarm > DETECTED:
         return ("No period stands out: noise alone could give this one.",)
-    if best.probability < LIKELY:
+    double = sum(each.probability for each in candidates if each.relation == "double")
+    if double > 1 - LIKELY:
+        notes.append(
+            "The true period may hold two cycles that the data cannot tell apart, as with two "
+            "equal eclipses. Consider the double."
+        )
+    if best.probability + double < LIKELY:
         notes.append("The data do not settle which candidate is right.")
     if within.has_aliases:
         notes.append(

@@ -218,6 +218,16 @@ def _units(samples: Samples, kept: Ints, centred: bool) -> tuple[float, float]:
     return float(offset), float(scale)
 
 
+def distinct_rows(samples: Samples) -> tuple[Ints, Ints]:
+    """The first of each set of identical rows of a record, and each row's place among those."""
+    if np.diff(np.sort(samples.x[:, 0])).all():
+        return np.arange(len(samples)), np.arange(len(samples))
+    sigma = samples.y if samples.sigma is None else samples.sigma
+    rows = np.column_stack([samples.y, sigma, samples.side.columns, samples.x])
+    firsts, sets = group_rows(rows, np.lexsort(rows.T))
+    return np.sort(firsts), np.argsort(np.argsort(firsts))[sets]
+
+
 def _originals(samples: Samples) -> Ints:
     """The rows that are no mere copies. A copy would pass for proof that there is no noise.
 
@@ -226,9 +236,7 @@ def _originals(samples: Samples) -> Ints:
     if len(np.unique(samples.y)) == len(samples):
         return np.arange(len(samples))
     if samples.side or samples.domain.wound:
-        sigma = samples.y if samples.sigma is None else samples.sigma
-        rows = np.column_stack([samples.y, sigma, samples.side.columns, samples.x])
-        return np.sort(group_rows(rows, np.lexsort(rows.T))[0])
+        return distinct_rows(samples)[0]
     labels, first = samples.points.labels, samples.points.distinct
     differs = samples.y != samples.y[first][labels]
     if samples.sigma is not None:

@@ -69,7 +69,12 @@ class WhiteNoise(Noise):
     def reweighted(self, errors: Floats) -> WhiteNoise:
         """With the inflation that Student's t gives to samples with these standardised errors."""
         ratios = (errors - np.median(errors)) ** 2 / typical_square(errors)
-        return replace(self, inflation=(STUDENT_FREEDOM + ratios) / (STUDENT_FREEDOM + 1))
+        return replace(self, inflation=student_inflation(ratios))
+
+
+def student_inflation(squares: Floats, freedom: Floats | float = STUDENT_FREEDOM) -> Floats:
+    """The factor on the variance of rows with these squared standardised errors: EM's E-step."""
+    return (freedom + squares) / (freedom + 1)
 
 
 def propose_noise(posterior: Posterior) -> Iterator[Proposal]:

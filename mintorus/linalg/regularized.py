@@ -33,6 +33,13 @@ class Minimizer(NamedTuple):
     """z with residuals = noise * z and c = prior * A' z: the Lagrange multiplier of each row."""
 
 
+def log_marginal(
+    objective: Floats | float, log_determinant: Floats | float, freedom: int
+) -> Floats:
+    """The log marginal likelihood, for `freedom` more rows than free coefficients."""
+    return np.add(objective, log_determinant + freedom * math.log(math.tau)) / -2
+
+
 class LeastSquares(ABC):
     """The problem for one `operator` A, `prior` and `noise`, ready for any values y.
 
@@ -107,5 +114,5 @@ class LeastSquares(ABC):
         Its slope in log prior_k is (c_k^2 / prior_k - resolution_k) / 2, and its slope in
         log noise_j is (residual_j^2 / noise_j - one_minus_leverage_j) / 2.
         """
-        constant = (len(self.noise) - np.count_nonzero(self.free)) * math.log(math.tau)
-        return -float(self.objective(found) + self.log_determinant + constant) / 2
+        freedom = len(self.noise) - int(np.count_nonzero(self.free))
+        return float(log_marginal(self.objective(found), self.log_determinant, freedom))

@@ -31,7 +31,8 @@ def record(shape="sawtooth", rows=120, noise=0.1, seed=0, period=PERIOD):
 
 def assert_found(found, period=PERIOD, error=2e-4):
     assert abs(found.period - period) < 4 * found.standard_error < 4 * error
-    assert found.probability > 0.9
+    doubles = [each.probability for each in found.candidates if each.relation == "double"]
+    assert found.probability > 0.6 and found.probability + sum(doubles) > 0.99
     assert found.false_alarm < 1e-4
 
 
@@ -44,6 +45,44 @@ def test_one_setting_serves_every_shape(shape):
     assert chances == sorted(chances, reverse=True)
     assert sum(chances) <= 1 + 1e-12
     assert {"half", "double"} <= {each.relation for each in found.candidates}
+
+
+def test_equal_dips_leave_the_double_a_fair_chance_and_a_lopsided_curve_does_not():
+    t, y = record("tall pulse", 200)
+    found = mt.find_period(t, -y, BETWEEN)
+    assert found.candidates[1].relation == "double"
+    assert 0.15 < found.candidates[1].probability < 0.45
+    assert "two cycles" in found.notes[0]
+    assert mt.find_period(*record("sawtooth", 200), BETWEEN).probability > 0.98
+
+
+def test_the_error_covers_for_a_curve_with_a_jump():
+    z = []
+    for rng in map(np.random.default_rng, range(40)):
+        t, period = rng.uniform(0, 200, 80), rng.uniform(2, 3)
+        y = ((t / period + rng.random()) % 1 < 0.3) + rng.normal(0, 0.01, 80)
+        found = mt.find_period(t, y, (1.9, 3.1))
+        z.append(abs(found.period - period) / found.standard_error)
+    assert np.mean(np.less(z, 1.96)) >= 0.9 and np.median(z) > 0.3
+
+
+def test_a_second_period_whose_alias_is_a_harmonic_does_not_double_the_first():
+    rng = np.random.default_rng(0)
+    t = rng.choice(1500, 400, replace=False) + rng.normal(0, 0.1, 400)
+    y = np.sin(2 * np.pi * 0.2569 * t) + 0.7 * np.sin(2 * np.pi * (1 - 2.5 * 0.2569) * t)
+    found = mt.find_period(t, y + rng.normal(0, 0.05, 400), (0.5, 20))
+    assert_found(found, 1 / 0.2569, error=1e-3)
+    y = np.sin(2 * np.pi * 0.2569 * t) + 0.7 * np.sin(2 * np.pi * 2.5 * 0.2569 * t)
+    assert_found(mt.find_period(t, y + rng.normal(0, 0.05, 400), (0.5, 20)), 2 / 0.2569)
+
+
+def test_a_daily_artefact_of_the_first_period_is_no_second_one():
+    rng = np.random.default_rng(0)
+    hour = rng.normal(0, 0.1, 300)
+    t = rng.choice(900, 300, replace=False) + hour
+    y = (1 + hour) * np.sin(2 * np.pi * t / 3.7) + 0.06 * np.sin(2 * np.pi * t / 2.9)
+    found = mt.find_period(t, y + rng.normal(0, 0.05, 300), (0.5, 20), count=2)
+    assert found.periods == pytest.approx((3.7, 2.9), rel=1e-3)
 
 
 def test_the_error_is_the_closed_form_for_a_sinusoid_and_exact_data_give_the_exact_period():

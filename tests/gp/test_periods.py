@@ -6,14 +6,18 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.integrate import quad
+from scipy.linalg import null_space
+from scipy.stats import norm
+from scipy.stats import t as student
 
 import mintorus as mt
-from mintorus.gp.periods.background import Background
-from mintorus.gp.periods.folding import Posteriors
-from mintorus.gp.periods.noise import SCALE_PRIOR, Noise, Process
+from mintorus.gp.periods import richer
+from mintorus.gp.periods.baseline import Baseline
+from mintorus.gp.periods.folding import Folds, Posteriors
+from mintorus.gp.periods.noise import SCALE_PRIOR, Process, TrialNoise, reweighted
 from mintorus.gp.periods.periodogram import HARMONIC_WEIGHTS, harmonic_sum
 from mintorus.gp.periods.rows import Range, Rows
-from mintorus.gp.periods.shapes import ENVELOPES, shapes
+from mintorus.gp.periods.shapes import BROAD, ENVELOPES, shapes, shares_of
 from mintorus.linalg.batch import Batch
 from mintorus.linalg.least_squares import least_squares
 from mintorus.linalg.operators import Dense
@@ -41,7 +45,7 @@ def test_a_batch_agrees_with_the_least_squares_of_each(rows):
 def test_the_periodogram_is_the_sum_of_the_harmonics_powers(rows, low, high):
     rng = np.random.default_rng(rows)
     t, y = rng.uniform(-50, 50, rows), rng.normal(size=rows)
-    found = harmonic_sum([(t, y)], low, high, 100)
+    found = harmonic_sum([(t, y)], Range(low, high, 100, np.inf, t))
     bins = rng.integers(found.sums.shape[1], size=40)
     direct = 0
     for h, weight in enumerate(HARMONIC_WEIGHTS, 1):
@@ -60,7 +64,7 @@ def test_each_trials_noise_is_whitened_by_its_own_covariance(monkeypatch):
     rng = np.random.default_rng(0)
     times, red = np.sort(rng.integers(0, 40, 25)).astype(float), Process(2.0, 3.0)
     variances, errors = rng.uniform(0.1, 3, (3, 25)), rng.normal(size=(3, 25))
-    noise = Noise(times, variances, red)
+    noise = TrialNoise(times, variances, red)
     innovations = noise.whiten(errors / noise.deviations)
     for j in range(3):
         matrix = covariance(times, variances[j], red)
@@ -75,20 +79,23 @@ def folded(frequencies, red):
     t = rng.uniform(0, 30, 40)
     y = np.exp(np.sin(2 * np.pi * t / 1.7)) + rng.normal(0, 0.3, 40)
     rows = Rows.of(mt.Samples(t, y, 1, sigma=rng.uniform(0.2, 0.4, 40), offsets=t < 9))
-    background = replace(Background.of(rows, 0.0, 5), red=red)
+    baseline = replace(Baseline.of(rows, 0.0, 5), red=red)
     ones, shape = np.ones(len(frequencies)), shapes(ENVELOPES, 6)[1]
-    found = Posteriors(background, frequencies, np.outer(ones, np.ones(40)), 20 * ones, [shape])
-    return background, shape, found
+    start = Folds.first(baseline, len(ones))._replace(
+        weights=np.ones((len(ones), 40)), strength=20 * ones
+    )
+    found = Posteriors(baseline, frequencies, start, [shape])
+    return baseline, shape, found
 
 
 @pytest.mark.parametrize("red", [None, Process(0.5, 2.0)])
 def test_the_evidence_is_the_models_marginal_likelihood_over_all_scales(red):
-    background, shape, found = folded(np.array([0.59]), red)
-    rows = background.rows
+    baseline, shape, found = folded(np.array([0.59]), red)
+    rows = baseline.rows
     waves = np.exp(2j * np.pi * 0.59 * np.outer(rows.times, range(1, 7))).view(float)
-    root = np.linalg.cholesky(covariance(rows.times, background.variances, red))
-    columns = np.linalg.solve(root, np.c_[background.side.T, waves, rows.values])
-    prior = np.r_[np.full(len(background.side), np.inf), 20 * shape.shares]
+    root = np.linalg.cholesky(covariance(rows.times, baseline.variances, red))
+    columns = np.linalg.solve(root, np.c_[baseline.side.T, waves, rows.values])
+    prior = np.r_[np.full(len(baseline.side), np.inf), 20 * shape.shares]
 
     def likelihood(log_scale):
         scale = math.exp(log_scale)
@@ -101,25 +108,70 @@ def test_the_evidence_is_the_models_marginal_likelihood_over_all_scales(red):
 
 
 @pytest.mark.parametrize("red", [None, Process(0.05, 2.0)])
-def test_slope_and_curvature_are_those_of_the_objective(red, monkeypatch):
-    monkeypatch.setattr("mintorus.gp.periods.folding.BENT", np.inf)
+def test_slope_and_curvature_are_those_of_the_objective(red):
     step = 1e-5
-    background, _, found = folded(0.5875 + step * np.array([-1, 0, 1]), red)
-    folds = found.folds(np.zeros(3), careful=True)
-    before, here, after = found.scale * background.freedom / (2 * found.scale[1])
+    baseline, _, found = folded(0.5875 + step * np.array([-1, 0, 1]), red)
+    folds = found.folds(careful=True)
+    before, here, after = found.scale * baseline.freedom / (2 * found.scale[1])
     assert folds.slope[1] == pytest.approx((before - after) / (2 * step), rel=1e-3)
     curvature = min((before - 2 * here + after) / step**2, folds.information[1])
     assert folds.curvature[1] == pytest.approx(curvature, rel=1e-3)
+
+
+@pytest.mark.parametrize(("freedom", "unsteady"), [(3, 0), (30, 0), (3, 2), (30, 2)])
+def test_the_weights_find_the_law_of_the_noise_and_its_likelihood(freedom, unsteady):
+    rng = np.random.default_rng(freedom)
+    swings = rng.exponential(2, (1, 3000))
+    deviations = np.sqrt(1 + unsteady * swings)
+    errors, weights = deviations * rng.standard_t(freedom, 3000), np.ones((1, 3000))
+    for _ in range(20):
+        scale = np.mean(errors**2 * weights)
+        weights, cost, tails = reweighted(errors * np.sqrt(weights / scale), weights, swings)
+    assert tails == freedom
+    scale = np.mean(errors**2 * weights)
+    ours = norm.logpdf(errors, scale=np.sqrt(scale / weights)).sum() - cost + 1.5 * bool(unsteady)
+    size = student.fit(errors / deviations, fdf=freedom, floc=0)[2]
+    assert ours == pytest.approx(
+        student.logpdf(errors, freedom, 0, size * deviations).sum(), abs=0.01
+    )
+
+
+def test_the_richer_priors_are_a_mixture_of_dense_likelihoods():
+    baseline, _, _ = folded(np.array([0.59]), Process(0.1, 2.0))
+    rows, shares = baseline.rows, 20 * shares_of(BROAD, 8)
+    waves = np.exp(2j * np.pi * 0.59 * np.outer(rows.times, range(1, 9))).view(float)
+    walk = sum(np.outer(*[np.cos(np.pi * j * np.linspace(0, 1, 40)) / j] * 2) for j in range(1, 5))
+    walks = (waves[:, :6] * shares[:6]) @ waves[:, :6].T * walk
+    noise = covariance(rows.times, baseline.variances / baseline.weights, baseline.red)
+    contrasts, smooth = null_space(baseline.side), (waves * shares) @ waves.T
+
+    def likelihood(prior):
+        matrix, y = contrasts.T @ (prior + noise) @ contrasts, contrasts.T @ rows.values
+        return np.linalg.det(matrix) ** -0.5 * (y @ np.linalg.solve(matrix, y)) ** (-len(y) / 2)
+
+    features = [20 * each.T @ each for each in richer.FEATURES.swapaxes(0, 1) @ waves.T]
+    total = 0
+    for depth, chance in zip(richer.DEPTHS, richer.DEPTH_CHANCES, strict=True):
+        rest = depth * walks + richer.BESIDE_A_FEATURE * smooth
+        sharp = np.mean([likelihood(rest + each) for each in features])
+        total += chance * (likelihood(depth * walks + smooth) + sharp) / 2
+    found = richer.richer_evidence(baseline, np.array([0.59]), np.array([20.0]))
+    assert found == pytest.approx(math.log(total / likelihood(smooth)), abs=1e-6)
+
+
+def test_the_prior_on_the_frequency_is_a_density():
+    within = Range(0.5, 40, 25, np.inf, np.zeros(1))
+    assert quad(lambda f: np.exp(within.log_prior(f)), 0.5, 40)[0] == pytest.approx(1)
 
 
 def test_even_sampling_has_exact_aliases():
     times = np.delete(np.arange(50) * 0.5, [3, 4, 20])
     assert Rows.of(mt.Samples(times, np.sin(times), 1)).lattice_rate() == pytest.approx(2)
     assert Rows.of(mt.Samples(times**1.01, np.sin(times), 1)).lattice_rate() == np.inf
-    within = Range(0.5, 4.5, 25, 2.0)
+    within = Range(0.5, 4.5, 25, 2.0, times)
     assert within.lowest_aliases(np.array([0.7, 1.3, 4.2])) == pytest.approx([0.7, 0.7, 1.8])
     assert within.aliases(0.7) == pytest.approx([0.7, 1.3, 2.7, 3.3])
-    assert not Range(1.1, 1.9, 25, 2.0).has_aliases
+    assert not Range(1.1, 1.9, 25, 2.0, times).has_aliases
 
 
 def test_a_direction_is_searched_across_north():

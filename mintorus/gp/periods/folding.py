@@ -1,21 +1,21 @@
 """One band folded at many trial frequencies: each one's marginal likelihood, and its slope."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from mintorus.gp.periods.background import Background
-from mintorus.gp.periods.noise import WILD, log_evidence, reweighted
+from mintorus.gp.periods.baseline import Baseline
+from mintorus.gp.periods.noise import log_evidence, reweighted
 from mintorus.gp.periods.shapes import Shape
-from mintorus.linalg.batch import Batch
-from mintorus.runtime.arrays import TAU, Floats
+from mintorus.linalg.batch import TINY, Batch
+from mintorus.runtime.arrays import TAU, Floats, Ints
 
 # The curve's prior variance, over the variance of one coefficient's error. Less could not be
 # detected, and more would be lost in the rounding of the normal matrix.
 LEAST_SIGNAL, LARGEST_SIGNAL = 10.0, 1e12
+FIRST_STRENGTH = 8.0  # a curve's variance over the noise's, before either is fitted
 FLATTEST = 0.25  # of Gauss-Newton's curvature, the least that is believed
-BENT = (0.9 * WILD) ** 2  # weights hold an outlier's square near WILD^2
 STRETCHES, WANDERING = 16, 2.0  # by chance, one time in a hundred (chi-squared)
 WIDEST_ERROR = 0.3  # of a frequency, in units of 1 / span, which is the width of a peak
 LEAST_LEFT = 0.1  # of the misfit; a step that promises more is not believed
@@ -40,26 +40,56 @@ class Folds(NamedTuple):
     """For each shape, its log evidence less that of the likeliest."""
     curves: Floats
     """The periodic part at each row."""
+    series: Floats
+    """Its coefficients, in standard errors."""
     effects: Floats
     """The coefficients of the side terms."""
     scores: Floats
     """The residuals, in deviations."""
+    white: Floats
+    """Their part that is not red noise."""
+    swings: Floats
+    """The curve's height and its slope at each row, in deviations."""
     weights: Floats
-    """Those of the rows, for the next step."""
+    """Those that the rows had, which divide their variances."""
     cost: Floats
     """Minus the log prior of those weights."""
+    tails: Floats
+    """The degrees of freedom of the law that gave them; infinite before a first step."""
     strength: Floats
     """The curve's variance over the factor on the noise, for the next step."""
 
+    @classmethod
+    def first(cls, baseline: Baseline, count: int) -> "Folds":
+        """What a first step starts from."""
+        zeros = np.zeros(count)
+        return cls(*[zeros] * len(cls._fields))._replace(
+            weights=np.broadcast_to(baseline.weights, (count, len(baseline.rows))),
+            tails=zeros + np.inf,
+            strength=zeros + FIRST_STRENGTH * baseline.scatter,
+        )
 
-def design(background: Background, frequencies: Floats, harmonics: int, scales: Floats) -> Floats:
+    def reweighed(self) -> "Folds":
+        """With the weights for the next step."""
+        if self.white.ndim == 1:  # no step has been taken
+            return self
+        swings = self.swings**2 / self.weights[:, None]
+        swings *= swings.shape[2] / (swings.sum(axis=2, keepdims=True) + TINY)
+        weights, cost, tails = reweighted(self.white, self.weights, swings[:, 0] + swings[:, 1])
+        return self._replace(weights=weights, cost=cost, tails=tails)
+
+    def take(self, index: Ints | slice) -> "Folds":
+        return Folds(*[each[index] for each in self])
+
+
+def design(baseline: Baseline, frequencies: Floats, harmonics: int, scales: Floats) -> Floats:
     """The side terms, each harmonic's cosine and sine, and y, all times the rows' `scales`.
 
     The axes run over those columns, the frequencies, and the rows.
     """
-    rows, fixed = background.rows, len(background.side)
+    rows, fixed = baseline.rows, len(baseline.side)
     columns = np.empty((fixed + 2 * harmonics + 1, len(frequencies), len(rows)))
-    columns[:fixed], columns[-1] = background.side[:, None] * scales, rows.values * scales
+    columns[:fixed], columns[-1] = baseline.side[:, None] * scales, rows.values * scales
     turns = frequencies[:, None] * rows.times
     # The half-angle formulas, since NumPy's tangent is vectorised and its sine is not.
     tangents = np.tan(np.pi * (turns - np.rint(turns)))
@@ -76,22 +106,22 @@ def design(background: Background, frequencies: Floats, harmonics: int, scales: 
     return columns
 
 
-def fold(
-    background: Background, frequencies: Floats, last: Folds, shapes: Sequence[Shape], careful: bool
-) -> Folds:
-    """Fold with the weights and strength from the `last` step.
+def posteriors(
+    baseline: Baseline, frequencies: Floats, last: Folds, shapes: Sequence[Shape]
+) -> Iterator["Posteriors"]:
+    """A few frequencies at a time, with the weights and strength from the `last` step."""
+    step = max(1, CHUNK_ENTRIES // (max(len(each.shares) for each in shapes) * len(baseline.rows)))
+    for start in range(0, len(frequencies), step):
+        part = slice(start, start + step)
+        yield Posteriors(baseline, frequencies[part], last.take(part), shapes)
 
-    Unless `careful`, the curvature and the scatter are taken to be the information.
-    """
-    step = max(
-        1, CHUNK_ENTRIES // (max(len(each.shares) for each in shapes) * len(background.rows))
-    )
-    parts = [
-        Posteriors(background, frequencies[j], last.weights[j], last.strength[j], shapes).folds(
-            last.cost[j], careful
-        )
-        for j in (slice(start, start + step) for start in range(0, len(frequencies), step))
-    ]
+
+def fold(
+    baseline: Baseline, frequencies: Floats, last: Folds, shapes: Sequence[Shape], careful: bool
+) -> Folds:
+    """Unless `careful`, the curvature and the scatter are taken to be the information."""
+    last = last.reweighed()
+    parts = [each.folds(careful) for each in posteriors(baseline, frequencies, last, shapes)]
     return Folds(*map(np.concatenate, zip(*parts, strict=True))) if parts[1:] else parts[0]
 
 
@@ -99,93 +129,96 @@ class Posteriors:
     """At each frequency, the evidence averaged over the `shapes`, and the fit of the likeliest."""
 
     def __init__(
-        self,
-        background: Background,
-        frequencies: Floats,
-        weights: Floats,
-        strength: Floats,
-        shapes: Sequence[Shape],
+        self, baseline: Baseline, frequencies: Floats, last: Folds, shapes: Sequence[Shape]
     ) -> None:
         count, size = len(frequencies), max(len(shape.shares) for shape in shapes)
-        self.times, self.weights = background.rows.times, weights
-        self.freedom, self.vaguest = (
-            background.freedom,
-            (background.rows.span / WIDEST_ERROR) ** 2 or 1,
-        )
-        self.fixed = fixed = len(background.side)
-        self.noise = noise = background.noise(weights)
-        standard = design(background, frequencies, size // 2, 1 / noise.deviations)
+        self.baseline, self.last = baseline, last
+        self.fixed = fixed = len(baseline.side)
+        self.noise = noise = baseline.noise(last.weights)
+        standard = design(baseline, frequencies, size // 2, 1 / noise.deviations)
         whitened = noise.whiten(standard).transpose(1, 0, 2)
-        self.waves, self.columns = standard[fixed:-1].transpose(1, 0, 2), whitened[:, :-1]
-        bordered = whitened @ whitened.transpose(0, 2, 1)
+        self.waves = standard[fixed:-1].transpose(1, 0, 2)
+        self.columns, self.values = whitened[:, :-1], whitened[:, -1]
+        self.bordered = bordered = whitened @ whitened.mT
 
-        precision = (bordered[:, fixed, fixed] + bordered[:, fixed + 1, fixed + 1]) / 2
-        strength = np.clip(strength * precision, LEAST_SIGNAL, LARGEST_SIGNAL) / precision
+        self.precision = (bordered[:, fixed, fixed] + bordered[:, fixed + 1, fixed + 1]) / 2
+        signal = (last.strength * self.precision).clip(LEAST_SIGNAL, LARGEST_SIGNAL)
+        strength = (signal / self.precision)[:, None]
         priors = np.full((len(shapes), count, fixed + size), ABSENT)
         priors[..., :fixed] = np.inf
         objectives, determinants = np.empty((2, len(shapes), count))
         for j, shape in enumerate(shapes):
             prior = priors[j, :, : fixed + len(shape.shares)]
-            prior[:, fixed:] = strength[:, None] * shape.shares
-            self.problems = Batch(bordered, prior)
-            objectives[j], determinants[j] = self.problems.statistics()
-        logs = log_evidence(objectives, determinants + noise.log_determinant, background.freedom)
+            prior[:, fixed:] = strength * shape.shares
+            objectives[j], determinants[j] = Batch(bordered, prior).statistics()
+        logs = log_evidence(objectives, determinants + noise.log_determinant, baseline.freedom)
         logs += np.array([shape.log_chance for shape in shapes])[:, None]
         best = logs.argmax(axis=0), np.arange(count)
-        if len(shapes) > 1:
-            self.problems = Batch(bordered, priors[best])
-        self.evidence, self.scale = np.logaddexp.reduce(logs), objectives[best] / background.freedom
-        self.support = (logs - logs[best]).T
-        self.coefficients = self.problems.solve()
-        self.innovations = whitened[:, -1] - _combined(self.coefficients, self.columns)
+        # Harmonics that no trial's likeliest shape has are left out from here on.
+        size = max(len(shapes[j].shares) for j in set(best[0].tolist()))
+        self.waves, self.columns = self.waves[:, :size], self.columns[:, : fixed + size]
+        self.problems = Batch(bordered, priors[best][:, : fixed + size])
+        self.evidence = np.logaddexp.reduce(logs) - last.cost
+        self.scale, self.support = objectives[best] / baseline.freedom, (logs - logs[best]).T
 
-    def folds(self, cost: Floats, careful: bool) -> Folds:
-        scale, series = self.scale, self.coefficients[:, self.fixed :]
-        curves = _combined(series, self.waves) * self.noise.deviations
-        rates = _combined(_differentiated(series), self.waves)
+    def folds(self, careful: bool) -> Folds:
+        rows, last, scale = self.baseline.rows, self.last, self.scale
+        coefficients = self.problems.solve()
+        innovations = self.values - _combined(coefficients, self.columns)
+        series = coefficients[:, self.fixed :]
+        both = np.stack([series, _differentiated(series)], axis=1) @ self.waves
+        curves = both[:, 0] * self.noise.deviations
         # The curve's derivative by the frequency is one more free column.
-        derivative = self.noise.whiten(rates * self.times)
+        derivative = self.noise.whiten(both[:, 1] * rows.times)
         products = self.columns @ derivative[..., None]
         solved = self.problems.solve(products)
         information = np.vecdot(derivative, derivative) - (products * solved).sum(axis=(1, 2))
         information = curvature = scatter = np.maximum(information, 0) / scale
         own = derivative - _combined(solved[..., 0], self.columns)
-        slope = np.vecdot(derivative, self.innovations) / scale
+        slope = np.vecdot(derivative, innovations) / scale
         # The next weights come from what the step leaves, or its misfit would look like noise.
-        move = slope / (information + self.vaguest)
-        left = self.innovations - move[:, None] * own
-        after = scale * np.maximum(1 - move * slope / self.freedom, LEAST_LEFT)
-        scores = left / np.sqrt(after)[:, None]
+        move = slope / (information + ((rows.span / WIDEST_ERROR) ** 2 or 1))
+        after = scale * np.maximum(1 - move * slope / self.baseline.freedom, LEAST_LEFT)
+        scores = (innovations - move[:, None] * own) / np.sqrt(after)[:, None]
         white = self.noise.white_part(scores)
         if careful:
             own /= np.sqrt(scale)[:, None]
             scatter = _variance_of_sum(own * scores)
-            curvature = information - self._flattening(products, solved)
-            curvature -= 2 * np.vecdot(own**2, white**2 > BENT)  # there the loss bends down
+            curvature = information - self._flattening(series, innovations, products, solved)
+            curvature -= 2 * np.vecdot(own**2, white**2) / (last.tails + 1)  # Student's loss bends
+            curvature = curvature.clip(FLATTEST * information, information)
+        standardised = np.zeros((len(series), len(self.bordered[0]) - self.fixed - 1))
+        standardised[:, : series.shape[1]] = series * np.sqrt(self.precision / after)[:, None]
         return Folds(
-            self.evidence - cost,
+            self.evidence,
             slope,
             information,
-            np.clip(curvature, FLATTEST * information, information),
+            curvature,
             scatter,
             self.support,
             curves,
-            self.coefficients[:, : self.fixed],
+            standardised,
+            coefficients[:, : self.fixed],
             scores,
-            *reweighted(white**2 / self.weights, rates**2 / self.weights),
-            curves.var(axis=1) / after,
+            white,
+            both,
+            last.weights,
+            last.cost,
+            last.tails,
+            _variances(curves) / after,
         )
 
-    def _flattening(self, products: Floats, solved: Floats) -> Floats:
+    def _flattening(
+        self, series: Floats, innovations: Floats, products: Floats, solved: Floats
+    ) -> Floats:
         """The terms in the residuals that Gauss-Newton leaves out (as in variable projection)."""
-        pulls = self.noise.white_part(self.innovations) * self.times
-        second_derivatives = _combined(
-            _differentiated(_differentiated(self.coefficients[:, self.fixed :])), self.waves
-        )
+        times = self.baseline.rows.times
+        pulls = self.noise.white_part(innovations) * times
+        second_derivatives = _combined(_differentiated(_differentiated(series)), self.waves)
         full = products.copy()
         full[:, self.fixed :, 0] += _differentiated((self.waves @ pulls[..., None])[..., 0])
         absorbed = (full * self.problems.solve(full) - products * solved).sum(axis=(1, 2))
-        return (absorbed + np.vecdot(pulls * self.times, second_derivatives)) / self.scale
+        return (absorbed + np.vecdot(pulls * times, second_derivatives)) / self.scale
 
 
 def _variance_of_sum(terms: Floats) -> Floats:
@@ -196,12 +229,16 @@ def _variance_of_sum(terms: Floats) -> Floats:
     return np.maximum(single, clustered * (clustered > WANDERING * single))
 
 
+def _variances(curves: Floats) -> Floats:
+    centred = curves - curves.sum(axis=1, keepdims=True) / curves.shape[1]
+    return np.vecdot(centred, centred) / curves.shape[1]
+
+
 def _combined(coefficients: Floats, columns: Floats) -> Floats:
     return (coefficients[:, None] @ columns)[:, 0]
 
 
 def _differentiated(coefficients: Floats) -> Floats:
     """The coefficients of each series' derivative by its phase, in cycles."""
-    pairs = coefficients.reshape(len(coefficients), -1, 2)
-    rates = TAU * np.arange(1, pairs.shape[1] + 1)[:, None] * [1, -1]
-    return (pairs[..., ::-1] * rates).reshape(coefficients.shape)
+    waves = np.ascontiguousarray(coefficients).view(complex)  # cosine + i sine
+    return (waves * (-1j * TAU * np.arange(1, waves.shape[1] + 1))).view(float)

@@ -1,13 +1,14 @@
 """Whether a period near the stated one fits decisively better, as when that one was rounded."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from mintorus.gp.periods.ranking import most_harmonics
 from mintorus.gp.periods.rows import Range, Rows, without_copies
 from mintorus.gp.periods.search import search
-from mintorus.gp.periods.shapes import ENVELOPES, shapes
+from mintorus.gp.periods.shapes import ENVELOPES, REPEAT_CHANCES, shapes
 from mintorus.runtime.limits import MAX_CYCLES
 from mintorus.runtime.threads import blas_threads
 from mintorus.torus.samples import Samples
@@ -51,20 +52,19 @@ def note_on_period(samples: Samples) -> tuple[str, ...]:
 
 def _better_frequency(rows: Rows, stated: float) -> float | None:
     reach = min(max(NEAR * stated, 0.5 / rows.span), MOST_SLIP / rows.span)
-    within = Range(stated - reach, stated + reach, rows.span, math.inf)
+    within = replace(Range.of(rows, stated - reach, stated + reach), rate=math.inf)
     found = search(rows, within)
     frequency, error = float(found.frequencies[0]), found.errors[0]
     if abs(frequency - stated) < max(FAR * error, LEAST_SLIP / rows.span):
         return None
     if found.false_alarm > math.exp(-DECISIVE) or not within.low < frequency < within.high:
         return None
-    priors = shapes(ENVELOPES, most_harmonics(found.best.backgrounds), repeats=True)
+    priors = shapes(ENVELOPES, most_harmonics(found.best.baselines), REPEAT_CHANCES[0])
     held = found.best.take(np.zeros(1, int))
     for _ in range(SETTLING_STEPS):
         held = held.at(np.array([stated])).step(priors)
-    at_stated = sum(band.evidence[0] for band in held.folds)
-    elsewhere = found.best.evidence[0] - math.log(math.log(within.high / within.low))
-    return frequency if elsewhere - at_stated > DECISIVE else None
+    at_stated = sum(band.evidence[0] for band in held.folds) / held.copies
+    return frequency if found.best.evidence[0] - at_stated > DECISIVE else None
 
 
 def _shortest_decimal(value: float, tolerance: float) -> str:

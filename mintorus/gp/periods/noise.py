@@ -4,15 +4,21 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import betaln
 
+from mintorus.gp.noise import STUDENT_FREEDOM, student_inflation
 from mintorus.gp.record.noise import Filter
-from mintorus.linalg.batch import TINY
-from mintorus.runtime.arrays import Floats
+from mintorus.linalg.regularized import log_marginal
+from mintorus.runtime.arrays import TAU, Floats
 
-WILD = 2.0  # deviations, past which a row's variance grows with its squared residual
-# Real cycles come a little early or late, which is noise in proportion to the curve's slope. These
-# are the variances tried for it, in units of the other noise, and minus the log prior odds of each.
-TIMING_SHARES, TIMING_COSTS = np.array([[0.0, 0.5, 2.0, 8.0], [0.0, 1.5, 1.5, 1.5]])
+# Each trial takes the likeliest of these laws: Student's t with heavy or nearly normal tails, for a
+# steady cycle or an unsteady one. That comes early or late, and large or small, which is noise in
+# proportion to the curve's slope and height. Its variance is in units of the other noise's.
+TAILS = np.array([STUDENT_FREEDOM, 30.0])
+UNSTEADY, UNSTEADY_COSTS = np.array([[0.0, 2.0], [0.0, 1.5]])
+# Less the normal law's, minus the log density of t is (freedom + 1) / 2 (1 - log weight) plus this.
+NORMALISERS = betaln(TAILS / 2, 0.5) + np.log(TAILS / TAU) / 2
+NORMALISERS += (TAILS + 1) / 2 * (np.log1p(1 / TAILS) - 1)
 FORGOTTEN = 36.0  # memories, after which the rest is rounding, and subnormal products are slow
 SCALE_PRIOR = 0.05  # the density of the noise's log variance, spread over 20 e-folds
 
@@ -24,7 +30,7 @@ class Process(NamedTuple):
     memory: float
 
 
-class Noise:
+class TrialNoise:
     """Independent errors, with a row of `variances` for each trial, plus any `red` noise.
 
     No trial's first row remembers anything, so to the default fit's filter they are one record.
@@ -62,32 +68,40 @@ class Noise:
 
 
 def log_evidence(objective: Floats, log_determinant: Floats, freedom: int) -> Floats:
-    """The log marginal likelihood, integrated over a factor on the prior and the noise alike."""
-    constant = math.lgamma(freedom / 2) + math.log(SCALE_PRIOR)
-    return constant - (log_determinant + freedom * np.log(math.pi * objective)) / 2
+    """The log marginal likelihood, integrated over a factor on the prior and the noise alike.
 
-
-def outlier_weights(squares: Floats) -> Floats:
-    """The weights for squared standardised residuals, in a normal law with Student's tails."""
-    return WILD**2 / np.maximum(squares, WILD**2)
-
-
-def outlier_cost(weights: Floats) -> Floats:
-    """Minus the log prior of each trial's weights, under which `outlier_weights` are likeliest."""
-    return (1 - WILD**2) / 2 * np.log(weights).sum(axis=-1)
-
-
-def reweighted(squares: Floats, steepness: Floats) -> tuple[Floats, Floats]:
-    """Each trial's likeliest weights for outliers and timing noise, and minus their log prior.
-
-    `squares` are the squared residuals, and `steepness` the curve's squared slopes, each over the
-    row's variance before any weight.
+    That is its peak, times a gamma integral.
     """
-    steepness = steepness / (steepness.mean(axis=1, keepdims=True) + TINY)
-    factors = 1 + TIMING_SHARES[:, None, None] * steepness
-    scales = (np.minimum(squares, WILD**2 * (1 + steepness)) / factors).mean(axis=-1) + TINY
-    costs = (squares.shape[1] * np.log(scales) + np.log(factors).sum(axis=-1)) / 2
-    best = np.argmin(costs + TIMING_COSTS[:, None], axis=0), np.arange(len(squares))
-    factors = factors[best] * (scales[best] / scales[0])[:, None]
-    weights = outlier_weights(squares / factors)
-    return weights / factors, outlier_cost(weights) + TIMING_COSTS[best[0]]
+    half = freedom / 2
+    width = math.lgamma(half) + half * (1 - math.log(half)) + math.log(SCALE_PRIOR)
+    scaled = log_determinant + freedom * np.log(objective / freedom)
+    return log_marginal(freedom, scaled, freedom) + width
+
+
+def reweighted(scores: Floats, weights: Floats, swings: Floats) -> tuple[Floats, Floats, Floats]:
+    """One step of EM for each trial: new weights, minus their log prior, and their law's `TAILS`.
+
+    `scores` are the residuals in deviations under the old `weights`, and `swings` the variances
+    that an unsteady cycle would add, which average 2.
+    """
+    count, squares = scores.shape[1], scores**2
+    # The residuals lack what the fit has absorbed, which is its posterior variance.
+    absorbed = np.maximum(count - squares.sum(axis=1), 0) / weights.sum(axis=1)
+    squares = squares / weights + absorbed[:, None]
+    factors = 1 + UNSTEADY[:, None, None] * swings
+    ratios, new = squares / factors, weights * factors
+    # The axes run over the tails, the steadiness, the trials and the rows.
+    tails = TAILS[:, None, None]
+    for _ in range(2):  # the scale, by the iteration of Kent, Tyler and Vardi
+        scales = np.vecdot(new, ratios) / new.sum(axis=-1)
+        new = student_inflation(ratios * (1 / scales)[..., None], tails[..., None])
+        np.reciprocal(new, out=new)
+    logs = np.log(new).sum(axis=-1)
+    fixed = count * NORMALISERS[:, None] + UNSTEADY_COSTS
+    spreads = count * np.log(scales) + np.log(factors).sum(axis=-1)
+    costs = fixed[..., None] + ((tails + 1) * (count - logs) + spreads) / 2
+    law, kind = np.divmod(costs.reshape(-1, len(scores)).argmin(axis=0), len(UNSTEADY))
+    best = law, kind, np.arange(len(scores))
+    new = new[best]
+    cost = fixed[law, kind] + TAILS[law] / 2 * (new.sum(axis=1) - logs[best])
+    return new / (factors[best[1:]] * scales[best][:, None]), cost, TAILS[law]

@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from mintorus.gp.periods.rows import Range, phasors
 from mintorus.runtime.arrays import TAU, Floats
 
 OVERSAMPLING = 3  # bins to 1 / span, which is the width of a peak
@@ -63,11 +64,10 @@ class Periodogram:
         return (self.first + middles) * self.step, np.maximum.reduceat(self.power, edges)
 
 
-def harmonic_sum(
-    bands: Sequence[tuple[Floats, Floats]], low: float, high: float, span: float
-) -> Periodogram:
-    """The periodogram from frequency `low` to `high`, of each band's times and residuals."""
-    step, places = 1 / (OVERSAMPLING * span), len(HARMONIC_WEIGHTS)
+def harmonic_sum(bands: Sequence[tuple[Floats, Floats]], within: Range) -> Periodogram:
+    """The periodogram of each band's times and residuals."""
+    low, high = within.low, min(within.high, within.low + within.rate)  # past this, it repeats
+    step, places = 1 / (OVERSAMPLING * within.span), len(HARMONIC_WEIGHTS)
     first = math.floor(low / step)
     count = math.floor(high / step) + 1 - first
     if 2 * count > first:  # the harmonics' ranges overlap, so one transform serves them all
@@ -105,9 +105,9 @@ def _power(bands: Sequence[tuple[Floats, Floats]], step: float, first: int, coun
     for start in range(0, blocks, together):
         part = slice(start, start + together)
         for (times, residuals), out in zip(bands, sums, strict=True):
-            turns = np.outer(centres[part], step * times)
-            angles = (TAU * (np.rint(turns) - turns)).astype(np.float32)
-            shifted = (np.cos(angles) + 1j * np.sin(angles)) * (residuals / math.sqrt(noise))
+            shifted = phasors(np.outer(centres[part], -step * times)) * (
+                residuals / math.sqrt(noise)
+            )
             plan.setpts((TAU * step * times).astype(real))
             plan.execute(shifted.astype(dtype), out)
         for each in (*sums, sums.sum(axis=0)) if len(bands) > 1 else sums:

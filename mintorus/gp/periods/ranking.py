@@ -1,15 +1,14 @@
 """Successive halving: rounds of ever richer priors, on ever fewer trial frequencies."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from mintorus.gp.periods.background import Background
+from mintorus.gp.periods.baseline import Baseline
 from mintorus.gp.periods.rows import Range, median
-from mintorus.gp.periods.shapes import BROAD, ENVELOPES, shapes
-from mintorus.gp.periods.trials import Trials
+from mintorus.gp.periods.shapes import BROAD, ENVELOPES, Shape, repeat_chance, shapes
+from mintorus.gp.periods.trials import NEGLIGIBLE, Trials
 from mintorus.runtime.arrays import Floats
 
 FIRST_HARMONICS = 4
@@ -21,91 +20,101 @@ SETTLED = 0.5  # a change in a log Bayes factor
 
 
 class Ranking(NamedTuple):
-    """The `best` trials, and those that were `beaten`, the last to be dropped first."""
+    """The `best` trials, and the `table` of those that were `beaten`, the last to go first."""
 
     best: Trials
-    beaten: Sequence[Trials]
+    beaten: Floats
+    repeats: float = 0.0
+    """The prior chance that the best curve is half of the true one."""
 
 
-def rank_roughly(backgrounds: Sequence[Background], within: Range, peaks: Floats) -> Trials:
+def rank_roughly(baselines: Sequence[Baseline], within: Range, peaks: Floats) -> Trials:
     """Choose among the `peaks` by two harmonics alone, and then fit the whole of that curve."""
-    plain, full = shapes((BROAD,), 2), shapes(ENVELOPES, most_harmonics(backgrounds))
-    kept, _ = Trials.first(backgrounds, within, peaks).step(plain).split(FINALISTS)
+    plain, full = shapes((BROAD,), 2), shapes(ENVELOPES, most_harmonics(baselines))
+    kept, _ = Trials.first(baselines, within, peaks).step(plain).split(FINALISTS)
     best, _ = kept.step(plain).split(1)
-    return best.on_the_leaders_background().step(full).step(full)
+    return best.on_the_leaders_baseline().step(full).step(full)
 
 
-def rank(backgrounds: Sequence[Background], within: Range, peaks: Floats) -> Ranking:
-    """Two rounds under one broad prior. The third has each envelope, and the leader's harmonics."""
-    trials = Trials.first(backgrounds, within, peaks).step(shapes((BROAD,), FIRST_HARMONICS))
-    kept, dropped = trials.split(max(len(trials) // THINNING, FINALISTS), FEWEST_KEPT)
+def rank(baselines: Sequence[Baseline], within: Range, peaks: Floats) -> Ranking:
+    """Two rounds with one broad prior. The third has each envelope, and the leader's harmonics."""
+    few = shapes((BROAD,), FIRST_HARMONICS)
+    trials = Trials.first(baselines, within, peaks).step(few)
+    kept, beaten = trials.split(max(len(trials) // THINNING, FINALISTS), FEWEST_KEPT)
     trials = kept.step(shapes((BROAD,), BROAD.harmonics))
-    beaten = _carried([dropped], kept, trials)
+    beaten = _carried([beaten], kept, trials)
 
-    for multiples in (2, 3, 1 / 3), ():
-        kept, dropped = trials.split(FINALISTS, FEWEST_KEPT)
-        kept = kept.on_the_leaders_background().with_multiples(1, multiples)
-        trials = kept.step(shapes(ENVELOPES, most_harmonics(backgrounds)))
-        beaten = _carried([dropped, *beaten], kept, trials)
+    for again in False, True:
+        kept, dropped = trials.split(FINALISTS, 2)
+        sizes = np.hypot(*kept.series.reshape(-1, 2).T)
+        multiples = [] if again else [*(k for k in (2, 3) if sizes[k - 1] > sizes[0]), 1 / 3]
+        kept = kept.on_the_leaders_baseline().with_multiples(1, multiples)
+        trials = kept.step(shapes(ENVELOPES, most_harmonics(baselines)))
+        beaten = _carried([dropped, beaten], kept, trials)
         # Smooth red noise may only be what a poor first curve left, so it is fitted once more.
-        memories = [each.red.memory for each in kept.backgrounds if each.red]
+        memories = [each.red.memory for each in kept.baselines if each.red]
         smooth = max(memories, default=0) * kept.frequencies[0] > SHORT_MEMORY
-        if not (smooth and any(each.red for each in backgrounds)):
+        if not (smooth and any(each.red for each in baselines)):
             break
     kept, dropped = trials.split(_finalists(trials))
-    return Ranking(kept, [dropped, *beaten])
+    trials = kept.with_richer_priors()
+    beaten = _carried([dropped, beaten], kept, trials)
+    kept, dropped = trials.split(len(trials))
+    return Ranking(kept, np.hstack([dropped, beaten]))
 
 
 def refine(ranking: Ranking) -> Ranking:
     """Add the leaders' halves and doubles, and near repeats. Step until the odds settle."""
-    kept, beaten = ranking.best, ranking.beaten
-    most = most_harmonics(kept.backgrounds)
-    priors = shapes(kept.supported(ENVELOPES), most, repeats=True)
-    tried = np.outer(kept.frequencies[:2], [1, 1 / 2, 2]).ravel()
-    trials = (kept := kept.with_multiples(2, (1 / 2, 2))).step(priors)
-    beaten = _carried(beaten, kept, trials)
-    for count in range(2, MOST_STEPS + 1):
-        kept, dropped = trials.split(_finalists(trials), margin=0.6 / (count - 1))
-        priors = kept.supported(priors)
-        if np.abs(kept.frequencies[0] - tried).min() * kept.within.span > 1:  # a new leader
-            tried = np.append(tried, kept.frequencies[0])
-            kept = kept.with_multiples(1, (1 / 2, 2))
+    kept, beaten, _ = ranking
+    envelopes, most = kept.supported(ENVELOPES), most_harmonics(kept.baselines)
+    repeats = repeat_chance(kept.series)
+    priors: Sequence[Shape] = shapes(envelopes, most, repeats)
+    leaders = 1 + (kept.evidence[1:2] > kept.evidence[0] - NEGLIGIBLE).sum()
+    tried = np.outer(kept.frequencies[:leaders], [1, 1 / 2, 2]).ravel()
+    kept = kept.with_multiples(leaders, (1 / 2, 2))
+    for count in range(1, MOST_STEPS + 1):
         trials = kept.step(priors, careful=True)
-        beaten = _carried([dropped, *beaten], kept, trials)
         before, after = (sum(band.information[0] for band in each.folds) for each in (kept, trials))
         sharpening = after > 2 * before + kept.within.span**2
-        if not sharpening and (count >= USUAL_STEPS or _settled(kept.evidence, trials.evidence)):
+        settled = not sharpening and (count >= USUAL_STEPS or _settled(kept, trials))
+        beaten = _carried([beaten], kept, trials)
+        kept, dropped = trials.split(_finalists(trials), margin=0.6 / count)
+        beaten, priors = np.hstack([dropped, beaten]), kept.supported(priors)
+        if np.abs(kept.frequencies[0] - tried).min() * kept.within.span > 1:  # a new leader
+            tried = np.append(tried, kept.frequencies[0])
+            if count < MOST_STEPS:
+                kept, settled = kept.with_multiples(1, (1 / 2, 2)), False
+        if settled:
             break
-    kept, dropped = trials.split(len(trials))
-    return Ranking(kept.centred(shapes(ENVELOPES, most)), [dropped, *beaten])
+    return Ranking(kept.centred(shapes(envelopes, most)), beaten, repeats)
 
 
-def most_harmonics(backgrounds: Sequence[Background]) -> int:
+def most_harmonics(baselines: Sequence[Baseline]) -> int:
     """Harmonics past a third of the rows only add to the noise."""
-    rows = max(len(each.rows) for each in backgrounds)
+    rows = max(len(each.rows) for each in baselines)
     return min(max(FIRST_HARMONICS, rows // 3), max(each.harmonics for each in ENVELOPES))
 
 
 def _finalists(trials: Trials) -> int:
     """With many rows the odds are sharp, and each trial is costly."""
-    rows = max(len(each.rows) for each in trials.backgrounds)
+    rows = max(len(each.rows) for each in trials.baselines)
     return min(FEWEST_KEPT + FINALIST_ROWS // rows, FINALISTS)
 
 
-def _settled(before: Floats, after: Floats) -> bool:
-    """Whether no Bayes factor against the best has changed by enough to matter."""
-    best = after.argmax()
-    behind = after[best] - after
-    closing = np.abs(before[best] - before - behind)
-    return bool((closing < SETTLED * (1 + behind / 2)).all())
+def _settled(before: Trials, after: Trials) -> bool:
+    """Whether the leader stays, and no Bayes factor against it has moved by enough to matter."""
+    behind = after.evidence[0] - after.evidence
+    closing = np.abs(before.evidence[0] - before.evidence - behind)
+    closing[before.evidence == before.evidence[0]] = 0  # its multiples had only its own evidence
+    return bool((closing + after.promised < SETTLED * (1 + behind / 2)).all())
 
 
-def _carried(dropped: Sequence[Trials], before: Trials, after: Trials) -> list[Trials]:
+def _carried(dropped: Sequence[Floats], before: Trials, after: Trials) -> Floats:
     """The `dropped` trials, had they gained from a round as much as a typical survivor did.
 
     They never gain on the leader.
     """
-    gain = min(
-        -median(before.evidence - after.evidence), after.evidence.max() - before.evidence.max()
-    )
-    return [replace(each, evidence=each.evidence + gain, folds=()) for each in dropped if len(each)]
+    typical = -median(before.evidence - after.evidence)
+    table = np.concatenate(dropped, axis=1)
+    table[2] += min(typical, after.evidence.max() - before.evidence.max())
+    return table

@@ -3,18 +3,24 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from mintorus.runtime.arrays import Floats, Ints, group_rows
+from mintorus.gp.data import distinct_rows
+from mintorus.runtime.arrays import TAU, Floats, Ints
 from mintorus.torus.samples import Samples
 
 FEWEST_FOR_A_SHAPE = 8  # rows of a band; fewer share the shape of the largest band
 MOST_SHAPES = 12  # each costs a transform, so the smallest of more bands share a shape too
 LATTICE_ERROR = 1e-3  # of a step; times this close to a lattice have aliases as good as exact
 WILDEST = 1e12  # times the usual scale; a fill value of 1e36 is no more informative
+ANYWHERE = 0.15  # the share of the prior on the period that is uniform in its logarithm
+CORRELATED = 3.0  # standard errors, past which the bands are taken to be correlated
+WINDOW_ROWS = 1000  # place its height within 0.03
+INSEPARABLE = 0.5  # the overlap past which a wave is an alias, and no independent period
 RESOLVED = 1.5  # in units of 1 / span, the distance at which two frequencies are told apart
 
 
@@ -93,19 +99,35 @@ class Rows:
 
 @dataclass(frozen=True)
 class Range:
-    """The frequencies from `low` to `high`, but for the harmonics of those `taken`."""
+    """The frequencies from `low` to `high`, but for harmonics and aliases of those `taken`."""
 
     low: float
     high: float
     span: float
     rate: float
     """Of an even sampling, at which f, rate - f and rate + f give the same values."""
+    times: Floats
+    """Enough of the rows' times to show their spectral window."""
     taken: tuple[float, ...] = ()
+
+    @classmethod
+    def of(cls, rows: Rows, low: float, high: float) -> Range:
+        times = rows.times
+        if len(times) > WINDOW_ROWS:
+            times = np.random.default_rng(0).choice(times, WINDOW_ROWS)
+        return cls(low, high, rows.span, rows.lattice_rate(), times)
 
     @property
     def has_aliases(self) -> bool:
         """Whether the range crosses a multiple of the Nyquist frequency."""
         return math.floor(2 * self.low / self.rate) < math.ceil(2 * self.high / self.rate) - 1
+
+    def log_prior(self, frequencies: Floats) -> Floats:
+        """The log density of a frequency. People leave a margin round the period that they expect,
+        so its logarithm follows a beta(2, 2) law over the range, mixed with a uniform one."""
+        width = math.log(self.high / self.low)
+        u = np.log(frequencies / self.low) / width
+        return np.log((ANYWHERE + (1 - ANYWHERE) * 6 * u * (1 - u)) / (width * frequencies))
 
     def allows(self, frequencies: Floats) -> np.ndarray:
         allowed = (frequencies >= self.low) & (frequencies <= self.high)
@@ -113,7 +135,16 @@ class Range:
             # Round the first harmonics lie the sidebands of a cycle that is not quite steady.
             k = np.maximum(np.rint(frequencies / known), 1)
             allowed &= np.abs(frequencies - k * known) * self.span > np.maximum(RESOLVED / k, 0.25)
+            # And at its aliases lies whatever varies with the hour or the season of observing.
+            for harmonic in 1, 2, 3:
+                allowed &= self.overlaps(harmonic * frequencies, known) < INSEPARABLE
         return allowed
+
+    def overlaps(self, frequencies: Floats, other: float) -> Floats:
+        """How alike each wave is to the `other`, from 0 to 1: the spectral window at their beat."""
+        beats = np.concatenate([frequencies - other, frequencies + other])
+        heights = np.abs(phasors(np.outer(beats, self.times)).sum(axis=1)) / len(self.times)
+        return heights.reshape(2, -1).max(axis=0)
 
     def lowest_aliases(self, frequencies: Floats) -> Floats:
         """For each frequency, the lowest from `low` on that gives the same values."""
@@ -131,18 +162,34 @@ class Range:
         return found[np.diff(found, prepend=-np.inf) > 1 / self.span]
 
 
-def without_copies(samples: Samples) -> tuple[Samples, Ints]:
-    """One of each set of identical rows, and each row's place among those.
+def design_effect(bands: Sequence[Rows], scores: Sequence[Floats]) -> float:
+    """How many times over the `bands` count the same `scores`, as they may if observed together."""
+    count = min(sum(len(each.members) for each in bands), MOST_SHAPES)
+    if count == 1:
+        return 1.0
+    order = np.argsort(np.concatenate([each.times for each in bands]), kind="stable")
+    labels, z = (
+        np.concatenate([each.labels for each in bands])[order],
+        np.concatenate(scores)[order],
+    )
+    pairs = np.concatenate(
+        [(z[lag:] * z[:-lag])[labels[lag:] != labels[:-lag]] for lag in range(1, count)]
+    )
+    if pairs.sum() <= CORRELATED * np.mean(z**2) * math.sqrt(len(pairs)):
+        return 1.0
+    return float(1 + 2 * pairs.sum() / (z @ z))
 
-    Copies would count the same noise twice. Coarse values agree by chance, and are all kept.
-    """
-    if np.diff(np.sort(samples.x[:, 0])).all():
-        return samples, np.arange(len(samples))
-    table = np.column_stack([samples.x, samples.y, samples.side.codes])
-    kept, places = group_rows(table, np.lexsort(table.T))
-    if len(kept) == len(table) or len(kept) > 2 * len(np.unique(samples.y)):
-        return samples, np.arange(len(table))
-    return samples.take(kept), places
+
+def phasors(turns: Floats) -> np.ndarray:
+    """exp(2 pi i turns) in single precision, in which NumPy's sine is vectorised."""
+    angles = (TAU * (turns - np.rint(turns))).astype(np.float32)
+    return np.cos(angles) + 1j * np.sin(angles)
+
+
+def without_copies(samples: Samples) -> tuple[Samples, Ints]:
+    """The samples that the default fit would count, and each row's place among those."""
+    kept, places = distinct_rows(samples)
+    return samples.take(kept) if len(kept) < len(samples) else samples, places
 
 
 def usual_scale(samples: Samples) -> float:

@@ -9,10 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from mintorus.errors import InputError
-from mintorus.gp.periods.background import Background, has_many_gross
+from mintorus.gp.periods.baseline import Baseline, has_many_gross
 from mintorus.gp.periods.periodogram import Periodogram, harmonic_sum
 from mintorus.gp.periods.ranking import Ranking, rank, rank_roughly, refine
-from mintorus.gp.periods.rows import MOST_SHAPES, Range, Rows
+from mintorus.gp.periods.rows import Range, Rows, design_effect
+from mintorus.gp.periods.shapes import EXACT
 from mintorus.gp.periods.significance import false_alarm
 from mintorus.gp.periods.trials import WEAK, Trials, distinct
 from mintorus.runtime import progress
@@ -24,11 +25,10 @@ MOST_CANDIDATES = 10  # besides the half and the double
 # Where noise could pass for the best peak, the right one is often not among those tried. This is
 # how often, in the simulations of tests/benchmarks/period_calibration.py.
 UNTRIED = 0.4
-CORRELATED = 3.0  # standard errors, past which the bands' residuals are taken to be correlated
 
 
 @dataclass(frozen=True)
-class Search:
+class Candidates:
     """The candidates for one period, likeliest first."""
 
     frequencies: Floats
@@ -40,7 +40,7 @@ class Search:
     best: Trials
 
 
-def search(rows: Rows, within: Range) -> Search:
+def search(rows: Rows, within: Range) -> Candidates:
     """The likeliest frequencies. Many gross outliers are tried again as a tall pulse."""
     bands = _without_a_period(rows.bands(), within)
     ranking, periodogram = _ranked(bands, within)
@@ -48,19 +48,21 @@ def search(rows: Rows, within: Range) -> Search:
         second, its_periodogram = _ranked([each.trusting() for each in bands], within)
         if second.best.evidence[0] > ranking.best.evidence[0]:
             ranking, periodogram = second, its_periodogram
-    if any(each.red for each in bands) and any(each.red for each in ranking.best.backgrounds):
+    if any(each.red for each in bands) and any(each.red for each in ranking.best.baselines):
         ranking, periodogram = _also_without_red_noise(bands, within, ranking, periodogram)
     frequencies, errors, evidence = _listed(ranking, within)
-    inflation = design_effect(ranking.best, rows)
-    odds = np.exp((evidence - evidence[0]) / inflation)
+    scores = [band.scores[0] for band in ranking.best.folds]
+    inflation = design_effect([each.rows for each in bands], scores)
+    odds = np.exp(evidence - evidence[0])
     groupings = [bands, _without_a_period([rows], within)] if len(bands) > 1 else [bands]
     alarm = false_alarm(groupings, frequencies[0], within)
-    freedom = max(sum(each.freedom for each in ranking.best.backgrounds) - 3, 3)  # Student's
+    freedom = max(sum(each.freedom for each in ranking.best.baselines) - 3, 3)  # Student's
     octaves = np.abs(frequencies[:, None] - frequencies[0] * np.array([0.5, 2])) * within.span < 0.5
     shown = octaves.any(axis=1) | (np.arange(len(odds)) < MOST_CANDIDATES)
-    return Search(
+    return Candidates(
         frequencies[shown],
-        errors[shown] * math.sqrt(inflation * freedom / (freedom - 2)),
+        np.hypot(errors[shown], ranking.best.jump_error())
+        * math.sqrt(inflation * freedom / (freedom - 2)),
         (odds / odds.sum() * (1 - UNTRIED * alarm))[shown],
         alarm,
         periodogram.outline(),
@@ -82,46 +84,30 @@ def periodic_part(trials: Trials) -> Floats:
 def remainder(trials: Trials) -> Floats:
     """What the first trial's curve, side terms and trend leave of each sample."""
     parts = [
-        background.rows.values - band.curves[0] - band.effects[0] @ background.side
-        for background, band in zip(trials.backgrounds, trials.folds, strict=True)
+        baseline.rows.values - band.curves[0] - band.effects[0] @ baseline.side
+        for baseline, band in zip(trials.baselines, trials.folds, strict=True)
     ]
     return _gathered(trials, parts)
 
 
-def design_effect(trials: Trials, rows: Rows) -> float:
-    """How many times over the bands count the same noise, as they may if observed together."""
-    labels = min(len(rows.members), MOST_SHAPES)
-    if labels == 1:
-        return 1.0
-    scores = _gathered(trials, [band.scores[0] for band in trials.folds])[rows.index]
-    products = [
-        (scores[lag:] * scores[:-lag])[rows.labels[lag:] != rows.labels[:-lag]]
-        for lag in range(1, labels)
-    ]
-    pairs, square = np.concatenate(products), np.mean(scores**2)
-    if pairs.sum() <= CORRELATED * square * math.sqrt(len(pairs)):
-        return 1.0
-    return float(1 + 2 * pairs.sum() / (len(scores) * square))
-
-
 def _gathered(trials: Trials, parts: Sequence[Floats]) -> Floats:
     """The bands' `parts`, in the order of the samples."""
-    index = np.concatenate([each.rows.index for each in trials.backgrounds])
+    index = np.concatenate([each.rows.index for each in trials.baselines])
     return np.bincount(index, np.concatenate(parts)).astype(float, copy=False)
 
 
-def _without_a_period(bands: Sequence[Rows], within: Range) -> list[Background]:
-    return [Background.of(each, 0.0, 1 / within.low) for each in bands]
+def _without_a_period(bands: Sequence[Rows], within: Range) -> list[Baseline]:
+    return [Baseline.of(each, 0.0, 1 / within.low) for each in bands]
 
 
-def _ranked(bands: Sequence[Background], within: Range) -> tuple[Ranking, Periodogram]:
+def _ranked(bands: Sequence[Baseline], within: Range) -> tuple[Ranking, Periodogram]:
     periodogram, peaks = _screen(bands, within)
     progress.report("ranking periods")
     return refine(rank(bands, within, peaks)), periodogram
 
 
 def _also_without_red_noise(
-    bands: Sequence[Background], within: Range, first: Ranking, periodogram: Periodogram
+    bands: Sequence[Baseline], within: Range, first: Ranking, periodogram: Periodogram
 ) -> tuple[Ranking, Periodogram]:
     """Red noise that is fitted before any period can swallow a smooth one of a few cycles.
 
@@ -134,15 +120,14 @@ def _also_without_red_noise(
         return first, periodogram
     second = refine(rank(white, within, peaks))
     if second.best.evidence[0] <= first.best.evidence[0]:
-        return first._replace(beaten=[*first.beaten, second.best]), periodogram
-    return second._replace(beaten=[*second.beaten, first.best]), plain
+        return first._replace(beaten=np.hstack([first.beaten, second.best.table])), periodogram
+    return second._replace(beaten=np.hstack([second.beaten, first.best.table])), plain
 
 
-def _screen(bands: Sequence[Background], within: Range) -> tuple[Periodogram, Floats]:
+def _screen(bands: Sequence[Baseline], within: Range) -> tuple[Periodogram, Floats]:
     progress.report("scanning periods")
     innovations = [(each.rows.times, each.innovations()) for each in bands]
-    high = min(within.high, within.low + within.rate)  # past this, it repeats
-    periodogram = harmonic_sum(innovations, within.low, high, within.span)
+    periodogram = harmonic_sum(innovations, within)
     count = min(
         max(PEAKS_TIMES_ROWS // max(len(each.rows) for each in bands), FEWEST_PEAKS), MOST_PEAKS
     )
@@ -160,9 +145,18 @@ def _screen(bands: Sequence[Background], within: Range) -> tuple[Periodogram, Fl
 
 def _listed(ranking: Ranking, within: Range) -> Floats:
     """The frequency, error and evidence of each peak that was tried, likeliest first."""
-    trials = [ranking.best, *ranking.beaten]
-    table = np.hstack([[each.frequencies, each.errors, each.evidence] for each in trials])
+    table = np.hstack([ranking.best.table, ranking.beaten])
     table = table[:, distinct(table[0], within)]
+    # A curve that repeats exactly fits as well at twice its period, on a peak half as wide.
+    half, double = np.nonzero(np.abs(table[0, :2, None] - 2 * table[0]) * within.span < 0.5)
+    prior = within.log_prior(table[0])
+    exact = (
+        table[2, half]
+        + prior[double]
+        - prior[half]
+        + math.log(EXACT * ranking.repeats / (1 - ranking.repeats) / 2)
+    )
+    table[2, double] = np.logaddexp(table[2, double], exact)
     if within.has_aliases:  # which only the prior tells apart
         aliases = [within.aliases(each) for each in table[0, :MOST_CANDIDATES]]
         counts = np.ones(table.shape[1], int)

@@ -5,10 +5,12 @@ over a few members of that family. Each may also nearly repeat after half a peri
 """
 
 import math
+from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import i0
 
 from mintorus.gp.envelope import envelope_of
 from mintorus.runtime.arrays import Floats
@@ -31,7 +33,12 @@ ENVELOPES = (
     FixedEnvelope(1.5, 0.1, 6.0, 16, 0.1),  # a narrow peak or dip
 )
 BROAD = FixedEnvelope(1.4, 0.1, 1.5, 8)  # stands in for them all in the first rounds
-REPEAT_CHANCE = 0.02
+# The prior chance that a curve repeats after half its period, exactly or nearly. That is rare
+# alone, but common beside a mirror, as in anything with two opposite sides that turns.
+MIRROR_CHANCE, REPEAT_CHANCES = 0.05, (0.01, 0.45)
+MIRROR_ERROR = 0.15  # radians, by which a harmonic's phase may miss a real curve's mirror
+MIRRORS = np.linspace(0, np.pi, 128, endpoint=False)
+EXACT = 1 / 3  # the share of repeats that are exact
 ODD_SHARES = (0.1, 0.004)  # the variance of a near repeat's odd harmonics, over its even ones'
 
 
@@ -41,24 +48,41 @@ class Shape(NamedTuple):
     log_chance: float
 
 
+def shapes(envelopes: Sequence[FixedEnvelope], most: int, repeats: float = 0.0) -> list[Shape]:
+    """The shapes with these `envelopes`, and those that nearly repeat, which have that chance.
+
+    They are cut off at `most` harmonics of what repeats.
+    """
+    kinds = [(1.0, 1 - repeats)]
+    if repeats:
+        kinds += [(odd, repeats * (1 - EXACT) / len(ODD_SHARES)) for odd in ODD_SHARES]
+    return [
+        Shape(shares_of(each, most, odd), math.log(each.chance * chance))
+        for each in envelopes
+        for odd, chance in kinds
+    ]
+
+
 @cache
-def shapes(
-    envelopes: tuple[FixedEnvelope, ...], most: int, repeats: bool = False
-) -> tuple[Shape, ...]:
-    """The shapes with these `envelopes`, cut off at `most` harmonics of what repeats."""
-    found = []
-    for envelope in envelopes:
-        count = min(envelope.harmonics, most)
-        found.append(_shape(envelope, np.arange(1, count + 1), 1.0, 1 - REPEAT_CHANCE))
-        if repeats:
-            halves = np.maximum(np.arange(1, 2 * count + 1) / 2, 1)
-            chance = REPEAT_CHANCE / len(ODD_SHARES)
-            found += [_shape(envelope, halves, odd, chance) for odd in ODD_SHARES]
-    return tuple(found)
-
-
-def _shape(envelope: FixedEnvelope, modes: np.ndarray, odd: float, chance: float) -> Shape:
+def shares_of(envelope: FixedEnvelope, most: int, odd: float = 1.0) -> Floats:
+    """The `shares` of a shape. With `odd` below 1, the envelope is that of the even harmonics."""
+    step = 1 if odd == 1 else 2
+    modes = np.maximum(np.arange(1, step * min(envelope.harmonics, most) + 1) / step, 1)
     parameters = np.log([1, envelope.rate, envelope.bend, envelope.width])
     variances = np.exp(envelope_of(1, ())(parameters, modes[:, None]))
     variances[::2] *= odd
-    return Shape((variances / variances.sum()).repeat(2), math.log(envelope.chance * chance))
+    return (variances / variances.sum()).repeat(2)
+
+
+def repeat_chance(series: Floats) -> float:
+    """The prior chance of a repeat, for a curve with these coefficients, in standard errors.
+
+    About a mirror each harmonic's phase is 0 or pi, so twice it follows von Mises's law.
+    """
+    waves = series[::2] + 1j * series[1::2]
+    squares = np.abs(waves) ** 2
+    sharpness = squares / (4 + 4 * MIRROR_ERROR**2 * squares)
+    phases = np.angle(waves) - np.outer(MIRRORS, np.arange(1, len(waves) + 1))
+    factor = np.exp(np.cos(2 * phases) @ sharpness).mean() / i0(sharpness).prod()
+    odds = (1 - MIRROR_CHANCE, MIRROR_CHANCE * factor)
+    return float(np.dot(odds, REPEAT_CHANCES) / sum(odds))

@@ -8,11 +8,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.polynomial.legendre import legvander
 
-from mintorus.gp.periods.noise import WILD, Noise, Process, log_evidence, outlier_weights
+from mintorus.gp.periods.noise import Process, TrialNoise, log_evidence
 from mintorus.gp.periods.rows import Rows, median
 from mintorus.linalg.batch import Batch
 from mintorus.runtime.arrays import Floats
 
+WILD = 2.0  # deviations, at which residuals are clipped
 MEDIAN_SQUARE = 0.455  # of a standard normal
 LEAST_JITTER = 0.25  # of the median stated variance, so that no row is trusted without limit
 STRONG = 5.0  # the log Bayes factor that admits a trend or red noise
@@ -26,7 +27,7 @@ FARTHEST = 14.0  # e-folds that the red noise's parameters may move
 
 
 @dataclass(frozen=True)
-class Background:
+class Baseline:
     """The `side` terms' columns, one to a row, and the noise of these `rows`, up to a factor."""
 
     rows: Rows
@@ -40,7 +41,7 @@ class Background:
     """Of the residuals' variance, the part that is not red."""
 
     @classmethod
-    def of(cls, rows: Rows, curve: Floats | float, longest: float) -> Background:
+    def of(cls, rows: Rows, curve: Floats | float, longest: float) -> Baseline:
         """The likeliest one beside the periodic `curve`. Its trend is slower than `longest`."""
         fixed = np.vstack([rows.members, rows.covariates.T])
         degree = min(1 + int(rows.span / longest), len(rows) // ROWS_PER_TREND_TERM, HIGHEST_TREND)
@@ -65,20 +66,20 @@ class Background:
         """The variance of a typical residual."""
         return median(self.variances) / self.white_share
 
-    def trusting(self) -> Background:
+    def trusting(self) -> Baseline:
         """The same, if its gross outliers are a tall pulse instead."""
         squares = self.residuals**2 / self.variances * self.white_share
-        weights = outlier_weights(squares / _rare_level(squares))
+        weights = _clipping(squares / _rare_level(squares))
         factor = max(float(np.mean(squares * weights)), 1)
         plain = np.full(len(squares), factor * self.scatter)
         return replace(self, variances=plain, weights=weights, red=None, white_share=1.0)
 
-    def white(self) -> Background:
+    def white(self) -> Baseline:
         """The same, if its red noise is a smooth curve instead."""
         return replace(self, variances=self.variances / self.white_share, red=None, white_share=1.0)
 
-    def noise(self, weights: Floats | float = 1.0) -> Noise:
-        return Noise(self.rows.times, self.variances / weights, self.red)
+    def noise(self, weights: Floats | float = 1.0) -> TrialNoise:
+        return TrialNoise(self.rows.times, self.variances / weights, self.red)
 
     def innovations(self) -> Floats:
         """The residuals for a periodogram: clipped, whitened, weighted, and of mean square 1."""
@@ -99,7 +100,7 @@ class Background:
         objective, log_determinant = Batch(bordered, np.full(len(self.side), np.inf)).statistics()
         return float(log_evidence(objective, log_determinant + log_noise, self.freedom))
 
-    def _with_trend(self, fixed: int) -> Background:
+    def _with_trend(self, fixed: int) -> Baseline:
         """Keep the terms past the `fixed` ones that Schwarz's criterion wants, and fit them."""
         count, (bordered, _) = len(self.rows), self._bordered()
         free = np.full(len(self.side), np.inf)
@@ -110,7 +111,7 @@ class Background:
         fitted = Batch(bordered, free[:size]).solve() @ self.side[:size]
         return replace(self, side=self.side[:size], residuals=self.residuals - fitted)
 
-    def _with_red_noise(self) -> Background:
+    def _with_red_noise(self) -> Baseline:
         """Add the likeliest process, by a compass search, if neighbours in time are alike."""
         standard = self.residuals * np.sqrt(self.weights / self.variances)
         alike, total = max(float(standard[1:] @ standard[:-1]), 0), standard @ standard
@@ -119,7 +120,7 @@ class Background:
         gaps = np.diff(self.rows.times)
         first = np.array([median(self.variances), 3 * median(gaps[gaps > 0])])
 
-        def at(point: Floats) -> Background:
+        def at(point: Floats) -> Baseline:
             return replace(self, red=Process(*first * np.exp(point)))
 
         point = np.zeros(2)
@@ -137,7 +138,7 @@ class Background:
         return replace(self, variances=self.variances * scale, red=red, white_share=float(scale))
 
 
-def _with_white_noise(rows: Rows, side: Floats, residuals: Floats) -> Background:
+def _with_white_noise(rows: Rows, side: Floats, residuals: Floats) -> Baseline:
     """The stated variances plus the jitter that the `residuals` show, and then scaled to them."""
     variances, squares = np.ones_like(residuals), residuals**2
     if rows.stated is not None:
@@ -147,7 +148,7 @@ def _with_white_noise(rows: Rows, side: Floats, residuals: Floats) -> Background
     scale = max(median(ratios) / MEDIAN_SQUARE or ratios.mean(), LEAST_VARIANCE)
     ratios /= scale
     edge = _rare_level(ratios[ratios < GROSS**2])
-    return Background(rows, side, residuals, variances * scale, outlier_weights(ratios / edge))
+    return Baseline(rows, side, residuals, variances * scale, _clipping(ratios / edge))
 
 
 def has_many_gross(weights: Floats) -> bool:
@@ -159,3 +160,8 @@ def _rare_level(squares: Floats) -> float:
     """The factor on the variance that leaves only the rarest of these `squares` outliers."""
     rare = -min(int(2 + RARE * len(squares)), len(squares))
     return max(np.partition(squares, rare)[rare] / WILD**2, 1) if rare else 1.0
+
+
+def _clipping(squares: Floats) -> Floats:
+    """The weights that clip standardised residuals with these `squares`."""
+    return WILD**2 / np.maximum(squares, WILD**2)
