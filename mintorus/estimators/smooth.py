@@ -1,6 +1,7 @@
 """The default estimator: the posterior mean of a model that is chosen from the data."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
 
@@ -56,6 +57,7 @@ def smooth(
     within = None if limits is None else Limits.of(limits, samples, trend)
     trend = False if within else trend
     assumed = Assumptions.of(samples, degree, frequencies, symmetry, about, prior, robust, trend)
+    assumed = replace(assumed, constrained=bool(within) or any(b is not None for b in bounds))
     chosen = choose_weights(samples, assumed, bounds)
 
     T = TrigVariable(samples, space=chosen.space, basis=chosen.basis)

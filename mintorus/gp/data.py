@@ -24,6 +24,7 @@ LEAST_NOISE = 1e-20  # a deviation of 1e-10 leaves the factorisations five digit
 WIDEST_SCALE = 1e100
 FEW_ROWS = 100  # thinning leaves a batch at least this many
 FEW_LEVELS = 5  # so few values neither set a scale nor show that they were rounded
+KNOTS = 32  # steps between the quantiles that are kept
 OFF_GRID = 0.02  # of a step: room for angles that were rounded when they were written down
 
 
@@ -62,6 +63,7 @@ class Data:
 
     The first batch holds the samples' values, and each of the others one set of observations.
     `nyquist` is the highest frequency of each input that a grid of samples resolves, or infinity.
+    `quantiles` run from the least value to the largest, and thinning leaves them as they are.
     If `stretched`, the modes of an interval are cosines of x, as in `intervals`.
     """
 
@@ -69,6 +71,7 @@ class Data:
     offset: float
     scale: float
     nyquist: Floats
+    quantiles: Floats
     batches: tuple[Batch, ...]
     stretched: bool = False
 
@@ -94,7 +97,9 @@ class Data:
                 share, pool = gain**2, len(batches)
             rows = np.arange(len(values))
             batches.append(Batch(observed, rows, values / scale, stated, share, pool))
-        return cls(samples, offset, scale, _nyquist(samples, samples.angles), tuple(batches))
+        quantiles = np.sort(batches[0].values)[np.arange(KNOTS + 1) * (len(kept) - 1) // KNOTS]
+        nyquist = _nyquist(samples, samples.angles)
+        return cls(samples, offset, scale, nyquist, quantiles, tuple(batches))
 
     def __len__(self) -> int:
         return len(self.values)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -14,7 +14,7 @@ from mintorus.errors import InputError
 from mintorus.gp.data import Data
 from mintorus.gp.envelope import envelope_of
 from mintorus.gp.feature_search import propose_features
-from mintorus.gp.model import Centre, Context, Model, Term
+from mintorus.gp.model import Centre, Context, Model, Proposal, Term
 from mintorus.gp.noise import WhiteNoise, propose_noise, propose_noisy_observations
 from mintorus.gp.optimise import maximise
 from mintorus.gp.outliers import (
@@ -34,6 +34,7 @@ from mintorus.gp.record.proposals import propose_background
 from mintorus.gp.record.survey import Survey, below_nyquist, require_aperiodic
 from mintorus.gp.selection import FIRST_ROWS, FIRST_WORK, RIVALRY, Proposer, Search, select
 from mintorus.gp.symmetries import propose_symmetries
+from mintorus.gp.warp import WarpedNoise, propose_warp
 from mintorus.gp.waves import Constant, Lines, Stationary, Tabulated
 from mintorus.runtime.arrays import Ints, as_floats
 from mintorus.runtime.checks import switch
@@ -48,6 +49,7 @@ Prior = Callable[[Ints], ArrayLike]
 
 UNSHRUNK = 1e6  # the variance of listed frequencies, whose fit is plain least squares
 REWEIGHTINGS = 3
+MOST_WARPED = 3  # inputs
 MOST_STRETCHED = 2  # intervals; with more, the Chebyshev series of their cosines are too long
 
 
@@ -61,6 +63,7 @@ class Assumptions:
     find_symmetries: bool = True
     robust: bool | None = None
     trend: bool | None = None
+    constrained: bool = False  # by limits or by bounds on the residuals
 
     @classmethod
     def of(
@@ -106,6 +109,11 @@ class Assumptions:
         mirror = Reflection(tuple(map(tuple, flips.tolist())), self.sign)
         return Group((mirror,) if self.sign else ())
 
+    def may_warp(self, samples: Samples) -> bool:
+        """Whether the terms may model a map of y, which is expanded on a grid afterwards."""
+        linear = self.space or self.constrained or self.sign < 0 or samples.observations
+        return not linear and samples.q <= MOST_WARPED
+
     def is_series(self, data: Data) -> bool:
         """Whether the frequencies are listed, and few enough for plain least squares."""
         listed = self.space is not None and self.space.degree is None and not self.prior
@@ -131,7 +139,8 @@ def _search(data: Data, assumed: Assumptions) -> Search:
     data = _with_likelier_waves(data, assumed)
     model = survey.added_to(first_model(data, assumed))
     data = below_nyquist(data, model)
-    proposers = [*default_proposers(model, data, assumed), *survey.proposers]
+    proposers = default_proposers(model, data, assumed)
+    proposers += [partial(_unless_warped, each) for each in survey.proposers]
     if assumed.robust:
         return _with_student_noise(model, data, proposers)
     found = select(model, data, proposers)
@@ -150,6 +159,11 @@ def _with_student_noise(
         found = Search(reweighted(found.best.model, data, found.best), data, found.work)
         found.climb(proposers)
     return found
+
+
+def _unless_warped(propose: Proposer, posterior: Posterior) -> Iterable[Proposal]:
+    """A record's parts add to y itself."""
+    return () if isinstance(posterior.model.noise, WarpedNoise) else propose(posterior)
 
 
 def _with_likelier_waves(data: Data, assumed: Assumptions) -> Data:
@@ -202,6 +216,9 @@ def default_proposers(first: Model, data: Data, assumed: Assumptions) -> list[Pr
         proposers.append(partial(propose_features, stated=group))
     if assumed.find_symmetries and (assumed.space is None or assumed.space.degree):
         proposers.insert(0, partial(propose_symmetries, stated=group))
+    if assumed.may_warp(data.samples):  # in one input, a peak or a kink is likelier a feature
+        place = len(proposers) if data.samples.q == 1 else 0
+        proposers.insert(place, partial(propose_warp, first=first))
     return [
         *proposers,
         propose_noise,

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy.special import chdtri, ndtri
 
 from mintorus.errors import InputError
+from mintorus.gp.members import Member
 from mintorus.gp.posterior import Posterior
-from mintorus.gp.predictive import Member
 from mintorus.gp.record.noise import CorrelatedNoise
 from mintorus.gp.record.system import drifts, forecast_errors, is_record, optimism
 from mintorus.runtime.arrays import TAU, Floats
@@ -53,20 +54,21 @@ def leave_one_out(posterior: Posterior) -> float:
         ):
             fewer = replace(data, batches=(data.sampled.take(kept), *data.batches[1:]))
             posterior, count = Posterior(posterior.model, fewer), len(kept)
-    errors = (posterior.found.residuals / posterior.one_minus_leverage)[:count]
+    errors = posterior.left_out()[:count]
     # The parameters have seen the row that is left out.
     factor = min(1 + len(posterior.model.parameters) / count, 1.5)
     return factor * data.scale * float(np.sqrt(np.mean(errors**2)))
 
 
 def _variances(member: Member, angles: Floats) -> Floats:
-    return member.moments(Evaluation(member.space, Points(angles), uses=1))[1]
+    return member.moments(partial(Evaluation, sites=Points(angles), uses=1))[1]
 
 
 def noise_findings(posterior: Posterior) -> dict[str, Any]:
     """The standard deviation of a typical sample, and chi-squared against the stated sigma."""
     data = posterior.data
-    level = data.scale * float(np.sqrt(posterior.model.noise.of_new_sample(data)))
+    noise = posterior.model.noise
+    level = data.scale * float(np.sqrt(np.median(noise.of_new_samples(data, data.values))))
     chi_squared = None
     if data.samples.sigma is not None:
         scores = _residuals(posterior) / data.samples.sigma[data.sampled.index]
@@ -76,10 +78,8 @@ def noise_findings(posterior: Posterior) -> dict[str, Any]:
 
 def _residuals(posterior: Posterior) -> Floats:
     data = posterior.data
-    return (
-        data.scale
-        * (data.values - posterior.design.forward(posterior.weights))[: len(data.sampled)]
-    )
+    fitted = posterior.model.noise.inverse(posterior.design.forward(posterior.weights), 0.0)
+    return data.scale * (data.values - fitted)[: len(data.sampled)]
 
 
 def _freedom(posterior: Posterior) -> float:

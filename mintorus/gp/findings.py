@@ -1,5 +1,6 @@
-"""A model's symmetries, in the user's units and words."""
+"""A model's symmetries and warp, in the user's units and words."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,11 +8,15 @@ import numpy as np
 from scipy.special import softmax
 
 from mintorus.gp.default import Assumptions
+from mintorus.gp.design import embedding, joined
 from mintorus.gp.model import Model
 from mintorus.gp.posterior import Posterior
-from mintorus.runtime.arrays import TAU, Floats
+from mintorus.gp.warp import WarpedNoise
+from mintorus.gp.waves import Constant
+from mintorus.runtime.arrays import EPS, TAU, Floats
 from mintorus.torus.domain import Domain
 from mintorus.torus.groups import Group, Reflection, Repeat
+from mintorus.torus.orbits import symmetric_sums
 
 NEARLY = 0.9  # a symmetry of less than this share of the variance is that of a detail only
 
@@ -21,25 +26,42 @@ def symmetries(
 ) -> list[dict[str, Any]]:
     """Each symmetry that was found: its `kind`, the `inputs` that it moves, and a `description`.
 
-    `share` is that of the fit's variance in the terms which have it, and `probability` that of the
-    models which have it, among those that were weighed.
+    `share` is that of the fit's variance which has it, and `probability` that of the models which
+    have it, among those that were weighed.
     """
     model, samples = posterior.model, posterior.data.samples
     chances = softmax([0, *(odds for odds, _ in rivals)])
     models = [model, *(rival for _, rival in rivals)]
-    powers = np.zeros(len(model.terms))
-    for i, (columns, span) in enumerate(zip(posterior.columns, posterior.spans, strict=True)):
-        if space := columns.space:
-            squares = columns.combine(posterior.weights[span]) ** 2 * space.mean_squares
-            powers[i] = squares[space.frequencies.any(axis=1)].sum()
     found = []
     for symmetry in dict.fromkeys(_of_model(model)):
-        share = powers @ [symmetry in _of_term(term) for term in model.terms] / (powers.sum() or 1)
-        if symmetry not in assumed.group(samples).reflections and share > NEARLY:
+        if symmetry.sign < 0 and isinstance(model.noise, WarpedNoise):  # it is g(f) that has it
+            continue
+        is_stated = symmetry in assumed.group(samples).reflections
+        if not is_stated and (share := _share(posterior, symmetry)) > NEARLY:
             chance = chances @ [symmetry in _of_model(each) for each in models]
             facts = _describe(symmetry, samples.domain, model.centre.parameters)
-            found.append(facts | {"share": float(share), "probability": float(chance)})
+            found.append(facts | {"share": share, "probability": float(chance)})
     return found
+
+
+def warp(model: Model) -> dict[str, Any]:
+    """If the terms model a shifted `power` of y: that, and its slope at the top over the bottom."""
+    if not isinstance(model.noise, WarpedNoise):
+        return {}
+    _, s, t = model.noise.parameters.tolist()
+    return {"warp": {"power": s / (t or EPS), "slope_ratio": math.exp(s - t)}}
+
+
+def _share(posterior: Posterior, symmetry: Reflection | Repeat) -> float:
+    """Of the fit's variance, that of its projection on the polynomials with this symmetry."""
+    if all(symmetry in _of_term(t) or isinstance(t, Constant) for t in posterior.model.terms):
+        return 1.0
+    space, basis = joined(posterior.columns)
+    mean = basis @ posterior.weights * np.sqrt(space.mean_squares) * space.frequencies.any(axis=1)
+    group, centre = Group().plus(symmetry), posterior.model.centre.parameters
+    own, sums = symmetric_sums(group, space.modes, space.even, centre).expanded
+    part = embedding(space, own) @ mean
+    return float(np.sum((part if sums is None else part @ sums) ** 2) / (mean @ mean or 1))
 
 
 def _of_term(term: Any) -> list[Reflection | Repeat]:

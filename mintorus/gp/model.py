@@ -126,6 +126,14 @@ class Term(Part):
 class Noise(Part):
     """The errors of the rows. After `whiten` they are independent, with `variances`."""
 
+    def latent(self, data: Data) -> tuple[Floats, float]:
+        """What the terms and the errors add up to, and the log Jacobian from the values to that."""
+        return data.values, 0.0
+
+    def inverse(self, z: Floats, error: float) -> Floats:
+        """The values for which `latent` gives `z`, which is known to about this `error`."""
+        return z
+
     def whiten(self, data: Data, rows: Floats) -> Floats:
         """A filter of determinant 1, such as each row less its prediction from earlier ones."""
         return rows
@@ -156,7 +164,11 @@ class Noise(Part):
 
     @abstractmethod
     def of_new_sample(self, data: Data) -> float:
-        """The variance of one more sample's error."""
+        """The variance of one more sample's error, in the units of `latent`."""
+
+    def of_new_samples(self, data: Data, values: Floats) -> Floats:
+        """The same in the units of the data, for samples with these `values`."""
+        return np.full(len(values), self.of_new_sample(data))
 
 
 @dataclass(frozen=True, eq=False)
@@ -224,10 +236,12 @@ class Model:
 class Proposal(NamedTuple):
     """A model worth trying, and about how much evidence it would `gain`. `key` names the change.
 
-    One that `competes` is tried even after another from the same proposer has been taken.
+    One that `competes` is tried even after another from the same proposer has been taken. One with
+    a `condition` counts only if its posterior meets that.
     """
 
     gain: float
     key: Hashable
     model: Model
     competes: bool = False
+    condition: Callable[[Any], bool] | None = None

@@ -84,7 +84,7 @@ def propose_noise(posterior: Posterior) -> Iterator[Proposal]:
     """
     model, freedom = posterior.model, posterior.one_minus_leverage.sum()
     jitter, rows = np.exp(model.noise.parameters[0]), len(posterior.data)
-    if type(model.noise) is not WhiteNoise:
+    if model.noise.kind == "correlated":
         return
     if freedom < 1:  # raise it until it would take up a good part of each row
         factor = 0.3 * rows / np.sum(posterior.one_minus_leverage / posterior.solver.noise) / jitter

@@ -63,8 +63,9 @@ class Posterior:
         whitened = model.noise.whiten_operator(data, self.design)
         route = least_squares if isinstance(self.design, Dense) else by_transforms
         self.solver = route(whitened, self.prior, noise)
-        self.found = self.solver.solve(model.noise.whiten(data, data.values))
-        self.log_likelihood = self.solver.log_likelihood(self.found)
+        self.values, jacobian = model.noise.latent(data)
+        self.found = self.solver.solve(model.noise.whiten(data, self.values))
+        self.log_likelihood = self.solver.log_likelihood(self.found) + jacobian
 
         sizes = [span.stop - span.start for span in self.spans]
         self._power = self.prior * np.repeat([each.bounded for each in self.columns], sizes) / 2
@@ -131,6 +132,11 @@ class Posterior:
         """Each sample's leave-one-out error over its standard deviation."""
         scores = self.found.residuals / np.sqrt(self.solver.noise * self.one_minus_leverage)
         return scores[: len(self.data.sampled)]
+
+    def left_out(self) -> Floats:
+        """Each row's leave-one-out error, in the units of the data."""
+        errors = self.found.residuals / self.one_minus_leverage
+        return self.data.values - self.model.noise.inverse(self.values - errors, errors.std())
 
     @property
     def gains(self) -> Floats:

@@ -5,8 +5,7 @@ Everything here is an estimate, and none of it a guarantee.
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -18,22 +17,17 @@ from mintorus.gp import discrepancy
 from mintorus.gp.calibration import Calibration
 from mintorus.gp.data import Data
 from mintorus.gp.design import embedding
+from mintorus.gp.members import Measure, Member, member_of
 from mintorus.gp.model import Columns, Context, Model, Term
 from mintorus.gp.posterior import Posterior
-from mintorus.gp.record.terms import Constituents, SideTerm
-from mintorus.linalg.operators import Operator
-from mintorus.runtime.arrays import Floats
+from mintorus.runtime.arrays import EPS, Floats
 from mintorus.runtime.threads import blas_threads
 from mintorus.torus.beside import Sites
-from mintorus.torus.evaluation import Evaluation, design_matrix
 from mintorus.torus.frequencies import Space
-from mintorus.torus.transforms import Points
 
 MOST_DRAWS = 16  # of the best model's parameters
 DRAWING_WORK = 1e10  # floating-point operations; with more data than that allows, they are known
 LEAST_SHARE = 2e-3  # of the mixture
-CHUNK_ENTRIES = 2**21
-DENSE_SHARE = 0.05  # of its entries, past which a matrix multiplies faster if it is stored whole
 BISECTIONS = 14
 
 
@@ -64,57 +58,6 @@ class Errors(NamedTuple):
         return np.exp(high)
 
 
-class Member:
-    """One posterior, as a distribution of polynomials in the user's units."""
-
-    def __init__(self, posterior: Posterior) -> None:
-        self.posterior, self.data = posterior, posterior.data
-        self.space, self.basis = posterior.polynomials()
-        self.noise = self.data.scale**2 * posterior.model.noise.of_new_sample(self.data)
-
-    def coefficients(self, weights: Floats) -> Floats:
-        """For one set of weights, or for each column."""
-        coefficients = self.data.scale * (self.basis @ weights)
-        if self.space.constant is not None:
-            coefficients[self.space.constant] += self.data.offset
-        return coefficients
-
-    def moments(self, operator: Operator, sites: Sites | None = None) -> tuple[Floats, Floats]:
-        """The posterior mean and variance of each row of `operator`, which acts on `space`.
-
-        With `sites`, one for each row, the side terms there are added.
-        """
-        count, posterior = operator.shape[0], self.posterior
-        parts = np.array_split(np.arange(count), 1 + count * max(self.basis.shape) // CHUNK_ENTRIES)
-        full = self.basis.nnz > DENSE_SHARE * math.prod(self.basis.shape)
-        basis = self.basis.toarray() if full else self.basis
-        offset = self.coefficients(0 * posterior.weights)
-        means, variances = np.zeros((2, count))
-        for part in parts:
-            waves = operator.rows(part)
-            rows = waves @ basis
-            for term, span in zip(posterior.model.terms, posterior.spans, strict=True):
-                if sites and isinstance(term, SideTerm):
-                    rows[:, span] = term.rows(self.data.samples, sites.take(part))
-                    variances[part] += term.unresolved(sites.take(part))
-            means[part] = waves @ offset + self.data.scale * (rows @ posterior.weights)
-            variances[part] += posterior.solver.variance(rows) + rows**2 @ self.excess
-        return means, self.data.scale**2 * variances
-
-    @cached_property
-    def excess(self) -> Floats:
-        """For each weight, the variance that the noise near its frequency adds to the model's."""
-        posterior, excess = self.posterior, np.zeros(len(self.posterior.prior))
-        for term, span in zip(posterior.model.terms, posterior.spans, strict=True):
-            if isinstance(term, Constituents):
-                least = term.least_errors(
-                    Context(self.data, 0, 0, posterior.model.centre.parameters)
-                )
-                own = posterior.prior[span] * (1 - posterior.resolution[span])
-                excess[span] = np.maximum(least - own, 0)
-        return excess
-
-
 class Predictive:
     """The `best` model, with its parameters in doubt, and `rivals` with their log odds."""
 
@@ -124,7 +67,7 @@ class Predictive:
     @cached_property
     def best(self) -> Member:
         with blas_threads(len(self.data)):
-            return Member(Posterior(self._best, self.data))
+            return member_of(Posterior(self._best, self.data))
 
     @cached_property
     def mixture(self) -> tuple[Floats, list[Member]]:
@@ -137,25 +80,21 @@ class Predictive:
             posteriors.append(discrepancy.rougher(posteriors[0]))
         shares = np.append((1 - rough) * np.exp(logs - logsumexp(logs)), rough)
         (kept,) = np.nonzero(shares > LEAST_SHARE)
-        return shares[kept] / shares[kept].sum(), [Member(posteriors[i]) for i in kept]
+        return shares[kept] / shares[kept].sum(), [member_of(posteriors[i]) for i in kept]
 
-    def errors(
-        self, measure: Callable[[Space], Operator], values: Floats, sites: Sites | None = None
-    ) -> Errors:
+    def errors(self, measure: Measure, values: Floats, sites: Sites | None = None) -> Errors:
         """The errors of `values`, as estimates of the functionals that `measure` makes."""
         shares, members = self.mixture
         with blas_threads():
-            means, variances = zip(
-                *(m.moments(measure(m.space), sites) for m in members), strict=True
-            )
+            means, variances = zip(*(m.moments(measure, sites) for m in members), strict=True)
         return Errors(shares, np.array(means) - values, np.array(variances))
 
-    def with_noise(self, errors: Errors, factors: Floats | float = 1.0) -> Errors:
+    def with_noise(self, errors: Errors, values: Floats, factors: Floats) -> Errors:
         """The errors of predictions of new samples, if the noise is `factors` times as large.
 
         A factor below 1 says nothing of the function between the samples, and narrows no more.
         """
-        noise = np.array([[member.noise] for member in self.mixture[1]])
+        noise = np.array([member.noise_at(values) for member in self.mixture[1]])
         variances = errors.variances * np.maximum(factors, 1) ** 2 + noise * np.square(factors)
         return errors._replace(variances=variances)
 
@@ -169,32 +108,21 @@ class Predictive:
         It is that of the roughest member, plus the spread of the members' means.
         """
         shares, members = self.mixture
-        points, last = Points(angles), members[-1]
-        means = np.array(
-            [
-                Evaluation(m.space, points).forward(m.coefficients(m.posterior.weights))
-                for m in members
-            ]
-        )
-        parts = np.array_split(angles, 1 + len(angles) * last.space.size // CHUNK_ENTRIES)
-        rows = (design_matrix(last.space, part) @ last.basis for part in parts)
-        root = np.vstack([last.posterior.solver.covariance_root(each) for each in rows])
+        means = np.array([member.mean_at(angles) for member in members])
         return np.c_[
-            self.data.scale * np.sqrt(shares[-1]) * root,
+            np.sqrt(shares[-1]) * members[-1].covariance_root(angles),
             (means - shares @ means).T * np.sqrt(shares),
         ]
 
     def draws(self, count: int, rng: np.random.Generator) -> tuple[Space, Floats]:
         """A space, and the coefficients of `count` polynomials in it, one to a row."""
         shares, members = self.mixture
-        space = Space(np.vstack([m.space.modes for m in members]), members[0].space.even)
-        chosen, draws = rng.choice(len(members), count, p=shares), np.zeros((count, space.size))
-        for i in np.unique(chosen):
-            member, own = members[i], chosen == i
-            weights = member.posterior.weights + member.posterior.solver.draws(own.sum(), rng)
-            if member.excess.any():
-                weights += rng.normal(size=weights.shape) * np.sqrt(member.excess)
-            draws[own] = (embedding(member.space, space) @ member.coefficients(weights.T)).T
+        chosen = rng.choice(len(members), count, p=shares)
+        parts = {i: members[i].draws(np.sum(chosen == i), rng) for i in np.unique(chosen)}
+        space = Space(np.vstack([own.modes for own, _ in parts.values()]), members[0].space.even)
+        draws = np.zeros((count, space.size))
+        for i, (own, coefficients) in parts.items():
+            draws[chosen == i] = coefficients @ embedding(own, space).T
         return space, draws
 
 
@@ -237,9 +165,10 @@ def _parameter_draws(peak: Posterior) -> tuple[Floats, list[Posterior]]:
     if not pairs:
         return np.array(logs), posteriors
     information = best.derivatives.information[np.ix_(drawn, drawn)]
-    values, vectors = np.linalg.eigh(information)
+    scales = information.diagonal()[:, None] ** -0.5
+    values, vectors = np.linalg.eigh(scales * information * scales.T)
     root = np.zeros((len(best.model.parameters), len(drawn)))
-    root[drawn] = (vectors / np.sqrt(values.clip(1e-3))) @ vectors.T
+    root[drawn] = (scales * vectors / np.sqrt(values.clip(EPS))) @ vectors.T
     normal = np.random.default_rng(0).normal(size=(pairs, len(drawn)))
     for z in np.r_[normal, -normal]:
         for shrunk in z, z / 2, z / 4:  # where the likelihood falls off a cliff, come back

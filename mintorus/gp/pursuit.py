@@ -41,7 +41,7 @@ def forward_selection(
     It stops at a pair that removes less than `least_share` of what the first did.
     """
     data, noise = posterior.data, posterior.model.noise
-    whole = posterior.root(noise.whiten(data, np.column_stack([pairs, data.values])))
+    whole = posterior.root(noise.whiten(data, np.column_stack([pairs, posterior.values])))
     columns, target = whole[:, :-1], whole[:, -1]
     gram, places = columns.T @ columns, np.arange(columns.shape[1]).reshape(-1, 2).T
     least = DEPENDENT * gram.diagonal()[places].sum(axis=0) + 1e-300
@@ -118,7 +118,7 @@ def propose_lines_alone(posterior: Posterior, first: Model, group: Group) -> Ite
         white = Posterior(
             Model(others, first.noise.scaled(1 / FIRST_JITTER), first.centre), posterior.data
         )
-        for gain, _, model, _ in propose_lines(white, group, waves[0].modes):
+        for gain, _, model, *_ in propose_lines(white, group, waves[0].modes):
             yield Proposal(white.objective + gain - posterior.objective, "alone", model)
 
 

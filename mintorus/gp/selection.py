@@ -67,6 +67,8 @@ class Search:
                 continue
             tried[proposal.key], to_beat = proposal.gain, self.best.evidence
             trial = self._maximised(Posterior(proposal.model, self.data), to_beat)
+            if proposal.condition and not proposal.condition(trial):
+                continue
             if trial.evidence > to_beat - RIVALRY:
                 trial = self._pruned(trial, before)
             distinct = proposal.competes or _explanation(trial) != _explanation(self.best)

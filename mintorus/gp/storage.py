@@ -20,6 +20,7 @@ from mintorus.gp.record.terms import (
     Shapes,
     Wander,
 )
+from mintorus.gp.warp import WarpedNoise
 from mintorus.gp.waves import FREE, Constant, Lines, Stationary, Tabulated
 from mintorus.runtime.arrays import as_floats
 from mintorus.torus.domain import Domain
@@ -29,7 +30,7 @@ from mintorus.torus.groups import Group, Reflection, Repeat
 # A file names a kind, and never a class: loading it runs no code of its choosing.
 KINDS: dict[str, type[Part]] = {
     each.kind: each
-    for each in (Constant, Stationary, Lines, Tabulated, Feature, WhiteNoise, Centre)
+    for each in (Constant, Stationary, Lines, Tabulated, Feature, WhiteNoise, WarpedNoise, Centre)
 } | {
     each.kind: each
     for each in (

@@ -1,20 +1,23 @@
 """From the end of the search to the numbers in the statement, in the user's units."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, hstack
 
 from mintorus.gp import diagnostics
 from mintorus.gp.default import Assumptions, search, with_room
 from mintorus.gp.design import embedding
-from mintorus.gp.findings import symmetries
+from mintorus.gp.findings import symmetries, warp
 from mintorus.gp.inference import Inference
+from mintorus.gp.members import WarpedMember
 from mintorus.gp.outliers import unusual_rows
 from mintorus.gp.posterior import Posterior
 from mintorus.gp.record import system as record
 from mintorus.gp.record.terms import SideTerm
-from mintorus.gp.waves import Constant
+from mintorus.gp.warp import WarpedNoise
+from mintorus.gp.waves import FREE, Constant
 from mintorus.runtime.arrays import Floats, Ints
 from mintorus.runtime.threads import blas_threads
 from mintorus.torus.frequencies import Space
@@ -45,19 +48,24 @@ def choose_weights(samples: Samples, assumed: Assumptions, bounds: list[float | 
         if assumed.is_series(data):
             diagnostics.require_determined(best)
         outliers = tuple(sorted([*unusual_rows(best), *ignored]))
-        error = diagnostics.leave_one_out(best)
+        warped = WarpedMember(best) if isinstance(best.model.noise, WarpedNoise) else None
+        error = math.hypot(
+            diagnostics.leave_one_out(best), warped.truncation.std() if warped else 0
+        )
         inference = Inference(
             best.model, rivals, error, outliers, ignored, assumed.sign >= 0, data.stretched
         )
         findings = diagnostics.noise_findings(best) | {
             "symmetries": symmetries(best, rivals, assumed)
         }
-        findings.update(record.findings(best))
+        findings.update(record.findings(best), **warp(best.model))
         notes = tuple(diagnostics.notes(best, ignored, bounds[0], assumed.space is not None))
         if assumed.space is None and (broken := _rows_past(bounds, best)):
             best = with_room(best, ROOM_PER_ROW * broken, assumed.group(samples))
     sigmas = data.split(data.scale * np.sqrt(best.solver.noise))
     space, basis, variances, system = _polynomials(best, assumed)
+    if warped:
+        space, basis, variances, sigmas = _about_inverse(warped, assumed, space, basis, variances)
     rows, doubts = data.sampled.index, record.effects(best)[1]
     return Weights(
         space, basis, variances, rows, sigmas, inference, findings, notes, system, doubts
@@ -89,6 +97,19 @@ def _polynomials(
     order = np.r_[np.flatnonzero(np.isfinite(variances) & (variances > 0)), free]
     system = record.system(posterior, order, free) if record.is_record(posterior.model) else None
     return space, basis[:, order], variances[order], system
+
+
+def _about_inverse(
+    member: WarpedMember, assumed: Assumptions, used: Space, basis: csr_array, variances: Floats
+) -> tuple[Space, csr_array, Floats, list[Floats]]:
+    """The warped model's fit is one more column. The others bend it, if constraints ask them to."""
+    (space, fitted), data, posterior = member.series, member.data, member.posterior
+    y, missed = data.samples.y[data.sampled.index], member.truncation**2
+    noise = data.scale**2 * posterior.solver.noise / member.slopes(y) ** 2 + missed + missed.mean()
+    column = (fitted - data.offset * (np.arange(space.size) == space.constant)) / data.scale
+    basis = csr_array(hstack([csr_array(column[:, None]), embedding(used, space) @ basis]))
+    variances = np.r_[FREE * data.scale**2, variances]
+    return _with_degree(space, assumed), basis, variances, [np.sqrt(noise)]
 
 
 def _with_degree(space: Space, assumed: Assumptions) -> Space:

@@ -194,7 +194,10 @@ class Mapped(Operator):
         return self.inner.rows(index) @ self.matrix
 
     def add_gram(self, weights: Floats, normal: NormalMatrix) -> None:
-        normal.add_matrix(self.matrix.T @ self.inner.gram(weights).symmetric() @ self.matrix)
+        if self.inner.shape[1] > 2 * max(self.shape):  # its normal matrix would be the dearer one
+            Dense(self.rows()).add_gram(weights, normal)
+        else:
+            normal.add_matrix(self.matrix.T @ self.inner.gram(weights).symmetric() @ self.matrix)
 
     @cached_property
     def sizes(self) -> Floats:

@@ -56,7 +56,7 @@ class ErrorBars:
         if new_at_level is not None:
             require_level(new_at_level)
             factors = self.predictive.calibration(angles, new_at_level)
-            errors = self.predictive.with_noise(errors, factors)
+            errors = self.predictive.with_noise(errors, values, factors)
         elif beside:
             errors = errors._replace(variances=errors.variances + self.trend_remainder**2)
         return Estimate.of(values.reshape(shape)[()], errors, self.polynomial.rounding)

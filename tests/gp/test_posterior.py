@@ -15,6 +15,7 @@ from mintorus.gp.envelope import Envelope
 from mintorus.gp.features import JUMP, KINK, PEAK, Feature
 from mintorus.gp.optimise import maximise
 from mintorus.gp.posterior import Posterior
+from mintorus.gp.warp import WarpedNoise
 from mintorus.gp.waves import Lines
 from mintorus.torus.evaluation import design_matrix
 from mintorus.torus.frequencies import ellipsoid
@@ -44,9 +45,13 @@ def test_the_likelihood_is_the_gaussian_density(count):
     assert found.log_likelihood == pytest.approx(density, abs=1e-7)
 
 
+@pytest.mark.parametrize("warped", [False, True])
 @pytest.mark.parametrize("count", [12, 60])
-def test_the_gradient_is_that_of_the_objective(count):
+def test_the_gradient_is_that_of_the_objective(count, warped):
     found = posterior_of(count)
+    if warped:
+        noise = WarpedNoise(np.array([-4, 0.5, 2]), knots=found.data.quantiles)
+        found = Posterior(replace(found.model, noise=noise), found.data)
     differences = [
         np.subtract(*(Posterior(found.model.moved(h), found.data).objective for h in (step, -step)))
         for step in 1e-5 * np.eye(len(found.model.parameters))
