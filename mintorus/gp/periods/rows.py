@@ -21,6 +21,7 @@ ANYWHERE = 0.15  # the share of the prior on the period that is uniform in its l
 CORRELATED = 3.0  # standard errors, past which the bands are taken to be correlated
 WINDOW_ROWS = 1000  # place its height within 0.03
 INSEPARABLE = 0.5  # the overlap past which a wave is an alias, and no independent period
+SCREENED = 4  # harmonics, any of which may put a peak in the periodogram
 RESOLVED = 1.5  # in units of 1 / span, the distance at which two frequencies are told apart
 
 
@@ -136,8 +137,9 @@ class Range:
             k = np.maximum(np.rint(frequencies / known), 1)
             allowed &= np.abs(frequencies - k * known) * self.span > np.maximum(RESOLVED / k, 0.25)
             # And at its aliases lies whatever varies with the hour or the season of observing.
-            for harmonic in 1, 2, 3:
-                allowed &= self.overlaps(harmonic * frequencies, known) < INSEPARABLE
+            harmonics = np.outer(np.arange(1, SCREENED + 1), frequencies)
+            overlaps = self.overlaps(harmonics.ravel(), known).reshape(harmonics.shape)
+            allowed &= (overlaps < INSEPARABLE).all(axis=0)
         return allowed
 
     def overlaps(self, frequencies: Floats, other: float) -> Floats:
