@@ -14,7 +14,6 @@ import numpy as np
 from mintorus.modelling.entries import Mask
 from mintorus.runtime.arrays import Floats, Ints
 from mintorus.solvers.cones import slack_ratio
-from mintorus.solvers.newton import Newton
 from mintorus.solvers.steps import PathFollower, Step
 
 # A tight row gives way by this much, and a slack one resists by as much, beside the usual ratio of
@@ -41,8 +40,8 @@ def newton_steps(path: PathFollower, start: Step, gap: float) -> Iterator[Step]:
             s[cone.rows], y[cone.rows] = cone.smooth(s[cone.rows], y[cone.rows], product)
         return point._replace(s=s, y=y)
 
-    point = centred(start)
-    working = _WorkingSet(path.newton, rows, point)
+    cones.orthant.regularization, point = 0.0, centred(start)
+    working = _WorkingSet(path, rows, point)
     s, y = point.s.copy(), point.y.copy()
     s[rows], y[rows] = 1, working.weights
     if not path.factor(s, y, np.float64):
@@ -65,12 +64,12 @@ class _WorkingSet:
     For a row that started tight, u is what releases it; for another, u is its multiplier.
     """
 
-    def __init__(self, newton: Newton, rows: slice, start: Step) -> None:
-        self._newton, self._rows = newton, rows
+    def __init__(self, path: PathFollower, rows: slice, start: Step) -> None:
+        self._path, self._rows = path, rows
         ratio = slack_ratio(s := start.s[rows], y := start.y[rows])
         self.tight, self._stiffness = s < ratio * y, 1 / (SOFTNESS * ratio)
         self.weights = np.where(self.tight, self._stiffness, SOFTNESS / ratio)
-        self.forces = np.zeros(newton.program.rows)
+        self.forces = np.zeros(path.program.rows)
         self._members: Ints = np.zeros(0, int)
         self._whitened: list[Floats] = []
 
@@ -79,14 +78,15 @@ class _WorkingSet:
 
         `earlier` are the multipliers from which the tight rows give way.
         """
-        newton, forces, settled = self._newton, self.forces[self._rows], not len(self._members)
+        forces, settled = self.forces[self._rows], not len(self._members)
+        most = MOST_CHANGES + len(self._path.newton.schur.core) / 4
         while True:
             s, y = point.s[self._rows], point.y[self._rows]
             margins = np.where(self.tight, y, self._stiffness * s + forces - earlier)
             wrong = np.setdiff1d(np.flatnonzero(margins < 0), self._members, assume_unique=True)
             if settled and not len(wrong):
                 return point
-            if len(self._members) + len(wrong) > MOST_CHANGES + len(newton.schur.core) / 4:
+            if len(self._members) + len(wrong) > most:
                 return None
             own = self._add(wrong)
             unforced = margins[own] - self._matrix @ forces[own]
@@ -94,14 +94,12 @@ class _WorkingSet:
                 return None
             change = np.zeros(len(self.forces))
             change[self._rows.start + own], forces[own] = found - forces[own], found
-            dx, dv = newton.solve(newton.transposed @ change, 0 * point.v)
-            ds = newton.matrix @ dx
-            point, settled = point.plus(Step(dx, dv, ds, change - newton.cones.times(ds))), True
+            point, settled = point.plus(self._path.response(change)), True
 
     def _add(self, rows: Ints) -> Ints:
         """The members, after these. `_matrix` takes their forces to their margins."""
         if len(rows):
-            columns, signs = self._newton.whiten(self._rows.start + rows)
+            columns, signs = self._path.newton.whiten(self._rows.start + rows)
             self._whitened.append(columns)
             self._members, columns = np.append(self._members, rows), np.hstack(self._whitened)
             gains = np.where(self.tight[self._members], -self._stiffness, self._stiffness)

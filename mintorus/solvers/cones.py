@@ -114,6 +114,7 @@ class Orthant(Cone):
 
     def scale(self, s: Floats, y: Floats) -> None:
         self._s, self._y = s, y
+        self._reciprocals = 1 / s, 1 / y
         self._products, self._inverse = s * y, 1 / (s + self.regularization * y)
         self.diagonal = y * self._inverse
 
@@ -127,7 +128,8 @@ class Orthant(Cone):
         return _pull_back(s * y, target) * self._inverse
 
     def lengths(self, ds: Floats, dy: Floats) -> tuple[float, float]:
-        return 1 / max(1.0, -(ds / self._s).min()), 1 / max(1.0, -(dy / self._y).min())
+        over_s, over_y = self._reciprocals
+        return 1 / max(1.0, -(ds * over_s).min()), 1 / max(1.0, -(dy * over_y).min())
 
     def margins(self, y: Floats) -> Floats:
         return y

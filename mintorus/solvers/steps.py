@@ -15,8 +15,7 @@ from mintorus.solvers.schur import Schur
 
 MAX_CORRECTORS = 4
 SHORT_STEP, LONG_STEP = 0.1, 0.9
-TRIAL = (1.5, 0.2)  # a corrector aims at a step this many times as long, plus this much
-WEIGHTS = (0.7, 0.45, 0.25, 0.1)  # of a corrector, tried in turn while the step lengthens
+WEIGHTS = (1.0, 0.5, 0.2)  # of a corrector, tried in turn while the step lengthens
 LEAST_GAIN = 1.02  # of a corrector, in the step's length
 CENTRING_POWER = 4  # Mehrotra's is 3; with the further correctors this saves an iteration
 TO_BOUNDARY = {False: 0.9995, True: 0.99}  # by whether a curved cone may be what blocks the step
@@ -26,6 +25,8 @@ DUAL_ERROR_PER_GAP = {False: 1e-2, True: 1e-3}
 SMALLEST_SINGLE_PRECISION = 200  # unknowns; with fewer, the factorisation is not the cost
 RETURN = 1e3  # images are sums of steps, and keep the rounding of iterates this much larger
 LEAST_AIM = 0.3  # of the gap allowed
+
+Pair = tuple[float, float]  # for the primal and the dual side
 
 
 class Step(NamedTuple):
@@ -96,7 +97,7 @@ class PathFollower:
         if cones.degree:
             step, tolerance = self._corrected(step, least_gap)
         step = self._refined(step, tolerance)
-        lengths = self._lengths(step)
+        lengths = self._lengths(step.s, step.y)
         self.lengths.append(min(lengths))
         blocked = self.curved and min(lengths) < TO_BOUNDARY[True]
         shrink = TO_BOUNDARY[blocked] if cones.degree else 1.0
@@ -124,43 +125,48 @@ class PathFollower:
         """The step after all correctors, and the dual residual that it may leave."""
         cones, (_, _, s, y) = self.cones, self.point
 
-        def gap_after(step: Step, lengths: tuple[float, float]) -> float:
+        def gap_after(step: Step, lengths: Pair) -> float:
             rows, (primal, dual) = cones.rows, lengths
             return float((s[rows] + primal * step.s[rows]) @ (y[rows] + dual * step.y[rows]))
 
-        lengths = self._lengths(step)
+        lengths = self._lengths(step.s, step.y)
         aim = min(gap_after(step, lengths) / self.gap, 1) ** CENTRING_POWER * self.gap
         # A predictor that is blocked at once says little about the second-order term.
         ds = step.s * min(1.0, min(lengths) / SHORT_STEP)
         target = max(aim, min(least_gap, self.gap)) / cones.degree
-        wanted = cones.each(lambda cone, *own: cone.centring(target, *own), ds, step.y)
-        step = self._direction(wanted)
-        lengths = self._lengths(step)
+        step = self._direction(cones.each(lambda cone, *own: cone.centring(target, *own), ds, step.y))
+        lengths = self._lengths(step.s, step.y)
         for _ in range(MAX_CORRECTORS):
             if min(lengths) > LONG_STEP:
                 break
-            # Try for a longer step, and pull back the products that would stray on it.
-            primal, dual = (min(1.0, TRIAL[0] * length + TRIAL[1]) for length in lengths)
-            trial = s + primal * step.s, y + dual * step.y
-            pull = cones.each(lambda cone, *own: cone.recentring(target, *own), *trial)
-            better, longer, weight = self._blended(step, self._direction(wanted + pull))
-            if sum(longer) < LEAST_GAIN * sum(lengths):
+            # Pull back the products that would stray on a full step.
+            pull = cones.each(lambda c, *own: c.recentring(target, *own), s + step.s, y + step.y)
+            weights, longer = self._weighed(step, corrector := self.response(pull), lengths)
+            if any(weights):
+                step = step.plus(corrector, *weights)
+            gained, lengths = sum(longer) / sum(lengths), longer
+            if gained < LEAST_GAIN:
                 break
-            wanted = wanted + weight * pull
-            step, lengths = better, longer
         gap = gap_after(step, lengths)
         return step, gap * DUAL_ERROR_PER_GAP[gap * LEAST_AIM < least_gap]
 
-    def _blended(self, step: Step, corrected: Step) -> tuple[Step, tuple[float, float], float]:
-        """The longest step among some weights of the corrector (Colombo and Gondzio)."""
-        best = corrected, self._lengths(corrected), 1.0
-        change = corrected.plus(step, -1, -1)
+    def _weighed(self, step: Step, corrector: Step, lengths: Pair) -> tuple[Pair, Pair]:
+        """The weights of a corrector that give the longest steps (Colombo and Gondzio), and those."""
+        best, last = [(length, 0.0) for length in lengths], (0.0, 0.0)
         for weight in WEIGHTS:
-            lengths = self._lengths(trial := step.plus(change, weight, weight))
-            if sum(lengths) <= sum(best[1]):
+            found = self._lengths(step.s + weight * corrector.s, step.y + weight * corrector.y)
+            best = [max(own, (length, weight)) for own, length in zip(best, found, strict=True)]
+            if all(np.less_equal(found, last)):
                 break
-            best = trial, lengths, weight
-        return best
+            last = found
+        (primal, first), (dual, second) = best
+        return (first, second), (primal, dual)
+
+    def response(self, change: Floats) -> Step:
+        """What a step gains when its `wanted` gains `change`."""
+        dx, dv = self.newton.solve(self.newton.transposed @ change, 0 * self.equality_error)
+        ds = self.newton.matrix @ dx
+        return self._step(dx, dv, ds, change - self.cones.times(ds))
 
     def _refined(self, step: Step, tolerance: float) -> Step:
         """The step, corrected until it removes the dual residual to `tolerance`."""
@@ -188,7 +194,7 @@ class PathFollower:
         ds[orthant.rows] += orthant.regularization * dy[orthant.rows]
         return Step(dx, dv, ds, dy)
 
-    def _lengths(self, step: Step) -> tuple[float, float]:
+    def _lengths(self, ds: Floats, dy: Floats) -> Pair:
         """How far s and y can each go, up to 1. With squares or exponentials they go together."""
-        lengths = self.cones.lengths(step.s, step.y)
+        lengths = self.cones.lengths(ds, dy)
         return (min(lengths),) * 2 if self.together else lengths
