@@ -38,6 +38,14 @@ def limit_multipliers(program: Program) -> Floats:
     return y / (y.sum() or 1)
 
 
+def deepened(program: Program, y: Floats) -> Floats:
+    """`y`, further inside each exponential cone whose b or c is a constant, at no residual."""
+    y, first = y.copy(), np.r_[program.span(Kind.EXP)][::3]
+    y[first + 1] -= y[first] * (program.lengths[first + 1] == 0)
+    y[first + 2] *= 1 + (program.lengths[first + 2] == 0)
+    return y
+
+
 def sup_norm_factors(program: Program, y: Floats) -> Floats:
     """How much further than y the margins of each sup norm's rows reach.
 

@@ -57,9 +57,9 @@ class Cone(ABC):
     def centring(self, target: float, ds: Floats, dy: Floats) -> Floats:
         """g for products of `target`, with Mehrotra's correction for the affine step ds, dy."""
 
-    def recentring(self, target: float, s: Floats, y: Floats) -> Floats | float:
+    @abstractmethod
+    def recentring(self, target: float, s: Floats, y: Floats) -> Floats:
         """The change of g that pulls back the products that stray at a trial point (Gondzio)."""
-        return 0.0
 
     @abstractmethod
     def lengths(self, ds: Floats, dy: Floats) -> tuple[float, float]:

@@ -12,9 +12,10 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from mintorus.runtime.arrays import EPS, Floats
-from mintorus.solvers.cones import Cone
+from mintorus.solvers.cones import CENTRAL, Cone
 
 CENTRE = np.array([-0.827838399065679, 0.805102001584795, 1.290927709856958])  # equals -F' there
+START = 4  # an exponential outgrows its data, and a start that is too small is blocked for long
 NEWTON_STEPS = 4
 BISECTIONS = 7
 NEARLY_CENTRAL = 1e-6  # of s . y; below this, the secant update is mostly rounding
@@ -53,7 +54,8 @@ class Exponential(Cone):
 
     def start(self, values: Floats, margin: Floats, product: float) -> tuple[Floats, Floats]:
         size = np.maximum(np.abs(_triples(values)).max(axis=0), np.maximum(margin[::3], 1))
-        return np.outer(size, CENTRE).ravel(), np.outer(product / size, CENTRE).ravel()
+        size *= START
+        return np.outer(size, CENTRE).ravel(), np.outer(START**2 * product / size, CENTRE).ravel()
 
     def smooth(self, values: Floats, y: Floats, product: float) -> tuple[Floats, Floats]:
         """The multiplier of b is set so that s, which follows from y, has the b of `values`.
@@ -136,6 +138,13 @@ class Exponential(Cone):
     def centring(self, target: float, ds: Floats, dy: Floats) -> Floats:
         correction = self._third_derivative(_triples(ds), self._inverse(_triples(dy))) / 2
         return (target * self._shadow - self._y + correction).T.ravel()
+
+    def recentring(self, target: float, s: Floats, y: Floats) -> Floats:
+        """A cone that the trial point leaves, or nearly, gets the pull to the centre once more."""
+        s, y = _triples(s), _triples(y)
+        strays = np.minimum(_primal_depth(s), _dual_depth(y)) <= 0
+        strays |= _dot(s, y) < 3 * CENTRAL[0] * target
+        return (strays * target * self._shadow).T.ravel()
 
     def lengths(self, ds: Floats, dy: Floats) -> tuple[float, float]:
         found = []

@@ -13,7 +13,8 @@ from mintorus.solvers.product import Cones
 from mintorus.solvers.schur import Schur
 
 # Steps of refinement, by the bytes in a number. In single precision it is cheaper to give up early.
-REFINEMENTS = {4: 3, 8: 12}
+REFINEMENTS = {4: 2, 8: 12}
+LEAST_SHIFT = 4.0  # units in the last place; with one, more factorisations have to be repeated
 
 
 class Newton:
@@ -29,16 +30,16 @@ class Newton:
         self.rows = equalities.rows[:, np.searchsorted(equalities.columns, self.schur.core)]
         self._projector = self.rows.T @ self.rows if len(equalities) else None
         self._buffer = np.zeros((0, 0))
-        self._shift = 1.0
+        self._shift = LEAST_SHIFT
 
     def factor(self, diagonal: Floats, terms: sparse.csr_array | None, precision: type) -> None:
         if self._buffer.dtype != precision or not self._buffer.size:
-            self._buffer, self._shift = np.zeros((len(self.schur.core),) * 2, precision), 1.0
+            self._buffer, self._shift = np.zeros((len(self.schur.core),) * 2, precision), LEAST_SHIFT
         self.schur.update(diagonal, terms)
         if not self._buffer.size:
             return
         self._main = Cholesky(self._matrix, self._shift)
-        self._shift = max(1.0, self._main.shift / SHIFT_GROWTH**0.5)
+        self._shift = max(LEAST_SHIFT, self._main.shift / SHIFT_GROWTH**0.5)
         if self._projector is not None:
             self._half_rows = half = self._main.half_solve(self.rows.T)
             syrk = get_blas_funcs("syrk", (half,))

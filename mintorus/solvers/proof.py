@@ -24,6 +24,7 @@ from mintorus.modelling.program import Kind, Program, Solution
 from mintorus.runtime.arrays import Floats
 from mintorus.solvers.centres import (
     BALANCED,
+    deepened,
     epigraph_multipliers,
     limit_multipliers,
     sup_norm_factors,
@@ -76,7 +77,7 @@ class Prover:
     def __init__(self, program: Program) -> None:
         self.program, self.cones = program, Cones(program)
         self._payments: list[Payment] = []
-        self._quick: list[Way] = [Prover._by_curvature, Prover._by_structure]
+        self._quick: list[Way] = [Prover._by_curvature, Prover._by_deepening, Prover._by_structure]
         self._grams: list[_Gram] = []
         self._last: tuple[Floats, tuple[Point, Floats, Floats, Floats]] | None = None
         # The program with fewer rows, if a method has solved that: its bounds hold here too.
@@ -89,6 +90,7 @@ class Prover:
         self._thorough: list[Way] = [
             partial(Prover._by_curvature, factored=True),
             partial(Prover._by_structure, factored=True),
+            partial(Prover._by_deepening, factored=True),
             *(partial(Prover._by_interior, index=index) for index in CENTRES),
         ]
 
@@ -234,12 +236,21 @@ class Prover:
 
     def _by_interior(self, point: Point, solution: Solution, index: int) -> Payment | None:
         """An early iterate is well inside the cones, and a projection makes it dual feasible."""
-        if not solution.interior[index:]:
+        return self._by_centre(point, solution, solution.interior[index]) if solution.interior[index:] else None
+
+    def _by_deepening(self, point: Point, solution: Solution, factored: bool = False) -> Payment | None:
+        """In exponential cones the multipliers themselves can be moved well inside."""
+        if not self.program.count(Kind.EXP) or self.program.count(Kind.SOC):
             return None
-        centre = solution.interior[index]
-        weights = self._weights(self._gap(point, centre), centre)
+        return self._by_centre(point, solution, self._examined(solution)[1], factored)
+
+    def _by_centre(self, point: Point, solution: Solution, y: Floats, factored: bool = True) -> Payment | None:
+        centre = deepened(self.program, y)
+        weights = self._weights(size := self._gap(point, centre), centre)
         if not (weights >= 0).all():
             return None
+        if not factored:
+            return self._over_ellipsoid(centre, weights, size, diagonal_norm(self.program, weights))
         return self._by_gram(point, solution, _Gram(Factored(self.schur, weights), centre))
 
     def _gap(self, point: Point, centre: Floats) -> float:

@@ -16,6 +16,7 @@ from mintorus.solvers.schur import Schur
 MAX_CORRECTORS = 4
 SHORT_STEP, LONG_STEP = 0.1, 0.9
 WEIGHTS = (1.0, 0.5, 0.2)  # of a corrector, tried in turn while the step lengthens
+DAMPING = 0.2  # with exponential cones, a step of a stops this share of 1 - a short of them
 LEAST_GAIN = 1.02  # of a corrector, in the step's length
 CENTRING_POWER = 4  # Mehrotra's is 3; with the further correctors this saves an iteration
 TO_BOUNDARY = {False: 0.9995, True: 0.99}  # by whether a curved cone may be what blocks the step
@@ -101,6 +102,8 @@ class PathFollower:
         self.lengths.append(min(lengths))
         blocked = self.curved and min(lengths) < TO_BOUNDARY[True]
         shrink = TO_BOUNDARY[blocked] if cones.degree else 1.0
+        if self.program.count(Kind.EXP):
+            shrink = min(shrink, 1 - DAMPING * (1 - min(lengths)))
         moved = point.plus(step, *(shrink * length for length in lengths))
         if not all(np.isfinite(part.sum()) for part in moved):
             retry, self.precision = self.precision is np.float32, np.float64
