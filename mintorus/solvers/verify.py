@@ -83,7 +83,7 @@ def verify(
     if dual is not None and gap > allowed:
         prover, solution = dual
         bound = prover.bound(solution, enough := compiled.in_program(value - allowed))
-        unproved = bound.proven == -math.inf and not stopped
+        unproved = not (prover.proved or stopped) and bound.estimate >= enough
         if unproved and (centred := with_dual_centre(prover, solution, stopping)):
             bound = prover.bound(centred, enough)
         proven = max(proven, _in_user_units(compiled, bound.proven))
