@@ -56,6 +56,11 @@ class Operator(ABC):
         """A computed product is exact for a matrix whose entries are within this times `sizes`."""
         return EPS * (self.shape[1] + 2)
 
+    @property
+    def errors(self) -> Floats:
+        """For each column, the rounding that a unit coefficient can add to an entry of A c."""
+        return self.accuracy * self.sizes
+
     def roughly(self) -> Operator:
         """The same map to about eight digits, if that is quicker. No proof may rest on it."""
         return self
@@ -206,6 +211,11 @@ class Mapped(Operator):
     @property
     def accuracy(self) -> float:
         return self.inner.accuracy + super().accuracy
+
+    @cached_property
+    def errors(self) -> Floats:
+        terms = np.diff(self.matrix.tocsr().indptr).max()
+        return self.inner.errors @ abs(self.matrix) + EPS * terms * self.sizes
 
 
 class Stacked(Operator):

@@ -236,7 +236,7 @@ class InteriorPoint(PathFollower):
         estimate = abs(objective - bound.estimate) + bound.doubt
         solution.stalled = estimate > allowed / MARGIN and bound.gap > allowed
         gap = min(bound.gap, 2 * allowed + 1e3 * estimate)
-        if bound.hopeless and estimate <= LEAST_AIM * 2 * allowed:
+        if bound.hopeless and (insist or not bound.doubt) and estimate <= LEAST_AIM * 2 * allowed:
             gap = 0
         return max(gap / allowed, (bound.estimate - objective) / allowed, violation)
 

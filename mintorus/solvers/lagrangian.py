@@ -26,9 +26,10 @@ class Point:
         sizes = np.abs(self.x)
         self._x_error = ROW_ROUNDING * sizes
         self._x_error[program.variables] += program.level_roundings
-        for transform in program.transforms:
-            error = transform.operator.accuracy * sizes[program.coefficients] + program.roundings
-            self._x_error[transform.image] += transform.forward_bound(error)
+        stored = np.broadcast_to(program.roundings, program.coefficients.stop)
+        for operator, source, image in program.transforms:
+            error = operator.errors * sizes[source] + operator.sizes * stored[source]
+            self._x_error[image] += error if isinstance(operator, Diagonal) else error.sum()
         self.error = program.magnitudes.times(self._x_error, program.rows)
         self.error += ROW_ROUNDING * np.abs(program.offset)
 

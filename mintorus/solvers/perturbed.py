@@ -24,7 +24,7 @@ from mintorus.solvers.structured import Memory, method_for, obstacle
 
 CAPS = (30, 3e4)  # times all the light terms together; the first is above most multipliers
 NEARLY_EXACT = 1e-4  # of the objective; a penalty that is this small is moved to zero
-INSIDE = 0.02  # of the first iterate; with much more, the tilted program may have no minimum
+INSIDE = 0.1  # of an early iterate; with much more, the tilted program may have no minimum
 SHARE = 0.1  # of the tolerance, for this solve
 
 
@@ -97,7 +97,7 @@ def with_dual_centre(prover: Prover, solution: Solution, stopping: Stopping) -> 
     program = prover.program
     if not solution.interior or solution.stalled:
         return None
-    inside = INSIDE * solution.interior[0]
+    inside = INSIDE * solution.interior[:2][-1]
     inside[program.span(Kind.SQUARE, Kind.ZERO)] = 0
     cost = program.cost - program.entries.transposed_times(inside, program.columns)
     most = {"max_iters": 2 * (solution.iterations or 0) + 10}

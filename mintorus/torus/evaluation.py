@@ -105,6 +105,17 @@ class Evaluation(Operator):
             return 8 * EPS * (math.log2(self.sites.size) + 4 * self.space.q)
         return phases + NUFFT_SAFETY * nufft_tolerance(extent)
 
+    @cached_property
+    def errors(self) -> Floats:
+        """In a design matrix, the phase of each wave errs by its own frequency, not the highest."""
+        if self.fast:
+            return self.accuracy * self.sizes
+        k, extent = self.space.frequencies, np.array(self.space.extent)
+        # Split phasors reach a negative frequency from up to a step beyond it.
+        reach = np.abs(k) + (k < 0) * (np.sqrt(2 * extent) + 1)
+        lower = np.maximum(extent - reach, 0).sum(axis=1)
+        return (self.accuracy - 4 * EPS * TAU * lower) * self.sizes
+
     def forward(self, coefficients: Floats) -> Floats:
         if not self.fast:
             if self._kept:

@@ -11,6 +11,8 @@ from mintorus.linalg.operators import Dense
 from mintorus.modelling.canonical import Canonical
 from mintorus.modelling.compiled import Compiled
 from mintorus.modelling.expressions import Image, LazyMatrix
+from mintorus.torus.evaluation import Evaluation
+from mintorus.torus.transforms import Points
 from mintorus.solvers.proof import Prover
 from mintorus.solvers.stopping import Stopping
 from mintorus.solvers.structured import Memory, method_for
@@ -82,6 +84,23 @@ def test_an_exact_penalty_of_any_weight_gives_the_constrained_fit(name, weight):
 def test_a_clean_scan_is_optimal(name):
     fit = mt.fit(mt.read_samples(f"instances/{name}.csv", period=360))
     assert (fit.status, fit.notes) == ("optimal", ())
+
+
+def test_values_that_are_exact_to_rounding_are_too():
+    x = np.arange(24) * 15.0
+    assert mt.fit(mt.Samples(x, np.exp(np.sin(np.radians(x))), period=360)).optimal
+
+
+@pytest.mark.parametrize(("q", "degree"), [(1, 300), (2, 20)])
+def test_each_column_of_a_design_matrix_is_within_its_own_error(q, degree):
+    space, rng = mt.TrigVariable(period=[1] * q, degree=degree).space, np.random.default_rng(0)
+    turns = rng.integers(0, 2**30, (200, q))
+    operator = Evaluation(space, Points(turns * (2 * np.pi / 2**30)))
+    operator.fast = False
+    phases = (turns @ space.frequencies.T + 2**29) % 2**30 - 2**29  # reduced exactly
+    exact = np.cos(phases * (2 * np.pi / 2**30) - space.slots % 2 * np.pi / 2)
+    assert (np.abs(operator.rows() - exact) <= operator.errors / 2).all()
+    assert operator.errors.min() < operator.errors.max()
 
 
 @pytest.mark.parametrize("error", [0, 1e-15, 1e-13, 1e-11])
