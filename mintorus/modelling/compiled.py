@@ -61,7 +61,7 @@ class Compiled:
 
         Until then that level passes for the data's range, in every scale and every tolerance.
         """
-        if not np.isfinite(solution.x).all():
+        if not (solution.x[self.program.variables].any() and np.isfinite(solution.x).all()):
             return None
         if not (found := carriers(self.program, solution.x, self._constants)).any():
             return None

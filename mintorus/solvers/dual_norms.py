@@ -24,7 +24,7 @@ from mintorus.solvers.schur import Schur
 
 DualNorm = Callable[[Floats], float]
 
-MOST_LOOSE = 32  # unknowns outside the diagonal; each costs a pass of the transforms
+MOST_FREE = 32  # unknowns outside the diagonal; each costs a pass of the transforms
 # The rounding of a sum of n terms is taken as EPS times the lesser of n and this.
 LONGEST_SUM = 2**12
 INVERSE_ITERATIONS = 4
@@ -33,22 +33,22 @@ SHARES = (0.5, 0.03)  # of the estimated least eigenvalue, to try in turn
 
 def diagonal_norm(program: Program, weights: Floats) -> DualNorm | None:
     """Without a factorisation, if penalties and full grids hold all but a few of the unknowns."""
-    firm = _separable_part(program, weights**2)
+    diagonal = _separable_part(program, weights**2)
     for operator, source, image in program.transforms:
         if isinstance(operator, Diagonal):
-            firm[source] += firm[image] * operator.gram_diagonal
-        elif (least := firm[image].min()) > 0 and operator.gram_diagonal is not None:
-            firm[source] += least * operator.gram_diagonal
-    held = firm > 0
+            diagonal[source] += diagonal[image] * operator.gram_diagonal
+        elif (least := diagonal[image].min()) > 0 and operator.gram_diagonal is not None:
+            diagonal[source] += least * operator.gram_diagonal
+    held = diagonal > 0
     held[program.images] = False
-    widths = np.divide(1, np.sqrt(firm), out=np.zeros(program.columns), where=held)
-    loose = program.unknowns[~held[program.unknowns]]
-    if len(loose) > MOST_LOOSE:
+    widths = np.divide(1, np.sqrt(diagonal), out=np.zeros(program.columns), where=held)
+    free = program.unknowns[~held[program.unknowns]]
+    if len(free) > MOST_FREE:
         return None
-    radii = _loose_radii(program, weights, loose, widths) if len(loose) else np.zeros(0)
+    radii = _free_radii(program, weights, free, widths) if len(free) else np.zeros(0)
     if radii is None:
         return None
-    return lambda r: float(np.linalg.norm(r * widths) + np.linalg.norm(r[loose] * radii))
+    return lambda r: float(np.linalg.norm(r * widths) + np.linalg.norm(r[free] * radii))
 
 
 def _separable_part(program: Program, squares: Floats) -> Floats:
@@ -58,12 +58,12 @@ def _separable_part(program: Program, squares: Floats) -> Floats:
     1 - |c| / sqrt(a b) times its diagonal. Rows with more entries are left out.
     """
     (row, column, value), count = _singles(program), program.columns
-    firm = totals(column, squares[row] * value**2, count)
+    diagonal = totals(column, squares[row] * value**2, count)
     row, group, products, columns = _pairs(program)
     a, b, c = (totals(group, squares[row] * each, len(columns[0])) for each in products)
     cosine = np.divide(np.abs(c), np.sqrt(a * b), out=np.ones(len(c)), where=a * b > 0)
     share = np.maximum(1 - cosine - EPS * LONGEST_SUM, 0)
-    return firm + totals(columns[0], share * a, count) + totals(columns[1], share * b, count)
+    return diagonal + totals(columns[0], share * a, count) + totals(columns[1], share * b, count)
 
 
 @by_matrix
@@ -84,16 +84,16 @@ def _pairs(program: Program) -> tuple[Ints, Ints, list[Floats], tuple[Ints, Ints
     return row[::2], group, [first**2, second**2, first * second], np.divmod(keys, count)
 
 
-def _loose_radii(
-    program: Program, weights: Floats, loose: np.ndarray, widths: Floats
+def _free_radii(
+    program: Program, weights: Floats, free: np.ndarray, widths: Floats
 ) -> Floats | None:
-    """The semi-axes of an ellipsoid for the `loose` unknowns, given those of the others.
+    """The semi-axes of an ellipsoid for the `free` unknowns, given those of the others.
 
     They are usually the constant alone. The rest can hide only so much of their effect on the rows.
     """
-    columns, errors = np.zeros((2, len(loose), program.rows))
+    columns, errors = np.zeros((2, len(free), program.rows))
     accuracy = max((each.operator.accuracy for each in program.transforms), default=0.0)
-    for k, unknown in enumerate(loose):
+    for k, unknown in enumerate(free):
         unit, magnitude = np.zeros((2, program.columns))
         unit[unknown] = magnitude[unknown] = 1
         for transform in program.transforms:
@@ -108,7 +108,7 @@ def _loose_radii(
     if not lengths.all():
         return None
     columns /= lengths[:, None]
-    least = np.linalg.eigvalsh(columns @ columns.T)[0] - EPS * LONGEST_SUM * len(loose)
+    least = np.linalg.eigvalsh(columns @ columns.T)[0] - EPS * LONGEST_SUM * len(free)
     singular = math.sqrt(max(least, 0)) - np.linalg.norm(errors / lengths[:, None])
     if singular <= 0:
         return None

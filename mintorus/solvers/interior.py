@@ -26,7 +26,7 @@ from mintorus.solvers.proof import Prover
 from mintorus.solvers.rays import is_farkas_ray, is_near_ray, recession
 from mintorus.solvers.steps import LEAST_AIM, PathFollower, Step
 from mintorus.solvers.stopping import SMALLEST_TOL, Stopping, negligible
-from mintorus.solvers.warm import History, Memento
+from mintorus.solvers.warm import History, Run
 
 MAX_ITERATIONS = 150
 PATIENCE = 4  # iterations in the end game without a better proven gap
@@ -51,7 +51,7 @@ def interior_point(prover: Prover, stopping: Stopping, history: History | None =
             return solution
     if history:
         solved = method().shortfall <= 1
-        history.runs = [*history.runs[-1:], Memento(method().point, prover)] if solved else []
+        history.runs = [*history.runs[-1:], Run(method().point, prover)] if solved else []
     return solution
 
 

@@ -34,7 +34,10 @@ class Newton:
 
     def factor(self, diagonal: Floats, terms: sparse.csr_array | None, precision: type) -> None:
         if self._buffer.dtype != precision or not self._buffer.size:
-            self._buffer, self._shift = np.zeros((len(self.schur.core),) * 2, precision), LEAST_SHIFT
+            self._buffer, self._shift = (
+                np.zeros((len(self.schur.core),) * 2, precision),
+                LEAST_SHIFT,
+            )
         self.schur.update(diagonal, terms)
         if not self._buffer.size:
             return

@@ -20,12 +20,11 @@ from mintorus.solvers.equalities import onto_boundary
 from mintorus.solvers.interior import interior_point
 from mintorus.solvers.proof import Prover
 from mintorus.solvers.stopping import RESOLUTION, WEIGHT_RANGE, Stopping, negligible
-from mintorus.solvers.structured import Memory, method_for, obstacle
+from mintorus.solvers.structured import CLOSELY, obstacle, solve_closely
 
 CAPS = (30, 3e4)  # times all the light terms together; the first is above most multipliers
 NEARLY_EXACT = 1e-4  # of the objective; a penalty that is this small is moved to zero
 INSIDE = 0.1  # of an early iterate; with much more, the tilted program may have no minimum
-SHARE = 0.1  # of the tolerance, for this solve
 
 
 class Lightened(NamedTuple):
@@ -65,10 +64,9 @@ def _capped(program: Program, heavy: Mask, cap: float, stopping: Stopping) -> Li
     lighter = replace(
         program, cost=cost / gain, weights=program.weights / gain, constant=program.constant / gain
     )
-    prover, tighter = Prover(lighter), Stopping(SHARE * stopping.tol, stopping.deadline)
-    found = method_for(lighter, tighter, Memory())(prover, tighter)
+    found = solve_closely(prover := Prover(lighter), stopping)
     objective = lighter.objective(found.x, lighter.values(found.x))
-    bound = prover.bound(found, objective - tighter.tol * abs(objective)).proven
+    bound = prover.bound(found, objective - CLOSELY * stopping.tol * abs(objective)).proven
     if lighter.cost[heavy] @ found.x[heavy] > NEARLY_EXACT * abs(objective):
         return Lightened(gain * bound)
     row, column, value = program.heights.where(heavy[program.heights.column])

@@ -59,9 +59,21 @@ class Bound(NamedTuple):
 
 
 # Given a point, multipliers and bounds on their residual: what the residual can cost.
-Payment = Callable[[Point, Floats, Floats], float]
+ResidualBound = Callable[[Point, Floats, Floats], float]
 # Unbound methods: bound ones would make a cycle, and keep the matrices until it is collected.
-Way = Callable[["Prover", Point, Solution], Payment | None]
+Search = Callable[["Prover", Point, Solution], ResidualBound | None]
+
+
+class _Examined(NamedTuple):
+    """A point, multipliers in their cones, their residual and the Lagrangian, with their errors."""
+
+    point: Point
+    y: Floats
+    residual: Floats
+    error: Floats
+    lagrangian: float
+    rounding: float
+    shared: float  # the part of `rounding` that the objective has too, and the gap has not
 
 
 class _Gram(NamedTuple):
@@ -72,14 +84,18 @@ class _Gram(NamedTuple):
 
 
 class Prover:
-    """It keeps the ways to pay that it has found, which serve every solution of `program`."""
+    """It keeps the residual bounds that it has found, which serve every solution of `program`."""
 
     def __init__(self, program: Program) -> None:
         self.program, self.cones = program, Cones(program)
-        self._payments: list[Payment] = []
-        self._quick: list[Way] = [Prover._by_curvature, Prover._by_deepening, Prover._by_structure]
+        self._bounds: list[ResidualBound] = []
+        self._quick: list[Search] = [
+            Prover._by_curvature,
+            Prover._by_deepening,
+            Prover._by_structure,
+        ]
         self._grams: list[_Gram] = []
-        self._last: tuple[Floats, tuple[Point, Floats, Floats, Floats]] | None = None
+        self._last: tuple[Floats, _Examined] | None = None
         # The program with fewer rows, if a method has solved that: its bounds hold here too.
         self.relaxation: tuple[Prover, Solution] | None = None
         self.proved = False  # whether the last bound was enough
@@ -87,12 +103,16 @@ class Prover:
 
     def start_again(self) -> None:
         """Be ready for the interior points of another run."""
-        self._thorough: list[Way] = [
+        self._thorough: list[Search] = [
             partial(Prover._by_curvature, factored=True),
             partial(Prover._by_structure, factored=True),
             partial(Prover._by_deepening, factored=True),
             *(partial(Prover._by_interior, index=index) for index in CENTRES),
         ]
+
+    @cached_property
+    def _negligible(self) -> float:
+        return negligible(self.program)
 
     @cached_property
     def schur(self) -> Schur:
@@ -114,37 +134,33 @@ class Prover:
         """The best bound found on the way to `enough`. Only a `thorough` search factorises."""
         program = self.program
         if not program.has_objective:
+            self.proved = True
             return Bound(program.constant, program.constant, 0.0)
         if self.relaxation:
-            return (
-                self.relaxation[0]
-                .bound(self.relaxation[1], enough, thorough)
-                ._replace(gap=math.inf)
-            )
-        point, y, residual, error = self._examined(solution)
-        estimate, rounding = point.lagrangian(y)
+            prover, relaxed = self.relaxation
+            found, self.proved = prover.bound(relaxed, enough, thorough), prover.proved
+            return found._replace(gap=math.inf)
+        point, y, residual, error, estimate, rounding, shared = self._examined(solution)
 
-        def payment(slopes: Floats) -> float:
-            return min((pay(point, y, slopes) for pay in self._payments), default=math.inf)
+        def cost(slopes: Floats) -> float:
+            return min((each(point, y, slopes) for each in self._bounds), default=math.inf)
 
         def proves(slopes: Floats) -> float:
-            return estimate - rounding - payment(slopes) * (1 + BALANCED)
+            return estimate - rounding - cost(slopes) * (1 + BALANCED)
 
-        # How much of the rounding cancels from the gap.
-        shared = max(point.objective - point.complementarity(y) - (estimate - rounding), 0)
         while not (proven := proves(np.abs(residual) + error)) + shared >= enough:
             promising = estimate >= enough or not proven > -math.inf
-            ways = self._quick
-            if not ways and thorough and promising and self._affordable(solution, proven):
-                ways = self._thorough
-            if not ways:
+            searches = self._quick
+            if not searches and thorough and promising and self._affordable(solution, proven):
+                searches = self._thorough
+            if not searches:
                 break
-            if found := ways.pop(0)(self, point, solution):
-                self._payments.append(found)
+            if another := searches.pop(0)(self, point, solution):
+                self._bounds.append(another)
         doubt, hopeless, self.proved = 0.0, False, bool(proven + shared >= enough)
         if not self.proved:
             certain = np.maximum(np.abs(residual) - error, 0)
-            doubt = min(float(certain @ np.maximum(np.abs(point.x), 1)), payment(certain))
+            doubt = min(float(certain @ np.maximum(np.abs(point.x), 1)), cost(certain))
             hopeless = not estimate - proves(error) - shared <= point.objective - enough
         gap = max(point.objective - proven - shared, 0) if proven > -math.inf else math.inf
         # The ellipsoids hold only the points that are no worse than this one.
@@ -159,18 +175,16 @@ class Prover:
         self.bound(solution, enough)
         return self.proved
 
-    def _examined(self, solution: Solution) -> tuple[Point, Floats, Floats, Floats]:
-        """The point, the multipliers in their cones, and their residual with its error.
-
-        The verifier often asks about the solution that a method has just asked about.
-        """
+    def _examined(self, solution: Solution) -> _Examined:
+        """The verifier often asks about the solution that a method has just asked about."""
         given = np.concatenate([solution.x, solution.y])
         if self._last is None or not np.array_equal(self._last[0], given):
+            point = Point(self.program, solution.x)
             y = self.cones.nearest_dual(np.where(np.isfinite(solution.y), solution.y, 0))
-            self._last = (
-                given,
-                (Point(self.program, solution.x), y, *dual_residual(self.program, y)),
-            )
+            value, rounding = point.lagrangian(y)
+            shared = max(point.objective - point.complementarity(y) - (value - rounding), 0)
+            residual = dual_residual(self.program, y)
+            self._last = given, _Examined(point, y, *residual, value, rounding, shared)
         return self._last[1]
 
     def _affordable(self, solution: Solution, proven: float) -> bool:
@@ -194,14 +208,16 @@ class Prover:
         return weights
 
     def _size(self, point: Point) -> float:
-        return max(abs(point.objective - self.program.constant), negligible(self.program))
+        return max(abs(point.objective - self.program.constant), self._negligible)
 
     def _norm(self, weights: Floats, factored: bool) -> DualNorm | None:
         if factored:
             return Factored(self.schur, weights).dual_norm
         return diagonal_norm(self.program, weights)
 
-    def _by_curvature(self, point: Point, _: Solution, factored: bool = False) -> Payment | None:
+    def _by_curvature(
+        self, point: Point, _: Solution, factored: bool = False
+    ) -> ResidualBound | None:
         """With t = |D s|, E is at least t^2, and r . x is linear in t."""
         program = self.program
         curved = np.zeros(program.columns, bool)
@@ -221,7 +237,7 @@ class Prover:
 
     def _by_structure(
         self, point: Point, solution: Solution, factored: bool = False
-    ) -> Payment | None:
+    ) -> ResidualBound | None:
         program = self.program
         if not self.cones.degree:
             return None
@@ -234,17 +250,25 @@ class Prover:
             return None
         return self._by_gram(point, solution, _Gram(Factored(self.schur, weights)))
 
-    def _by_interior(self, point: Point, solution: Solution, index: int) -> Payment | None:
+    def _by_interior(self, point: Point, solution: Solution, index: int) -> ResidualBound | None:
         """An early iterate is well inside the cones, and a projection makes it dual feasible."""
-        return self._by_centre(point, solution, solution.interior[index]) if solution.interior[index:] else None
+        return (
+            self._by_centre(point, solution, solution.interior[index])
+            if solution.interior[index:]
+            else None
+        )
 
-    def _by_deepening(self, point: Point, solution: Solution, factored: bool = False) -> Payment | None:
+    def _by_deepening(
+        self, point: Point, solution: Solution, factored: bool = False
+    ) -> ResidualBound | None:
         """In exponential cones the multipliers themselves can be moved well inside."""
         if not self.program.count(Kind.EXP) or self.program.count(Kind.SOC):
             return None
-        return self._by_centre(point, solution, self._examined(solution)[1], factored)
+        return self._by_centre(point, solution, self._examined(solution).y, factored)
 
-    def _by_centre(self, point: Point, solution: Solution, y: Floats, factored: bool = True) -> Payment | None:
+    def _by_centre(
+        self, point: Point, solution: Solution, y: Floats, factored: bool = True
+    ) -> ResidualBound | None:
         centre = deepened(self.program, y)
         weights = self._weights(size := self._gap(point, centre), centre)
         if not (weights >= 0).all():
@@ -254,9 +278,9 @@ class Prover:
         return self._by_gram(point, solution, _Gram(Factored(self.schur, weights), centre))
 
     def _gap(self, point: Point, centre: Floats) -> float:
-        return max(point.objective - point.lagrangian(centre)[0], negligible(self.program))
+        return max(point.objective - point.lagrangian(centre)[0], self._negligible)
 
-    def _by_gram(self, point: Point, _: Solution, gram: _Gram) -> Payment | None:
+    def _by_gram(self, point: Point, _: Solution, gram: _Gram) -> ResidualBound | None:
         """The Gram matrix's weights, shrunk to those of a dual point that is nearly feasible."""
         program, (factored, centre), weights = self.program, gram, gram.factored.weights
         if centre is None:
@@ -278,18 +302,18 @@ class Prover:
 
     def _over_ellipsoid(
         self, centre: Floats, weights: Floats, size: float, norm: DualNorm | None
-    ) -> Payment | None:
+    ) -> ResidualBound | None:
         """For the dual point `centre`, |D s| <= E + size / 2, and E = f - d - r . x is bounded."""
         if norm is None:
             return None
         residual, error = dual_residual(self.program, centre)
-        if not (leak := norm(np.abs(residual) + error)) < 1:
+        if not (imbalance := norm(np.abs(residual) + error)) < 1:
             return None
         slack = size / 2 * bool(self.program.count(Kind.SQUARE))
 
-        def payment(at: Point, _: Floats, slopes: Floats) -> float:
+        def over_it(at: Point, _: Floats, slopes: Floats) -> float:
             value, rounding = at.lagrangian(centre)
-            room = max(at.ceiling - value + rounding, 0) + slack
-            return norm(slopes) * (room + at.distance(centre, weights)) / (1 - leak)
+            excess = max(at.ceiling - value + rounding, 0) + slack
+            return norm(slopes) * (excess + at.distance(centre, weights)) / (1 - imbalance)
 
-        return payment
+        return over_it

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import math
 import time
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
@@ -18,7 +17,7 @@ import numpy as np
 from cvxpy.problems.problem import SolverStats
 from cvxpy.reductions.solution import Solution as Unpacked
 
-from mintorus.errors import InfeasibleError, InputError, LimitError, SolverError, UnboundedError
+from mintorus.errors import InfeasibleError, InputError, SolverError, UnboundedError
 from mintorus.modelling.canonical import Canonical
 from mintorus.modelling.compiled import Compiled
 from mintorus.modelling.expressions import BYTES_PER_ENTRY
@@ -30,10 +29,8 @@ from mintorus.runtime.limits import require_memory
 from mintorus.runtime.threads import blas_threads
 from mintorus.solvers.exchange import Exchange
 from mintorus.solvers.general import solve_generally
-from mintorus.solvers.interior import NO_MINIMUM, find_feasible, require_no_ray
 from mintorus.solvers.perturbed import lightened
 from mintorus.solvers.proof import Prover
-from mintorus.solvers.rays import FAR, falls_for_ever
 from mintorus.solvers.separable import entries
 from mintorus.solvers.stopping import EQUALITY_TOL, Stopping
 from mintorus.solvers.structured import (
@@ -45,7 +42,8 @@ from mintorus.solvers.structured import (
     obstacle,
 )
 from mintorus.solvers.table import general_solver, integer_solver, raise_for_status
-from mintorus.solvers.verify import Verdict, allowed_gap, verify, violation
+from mintorus.solvers.unsolvable import confirm, require_bounded
+from mintorus.solvers.verify import Verdict, allowed_gap, reference_multipliers, verify, violation
 
 MOST_PASSES = 3  # of a general solver, each scaled to the answer of the one before
 MOST_CENTRINGS = 2  # each gains at least the digits of one solve
@@ -114,9 +112,9 @@ def review(problem: cp.Problem, stopping: Stopping) -> Outcome:
     raise_for_status(problem, name)
     compiled = _compile(evaluable(problem), _memory(problem))
     objective, stopped = _finite(compiled.problem.objective.value), problem.status == cp.USER_LIMIT
-    reference = _reference(compiled, stopping)
+    reference = reference_multipliers(compiled, stopping)
     if reference and (moved := compiled.recentred(reference[1])):
-        compiled, reference = moved, _reference(moved, stopping)
+        compiled, reference = moved, reference_multipliers(moved, stopping)
     verdict = verify(compiled, objective, reference, stopped, stopping)
     return Outcome(name, "run by CVXPY's own solve", verdict)
 
@@ -170,7 +168,7 @@ class _Attempt:
                 verdict = self._verify(compiled, exact, objective, (self._prover, exact))
             return Outcome(self.name, self.reason, verdict)
         began = time.perf_counter()
-        reference = _reference(compiled, self.stopping, solution, objective)
+        reference = reference_multipliers(compiled, self.stopping, solution, objective)
         for passes in range(1, MOST_PASSES + 1):
             verdict = self._verify(compiled, solution, objective, reference)
             self.verifying += time.perf_counter() - began
@@ -218,7 +216,7 @@ class _Attempt:
             solution = self._generally(
                 program, self.stopping.tighter(max(share, 1) if tunable else 1)
             )
-        _require_bounded(compiled, solution, self.stopping)
+        require_bounded(compiled, solution, self.stopping)
         return solution
 
     def _by_exchange(self) -> tuple[Compiled, Solution]:
@@ -287,19 +285,7 @@ class _Attempt:
         try:
             return solve_generally(program, general_solver(self.name), stopping, earlier)
         except (InfeasibleError, UnboundedError) as claim:
-            if obstacle(program) or is_mostly_sparse(program):
-                raise
-            own = Stopping(deadline=stopping.deadline)
-            with blas_threads(program.coefficients.stop):
-                try:
-                    find_feasible(program, own)
-                    require_no_ray(program, own)
-                except type(claim):
-                    raise claim from None
-            fault = "solution" if isinstance(claim, InfeasibleError) else "minimum"
-            raise SolverError(
-                f"{self.name} found no {fault}, but no ray confirms that. Try `solver=auto`."
-            ) from claim
+            confirm(claim, self.name, program, stopping)
 
     @blas_threads()
     def _store(self, compiled: Compiled, solution: Solution) -> float:
@@ -324,40 +310,6 @@ class _Attempt:
         if not np.isfinite(problem.value):  # rounding has put an argument outside its domain
             problem._value = own
         return float(problem.value)
-
-
-def _require_bounded(compiled: Compiled, solution: Solution, stopping: Stopping) -> None:
-    """Look for a ray if `solution` is far off."""
-    program = compiled.program
-    if len(program.integers) or not FAR < np.abs(solution.x).max(initial=0) < math.inf:
-        return
-    if falls_for_ever(compiled, solution):
-        raise UnboundedError(NO_MINIMUM)
-    if solution.stalled and not obstacle(program):
-        require_no_ray(program, stopping)
-
-
-def _reference(
-    compiled: Compiled, stopping: Stopping, own: Solution | None = None, objective: float = 0.0
-) -> tuple[Prover, Solution] | None:
-    """Multipliers that bound the optimum closely, to judge another solver's answer by.
-
-    Its `own` serve if they prove enough. Otherwise the torus solver supplies them, at a small share
-    of the other solver's time. The coefficients that it finds are never returned.
-    """
-    program = compiled.program
-    if obstacle(program):
-        return None
-    prover = Prover(program)
-    if own is not None:
-        enough = compiled.in_program(compiled.sign * objective - stopping.tol * abs(objective) / 10)
-        if prover.bound(own, enough, thorough=False).proven >= enough or is_mostly_sparse(program):
-            return prover, own
-    tighter = Stopping(stopping.tol / 10, stopping.deadline)
-    with suppress(SolverError, LimitError):
-        solution = method_for(program, tighter, Memory())(prover, tighter)
-        return prover, replace(solution, stalled=False, direct=False)
-    return None if own is None else (prover, own)
 
 
 def _finite(numbers: Any) -> Any:

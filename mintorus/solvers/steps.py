@@ -137,7 +137,9 @@ class PathFollower:
         # A predictor that is blocked at once says little about the second-order term.
         ds = step.s * min(1.0, min(lengths) / SHORT_STEP)
         target = max(aim, min(least_gap, self.gap)) / cones.degree
-        step = self._direction(cones.each(lambda cone, *own: cone.centring(target, *own), ds, step.y))
+        step = self._direction(
+            cones.each(lambda cone, *own: cone.centring(target, *own), ds, step.y)
+        )
         lengths = self._lengths(step.s, step.y)
         for _ in range(MAX_CORRECTORS):
             if min(lengths) > LONG_STEP:
@@ -154,7 +156,7 @@ class PathFollower:
         return step, gap * DUAL_ERROR_PER_GAP[gap * LEAST_AIM < least_gap]
 
     def _weighed(self, step: Step, corrector: Step, lengths: Pair) -> tuple[Pair, Pair]:
-        """The weights of a corrector that give the longest steps (Colombo and Gondzio), and those."""
+        """A corrector's best weight on each side, and the lengths (Colombo and Gondzio)."""
         best, last = [(length, 0.0) for length in lengths], (0.0, 0.0)
         for weight in WEIGHTS:
             found = self._lengths(step.s + weight * corrector.s, step.y + weight * corrector.y)

@@ -35,6 +35,7 @@ SPLITTING, MATRIX_FREE_TOL = "matrix-free splitting", 1e-2
 MOST_FACTORED_ROUGHLY, MOST_FACTORED = 3000, 8000
 # With more global variables than this and than coefficients, a sparse factorisation is better.
 MOST_GLOBAL = 1000
+CLOSELY = 0.1
 OPTIONS = ("max_iters", "warm_start")
 
 
@@ -99,6 +100,12 @@ def abridged(problem: cp.Problem, stopping: Stopping) -> Compiled | None:
         return None
     compiled = Compiled(problem, Canonical(problem, substitutes))
     return compiled if method_for(compiled.program, stopping, Memory()).name == SPLITTING else None
+
+
+def solve_closely(prover: Prover, stopping: Stopping) -> Solution:
+    """A solve that serves a proof: afresh, without the user's options, to a share of `tol`."""
+    closely = Stopping(CLOSELY * stopping.tol, stopping.deadline)
+    return method_for(prover.program, closely, Memory())(prover, closely)
 
 
 def method_for(program: Program, stopping: Stopping, memory: Memory) -> Method:

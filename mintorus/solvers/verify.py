@@ -7,12 +7,13 @@ variables. The bound comes from the multipliers of the cone program, through `pr
 from __future__ import annotations
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import cvxpy as cp
 import numpy as np
 
-from mintorus.errors import SolverError
+from mintorus.errors import LimitError, SolverError
 from mintorus.modelling.compiled import Compiled
 from mintorus.modelling.program import Program, Solution
 from mintorus.results.result import Status
@@ -28,6 +29,7 @@ from mintorus.solvers.stopping import (
     hidden_by_rounding,
     negligible,
 )
+from mintorus.solvers.structured import is_mostly_sparse, obstacle, solve_closely
 
 # An answer that breaks a constraint by this share of the data's scale is no answer.
 GROSS_VIOLATION = 1e-3
@@ -144,6 +146,27 @@ def verify(
             remark = f"{remark} Rounding in double precision keeps the proof from being closer."
     bounded = compiled.sign * min(proven, value) if math.isfinite(proven) else None
     return Verdict(status, objective, bounded, remark, tol)
+
+
+def reference_multipliers(
+    compiled: Compiled, stopping: Stopping, own: Solution | None = None, objective: float = 0.0
+) -> tuple[Prover, Solution] | None:
+    """Multipliers that bound the optimum closely, to judge another solver's answer by.
+
+    Its `own` serve if they prove enough. Otherwise the torus solver supplies them, at a small share
+    of the other solver's time. The coefficients that it finds are never returned.
+    """
+    program = compiled.program
+    if obstacle(program):
+        return None
+    prover = Prover(program)
+    if own is not None:
+        enough = compiled.in_program(compiled.sign * objective - stopping.tol * abs(objective) / 10)
+        if prover.bound(own, enough, thorough=False).proven >= enough or is_mostly_sparse(program):
+            return prover, own
+    with suppress(SolverError, LimitError):
+        return prover, replace(solve_closely(prover, stopping), stalled=False, direct=False)
+    return None if own is None else (prover, own)
 
 
 def _in_user_units(compiled: Compiled, bound: float) -> float:

@@ -17,7 +17,7 @@ FIRST_GAP, GAPS = 1e-3, (1e-5, 1e-1)
 LONGEST_SECANT = 3
 
 
-class Memento(NamedTuple):
+class Run(NamedTuple):
     """The last point of a run, and the prover that judged it."""
 
     point: Step
@@ -39,7 +39,7 @@ class Memento(NamedTuple):
 class History:
     """The last two runs. The next starts with a duality gap of `gap` times its objective."""
 
-    runs: list[Memento] = field(default_factory=list)
+    runs: list[Run] = field(default_factory=list)
     gap: float = FIRST_GAP
     newton_failures: int = 0  # in a row
     _solves: int = 0

@@ -11,11 +11,11 @@ from mintorus.linalg.operators import Dense
 from mintorus.modelling.canonical import Canonical
 from mintorus.modelling.compiled import Compiled
 from mintorus.modelling.expressions import Image, LazyMatrix
-from mintorus.torus.evaluation import Evaluation
-from mintorus.torus.transforms import Points
 from mintorus.solvers.proof import Prover
 from mintorus.solvers.stopping import Stopping
 from mintorus.solvers.structured import Memory, method_for
+from mintorus.torus.evaluation import Evaluation
+from mintorus.torus.transforms import Points
 
 pytestmark = pytest.mark.filterwarnings("ignore:This .* is not optimal")
 BUTANE = mt.read_samples("instances/butane.csv", period=360)
