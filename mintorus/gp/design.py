@@ -103,18 +103,29 @@ def joined(columns: Sequence[Columns]) -> tuple[Space, sparse.csr_array]:
     """
     spaces = [each.space for each in columns if each.space is not None]
     space = Space(np.vstack([each.modes for each in spaces]), spaces[0].even)
-    blocks = []
+    rows, places, entries, start = [], [], [], 0
     for each in columns:
-        if each.space is None:
-            blocks.append(sparse.csr_array((space.size, len(each.log_variances))))
-        else:
-            lift = embedding(each.space, space)
-            blocks.append(lift if each.basis is None else lift @ sparse.csr_array(each.basis))
-    return space, sparse.csr_array(sparse.hstack(blocks, format="csr"))
+        if each.space is not None:
+            if each.basis is None:
+                own = other = np.arange(each.space.size)
+                values = np.ones(len(own))
+            else:
+                basis = sparse.coo_array(each.basis)
+                own, other, values = basis.row, basis.col, basis.data
+            rows.append(_places(each.space, space)[own])
+            places.append(start + other)
+            entries.append(values)
+        start += len(each.log_variances)
+    triplets = np.concatenate(entries), (np.concatenate(rows), np.concatenate(places))
+    return space, sparse.csr_array(triplets, (space.size, start))
+
+
+def _places(part: Space, whole: Space) -> Ints:
+    return coefficient_places(whole, part.modes).ravel()[part.slots]
 
 
 def embedding(part: Space, whole: Space) -> sparse.csr_array:
     """The matrix that carries coefficients in `part` to those in `whole`."""
-    targets = coefficient_places(whole, part.modes).ravel()[part.slots]
+    targets = _places(part, whole)
     (kept,) = np.nonzero(targets >= 0)
     return sparse.csr_array((np.ones(len(kept)), (targets[kept], kept)), (whole.size, part.size))

@@ -17,6 +17,7 @@ from mintorus.gp.pursuit import DEPENDENT, SHORTLIST, forward_selection
 from mintorus.gp.waves import Stationary
 from mintorus.runtime.arrays import TAU, Complexes, Floats, Ints
 from mintorus.torus.groups import Group
+from mintorus.torus.phasors import phasors
 
 WIDTHS = (0.03, 0.06, 0.12, 0.25)  # radians, of the candidates that are not sharp
 # A feature that is much weaker than the first may only patch its shape, which is yet to be fitted.
@@ -49,7 +50,7 @@ def propose_features(posterior: Posterior, stated: Group) -> Iterator[Proposal]:
             candidates = list(_candidates(data, worst[: SHORTLIST // 2], order, group, centre))
             if not candidates:
                 continue
-            amplitudes = np.vstack([_pair(each, space.modes[:, 0]) for each in candidates])
+            amplitudes = _pairs(candidates, order, space.modes[:, 0])
             pairs = np.c_[rows @ features.symmetrised(space, amplitudes, group, centre), wild]
             costs = np.r_[
                 [each.cost + SHAPE_COST for each in candidates], np.zeros(wild.shape[1] // 2)
@@ -82,13 +83,17 @@ def _candidates(
             yield Feature.at(order, place - origin, max(gap, width), width, group)
 
 
-def _pair(feature: Feature, k: Ints) -> Complexes:
-    """The amplitudes of a peak and its slope; or of a jump and a kink, or a wide one's shift."""
-    width = max(math.exp(feature.parameters[5]), 4 / k.max())
-    orders = [0, 1] if feature.order == PEAK else [-1, -2] if _is_sharp(feature) else [-1, 0]
-    taper = features.kernel(k * width)
-    shapes = features.shapes(k, taper, np.array(orders), feature.order)
-    return shapes * taper * np.exp(-1j * k * feature.anchor)
+def _pairs(candidates: list[Feature], order: int, k: Ints) -> Complexes:
+    """For each, the amplitudes of a peak and its slope; or of a jump and a kink, or its shift."""
+    widths = np.maximum(np.exp([each.parameters[5] for each in candidates]), 4 / k.max())
+    widths, kind = np.unique(widths, return_inverse=True)
+    tapers = features.kernel(k * widths[:, None])
+    orders = np.array([0, 1] if order == PEAK else [-1, 0, -2])
+    shapes = features.shapes(k, tapers, orders, order) * tapers[:, None]
+    second = [1 + (order == JUMP and _is_sharp(each)) for each in candidates]
+    pairs = shapes[kind[:, None], np.transpose([0 * kind, second])]
+    pairs *= phasors(-np.array([each.anchor for each in candidates]), k[::-1])[:, None, ::-1]
+    return pairs.reshape(-1, len(k))
 
 
 def _is_sharp(candidate: Feature) -> bool:

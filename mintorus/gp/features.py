@@ -108,15 +108,16 @@ def kernel(scaled: Floats, tails: float = 0.0) -> Floats:
 
 
 def shapes(k: Ints, taper: Floats, orders: Ints, lead: int) -> Complexes:
-    """(i k)^order for each of `orders`, scaled for a kernel with the spectrum `taper`.
+    """(i k)^order for each of `orders`, scaled for a kernel with the spectrum `taper`, or each.
 
     A jump has height 1, and a kink changes the slope by 1. The other columns of a peak or a jump
     are no higher than 1, and those of a kink no higher than its width.
     """
     sizes = np.maximum(k, 1.0) ** orders[:, None] * (k > 0)
-    heights = np.where(orders >= 0, sizes @ taper + np.finfo(float).tiny, np.pi)
-    heights = heights * np.where((lead == KINK) & (orders >= -1), taper.sum(), 1)
-    return (1j**orders / heights)[:, None] * sizes
+    heights = np.where(orders >= 0, taper @ sizes.T + np.finfo(float).tiny, np.pi)
+    if lead == KINK:
+        heights = heights * np.where(orders >= -1, taper.sum(axis=-1, keepdims=True), 1)
+    return (1j**orders / heights)[..., None] * sizes
 
 
 def symmetrised(space: Space, amplitudes: Complexes, group: Group, centre: Floats) -> Floats:

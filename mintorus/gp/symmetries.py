@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache, cached_property
 from itertools import combinations, product
 
 import numpy as np
@@ -24,6 +25,7 @@ MOST_REPEATS = 12
 LARGEST_GROUP = 48  # that of the cube
 DOUBT = 6.0
 OCCAM = 0.7  # about what one more level, or a mirror's angle, costs in evidence
+SIGNS = (1, -1)
 OVERSAMPLING = 8  # of the grid on which a shift is sought
 
 
@@ -32,7 +34,7 @@ def propose_symmetries(posterior: Posterior, stated: Group) -> Iterator[Proposal
     for index, term in enumerate(posterior.model.terms):
         if isinstance(term, Stationary):
             spectrum = Spectrum(posterior, index, term, stated)
-            if spectrum.counts.sum() > 1:
+            if spectrum.count > 1:
                 yield from spectrum.repeats()
                 yield from spectrum.reflections()
 
@@ -48,35 +50,29 @@ class Spectrum:
         prior, counts = posterior.prior[span], posterior.resolution[span]
         if columns.basis is not None:
             shares = columns.basis**2
-            prior, counts = shares @ prior, shares @ (counts / shares.sum(axis=0))
+            prior, counts = shares @ prior, shares @ counts
         known = posterior.resolution[span]
-        self.doubt = known @ (1 - known) / (known.sum() or 1)
+        self.doubt = float(known @ (1 - known) / (known.sum() or 1))
         mode, count = self.space.slots // 2, len(self.modes)
         variances = np.bincount(mode, prior, count) / np.bincount(mode, None, count)
         amplitudes = self.space.amplitudes(columns.combine(posterior.weights[span]))
         told = (np.abs(self.modes) <= posterior.data.nyquist).all(axis=1) & (variances > 0)
         self.amplitudes = told * amplitudes / np.sqrt(np.where(told, variances, 1))
         self.counts = told * np.bincount(mode, counts, count)
+        self.count = float(self.counts.sum())
         self.powers, self.squares = np.abs(self.amplitudes) ** 2, np.abs(amplitudes) ** 2
 
     def repeats(self) -> Iterator[Proposal]:
-        q, even, group = self.term.q, self.term.even, self.term.group
-        units, found = np.eye(q, dtype=int), []
-        for j, stride in enumerate(group.strides(q).tolist()):
-            orders = [2] if j in even else [stride * m for m in range(2, MOST_REPEATS + 1)]
-            found += [Repeat(tuple(units[j].tolist()), m, 1) for m in orders]
-            found.append(Repeat(tuple(units[j].tolist()), orders[0], -1))
-        for i, j in combinations(range(q), 2):
-            found += [Repeat(tuple((units[i] + units[j]).tolist()), 2, s) for s in (1, -1)]
-            if i not in even and j not in even:
-                found += [Repeat(tuple((units[i] + s * units[j]).tolist()), 0, 1) for s in (1, -1)]
-        kept, centre = np.array([r.allows(self.modes) for r in found]), self.model.centre.parameters
+        found, directions, orders, residues = _repeats(self.term.group, self.term.q, self.term.even)
+        kept = (directions @ self.modes.T) % orders == residues
+        centre = self.model.centre.parameters
         powers, counts = kept @ self.powers, kept @ self.counts
-        whole = self.powers.sum() or 1, self.counts.sum()
+        whole = float(self.powers.sum()) or 1, self.count
         # One wave may be all that breaks a repeat. It is then a line.
         lines = (self.powers * ~kept).argmax(axis=1)
-        for repeat, power, count, line in zip(found, powers, counts, lines, strict=True):
-            rest = whole[0] - self.powers[line], whole[1] - self.counts[line]
+        rests = np.transpose([whole[0] - self.powers[lines], whole[1] - self.counts[lines]])
+        figures = (each.tolist() for each in (powers, counts, lines, rests))
+        for repeat, power, count, line, rest in zip(found, *figures, strict=True):
             for totals, mode in (whole, None), (rest, line):
                 if 0.5 < count < totals[1] - 0.5 and 0 < count * totals[0] < power * totals[1]:
                     shares = power / totals[0], count / totals[1]
@@ -89,11 +85,11 @@ class Spectrum:
             places = coefficient_places(self.space, images)[:, 0]
             partners = self.amplitudes[self.space.slots[places] // 2] * (places >= 0)
             products = self.amplitudes * np.where(signs > 0, partners.conj(), partners)
-            for sign in (1, -1):
-                reflection = Reflection(tuple(map(tuple, matrix.tolist())), sign)
-                centre, overlap = self._centre(matrix, sign * products)
+            centres, overlaps = self._centres(matrix, np.outer(SIGNS, products))
+            for sign, centre, overlap in zip(SIGNS, centres, overlaps.tolist(), strict=True):
                 power = (1 + overlap / (self.powers.sum() or 1)) / 2
                 if power > 0.5:
+                    reflection = Reflection(tuple(map(tuple, matrix.tolist())), sign)
                     yield from self._proposals(reflection, power, 0.5, centre)
 
     def _matrices(self) -> Iterator[Ints]:
@@ -109,34 +105,39 @@ class Spectrum:
         known = self.term.group.elements
         return (each for each in found if tuple(map(tuple, each.tolist())) not in known)
 
-    def _centre(self, matrix: Ints, products: Complexes) -> tuple[Floats, float]:
-        """The centre a of largest overlap, for t = a - matrix a, that suits earlier mirrors."""
+    @cached_property
+    def _earlier(self) -> Floats:
+        """For each mirror that the model has, the matrix from its centre to its shift."""
+        groups = [getattr(term, "group", Group()) for term in self.model.terms]
+        matrices = [each.matrix for group in groups for each in group.reflections]
+        return np.eye(q := self.term.q) - np.reshape(matrices, (-1, q, q))
+
+    def _centres(self, matrix: Ints, products: Complexes) -> tuple[Floats, Floats]:
+        """For each row, the centre a that suits earlier mirrors, of largest overlap; and that.
+
+        The shift is t = a - matrix a.
+        """
         old, q = self.model.centre.parameters, self.term.q
         turns = self.modes - self.modes @ matrix  # k . t = turns . a
         turns[:, list(self.term.even)] = 0
-        moving = np.flatnonzero(turns.any(axis=0))
-        earlier = [
-            np.eye(q) - each.matrix
-            for term in self.model.terms
-            for each in getattr(term, "group", Group()).reflections
-        ]
-        pinned = np.array([any(each[:, j].any() for each in earlier) for j in range(q)])
+        moving, pinned = turns.any(axis=0).nonzero()[0].tolist(), self._earlier.any(axis=(0, 1))
         free = [] if self.model.centre.known else [j for j in moving if not pinned[j]]
-        best = old.copy()
+        best = np.tile(old, (len(products), 1))
         for sweep in range(2 if free[1:] else 1):
             for place, j in enumerate(free):
                 # At first, only the modes that involve no angle which is still to be found.
-                ready = ~turns[:, free[place + 1 :] if not sweep else []].any(axis=1)
-                best[j] = 0
-                rest = (products * np.exp(1j * (turns @ best)))[ready]
-                best[j] = best_shift(turns[ready, j], rest)
+                later = free[place + 1 :] if not sweep else []
+                ready = ~turns[:, later].any(axis=1) if later else slice(None)
+                best[:, j] = 0
+                rest = products[:, ready] * np.exp(1j * (best @ turns[ready].T))
+                best[:, j] = best_shifts(turns[ready, j], rest)
         # An earlier flip holds as well about a centre that is half a turn on.
         halves = [(0, np.pi) if pinned[j] and j in moving[:2] else (0,) for j in range(q)]
-        options = best + np.array(list(product(*halves)))
-        for each in earlier:
-            options = options[np.cos((options - old) @ each.T).min(axis=1) > 0]
-        overlaps = (np.exp(1j * options @ turns.T) @ products).real
-        return options[overlaps.argmax()], float(overlaps.max())
+        options = best[:, None] + np.array(list(product(*halves)))
+        overlaps = (np.exp(1j * (options @ turns.T)) @ products[..., None])[..., 0].real
+        for each in self._earlier:
+            overlaps[np.cos((options - old) @ each.T).min(axis=2) <= 0] = -np.inf
+        return options[np.arange(len(best)), overlaps.argmax(axis=1)], overlaps.max(axis=1)
 
     def _proposals(
         self,
@@ -150,7 +151,7 @@ class Spectrum:
 
         The mode at the place `line` is on neither side.
         """
-        term, total = self.term, self.counts.sum() - (0 if line is None else self.counts[line])
+        term, total = self.term, self.count - (0 if line is None else self.counts[line])
         kept, broken = power / count, max(1 - power, EPS) / (1 - count)
         gain = -total / 2 * (count * math.log(kept) + (1 - count) * math.log(broken))
         # Where the data leave weights in doubt, their mean is less symmetric than the truth.
@@ -170,16 +171,33 @@ class Spectrum:
             yield Proposal(gain, (term.group, symmetry), moved)
 
 
-def best_shift(k: Ints, weights: Complexes) -> float:
-    """The t that maximises Re sum weights * exp(i k t): from a grid, then by Newton's method."""
-    if not k.any():
-        return 0.0
-    count = OVERSAMPLING * int(np.abs(k).max())
-    spectrum = np.bincount(k % count, weights.real, count) * (1 + 0j)
-    spectrum.imag = np.bincount(k % count, weights.imag, count)
-    shift = TAU / count * float(np.fft.ifft(spectrum).real.argmax())
+@cache
+def _repeats(group: Group, q: int, even: tuple[int, ...]) -> tuple[list[Repeat], Ints, Ints, Ints]:
+    """The repeats that `group` might gain, with their directions, orders and residues."""
+    units, found = np.eye(q, dtype=int), []
+    for j, stride in enumerate(group.strides(q).tolist()):
+        orders = [2] if j in even else [stride * m for m in range(2, MOST_REPEATS + 1)]
+        found += [Repeat(tuple(units[j].tolist()), m, 1) for m in orders]
+        found.append(Repeat(tuple(units[j].tolist()), orders[0], -1))
+    for i, j in combinations(range(q), 2):
+        found += [Repeat(tuple((units[i] + units[j]).tolist()), 2, s) for s in SIGNS]
+        if i not in even and j not in even:
+            found += [Repeat(tuple((units[i] + s * units[j]).tolist()), 0, 1) for s in SIGNS]
+    moduli, residues = np.transpose([(r.order or np.iinfo(int).max, r.residue) for r in found])
+    return found, np.array([r.direction for r in found]), moduli[:, None], residues[:, None]
+
+
+def best_shifts(k: Ints, weights: Complexes) -> Floats:
+    """For each row, the t that maximises Re sum weights * exp(i k t): by a grid, then Newton."""
+    count, rows = OVERSAMPLING * int(np.abs(k).max(initial=0)), len(weights)
+    if not count:
+        return np.zeros(rows)
+    spectrum = np.zeros(rows * count, complex)
+    np.add.at(spectrum, (k % count + count * np.arange(rows)[:, None]).ravel(), weights.ravel())
+    step, weights = TAU / count, k * weights
+    shifts = step * np.fft.ifft(spectrum.reshape(rows, count)).real.argmax(axis=1)
     for _ in range(3):
-        terms = k * weights * np.exp(1j * k * shift)
-        if (curvature := k @ terms.real) > 0:
-            shift -= np.clip(terms.imag.sum() / curvature, -TAU / count, TAU / count)
-    return shift
+        terms = weights * np.exp(1j * shifts[:, None] * k)
+        slopes, curvatures = terms.imag.sum(axis=1), terms.real @ k
+        shifts -= (curvatures > 0) * slopes / np.maximum(curvatures, np.abs(slopes) / step + EPS**2)
+    return shifts

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 Index = slice | Ints
 
 BLOCK_COLUMNS = 512  # enough for the BLAS to reach its full speed, without copying a whole matrix
+SMALL_ENTRIES = 2**12
 
 
 def column_blocks(count: int) -> list[slice]:
@@ -189,24 +191,32 @@ class Mapped(Operator):
         self.inner, self.matrix = inner, matrix
         self.shape = (inner.shape[0], matrix.shape[1])
 
+    @cached_property
+    def _maps(self) -> tuple[Any, Any]:
+        """The matrix and its transpose, whole if that is quicker than SciPy's checks."""
+        small = math.prod(self.matrix.shape) <= SMALL_ENTRIES
+        matrix = self.matrix.toarray() if small else self.matrix
+        return matrix, matrix.T
+
     def forward(self, coefficients: Floats) -> Floats:
-        return self.inner.forward(self.matrix @ coefficients)
+        return self.inner.forward(self._maps[0] @ coefficients)
 
     def adjoint(self, weights: Floats) -> Floats:
-        return self.inner.adjoint(weights) @ self.matrix
+        return self._maps[1] @ self.inner.adjoint(weights)
 
     def rows(self, index: Index = slice(None)) -> Floats:
-        return self.inner.rows(index) @ self.matrix
+        return self.inner.rows(index) @ self._maps[0]
 
     def add_gram(self, weights: Floats, normal: NormalMatrix) -> None:
         if self.inner.shape[1] > 2 * max(self.shape):  # its normal matrix would be the dearer one
             Dense(self.rows()).add_gram(weights, normal)
         else:
-            normal.add_matrix(self.matrix.T @ self.inner.gram(weights).symmetric() @ self.matrix)
+            matrix, transpose = self._maps
+            normal.add_matrix(transpose @ self.inner.gram(weights).symmetric() @ matrix)
 
     @cached_property
     def sizes(self) -> Floats:
-        return self.inner.sizes @ abs(self.matrix)
+        return abs(self._maps[1]) @ self.inner.sizes
 
     @property
     def accuracy(self) -> float:

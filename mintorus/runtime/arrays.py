@@ -52,9 +52,10 @@ def remainder(x: Floats, period: float) -> Floats:
 def group_rows(rows: np.ndarray, order: Ints) -> tuple[Ints, Ints]:
     """One row of each set of equal ones, and each row's set, given an `order` that sorts them."""
     ranked = rows[order]
-    starts = np.r_[True, (ranked[1:] != ranked[:-1]).any(axis=1)]
+    starts = np.ones(len(rows), bool)
+    (ranked[1:] != ranked[:-1]).any(axis=1, out=starts[1:])
     place = np.empty(len(rows), int)
-    place[order] = np.cumsum(starts) - 1
+    place[order] = starts.cumsum() - 1
     return order[starts], place
 
 

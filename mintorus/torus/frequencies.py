@@ -73,13 +73,18 @@ def canonical(modes: Ints, even: Sequence[int] = ()) -> tuple[Ints, Ints]:
 
     It is the one with no negative interval entry, whose first non-zero periodic entry is positive.
     """
-    periodic = modes.copy()
-    periodic[:, list(even)] = 0
-    leading = periodic[np.arange(len(modes)), (periodic != 0).argmax(axis=1)]
-    sign = np.where(leading < 0, -1, 1)
+    periodic = _periodic(modes, even)
+    sign = np.ones(len(modes), int)
+    if periodic.size:
+        sign[periodic[np.arange(len(modes)), (periodic != 0).argmax(axis=1)] < 0] = -1
     kept = modes * sign[:, None]
-    kept[:, list(even)] = np.abs(kept[:, list(even)])
+    for j in even:
+        kept[:, j] = np.abs(kept[:, j])
     return kept, sign
+
+
+def _periodic(modes: Ints, even: Sequence[int]) -> Ints:
+    return np.delete(modes, list(even), axis=1) if even else modes
 
 
 def unique_modes(modes: Ints) -> tuple[Ints, Ints]:
@@ -108,15 +113,16 @@ class Space:
             raise InputError("`symmetry` mirrors the periodic inputs, and there are none.")
         self.even, self.symmetry, self.degree = tuple(even), symmetry, degree
         modes = unique_modes(canonical(modes, even)[0])[0]
-        has_sine = np.abs(np.delete(modes, self.even, axis=1)).sum(axis=1) > 0
+        has_sine = _periodic(modes, even).any(axis=1)
         if symmetry == "odd":
             modes, has_sine = modes[has_sine], has_sine[has_sine]
             if not len(modes):
                 raise InputError("The only odd function of this degree is 0. Raise `degree`.")
         self.modes = frozen(modes)
-        kept = [np.full(len(modes), symmetry != "odd"), has_sine & (symmetry != "even")]
+        kept = np.empty((len(modes), 2), bool)
+        kept[:, 0], kept[:, 1] = symmetry != "odd", symmetry != "even" and has_sine
         # Where each coefficient stands among the (cosine, sine) pairs of the modes.
-        self.slots = frozen(np.flatnonzero(np.column_stack(kept)))
+        self.slots = frozen(kept.ravel().nonzero()[0])
 
     @classmethod
     def of(
@@ -191,7 +197,7 @@ class Space:
     def mean_squares(self) -> Floats:
         """The mean square of each basis function over the torus. They are orthogonal."""
         waving = self.frequencies != 0
-        periodic = np.delete(waving, self.even, axis=1).any(axis=1)
+        periodic = _periodic(waving, self.even).any(axis=1)
         return 0.5 ** (periodic + waving[:, list(self.even)].sum(axis=1))
 
     def amplitudes(self, coefficients: Floats) -> Complexes:
@@ -259,7 +265,7 @@ def read_frequencies(frequencies: Any, q: int) -> Ints:
 
 def coefficient_places(space: Space, modes: Ints) -> Ints:
     """Where the cosine and the sine of each canonical mode stand in `space`, or -1."""
-    distinct, place = unique_modes(np.vstack([space.modes, modes]))
+    distinct, place = unique_modes(np.concatenate([space.modes, modes]))
     table = np.full((len(distinct), 2), -1)
     table[place[space.slots // 2], space.slots % 2] = np.arange(space.size)
     return table[place[len(space.modes) :]]

@@ -29,9 +29,14 @@ class Repeat(NamedTuple):
     order: int
     sign: int
 
+    @property
+    def residue(self) -> int:
+        """That of direction . k, modulo the order, for the modes k that are allowed."""
+        return (self.sign < 0) * self.order // 2
+
     def allows(self, modes: Ints) -> np.ndarray:
         along = modes @ np.array(self.direction)
-        return (along % self.order if self.order else along) == (self.sign < 0) * self.order // 2
+        return (along % self.order if self.order else along) == self.residue
 
 
 @dataclass(frozen=True)
