@@ -14,7 +14,7 @@ from mintorus.gp.design import design, evaluated, joined, turned
 from mintorus.gp.intervals import as_chebyshev
 from mintorus.gp.model import Context, Model
 from mintorus.linalg.dual import Dual
-from mintorus.linalg.least_squares import by_transforms, least_squares
+from mintorus.linalg.least_squares import by_transforms, to_few_digits
 from mintorus.linalg.operators import Dense
 from mintorus.linalg.primal import Primal
 from mintorus.runtime.arrays import EPS, Floats
@@ -61,7 +61,7 @@ class Posterior:
         self.prior = inflation * np.exp(logs.clip(*LOG_RANGE))
         self.design = design(data, self.columns, noise.min())
         whitened = model.noise.whiten_operator(data, self.design)
-        route = least_squares if isinstance(self.design, Dense) else by_transforms
+        route = to_few_digits if isinstance(whitened, Dense) else by_transforms
         self.solver = route(whitened, self.prior, noise)
         self.values, jacobian = model.noise.latent(data)
         self.found = self.solver.solve(model.noise.whiten(data, self.values))

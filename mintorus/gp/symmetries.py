@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache, cached_property
 from itertools import combinations, product
+from typing import Any
 
 import numpy as np
 
@@ -72,7 +73,11 @@ class Spectrum:
         lines = (self.powers * ~kept).argmax(axis=1)
         rests = np.transpose([whole[0] - self.powers[lines], whole[1] - self.counts[lines]])
         figures = (each.tolist() for each in (powers, counts, lines, rests))
-        for repeat, power, count, line, rest in zip(found, *figures, strict=True):
+        # Beside the repeats that the term has, two new ones may keep the same modes.
+        distinct: dict[bytes, Any] = {}
+        for row, *each in zip(kept, found, *figures, strict=True):
+            distinct.setdefault(row.tobytes(), each)
+        for repeat, power, count, line, rest in distinct.values():
             for totals, mode in (whole, None), (rest, line):
                 if 0.5 < count < totals[1] - 0.5 and 0 < count * totals[0] < power * totals[1]:
                     shares = power / totals[0], count / totals[1]
@@ -120,7 +125,8 @@ class Spectrum:
         old, q = self.model.centre.parameters, self.term.q
         turns = self.modes - self.modes @ matrix  # k . t = turns . a
         turns[:, list(self.term.even)] = 0
-        moving, pinned = turns.any(axis=0).nonzero()[0].tolist(), self._earlier.any(axis=(0, 1))
+        moving = np.flatnonzero(turns.any(axis=0)).tolist()
+        pinned = np.abs(self._earlier).sum(axis=(0, 1)) > 0
         free = [] if self.model.centre.known else [j for j in moving if not pinned[j]]
         best = np.tile(old, (len(products), 1))
         for sweep in range(2 if free[1:] else 1):

@@ -11,12 +11,14 @@ from functools import cached_property, partial
 
 import numpy as np
 from scipy.linalg import null_space, qr, solve_triangular
+from scipy.linalg.blas import strmm
 from scipy.sparse.linalg import LinearOperator, cg
 
 from mintorus.linalg.cholesky import Cholesky, Factor, plus_diagonal, qr_triangle
-from mintorus.linalg.operators import Index, Operator, column_blocks
+from mintorus.linalg.normal import add_outer
+from mintorus.linalg.operators import Dense, Index, Operator, column_blocks
 from mintorus.linalg.regularized import REFINEMENTS, LeastSquares, Minimizer, RouteError
-from mintorus.runtime.arrays import Floats, row_squares
+from mintorus.runtime.arrays import Floats, Ints, row_squares
 from mintorus.runtime.limits import require_entries
 from mintorus.runtime.reuse import reuse
 
@@ -144,6 +146,35 @@ class Dual(LeastSquares):
         scaled = functionals * self.prior
         prior = np.einsum("ij,ij->i", scaled, functionals)
         return np.maximum(prior - row_squares(self.factor.whiten(scaled @ self._rows.T, True)), 0)
+
+
+class MixedDual(Dual):
+    """For a search, which needs few digits: weak columns are multiplied in single precision.
+
+    `single` is the operator's matrix in that precision, and is overwritten. The noise must hide the
+    rounding of the kernel of all but the `strong` columns. No coefficient is free.
+    """
+
+    def __init__(self, operator: Dense, prior: Floats, noise: Floats, single: Floats, strong: Ints):
+        super().__init__(operator, prior, noise, steps=1)
+        self._unit = float(noise.min())  # so that no product underflows
+        scales = np.sqrt(prior / self._unit)
+        self._index, self._strong = strong, operator.matrix[:, strong] * np.sqrt(prior[strong])
+        scales[strong] = 0
+        self._weak = np.multiply(single, scales.astype(np.float32), out=single)
+
+    def _with_noise(self) -> Floats:
+        lower = add_outer(np.zeros((len(self.noise),) * 2, np.float32, "F"), self._weak)
+        matrix = add_outer(np.multiply(lower, self._unit, dtype=float), self._strong).T
+        matrix.flat[:: len(matrix) + 1] += self.noise
+        return matrix
+
+    @cached_property
+    def resolution(self) -> Floats:
+        inverse = (self.factor.inverse_root.T * self._unit**0.5).astype(np.float32)
+        resolution = row_squares(strmm(1.0, inverse, self._weak, lower=True).T).astype(float)
+        resolution[self._index] = row_squares(self.factor.whiten(self._strong.T))
+        return resolution
 
 
 class DualQR(Dual):

@@ -2,17 +2,19 @@
 
 import numpy as np
 
-from mintorus.linalg.dual import Dual, DualQR
+from mintorus.linalg.dual import Dual, DualQR, MixedDual
 from mintorus.linalg.operators import Dense, Operator
 from mintorus.linalg.primal import Primal, PrimalQR
 from mintorus.linalg.regularized import REFINEMENTS, LeastSquares
-from mintorus.runtime.arrays import EPS, Floats
+from mintorus.runtime.arrays import EPS, Floats, row_squares
 from mintorus.runtime.limits import require_entries
 
 # Forming I + B'B rounds it by EPS * |B|^2. Past this |B|^2 that shows beside I, and QR takes over.
 LARGEST_SQUARED = 0.1 / EPS
 # Past this many operations, rows * columns^2, a tall A is never formed: transforms give A'A.
 LARGEST_DENSE_WORK = 5e8
+# Single precision rounds a kernel with this many times the noise's variance by 1e-4 of the noise.
+SINGLE_SIGNAL, SMALLEST_MIXED_WORK = 2e3, 2e6
 
 
 def least_squares(operator: Operator, prior: Floats, noise: Floats) -> LeastSquares:
@@ -59,6 +61,19 @@ def least_squares(operator: Operator, prior: Floats, noise: Floats) -> LeastSqua
     if stiff:
         return DualQR(dense, prior, noise, steps=1 + REFINEMENTS)
     return Dual(dense, prior, noise, steps=1)
+
+
+def to_few_digits(dense: Dense, prior: Floats, noise: Floats) -> LeastSquares:
+    """As `least_squares`, or quicker with statistics to about 0.01. All variances are finite."""
+    rows, columns = dense.shape
+    if rows < columns and rows**2 * columns > SMALLEST_MIXED_WORK:
+        single = dense.matrix.astype(np.float32)
+        signals = prior * row_squares(single.T) / noise.min()
+        order = signals.argsort()
+        weak = signals[order].cumsum().searchsorted(SINGLE_SIGNAL * rows)
+        if 2 * weak > columns and signals.sum() < LARGEST_SQUARED:
+            return MixedDual(dense, prior, noise, single, order[min(weak, columns - 1) :])
+    return least_squares(dense, prior, noise)
 
 
 def by_transforms(operator: Operator, prior: Floats, noise: Floats) -> LeastSquares:

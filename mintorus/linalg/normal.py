@@ -9,11 +9,12 @@ from mintorus.runtime.arrays import Floats
 
 def add_outer(lower: Floats, columns: Floats) -> Floats:
     """Add C C' to the lower triangle of a matrix stored by columns, in place."""
-    from scipy.linalg.blas import dsyrk  # predicting never needs SciPy
+    from scipy.linalg.blas import dsyrk, ssyrk  # predicting never needs SciPy
 
     # BLAS stores by columns, and a transposing copy would cost nearly as much as the product.
     stored, trans = (columns, False) if columns.flags.f_contiguous else (columns.T, True)
-    return dsyrk(1.0, stored, 1.0, lower, trans=trans, lower=True, overwrite_c=True)
+    syrk = ssyrk if lower.dtype == np.float32 else dsyrk
+    return syrk(1.0, stored, 1.0, lower, trans=trans, lower=True, overwrite_c=True)
 
 
 class Structured(Protocol):

@@ -9,8 +9,8 @@ from scipy.stats import multivariate_normal
 
 import mintorus as mt
 from mintorus.linalg import primal
-from mintorus.linalg.dual import Dual, DualQR, Iterative, PivotedQR
-from mintorus.linalg.least_squares import least_squares
+from mintorus.linalg.dual import Dual, DualQR, Iterative, MixedDual, PivotedQR
+from mintorus.linalg.least_squares import least_squares, to_few_digits
 from mintorus.linalg.operators import Augmented, Dense, Stacked
 from mintorus.linalg.primal import Primal, PrimalQR, PrimalSVD
 from mintorus.linalg.regularized import RouteError
@@ -116,3 +116,16 @@ def test_routes_say_when_they_cannot_serve():
     assert not graded.well_conditioned()
     with pytest.raises(RouteError, match="converge"):
         graded.solve(np.ones(200))
+
+
+@pytest.mark.parametrize("unit", [1e-30, 1.0])
+def test_single_precision_for_weak_columns_keeps_the_statistics(unit):
+    rng = np.random.default_rng(0)
+    dense, values = Dense(rng.normal(size=(100, 300))), rng.normal(size=100) * unit**0.5
+    prior, noise = unit * rng.permutation(np.arange(1.0, 301) ** -4), np.full(100, unit * 1e-8)
+    quick, exact = to_few_digits(dense, prior, noise), DualQR(dense, prior, noise)
+    assert isinstance(quick, MixedDual)
+    assert quick.log_determinant == pytest.approx(exact.log_determinant, abs=1e-3)
+    np.testing.assert_allclose(quick.resolution, exact.resolution, atol=1e-4)
+    found, expected = quick.solve(values), exact.solve(values)
+    assert quick.objective(found) == pytest.approx(exact.objective(expected), rel=1e-4)
