@@ -61,8 +61,10 @@ class Posterior:
         self.prior = inflation * np.exp(logs.clip(*LOG_RANGE))
         self.design = design(data, self.columns, noise.min())
         whitened = model.noise.whiten_operator(data, self.design)
-        route = to_few_digits if isinstance(whitened, Dense) else by_transforms
-        self.solver = route(whitened, self.prior, noise)
+        if isinstance(whitened, Dense):
+            self.solver = to_few_digits(whitened, self.prior, noise)
+        else:
+            self.solver = by_transforms(whitened, self.prior, noise)
         self.values, jacobian = model.noise.latent(data)
         self.found = self.solver.solve(model.noise.whiten(data, self.values))
         self.log_likelihood = self.solver.log_likelihood(self.found) + jacobian

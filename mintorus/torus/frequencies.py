@@ -113,7 +113,7 @@ class Space:
             raise InputError("`symmetry` mirrors the periodic inputs, and there are none.")
         self.even, self.symmetry, self.degree = tuple(even), symmetry, degree
         modes = unique_modes(canonical(modes, even)[0])[0]
-        has_sine = _periodic(modes, even).any(axis=1)
+        has_sine = np.asarray(_periodic(modes, even).any(axis=1))
         if symmetry == "odd":
             modes, has_sine = modes[has_sine], has_sine[has_sine]
             if not len(modes):
