@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from mintorus.linalg.operators import Dense, Diagonal, Mapped, Picked
+from mintorus.torus import tensor
 from mintorus.torus.domain import Domain
 from mintorus.torus.evaluation import NUFFT_SAFETY, Evaluation, design_matrix
 from mintorus.torus.frequencies import Space
@@ -65,10 +66,14 @@ def test_evaluation_matches_its_dense_twin(periods, degree, symmetry, orders, si
 
 @pytest.mark.parametrize("symmetry", [None, "even", "odd"])
 @pytest.mark.parametrize("periods", [(1, 1), ("0:1", 1), (1, "0:1", 1), (1, 1, 1, 1)])
-def test_single_precision_matches_the_dense_twin(periods, symmetry):
+@pytest.mark.parametrize("highest_by_products", [0, 90])
+def test_single_precision_matches_the_dense_twin(
+    periods, symmetry, highest_by_products, monkeypatch
+):
+    monkeypatch.setattr(tensor, "HIGHEST_FREQUENCY", highest_by_products)
     rng, q = np.random.default_rng(0), len(periods)
     space = space_of(periods, [7, 2.5, 4, 1][:q], symmetry)
-    for sites in (Grid([21, 4, 9, 1][:q]), Points(rng.uniform(0, 2 * np.pi, (50, q)))):
+    for sites in (Grid([21, 6, 5, 1][:q]), Points(rng.uniform(0, 2 * np.pi, (50, q)))):
         for orders in ((0,) * q, (1, 2, 1, 0)[:q]):
             exact = Evaluation(space, sites, orders)
             single, rows = in_single_precision(exact), exact.rows()
