@@ -106,7 +106,7 @@ def _compare_script(script: Script, solvers: list[str], as_json: bool) -> None:
 
 
 def _known(solvers: list[str]) -> list[str]:
-    from mintorus.solvers.table import describe_solvers
+    from mintorus.solvers.general.table import describe_solvers
 
     known = ["auto", *(solver["name"] for solver in describe_solvers())]
     for name in solvers:

@@ -13,7 +13,7 @@ def solvers(as_json: AsJson = False) -> None:
     Example:
       mintorus solvers --json
     """
-    from mintorus.solvers.table import describe_solvers
+    from mintorus.solvers.general.table import describe_solvers
 
     records = describe_solvers()
     show(aligned(records), {"solvers": records}, as_json)

@@ -19,8 +19,8 @@ from mintorus.gp.periods.nearby import note_on_period
 from mintorus.modelling.variable import fitted_variable, require_samples, variable
 from mintorus.results.fit import Fit
 from mintorus.results.result import Result
-from mintorus.solvers.overshoot import between_nodes
 from mintorus.solvers.route import Outcome, review, run, solver_name
+from mintorus.solvers.semi_infinite.overshoot import between_nodes
 from mintorus.solvers.stopping import DEFAULT_TOL, Stopping
 from mintorus.torus.inputs import Period
 from mintorus.torus.samples import Samples

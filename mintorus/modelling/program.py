@@ -292,7 +292,7 @@ class Program:
         return np.bincount(self.entries.row, minlength=self.rows)
 
     @cached_property
-    def heights(self) -> Entries:
+    def epigraphs(self) -> Entries:
         """The entries of the epigraph variables: each has a cost, and only bounds rows from above.
 
         No two of them share a row.
@@ -308,7 +308,7 @@ class Program:
 
     def tighten(self, x: Floats) -> Floats:
         """Give each epigraph variable of a complete `x` the least value that is feasible."""
-        row, column, value = self.heights
+        row, column, value = self.epigraphs
         if len(row):
             x[column] = 0
             needed = shortfalls(self.values(x), self.places)[row] / value

@@ -16,9 +16,9 @@ from mintorus.modelling.entries import Mask, totals
 from mintorus.modelling.program import Kind, Program, Solution
 from mintorus.modelling.scaling import power_of_two
 from mintorus.runtime.threads import blas_threads
-from mintorus.solvers.equalities import onto_boundary
-from mintorus.solvers.interior import interior_point
-from mintorus.solvers.proof import Prover
+from mintorus.solvers.interior.iteration import interior_point
+from mintorus.solvers.kkt.equalities import onto_boundary
+from mintorus.solvers.proof.prover import Prover
 from mintorus.solvers.stopping import RESOLUTION, WEIGHT_RANGE, Stopping, negligible
 from mintorus.solvers.structured import CLOSELY, obstacle, solve_closely
 
@@ -69,7 +69,7 @@ def _capped(program: Program, heavy: Mask, cap: float, stopping: Stopping) -> Li
     bound = prover.bound(found, objective - CLOSELY * stopping.tol * abs(objective)).proven
     if lighter.cost[heavy] @ found.x[heavy] > NEARLY_EXACT * abs(objective):
         return Lightened(gain * bound)
-    row, column, value = program.heights.where(heavy[program.heights.column])
+    row, column, value = program.epigraphs.where(heavy[program.epigraphs.column])
     rows = np.flatnonzero(np.isin(program.heads, row) | (program.kinds == Kind.ZERO))
     at_zero = program.with_rows(rows)
     at_zero.entries = at_zero.entries.where(~heavy[at_zero.entries.column])
@@ -86,7 +86,7 @@ def _capped(program: Program, heavy: Mask, cap: float, stopping: Stopping) -> Li
     return Lightened(gain * bound, Solution(x, y, iterations=found.iterations))
 
 
-def with_dual_centre(prover: Prover, solution: Solution, stopping: Stopping) -> Solution | None:
+def with_slater_point(prover: Prover, solution: Solution, stopping: Stopping) -> Solution | None:
     """`solution` with a dual point that is feasible and well inside the cones, if one is found.
 
     For e inside the cones, and multipliers y of the program whose cost is less by S' e, y + e is
@@ -110,7 +110,7 @@ def with_dual_centre(prover: Prover, solution: Solution, stopping: Stopping) -> 
 
 def _non_negative(program: Program) -> Mask:
     """The epigraph variables t for which one row, or the sum of all their rows, says t >= 0."""
-    (row, column, value), count = program.heights, program.columns
+    (row, column, value), count = program.epigraphs, program.columns
     shares = sparse.csr_array((1 / value, (column, row)), shape=(count, program.rows))
     found = ((shares @ program.matrix) != 0).sum(axis=1) == 1
     found &= totals(column, program.offset[row] / value, count) <= 0

@@ -27,11 +27,12 @@ from mintorus.modelling.program import Kind, Program, Solution
 from mintorus.runtime import progress
 from mintorus.runtime.limits import require_memory
 from mintorus.runtime.threads import blas_threads
-from mintorus.solvers.exchange import Exchange
-from mintorus.solvers.general import solve_generally
+from mintorus.solvers.general.separable import entries
+from mintorus.solvers.general.statement import solve_generally
+from mintorus.solvers.general.table import general_solver, integer_solver, raise_for_status
 from mintorus.solvers.perturbed import lightened
-from mintorus.solvers.proof import Prover
-from mintorus.solvers.separable import entries
+from mintorus.solvers.proof.prover import Prover
+from mintorus.solvers.semi_infinite.exchange import Exchange
 from mintorus.solvers.stopping import EQUALITY_TOL, Stopping
 from mintorus.solvers.structured import (
     Memory,
@@ -41,7 +42,6 @@ from mintorus.solvers.structured import (
     method_for,
     obstacle,
 )
-from mintorus.solvers.table import general_solver, integer_solver, raise_for_status
 from mintorus.solvers.unsolvable import confirm, require_bounded
 from mintorus.solvers.verify import Verdict, allowed_gap, reference_multipliers, verify, violation
 

@@ -16,18 +16,18 @@ from mintorus.modelling.program import Kind, Program, Solution
 from mintorus.modelling.stand_ins import stand_ins
 from mintorus.runtime.limits import MAX_SOLVER_BYTES, require_memory
 from mintorus.runtime.threads import blas_threads
-from mintorus.solvers.bands import Bands
-from mintorus.solvers.exchange import Exchange
-from mintorus.solvers.interior import interior_point
-from mintorus.solvers.least_squares import is_least_squares, least_squares
-from mintorus.solvers.nearest import by_kernel
-from mintorus.solvers.partition import partition
-from mintorus.solvers.proof import Prover
-from mintorus.solvers.ridge import TwoNorms
-from mintorus.solvers.screening import screened, screening
-from mintorus.solvers.splitting import can_split, splitting
+from mintorus.solvers.direct.least_squares import is_least_squares, least_squares
+from mintorus.solvers.direct.two_norms import TwoNorms
+from mintorus.solvers.interior.iteration import interior_point
+from mintorus.solvers.interior.screening import screened, screening
+from mintorus.solvers.interior.warm import History
+from mintorus.solvers.kkt.partition import partition
+from mintorus.solvers.matrix_free.bands import Bands
+from mintorus.solvers.matrix_free.nearest import by_kernel
+from mintorus.solvers.matrix_free.splitting import can_split, splitting
+from mintorus.solvers.proof.prover import Prover
+from mintorus.solvers.semi_infinite.exchange import Exchange
 from mintorus.solvers.stopping import DEFAULT_TOL, Stopping
-from mintorus.solvers.warm import History
 
 SPLITTING, MATRIX_FREE_TOL = "matrix-free splitting", 1e-2
 # The interior point's time grows as the cube of the coefficients. Past the first count it loses to

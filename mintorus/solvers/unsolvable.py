@@ -13,9 +13,9 @@ from mintorus.errors import InfeasibleError, SolverError, UnboundedError
 from mintorus.modelling.compiled import Compiled
 from mintorus.modelling.program import Program, Solution
 from mintorus.runtime.threads import blas_threads
-from mintorus.solvers.equalities import Equalities
-from mintorus.solvers.interior import NO_MINIMUM, find_feasible, require_no_ray
-from mintorus.solvers.rays import FAR
+from mintorus.solvers.interior.iteration import NO_MINIMUM, find_feasible, require_no_ray
+from mintorus.solvers.interior.rays import FAR
+from mintorus.solvers.kkt.equalities import Equalities
 from mintorus.solvers.stopping import DEFAULT_TOL, Stopping
 from mintorus.solvers.structured import is_mostly_sparse, obstacle
 

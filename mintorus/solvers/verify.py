@@ -18,9 +18,9 @@ from mintorus.modelling.compiled import Compiled
 from mintorus.modelling.program import Program, Solution
 from mintorus.results.result import Status
 from mintorus.runtime.arrays import EPS, Floats
-from mintorus.solvers.perturbed import lightened, with_dual_centre
-from mintorus.solvers.proof import Prover
-from mintorus.solvers.rays import FAR
+from mintorus.solvers.interior.rays import FAR
+from mintorus.solvers.perturbed import lightened, with_slater_point
+from mintorus.solvers.proof.prover import Prover
 from mintorus.solvers.stopping import (
     DEFAULT_TOL,
     EQUALITY_TOL,
@@ -86,7 +86,7 @@ def verify(
         prover, solution = dual
         bound = prover.bound(solution, enough := compiled.in_program(value - allowed))
         unproved = not (prover.proved or stopped) and bound.estimate >= enough
-        if unproved and (centred := with_dual_centre(prover, solution, stopping)):
+        if unproved and (centred := with_slater_point(prover, solution, stopping)):
             bound = prover.bound(centred, enough)
         proven = max(proven, _in_user_units(compiled, bound.proven))
         gap = value - proven

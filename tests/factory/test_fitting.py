@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 import mintorus as mt
-from mintorus.solvers import interior, table
+from mintorus.solvers.general import table
+from mintorus.solvers.interior import iteration
 from tests.cases import GENERAL, SOLVERS, scattered
 
 DATA = scattered(1, 30)
@@ -69,7 +70,7 @@ def test_a_time_limit_is_never_reported_as_optimal(solver):
 
 
 def test_an_iteration_limit_is_never_reported_as_optimal(monkeypatch):
-    monkeypatch.setattr(interior, "MAX_ITERATIONS", 3)
+    monkeypatch.setattr(iteration, "MAX_ITERATIONS", 3)
     with pytest.warns(mt.MintorusWarning, match="stopped"):
         fit = mt.fit(DATA, "regularized", degree=8)
     assert fit.lower_bound < 0.999 * fit.objective

@@ -6,7 +6,7 @@ import pytest
 from cvxpy.transforms import indicator
 
 import mintorus as mt
-from mintorus.solvers import table
+from mintorus.solvers.general import table
 from tests.cases import SOLVERS, scattered
 
 DATA = scattered(1, 30)

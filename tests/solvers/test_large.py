@@ -8,9 +8,11 @@ import mintorus as mt
 from mintorus.modelling.canonical import Canonical
 from mintorus.modelling.compiled import Compiled
 from mintorus.modelling.program import Solution
-from mintorus.solvers import nearest, screening, structured
-from mintorus.solvers.centres import epigraph_multipliers
-from mintorus.solvers.proof import Prover
+from mintorus.solvers import structured
+from mintorus.solvers.interior import screening
+from mintorus.solvers.matrix_free import nearest
+from mintorus.solvers.proof.prover import Prover
+from mintorus.solvers.proof.slater import epigraph_multipliers
 from tests.cases import scattered
 
 

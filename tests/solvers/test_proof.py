@@ -13,7 +13,7 @@ import mintorus as mt
 from mintorus.modelling.canonical import Canonical
 from mintorus.modelling.compiled import Compiled
 from mintorus.solvers.perturbed import lightened
-from mintorus.solvers.proof import Prover
+from mintorus.solvers.proof.prover import Prover
 from mintorus.solvers.stopping import Stopping
 from mintorus.solvers.structured import Memory, method_for
 from tests.solvers.test_offsets import LOSSES, X, Y

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mintorus as mt
-from mintorus.solvers import ridge
+from mintorus.solvers.direct import two_norms
 from mintorus.torus.evaluation import design_matrix
 
 WIDE, TALL, TALL_WITH_GAP = (12, 15, 6.2), (80, 5, 6.2), (80, 8, 3.0)
@@ -78,8 +78,8 @@ def test_a_wrong_answer_from_cvxpy_is_not_called_optimal():
 
 
 def test_a_new_weight_reuses_the_decomposition(monkeypatch):
-    made, original = [], ridge.RidgePath
-    monkeypatch.setattr(ridge, "RidgePath", lambda *given: made.append(1) or original(*given))
+    made, original = [], two_norms.RidgePath
+    monkeypatch.setattr(two_norms, "RidgePath", lambda *given: made.append(1) or original(*given))
     weight = cp.Parameter(nonneg=True)
     problem = statement(WIDE, 2, weight)
     for weight.value in (1.0, 0.01):

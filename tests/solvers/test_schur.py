@@ -7,11 +7,11 @@ import pytest
 import mintorus as mt
 from mintorus.modelling.canonical import Canonical
 from mintorus.modelling.compiled import Compiled
-from mintorus.solvers.equalities import Equalities
-from mintorus.solvers.exponential import CENTRE, Exponential
-from mintorus.solvers.newton import Newton
-from mintorus.solvers.product import Cones
-from mintorus.solvers.schur import Schur
+from mintorus.solvers.cones.exponential import CENTRE, Exponential
+from mintorus.solvers.cones.product import Cones
+from mintorus.solvers.kkt.equalities import Equalities
+from mintorus.solvers.kkt.newton import Newton
+from mintorus.solvers.kkt.schur import Schur
 from tests.cases import scattered
 
 DATA = scattered(2, 80)

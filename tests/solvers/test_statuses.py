@@ -11,7 +11,7 @@ from mintorus.linalg.operators import Dense
 from mintorus.modelling.canonical import Canonical
 from mintorus.modelling.compiled import Compiled
 from mintorus.modelling.expressions import Image, LazyMatrix
-from mintorus.solvers.proof import Prover
+from mintorus.solvers.proof.prover import Prover
 from mintorus.solvers.stopping import Stopping
 from mintorus.solvers.structured import Memory, method_for
 from mintorus.torus.evaluation import Evaluation

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import mintorus as mt
-from mintorus.solvers.active_set import complementary
-from mintorus.solvers.interior import InteriorPoint
+from mintorus.solvers.interior.active_set import complementary
+from mintorus.solvers.interior.iteration import InteriorPoint
 from tests.cases import scattered
 from tests.solvers.random_problems import build
 

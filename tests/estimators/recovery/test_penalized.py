@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 import mintorus as mt
 from mintorus.certificates.classes import SobolevBall
-from mintorus.solvers import ridge
+from mintorus.solvers.direct import two_norms
 from tests.estimators.recovery.cases import GRID, centre, kernel, member, scattered, sobolev_norm
 
 
@@ -86,8 +86,8 @@ def test_the_default_weight_keeps_a_function_of_the_space(space):
 def test_a_sweep_decomposes_once_and_equals_separate_fits(monkeypatch):
     samples, weights = scattered(member(3, 2), 20, noise=0.01), [1.0, 0.1, 1e-4]
     separate = [mt.fit(samples, "penalized", weight=weight) for weight in weights]
-    made, original = [], ridge.RidgePath
-    monkeypatch.setattr(ridge, "RidgePath", lambda *given: made.append(1) or original(*given))
+    made, original = [], two_norms.RidgePath
+    monkeypatch.setattr(two_norms, "RidgePath", lambda *given: made.append(1) or original(*given))
     for swept, fit in zip(mt.sweep(samples, weights), separate, strict=True):
         assert swept.summary() == fit.summary()
     assert len(made) == 1

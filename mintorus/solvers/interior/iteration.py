@@ -19,14 +19,14 @@ from mintorus.modelling.entries import maxima
 from mintorus.modelling.program import Kind, Program, Solution, shortfalls
 from mintorus.runtime import progress
 from mintorus.runtime.arrays import Floats
-from mintorus.solvers.active_set import newton_steps
-from mintorus.solvers.centres import epigraph_multipliers
-from mintorus.solvers.least_squares import relaxed
-from mintorus.solvers.proof import Prover
-from mintorus.solvers.rays import is_farkas_ray, is_near_ray, recession
-from mintorus.solvers.steps import LEAST_AIM, PathFollower, Step
+from mintorus.solvers.direct.least_squares import relaxed
+from mintorus.solvers.interior.active_set import newton_steps
+from mintorus.solvers.interior.rays import is_farkas_ray, is_near_ray, recession
+from mintorus.solvers.interior.steps import LEAST_AIM, PathFollower, Step
+from mintorus.solvers.interior.warm import History, Run
+from mintorus.solvers.proof.prover import Prover
+from mintorus.solvers.proof.slater import epigraph_multipliers
 from mintorus.solvers.stopping import SMALLEST_TOL, Stopping, negligible
-from mintorus.solvers.warm import History, Run
 
 MAX_ITERATIONS = 150
 PATIENCE = 4  # iterations in the end game without a better proven gap
@@ -109,7 +109,7 @@ class InteriorPoint(PathFollower):
         """A point near `x` with equal products s y, and each epigraph's multipliers balanced."""
         program, cones = self.program, self.cones
         x = program.tighten(program.complete(self.equalities.project(x)))
-        row, column, value = program.heights
+        row, column, value = program.epigraphs
         values, shares = program.values(x), epigraph_multipliers(program)[row]
         margin = np.full(program.rows, size * (min(1, program.violation(values)) or 1))
         # The gap starts at what it would cost to mend the worst violation.

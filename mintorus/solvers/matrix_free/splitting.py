@@ -16,10 +16,10 @@ import numpy as np
 from mintorus.modelling.program import Solution
 from mintorus.runtime import progress
 from mintorus.runtime.arrays import Floats
-from mintorus.solvers.aggregation import aggregated
-from mintorus.solvers.bands import Band, Bands
-from mintorus.solvers.nearest import Nearest, Threads, Vectors, by_kernel, scattered
-from mintorus.solvers.proof import Prover
+from mintorus.solvers.matrix_free.aggregation import aggregated
+from mintorus.solvers.matrix_free.bands import Band, Bands
+from mintorus.solvers.matrix_free.nearest import Nearest, Threads, Vectors, by_kernel, scattered
+from mintorus.solvers.proof.prover import Prover
 from mintorus.solvers.stopping import Stopping, negligible
 from mintorus.torus.evaluation import Evaluation
 

@@ -14,11 +14,11 @@ from mintorus.errors import SolverError
 from mintorus.modelling.entries import totals
 from mintorus.modelling.program import Kind, Program, Solution
 from mintorus.runtime.arrays import Floats, Ints
-from mintorus.solvers.equalities import Equalities
-from mintorus.solvers.least_squares import LeastNorm, Squares, is_least_squares
-from mintorus.solvers.separable import factors
+from mintorus.solvers.direct.least_squares import LeastNorm, Squares, is_least_squares
+from mintorus.solvers.general.separable import factors
+from mintorus.solvers.general.table import GeneralSolver
+from mintorus.solvers.kkt.equalities import Equalities
 from mintorus.solvers.stopping import Stopping, negligible
-from mintorus.solvers.table import GeneralSolver
 
 # A solver's answer is moved onto the equalities only if it is this near them, in its own units.
 POLISHED = 1e-5

@@ -24,8 +24,8 @@ from mintorus.modelling.program import Kind, Program, Solution
 from mintorus.runtime.arrays import Floats
 from mintorus.runtime.limits import require_entries
 from mintorus.solvers.blocks import Block, block, by_transform, one_polynomial, stacked
-from mintorus.solvers.equalities import Equalities
-from mintorus.solvers.proof import Prover
+from mintorus.solvers.kkt.equalities import Equalities
+from mintorus.solvers.proof.prover import Prover
 from mintorus.solvers.stopping import (
     EQUALITY_TOL,
     RESOLUTION,

@@ -1,4 +1,4 @@
-"""Dual points inside the cones that the form of a program shows by itself."""
+"""Slater points of the dual: points inside the cones that the form of a program shows by itself."""
 
 import numpy as np
 
@@ -12,7 +12,7 @@ FEWEST_ROWS = 100
 
 def epigraph_multipliers(program: Program) -> Floats:
     """Each epigraph variable's cost, shared among its rows so that opposite ones cancel."""
-    row, column, value = program.heights
+    row, column, value = program.epigraphs
     mask = np.ones(program.columns)
     mask[column] = 0
     others = program.magnitudes.times(mask, program.rows)
@@ -28,7 +28,7 @@ def limit_multipliers(program: Program) -> Floats:
     """Multipliers that sum to one on the two-sided limits, whose terms cancel, and on the balls."""
     (row, column, value), kinds = program.entries, program.kinds
     chosen = (kinds == Kind.NONNEG) | ((kinds == Kind.SOC) & (program.places == 0))
-    chosen[program.heights.row] = False
+    chosen[program.epigraphs.row] = False
     if not chosen.any():
         return np.zeros(program.rows)
     lengths = totals(row, np.abs(value), program.rows)
@@ -52,11 +52,11 @@ def sup_norm_factors(program: Program, y: Floats) -> Floats:
     If the two sides of each value cancel in y . s, their sum is a_k t for the norm's bound t. So
     the 2-norm of y s over those rows is at most |a| / sum a times y . s.
     """
-    column, factors = program.heights.column, np.ones(program.rows)
+    column, factors = program.epigraphs.column, np.ones(program.rows)
     # A bound with a few rows gains little.
     if not (many := np.bincount(column, minlength=1)[column] > FEWEST_ROWS).any():
         return factors
-    row, column, value = program.heights.where(many)
+    row, column, value = program.epigraphs.where(many)
     sites, slopes = program.sites[0][row], program.sites[1][row]
     keys, group = np.unique(column * program.columns + np.maximum(sites, 0), return_inverse=True)
     a, *rests = (totals(group, y[row] * v, len(keys)) for v in (value, slopes, program.offset[row]))

@@ -15,8 +15,8 @@ from mintorus.linalg.normal import NormalMatrix
 from mintorus.linalg.operators import Diagonal
 from mintorus.modelling.program import Program
 from mintorus.runtime.arrays import EPS, Floats, Ints
-from mintorus.solvers.coupling import Coupling
-from mintorus.solvers.partition import partition
+from mintorus.solvers.kkt.coupling import Coupling
+from mintorus.solvers.kkt.partition import partition
 
 MOST_ADJOINTS = 16  # with more dense columns, one product with an operator's rows is quicker
 KEPT_ENTRIES = 2**24

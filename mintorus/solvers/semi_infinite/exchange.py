@@ -22,7 +22,7 @@ from mintorus.modelling.over import ENCLOSURE, Over
 from mintorus.modelling.program import Solution
 from mintorus.runtime.arrays import EPS, TAU, Floats
 from mintorus.runtime.limits import require_within
-from mintorus.solvers.tangents import elsewhere, named_points, touching
+from mintorus.solvers.semi_infinite.tangents import elsewhere, named_points, touching
 from mintorus.torus.calculus.newton import Landscape
 from mintorus.torus.grids import mesh
 from mintorus.torus.summation import Waves

@@ -9,8 +9,8 @@ from scipy import sparse
 
 from mintorus.modelling.program import Kind, Program
 from mintorus.runtime.arrays import Floats
-from mintorus.solvers.cones import Cone, Orthant, SecondOrder
-from mintorus.solvers.exponential import Exponential
+from mintorus.solvers.cones.exponential import Exponential
+from mintorus.solvers.cones.symmetric import Cone, Orthant, SecondOrder
 
 
 class Cones:

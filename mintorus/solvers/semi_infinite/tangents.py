@@ -19,7 +19,7 @@ from mintorus.modelling.expressions import Image
 from mintorus.modelling.over import Over
 from mintorus.modelling.program import Solution
 from mintorus.runtime.arrays import EPS, TAU, Floats
-from mintorus.solvers.equalities import Equalities
+from mintorus.solvers.kkt.equalities import Equalities
 from mintorus.torus.domain import Domain
 from mintorus.torus.evaluation import Evaluation
 from mintorus.torus.summation import Waves

@@ -13,8 +13,8 @@ import numpy as np
 
 from mintorus.modelling.entries import Mask
 from mintorus.runtime.arrays import Floats, Ints
-from mintorus.solvers.cones import slack_ratio
-from mintorus.solvers.steps import PathFollower, Step
+from mintorus.solvers.cones.symmetric import slack_ratio
+from mintorus.solvers.interior.steps import PathFollower, Step
 
 # A tight row gives way by this much, and a slack one resists by as much, beside the usual ratio of
 # slack to multiplier. They are the proximal terms of the method of multipliers, and soon vanish.

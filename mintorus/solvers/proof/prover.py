@@ -22,17 +22,17 @@ import numpy as np
 
 from mintorus.modelling.program import Kind, Program, Solution
 from mintorus.runtime.arrays import Floats
-from mintorus.solvers.centres import (
+from mintorus.solvers.cones.product import Cones
+from mintorus.solvers.kkt.schur import Schur
+from mintorus.solvers.proof.dual_norms import DualNorm, Factored, diagonal_norm
+from mintorus.solvers.proof.lagrangian import Point, dual_residual
+from mintorus.solvers.proof.slater import (
     BALANCED,
     deepened,
     epigraph_multipliers,
     limit_multipliers,
     sup_norm_factors,
 )
-from mintorus.solvers.dual_norms import DualNorm, Factored, diagonal_norm
-from mintorus.solvers.lagrangian import Point, dual_residual
-from mintorus.solvers.product import Cones
-from mintorus.solvers.schur import Schur
 from mintorus.solvers.stopping import negligible
 
 MOST_FACTORED = 4000  # unknowns; beyond this a factorisation costs more than a solve without one

@@ -8,9 +8,9 @@ from scipy.linalg import get_blas_funcs
 
 from mintorus.linalg.cholesky import SHIFT_GROWTH, Cholesky
 from mintorus.runtime.arrays import Floats, Ints
-from mintorus.solvers.equalities import Equalities
-from mintorus.solvers.product import Cones
-from mintorus.solvers.schur import Schur
+from mintorus.solvers.cones.product import Cones
+from mintorus.solvers.kkt.equalities import Equalities
+from mintorus.solvers.kkt.schur import Schur
 
 # Steps of refinement, by the bytes in a number. In single precision it is cheaper to give up early.
 REFINEMENTS = {4: 2, 8: 12}

@@ -17,8 +17,8 @@ from mintorus.modelling.entries import maxima
 from mintorus.modelling.program import Kind, Program, Solution, Transform
 from mintorus.runtime import progress
 from mintorus.runtime.arrays import TAU, Floats, Ints
-from mintorus.solvers.interior import interior_point
-from mintorus.solvers.proof import Prover
+from mintorus.solvers.interior.iteration import interior_point
+from mintorus.solvers.proof.prover import Prover
 from mintorus.solvers.stopping import Stopping
 from mintorus.torus.evaluation import Evaluation
 from mintorus.torus.transforms import Points

@@ -10,8 +10,8 @@ import numpy as np
 
 from mintorus.modelling.program import Kind, Program
 from mintorus.runtime.arrays import Floats
-from mintorus.solvers.proof import Prover
-from mintorus.solvers.steps import Step
+from mintorus.solvers.interior.steps import Step
+from mintorus.solvers.proof.prover import Prover
 
 FIRST_GAP, GAPS = 1e-3, (1e-5, 1e-1)
 LONGEST_SECANT = 3

@@ -16,8 +16,8 @@ from mintorus.modelling.entries import Entries
 from mintorus.modelling.long_rows import Combined
 from mintorus.modelling.program import Kind, Program, Solution, Transform
 from mintorus.runtime.arrays import Floats
-from mintorus.solvers.bands import Band, Bands
-from mintorus.solvers.proof import Prover
+from mintorus.solvers.matrix_free.bands import Band, Bands
+from mintorus.solvers.proof.prover import Prover
 
 SHRINK = 1 - 1e-12  # far more than the rounding of the sums and roots in either consequence
 EMPHASIS = 64  # the prover shares out a cost by the sizes of rows, and the cone needs most of it

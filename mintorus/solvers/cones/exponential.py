@@ -12,7 +12,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from mintorus.runtime.arrays import EPS, Floats
-from mintorus.solvers.cones import CENTRAL, Cone
+from mintorus.solvers.cones.symmetric import CENTRAL, Cone
 
 CENTRE = np.array([-0.827838399065679, 0.805102001584795, 1.290927709856958])  # equals -F' there
 START = 4  # an exponential outgrows its data, and a start that is too small is blocked for long

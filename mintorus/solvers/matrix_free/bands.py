@@ -59,7 +59,7 @@ class Bands:
     @classmethod
     def of(cls, program: Program) -> Bands | None:
         """The bands of `program`, if it has no other rows and no other variables."""
-        row, column, value = program.heights
+        row, column, value = program.epigraphs
         height, slopes = np.full(program.rows, -1), np.zeros(program.rows)
         height[row], slopes[row] = column, value
         if (

@@ -20,7 +20,7 @@ from mintorus.modelling.entries import Entries, totals
 from mintorus.modelling.program import Program, by_matrix
 from mintorus.runtime.arrays import EPS, Floats, Ints
 from mintorus.runtime.limits import require_entries
-from mintorus.solvers.schur import Schur
+from mintorus.solvers.kkt.schur import Schur
 
 DualNorm = Callable[[Floats], float]
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from mintorus.modelling.program import Kind
 from mintorus.runtime.arrays import Floats
-from mintorus.solvers.equalities import Equalities
-from mintorus.solvers.newton import Newton
-from mintorus.solvers.product import Cones
-from mintorus.solvers.schur import Schur
+from mintorus.solvers.cones.product import Cones
+from mintorus.solvers.kkt.equalities import Equalities
+from mintorus.solvers.kkt.newton import Newton
+from mintorus.solvers.kkt.schur import Schur
 
 MAX_CORRECTORS = 4
 SHORT_STEP, LONG_STEP = 0.1, 0.9

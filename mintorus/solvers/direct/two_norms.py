@@ -19,7 +19,7 @@ from mintorus.linalg.ridge_path import RidgePath
 from mintorus.modelling.program import Kind, Program, Solution
 from mintorus.runtime.arrays import EPS, Floats, Ints
 from mintorus.solvers.blocks import by_transform, one_polynomial
-from mintorus.solvers.proof import Prover
+from mintorus.solvers.proof.prover import Prover
 from mintorus.solvers.stopping import Stopping
 
 # log(alpha / largest s^2) is sought between these. Beyond them the fit is, to rounding, the
@@ -72,7 +72,7 @@ class TwoNorms:
 
     @classmethod
     def of(cls, program: Program) -> TwoNorms | None:
-        squares, norms = program.count(Kind.SQUARE), len(program.heights.row)
+        squares, norms = program.count(Kind.SQUARE), len(program.epigraphs.row)
         if squares + program.count(Kind.SOC) < program.rows or not one_polynomial(program):
             return None
         # Each cone's head is a variable of its own, and nothing else has a cost.
@@ -83,7 +83,7 @@ class TwoNorms:
         if (program.lengths[heads] > 1).any():
             return None
         terms = [Term.of(program, np.arange(squares), program.weights[0], None)] if squares else []
-        for head, column, value in zip(*program.heights, strict=True):
+        for head, column, value in zip(*program.epigraphs, strict=True):
             tail = np.flatnonzero(program.heads == head)[1:]
             terms.append(Term.of(program, tail, program.cost[column] / value, head))
         misfit, penalty = sorted(terms, key=lambda term: bool(term and term.is_penalty))

@@ -13,7 +13,7 @@ import numpy as np
 from mintorus.modelling.entries import Entries
 from mintorus.modelling.program import Kind, Program
 from mintorus.runtime.arrays import Floats
-from mintorus.solvers.equalities import onto_boundary
+from mintorus.solvers.kkt.equalities import onto_boundary
 
 RAY_ROUNDING = 1e-13  # of the size of a ray's terms: about the accuracy of a fast transform
 FAR = 1e6  # for an unknown of a scaled program

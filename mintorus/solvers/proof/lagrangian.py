@@ -10,7 +10,7 @@ import numpy as np
 from mintorus.linalg.operators import Diagonal
 from mintorus.modelling.program import Kind, Program
 from mintorus.runtime.arrays import EPS, Floats
-from mintorus.solvers.dual_norms import LONGEST_SUM
+from mintorus.solvers.proof.dual_norms import LONGEST_SUM
 
 # A row's few terms are summed in turn, and canonicalising and presolve have rounded its entries.
 ROW_ROUNDING = 16 * EPS

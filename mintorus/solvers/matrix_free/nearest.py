@@ -18,8 +18,8 @@ from scipy.sparse.linalg import LinearOperator, cg
 
 from mintorus.linalg.dual import Dual, definite
 from mintorus.runtime.arrays import Floats
-from mintorus.solvers.bands import Band, Bands
 from mintorus.solvers.blocks import stacked, unstack
+from mintorus.solvers.matrix_free.bands import Band, Bands
 from mintorus.torus.tensor import in_single_precision
 
 Vectors = dict[Band, Floats]

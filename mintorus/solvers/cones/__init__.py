@@ -1,0 +1,1 @@
+"""The cones, as an interior point and the proof see them."""

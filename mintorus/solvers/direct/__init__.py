@@ -1,0 +1,1 @@
+"""Methods that need one factorisation: least squares, and a sum of two 2-norms."""

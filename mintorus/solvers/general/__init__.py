@@ -1,0 +1,1 @@
+"""The general solvers, and how a program is stated for them."""

@@ -1,0 +1,1 @@
+"""The interior point, with its warm starts and its certificates."""

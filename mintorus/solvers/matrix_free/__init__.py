@@ -1,0 +1,1 @@
+"""The splitting method, for more coefficients than can be factorised."""

@@ -1,0 +1,1 @@
+"""Lower bounds from any multipliers, with their residuals and rounding paid for."""

@@ -1,0 +1,1 @@
+"""Constraints at every point of a region."""
