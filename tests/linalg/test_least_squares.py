@@ -105,6 +105,18 @@ def test_suboptimality_covers_the_excess(route):
     assert system.suboptimality(y, best) < 1e-20
 
 
+def test_a_steep_prior_rules_iteration_out_before_any_product():
+    class Unapplied(Dense):
+        def adjoint(self, weights):
+            raise AssertionError("a product was taken")
+
+    waves = np.random.default_rng(0).choice([-1.0, 1.0], (200, 2000))
+    steep = np.arange(1.0, 2001) ** -4
+    assert np.linalg.cond(waves * steep @ waves.T) > 1e6
+    assert not Iterative(Unapplied(waves), steep, np.zeros(200)).well_conditioned()
+    assert Iterative(Dense(waves), np.ones(2000), np.zeros(200)).well_conditioned()
+
+
 def test_routes_say_when_they_cannot_serve():
     with pytest.raises(RouteError, match="dependent"):
         DualQR(Dense(np.ones((2, 3))), np.ones(3), np.zeros(2)).solve(np.ones(2))
