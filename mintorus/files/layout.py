@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from mintorus.files.cells import DATE, SHEET_ERROR, is_missing, is_value
 from mintorus.runtime.limits import require_within
@@ -26,6 +26,7 @@ _TOTAL = r"[\" ]*(?i:totals?|sum)\b"
 _CLOCK_SUFFIX = r"(?i:[AP]M|UTC|GMT|[-+]\d\d:\d\d)\b"
 _SPACE_IN_TIME = re.compile(rf"(:\d\d(?:\.\d+)?) (?={_CLOCK_SUFFIX})")
 _TIME = re.compile(rf"(?:{DATE})(?:(?:,? |T)\d\d?:\d\d[\d:.]*(?: ?{_CLOCK_SUFFIX}|Z)?)?")
+_LINE: Any = re.compile(r".*").match
 _has_word = re.compile(r"[^\W\d]{2}").search
 _starts_as_number = re.compile(r"[-+.]?\d").match
 _is_total = re.compile(_TOTAL).match
@@ -64,7 +65,7 @@ def sample(text: str) -> list[str]:
     step, line_start = max(1, len(text) // SAMPLE_SIZE), re.compile(r"^.", re.MULTILINE).search
     places = {*range(0, len(text), step), *range(max(0, len(text) - 2000), len(text), 20)}
     starts = {found.start() for at in places if (found := line_start(text, at, at + step + 20))}
-    return [text[start : text.index("\n", start)] for start in sorted(starts)]
+    return [_LINE(text, start)[0] for start in sorted(starts)]
 
 
 def find_separator(lines: Sequence[str]) -> str:

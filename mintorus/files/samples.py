@@ -263,7 +263,7 @@ class Selection:
         kept = self._complete(positions, y)
         covariates = {self.table.names[j]: self.values[j][kept] for j in self.covariates}
         samples = Samples(
-            self.points[kept],
+            self.points.T[:, kept].T,
             self.values[y][kept],
             sigma=self.reading.sigma if self.sigma is None else self.values[self.sigma][kept],
             covariates=covariates,
@@ -289,9 +289,10 @@ class Selection:
         return Domain.of(1, float(periods[0]), names=self.domain.names)
 
     def _observations(self, kept: Ints, y: int) -> Iterator[Observations]:
-        x, scale = self.points[kept], self.reading.derivative_scale
+        scale = self.reading.derivative_scale
         for axis, index in enumerate(self.slopes):
             if index is not None:
+                x = self.points[kept]
                 slopes = self.values[index][kept] * (1 if scale is None else scale)
                 observed = Observations(Derivatives(x, axis), slopes)
                 if scale is None:

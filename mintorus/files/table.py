@@ -103,10 +103,11 @@ class Table:
 
     def texts(self, index: int) -> NDArray:
         """A column as written, but for the spaces around each cell."""
-        column = self.columns[index]
-        if self.verbatim and set(map(type, column)) != {str}:
-            column = self.verbatim(index)
-        return np.array([str(c).strip() if c == c else "" for c in column.tolist()], object)
+        written = self.columns[index].tolist()
+        if set(map(type, written)) != {str}:
+            column = self.verbatim(index) if self.verbatim else self.columns[index]
+            written = [str(cell) if cell == cell else "" for cell in column.tolist()]
+        return np.fromiter(map(str.strip, written), object, len(written))
 
     def labels(self, index: int) -> NDArray:
         """A column as labels, in which an accent is the same however it was typed."""
@@ -116,7 +117,7 @@ class Table:
         """A column's values, with NaN where one is missing."""
         column = self.columns[index]
         if column.dtype != object:
-            return column.astype(float)
+            return column.astype(float, copy=False)
         values = np.empty(len(column))
         for position, cell in enumerate(column):
             try:
@@ -145,7 +146,7 @@ class Table:
             entry.numbers(times[j]) if j in dated else self.numbers(j)
             for j, entry in zip(indices, domain.columns, strict=True)
         ]
-        return np.column_stack(columns)
+        return np.array(columns).T  # each column in one piece, as `Samples` reads them
 
     def written(self, index: int, inputs: Sequence[int]) -> NDArray:
         """A column of times as text, joined to its partner unless that is an input of its own."""

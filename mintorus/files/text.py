@@ -73,7 +73,7 @@ def table_of(
 
 
 def _body(lines: Sequence[Lines]) -> tuple[str, NDArray]:
-    body = "\n".join([*(each.text for each in lines), ""])
+    body = "\n".join(each.text for each in lines)
     spans = (each.numbers for each in lines)
     return body, np.concatenate([np.arange(s.start, s.stop, s.step) for s in spans])
 
@@ -132,7 +132,7 @@ def _parse(body: str, separator: str, decimal: str | None, wanted: Sequence[int]
     names = separator.join(map(str, range(max(wanted) + 1)))
     parts = list(
         pd.read_csv(
-            io.BytesIO(f"{names}\n{body}".encode()),
+            io.BytesIO(f"{names}\n{body}\n".encode()),
             sep=r"\s+" if separator == " " else separator,
             usecols=list(wanted),
             index_col=False,

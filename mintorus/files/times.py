@@ -57,12 +57,13 @@ def _of_distinct(function: Callable[[NDArray], Sequence | NDArray], cells: NDArr
 def _read(cells: Sequence[str] | NDArray, layout: str) -> Times:
     import pandas as pd
 
-    fixed = ["" if cell.isalpha() else cell for cell in cells]  # pandas would read "now".
+    fixed = np.array(cells, object)
+    fixed[(fixed == "now") | (fixed == "today")] = ""  # pandas would read the clock.
     try:
-        stamps = pd.to_datetime(fixed, format=layout, utc=True, errors="coerce")
+        stamps = pd.to_datetime(fixed, format=layout, utc=True, errors="coerce", cache=False)
     except (ValueError, re.error) as error:
         raise InputError(f"`date_format={layout}` is not a layout: {error}.") from error
-    return stamps.tz_localize(None).to_numpy().astype("M8[us]")
+    return stamps.tz_localize(None).to_numpy().astype("M8[us]", copy=False)
 
 
 def _days(dates: NDArray, date_format: str | None) -> Times:
