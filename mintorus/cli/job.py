@@ -22,28 +22,28 @@ def with_options(
     problem: "Problem", data: DataOptions, method: EstimatorOptions, assumed: AssumedWithFit
 ) -> "Problem":
     """The problem, with the options that were given in place of its own settings."""
+    reading = replace(problem.reading, **data.keywords())
+    problem = replace(problem, reading=reading, settings={**problem.settings, **method.keywords()})
+    given = assumed.keywords()
+    return _assuming(problem, given, method.symmetry) if given or problem.assume else problem
+
+
+def _assuming(problem: "Problem", given: dict[str, Any], symmetry: str | None) -> "Problem":
     from mintorus.certificates.classes import NOISES
 
-    given = assumed.keywords()
-    reading = replace(problem.reading, **data.keywords())
     # An option for one kind of noise takes the place of the problem's other kind.
     kinds = [{*NOISES}, {"sigma", "confidence"}]
     dropped = {name for kind, other in (kinds, kinds[::-1]) if kind & {*given} for name in other}
     assume = {name: v for name, v in problem.assume.items() if name not in dropped} | given
     certifies = bool(assume.keys() - NOISES)
-    if certifies and reading.sigma is not None and not assume.keys() & {"noise", "sigma"}:
+    if certifies and problem.reading.sigma is not None and not assume.keys() & {"noise", "sigma"}:
         assume["sigma"] = True
-    if certifies and method.symmetry in ("even", "odd") and "symmetry" not in assume:
+    if certifies and symmetry in ("even", "odd") and "symmetry" not in assume:
         tell(
             "note: --symmetry shapes the fit alone. If you know it of the true function, "
-            f"--assume symmetry={method.symmetry} lets the certificate use it."
+            f"--assume symmetry={symmetry} lets the certificate use it."
         )
-    problem = replace(
-        problem,
-        reading=reading,
-        settings={**problem.settings, **method.keywords()},
-        assume=assume if certifies else {},
-    )
+    problem = replace(problem, assume=assume if certifies else {})
     # A noise bound is a fact about the data, so it goes to the certificate and the estimator alike.
     # If neither can use it, the estimator refuses it.
     noises = {

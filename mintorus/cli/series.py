@@ -71,6 +71,11 @@ def series(
     wanted = parse_value(frequencies)
     if len(selection.domain.names) > 1 and not set(frequencies) & set(";["):
         wanted = [wanted]  # a single term
+        if frequencies.count(",") + 1 != selection.domain.q:
+            raise InputError(
+                f"With {selection.domain.q} inputs, a term has as many numbers, and semicolons "
+                "part the terms, as in `frequencies=1,0;0,1;1,1` (in quotes)."
+            )
     problem = problem.with_settings(frequencies=wanted, symmetry=symmetry, robust=robust or None)
     problem = problem.with_settings(trend=trend)
     if selection.several:

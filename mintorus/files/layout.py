@@ -18,6 +18,7 @@ from mintorus.runtime.limits import require_within
 SEPARATORS = "\t;|, "  # The first wins a tie. A space stands for any run of spaces and tabs.
 MAX_COLUMNS = 10_000
 SAMPLE_SIZE = 500  # Lines that decide a file's separator, value columns and decimal mark.
+SAMPLE_CHARACTERS, FEWEST_LINES = 100_000, 25  # Of long lines, fewer will do.
 DOUBLE_SPACED = 0.49  # If this share of the lines is empty, one empty line parts nothing.
 MOST_TOTALS = 3  # More rows than this at a table's end are data, whatever their label.
 COMMENT_MARK = re.compile(rf"(?!{SHEET_ERROR})[ \t]*(?:[#%!@]|//)[#%!/ \t]*")
@@ -65,7 +66,8 @@ def sample(text: str) -> list[str]:
     step, line_start = max(1, len(text) // SAMPLE_SIZE), re.compile(r"^.", re.MULTILINE).search
     places = {*range(0, len(text), step), *range(max(0, len(text) - 2000), len(text), 20)}
     starts = {found.start() for at in places if (found := line_start(text, at, at + step + 20))}
-    return [_LINE(text, start)[0] for start in sorted(starts)]
+    lines = [_LINE(text, start)[0] for start in sorted(starts)]
+    return lines[:: 1 + min(sum(map(len, lines)) // SAMPLE_CHARACTERS, len(lines) // FEWEST_LINES)]
 
 
 def find_separator(lines: Sequence[str]) -> str:

@@ -7,7 +7,6 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, TypeGuard
 
-from mintorus.certificates.assumptions import Assumptions
 from mintorus.errors import InputError
 from mintorus.factory.estimators import Estimator, estimator_named
 from mintorus.files.known import read_known
@@ -41,6 +40,8 @@ class Problem:
         for name in self.settings.keys() & {"samples", "assume"}:
             raise InputError(f"{name!r} is not a setting of an estimator.")
         if self.assume:
+            from mintorus.certificates.assumptions import Assumptions  # which imports SciPy
+
             Assumptions.of(**self.assume)
 
     @property
@@ -67,9 +68,8 @@ class Problem:
         return replace(self, settings={**self.settings, **given})
 
     def solve(self, samples: Samples) -> Fit:
-        from mintorus.factory.fitting import (
-            fit,  # A faulty file is refused before CVXPY is imported.
-        )
+        # Here, so that a faulty file is refused before CVXPY is imported.
+        from mintorus.factory.fitting import fit
 
         return fit(samples, **self.keywords(samples.domain))
 
