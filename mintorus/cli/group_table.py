@@ -86,7 +86,9 @@ def _k(term: Record) -> tuple[int, ...]:
 def _cells(record: Record, frequencies: list[tuple[int, ...]]) -> Iterator[tuple[str, Any]]:
     yield from ((key, record.get(key)) for key in ("status", "samples"))
     found = record.get("findings", {}).get("period", {})
-    yield from _measured("period", found.get("period"), found.get("standard_error"))
+    # In full: phases count from x = 0, which may be 100,000 cycles before the samples.
+    yield "period", found.get("period")
+    yield _measured("period", found.get("period"), found.get("standard_error"))[1]
     for key in ("probability", "false_alarm"):
         yield key, found.get(key) and float(f"{found[key]:.3g}")
     yield from _measured("mean", record.get("mean"), record.get("mean_error"))

@@ -19,6 +19,7 @@ log = logging.getLogger("mintorus")
 FEWEST_STEPS = 5  # Fewer values can be in order, or evenly spaced, by chance.
 STEP_TOLERANCE = 1e-2  # Of a step, for nodes that were printed to few digits.
 CLEAR_SIGNS = 2  # A column with this many signs of an input is one, if another has none.
+_ERROR_NAME = re.compile(r"err|sigma|uncert|std|^e_", re.IGNORECASE)
 _INPUT_NAME = re.compile(
     r"(?<![a-z])(?:x\d?|t|time|date|[mhb]?jd|hours?|days?|angle|phase|phi|psi|chi|theta|alpha|aoa"
     r"|azimuth|dihedral|deg|degrees?|rad|radians?|[φϕψθ°])(?![a-z])"
@@ -97,6 +98,12 @@ def _wrong_count(table: Table, q: int, too_many: bool) -> InputError:
         if too_many
         else "Check that `period` has one entry for each input, and none for the value."
     )
+    errors = [name for name in table.header if _ERROR_NAME.search(name)]
+    if too_many and len(errors) == 1:
+        advice = (
+            f"If {errors[0]!r} holds standard deviations, give `sigma={errors[0]}`. Name the "
+            "inputs with `x` and the value with `y`, if other columns remain."
+        )
     return InputError(
         f"{table.source} has too {'many' if too_many else 'few'} columns of numbers for {wanted} "
         f"and a value: {table.describe_columns()}. {advice}"
