@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mintorus.errors import InputError
-from mintorus.gp.periods.rows import Range, Rows, usual_scale, without_copies
+from mintorus.gp.periods.rows import ALIASED, Range, Rows, usual_scale, without_copies
 from mintorus.gp.periods.search import Candidates, periodic_part, remainder
 from mintorus.gp.periods.several import search_several
 from mintorus.results.period import Candidate, Period
@@ -37,7 +37,6 @@ FEWEST_ROWS = 6  # for each period, beyond one for each side term; a sinusoid al
 DETECTED = 0.01  # the false-alarm probability under which a period is called one
 LIKELY = 0.9
 FEWEST_CYCLES = 2
-ALIASED = 0.3  # the height of the spectral window at the distance between two aliases
 RATIOS = {"half": 1 / 2, "double": 2, "third": 1 / 3, "triple": 3}
 
 

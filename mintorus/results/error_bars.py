@@ -13,6 +13,7 @@ from mintorus.gp.design import embedding
 from mintorus.gp.predictive import Predictive
 from mintorus.linalg.operators import Diagonal, Mapped, Operator
 from mintorus.results.estimate import Estimate, require_level
+from mintorus.results.slip import Slip
 from mintorus.runtime.arrays import Floats
 from mintorus.runtime.checks import whole
 from mintorus.runtime.limits import require_entries
@@ -33,11 +34,13 @@ class ErrorBars:
     """The errors of `polynomial`, if the true function is distributed as `predictive` has it.
 
     `trend_remainder` is the RMS of a trend's quick part, which `predictive` counts as noise.
+    `slip` is the error of a period that was found, which `predictive` takes as exact.
     """
 
     polynomial: TrigPolynomial
     predictive: Predictive
     trend_remainder: float = 0.0
+    slip: Slip | None = None
 
     def at(
         self,
@@ -59,6 +62,9 @@ class ErrorBars:
             errors = self.predictive.with_noise(errors, values, factors)
         elif beside:
             errors = errors._replace(variances=errors.variances + self.trend_remainder**2)
+        if self.slip:
+            added = self.slip.variances(self.polynomial.domain.points(x)[0], sites)
+            errors = errors._replace(variances=errors.variances + added)
         return Estimate.of(values.reshape(shape)[()], errors, self.polynomial.rounding)
 
     def of(self, functional: LinearFunctional) -> Estimate:

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from mintorus.errors import InputError
 from mintorus.results.estimate import Estimate
 from mintorus.results.fitted import Fitted
+from mintorus.results.slip import Slip
 from mintorus.results.uncertainty import estimated_by, proved_by
 from mintorus.torus.beside import Sites
 from mintorus.torus.model import Band, Uncertainty
@@ -173,7 +174,11 @@ class Inferred(Fitted):
             fitted = self.model.at_angles(samples.angles) + self.beside(Sites.of(samples))
             samples = samples.with_values(fitted + self.residuals)
         remainder = self.findings.get("trend_remainder", 0.0)
-        return ErrorBars(self.polynomial, self.inference.predictive(samples), remainder)
+        found, slip = self.findings.get("period"), None
+        if found:
+            error = found["standard_error"] / found["period"]
+            slip = Slip(self.polynomial, self.beside, self.samples, error)
+        return ErrorBars(self.polynomial, self.inference.predictive(samples), remainder, slip)
 
     def uncertainty(
         self, certificate: Certificate | None = None, level: float | None = None
@@ -205,12 +210,14 @@ class Inferred(Fitted):
     def _uncertainty_of_part(
         self, certificate: Certificate | None, level: float | None = None, with_trend: bool = False
     ) -> Uncertainty | None:
-        """As `uncertainty`, but unwrapped and at the mean side terms."""
-        if self.beside is None or certificate or not self.has_error_bars:
+        """As `uncertainty`, but unwrapped and at the mean side terms. Only time brings a slip."""
+        plain = self.beside is None and "period" not in self.findings
+        if plain or certificate or (self.certificate and level is None) or not self.has_error_bars:
             return self.uncertainty(certificate, level)
+        bars = self.error_bars if with_trend else replace(self.error_bars, slip=None)
 
         def band(x: ArrayLike, level: float) -> Band:
             beside = self._beside(x, None, None) if with_trend else None
-            return self.error_bars.at(x, level, beside).interval(level)
+            return bars.at(x, level, beside).interval(level)
 
         return estimated_by(band, level)

@@ -99,8 +99,8 @@ class Period:
         """What a fit with this period says of it."""
         return (
             f"The period was found from the data: {_headline(self)}, with probability "
-            f"{chance(self.probability)} and false alarm {chance(self.false_alarm)}. Error bars "
-            "take it as exact."
+            f"{chance(self.probability)} and false alarm {chance(self.false_alarm)}. Intervals "
+            "include its error, but not its rivals."
         )
 
     def plot(self, path: FilePath | None = None) -> Figure:

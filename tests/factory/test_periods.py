@@ -284,6 +284,26 @@ def test_a_fit_finds_the_period_and_remembers_how(tmp_path):
             each.certify(slope=30, sigma=0.1)
 
 
+def test_intervals_carry_the_periods_error_and_grow_past_the_record(tmp_path):
+    fit = mt.fit(mt.Samples(*record("sinusoid", 200), period=1), between=BETWEEN)
+    fit.save(tmp_path / "model.json")
+    fit, found = mt.load(tmp_path / "model.json"), fit.findings["period"]
+    cycle = np.linspace(0, PERIOD, 50, endpoint=False)
+    folded = np.mean(fit.estimate(mt.Values(cycle)).standard_error ** 2)
+    for ahead in 0, 100, 2000:
+        slip = 2 * np.pi * ahead * found["standard_error"] / PERIOD**2
+        errors = fit.estimate_at(fit.samples.x.mean() + ahead + cycle).standard_error
+        assert np.mean(errors**2) == pytest.approx(folded + slip**2 / 2, rel=0.1)
+    # Once the phase is lost, the error is the difference of two points on the curve.
+    assert np.mean(fit.estimate_at(1e9 + cycle).standard_error ** 2) == pytest.approx(1, abs=0.2)
+
+
+def test_a_folded_picture_has_no_slip_however_late_the_record():
+    t, y = record("sinusoid")
+    fit = mt.fit(mt.Samples(t + 1e6, y, period=1), between=BETWEEN)
+    assert max(map(abs, fit.plot().axes[0].get_ylim())) < 2
+
+
 def test_a_survey_runs_on_workers_and_one_bad_star_spares_the_rest():
     stars = {p: mt.Samples(*record(period=p, rows=60), period=1) for p in (0.41, 0.7312)}
     stars["flat"] = mt.Samples(T, 0 * T, period=1)

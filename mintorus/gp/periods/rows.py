@@ -20,7 +20,8 @@ WILDEST = 1e12  # times the usual scale; a fill value of 1e36 is no more informa
 ANYWHERE = 0.15  # the share of the prior on the period that is uniform in its logarithm
 CORRELATED = 3.0  # standard errors, past which the bands are taken to be correlated
 WINDOW_ROWS = 1000  # place its height within 0.03
-INSEPARABLE = 0.5  # the overlap past which a wave is an alias, and no independent period
+# Two waves are aliases if they overlap by this much, and by this many times what any two do.
+ALIASED, UNUSUAL, PROBES = 0.3, 3.5, 32
 SCREENED = 4  # harmonics, any of which may put a peak in the periodogram
 RESOLVED = 1.5  # in units of 1 / span, the distance at which two frequencies are told apart
 
@@ -139,8 +140,14 @@ class Range:
             # And at its aliases lies whatever varies with the hour or the season of observing.
             harmonics = np.outer(np.arange(1, SCREENED + 1), frequencies)
             overlaps = self.overlaps(harmonics.ravel(), known).reshape(harmonics.shape)
-            allowed &= (overlaps < INSEPARABLE).all(axis=0)
+            allowed &= (overlaps < max(ALIASED, UNUSUAL * self.usual_overlap)).all(axis=0)
         return allowed
+
+    @cached_property
+    def usual_overlap(self) -> float:
+        """The root mean square over the range, which is high for few times or a few clumps."""
+        beats = np.random.default_rng(0).uniform(0, self.high - self.low, PROBES)
+        return float(np.sqrt(np.mean(self.overlaps(beats, 0) ** 2)))
 
     def overlaps(self, frequencies: Floats, other: float) -> Floats:
         """How alike each wave is to the `other`, from 0 to 1: the spectral window at their beat."""

@@ -75,7 +75,7 @@ def _interference(rows: Rows, frequencies: Floats, own: int, within: Range) -> F
     known, size = frequencies[frequencies > 0], min(map(len, rows.bands()))
     pairs = np.reshape(list(combinations(known, 2)), (-1, 2))
     mixed = np.abs(MIXTURES @ pairs.T).ravel()
-    anywhere = replace(within, low=RESOLVED / within.span, high=np.inf, taken=tuple(known))
+    anywhere = replace(within, low=RESOLVED / within.span, high=3 * within.high, taken=tuple(known))
     mixed = mixed[anywhere.allows(mixed)][: size // ROWS_PER_MIXTURE]
     others = np.exp(1j * TAU * np.outer(rows.times, known[known != frequencies[own]]))
     drifts = others * (rows.times / rows.span)[:, None]
