@@ -56,7 +56,9 @@ def _draw_periodogram(axes: Axes, panel: Panel, unit: str | None) -> list[Any]:
     marks: dict[str, Any] = {"linestyle": "", "marker": "v", "clip_on": False}
     places = [rival[0] for rival in rivals]
     others = axes.plot(places, [top] * len(places), color=style.MUTED, label="rivals", **marks)
-    first = axes.plot(best[0], top, color=style.ALERT, label="best period", **marks)
+    first = axes.plot(
+        best[0], top, color=style.ALERT, label="likeliest, given the whole shape", **marks
+    )
     for period, _, probability, _ in (best, *rivals):
         if probability >= RIVALS_NAMED:
             above: dict[str, Any] = {

@@ -38,7 +38,7 @@ class Slip:
 
     def variances(self, points: Floats, sites: Sites | None) -> Floats:
         """The mean square change in the curve at `points`; with `sites`, in each label's own."""
-        widest = WIDEST * self.samples.domain.inputs[0].period
+        widest = WIDEST / self.samples.domain.rates[0]
         slips = np.minimum(np.abs(points - self.centre) * self.relative_error, widest)
 
         def curve(times: Floats) -> Floats:
@@ -49,4 +49,4 @@ class Slip:
 
         here = curve(points)
         changes = ((curve(points + node * slips) - here) ** 2 for node in NODES)
-        return sum(map(np.multiply, WEIGHTS / WEIGHTS.sum(), changes))
+        return sum(map(np.multiply, WEIGHTS, changes), np.zeros(len(points))) / WEIGHTS.sum()

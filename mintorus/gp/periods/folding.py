@@ -1,6 +1,7 @@
 """One band folded at many trial frequencies: each one's marginal likelihood, and its slope."""
 
 from collections.abc import Iterator, Sequence
+from operator import methodcaller
 from typing import NamedTuple
 
 import numpy as np
@@ -106,22 +107,29 @@ def design(baseline: Baseline, frequencies: Floats, harmonics: int, scales: Floa
     return columns
 
 
+def chunks(count: int, entries: int) -> list[slice]:
+    """Of `count` trials, each with so many `entries`, a few at a time."""
+    step = max(1, CHUNK_ENTRIES // entries)
+    return [slice(start, start + step) for start in range(0, count, step)]
+
+
 def posteriors(
     baseline: Baseline, frequencies: Floats, last: Folds, shapes: Sequence[Shape]
 ) -> Iterator["Posteriors"]:
-    """A few frequencies at a time, with the weights and strength from the `last` step."""
-    step = max(1, CHUNK_ENTRIES // (max(len(each.shares) for each in shapes) * len(baseline.rows)))
-    for start in range(0, len(frequencies), step):
-        part = slice(start, start + step)
-        yield Posteriors(baseline, frequencies[part], last.take(part), shapes)
+    """With the weights and the strength that the `last` step leads to."""
+    size = max(len(each.shares) for each in shapes)
+    for part in chunks(len(frequencies), size * len(baseline.rows)):
+        yield Posteriors(baseline, frequencies[part], last.take(part).reweighed(), shapes)
 
 
 def fold(
     baseline: Baseline, frequencies: Floats, last: Folds, shapes: Sequence[Shape], careful: bool
 ) -> Folds:
     """Unless `careful`, the curvature and the scatter are taken to be the information."""
-    last = last.reweighed()
-    parts = [each.folds(careful) for each in posteriors(baseline, frequencies, last, shapes)]
+    # Unlike a loop, map lets go of one chunk's design before the next is made.
+    parts = list(
+        map(methodcaller("folds", careful), posteriors(baseline, frequencies, last, shapes))
+    )
     return Folds(*map(np.concatenate, zip(*parts, strict=True))) if parts[1:] else parts[0]
 
 

@@ -46,8 +46,8 @@ def rank(baselines: Sequence[Baseline], within: Range, peaks: Floats) -> Ranking
 
     for again in False, True:
         kept, dropped = trials.split(FINALISTS, 2)
-        sizes = np.hypot(*kept.series.reshape(-1, 2).T)
-        multiples = [] if again else [*(k for k in (2, 3) if sizes[k - 1] > sizes[0]), 1 / 3]
+        powers = kept.powers
+        multiples = [] if again else [*(k for k in (2, 3) if powers[k - 1] > powers[0]), 1 / 3]
         kept = kept.on_the_leaders_baseline().with_multiples(1, multiples)
         trials = kept.step(shapes(ENVELOPES, most_harmonics(baselines)))
         beaten = _carried([dropped, beaten], kept, trials)

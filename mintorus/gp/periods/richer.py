@@ -8,7 +8,7 @@ the cycle may be modulated: the coefficients of its first harmonics take random 
 import numpy as np
 
 from mintorus.gp.periods.baseline import Baseline
-from mintorus.gp.periods.folding import design
+from mintorus.gp.periods.folding import chunks, design
 from mintorus.gp.periods.noise import log_evidence
 from mintorus.gp.periods.shapes import BROAD, shares_of
 from mintorus.linalg.batch import TINY, Batch
@@ -35,6 +35,11 @@ FEATURES = _features()
 
 def richer_evidence(baseline: Baseline, frequencies: Floats, strengths: Floats) -> Floats:
     """At each frequency, the log Bayes factor of these priors against the broad envelope alone."""
+    parts = chunks(len(frequencies), 2 * BROAD.harmonics * len(baseline.rows))
+    return np.concatenate([_log_factors(baseline, frequencies[j], strengths[j]) for j in parts])
+
+
+def _log_factors(baseline: Baseline, frequencies: Floats, strengths: Floats) -> Floats:
     fixed, shares = len(baseline.side), shares_of(BROAD, BROAD.harmonics)
     noise = baseline.noise(
         np.broadcast_to(baseline.weights, (len(frequencies), len(baseline.rows)))
@@ -43,7 +48,7 @@ def richer_evidence(baseline: Baseline, frequencies: Floats, strengths: Floats) 
     # A walk steps from row to row, so that its few terms are spent where the rows are.
     terms = np.arange(1, WALK_TERMS + 1)[:, None, None]
     walks = np.cos(np.pi * terms * np.linspace(0, 1, len(baseline.rows))) / terms
-    walking = np.concatenate(steady[fixed : fixed + 2 * WALKING, None] * walks)
+    walking = (steady[fixed : fixed + 2 * WALKING, None] * walks).reshape(-1, *steady.shape[1:])
     columns = noise.whiten(np.concatenate([steady[:-1], walking, steady[-1:]])).transpose(1, 0, 2)
     bordered = np.broadcast_to(
         columns @ columns.mT, (len(DEPTHS), *columns.shape[:2], len(columns[0]))

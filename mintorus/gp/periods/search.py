@@ -13,7 +13,7 @@ from mintorus.gp.periods.baseline import Baseline, has_many_gross
 from mintorus.gp.periods.periodogram import Periodogram, harmonic_sum
 from mintorus.gp.periods.ranking import Ranking, rank, rank_roughly, refine
 from mintorus.gp.periods.rows import Range, Rows, design_effect
-from mintorus.gp.periods.shapes import EXACT
+from mintorus.gp.periods.shapes import EXACT, REPEAT_CHANCES
 from mintorus.gp.periods.significance import false_alarm
 from mintorus.gp.periods.trials import WEAK, Trials, distinct
 from mintorus.runtime import progress
@@ -21,6 +21,7 @@ from mintorus.runtime.arrays import Floats
 
 # The fewer the rows, the lower the true peak may stand, and the cheaper each is to try.
 PEAKS_TIMES_ROWS, FEWEST_PEAKS, MOST_PEAKS = 5000, 12, 200
+MANY_ROWS = 10**6  # with so many the screen is sharp, and each peak takes 50 MB to try
 MOST_CANDIDATES = 10  # besides the half and the double
 # Where noise could pass for the best peak, the right one is often not among those tried. This is
 # how often, in the simulations of tests/benchmarks/period_calibration.py.
@@ -128,9 +129,8 @@ def _screen(bands: Sequence[Baseline], within: Range) -> tuple[Periodogram, Floa
     progress.report("scanning periods")
     innovations = [(each.rows.times, each.innovations()) for each in bands]
     periodogram = harmonic_sum(innovations, within)
-    count = min(
-        max(PEAKS_TIMES_ROWS // max(len(each.rows) for each in bands), FEWEST_PEAKS), MOST_PEAKS
-    )
+    rows = max(len(each.rows) for each in bands)
+    count = min(max(PEAKS_TIMES_ROWS // rows, FEWEST_PEAKS), MOST_PEAKS, 3 + MANY_ROWS // rows)
     peaks = np.clip(periodogram.peaks(count * (1 + len(within.taken))), within.low, within.high)
     if within.has_aliases:
         peaks = within.lowest_aliases(peaks)
@@ -147,16 +147,7 @@ def _listed(ranking: Ranking, within: Range) -> Floats:
     """The frequency, error and evidence of each peak that was tried, likeliest first."""
     table = np.hstack([ranking.best.table, ranking.beaten])
     table = table[:, distinct(table[0], within)]
-    # A curve that repeats exactly fits as well at twice its period, on a peak half as wide.
-    half, double = np.nonzero(np.abs(table[0, :2, None] - 2 * table[0]) * within.span < 0.5)
-    prior = within.log_prior(table[0])
-    exact = (
-        table[2, half]
-        + prior[double]
-        - prior[half]
-        + math.log(EXACT * ranking.repeats / (1 - ranking.repeats) / 2)
-    )
-    table[2, double] = np.logaddexp(table[2, double], exact)
+    table[2] = _with_exact_repeats(table[0], table[2], ranking)
     if within.has_aliases:  # which only the prior tells apart
         aliases = [within.aliases(each) for each in table[0, :MOST_CANDIDATES]]
         counts = np.ones(table.shape[1], int)
@@ -165,3 +156,19 @@ def _listed(ranking: Ranking, within: Range) -> Floats:
         table = table.repeat(counts, axis=1)
         table[0], table[2] = frequencies, table[2] + np.log(table[0] / frequencies)
     return table[:, np.argsort(-table[2], kind="stable")]
+
+
+def _with_exact_repeats(frequencies: Floats, evidence: Floats, ranking: Ranking) -> Floats:
+    """The `evidence`, given that the leading curves fit as well at twice their periods.
+
+    A mirror makes one repeat likely, but not a second in a curve that nearly repeats already.
+    """
+    within, chance, evidence = ranking.best.within, ranking.repeats, evidence.copy()
+    half, double = np.nonzero(np.abs(frequencies[:2, None] - 2 * frequencies) * within.span < 0.5)
+    prior = within.log_prior(frequencies)
+    odds = EXACT * chance / (1 - chance) / 2  # the double's peak is half as wide
+    exact = evidence[half] + prior[double] - prior[half] + math.log(odds)
+    evidence[double] = np.logaddexp(evidence[double], exact)
+    if ranking.best.powers[::2].sum() < ranking.best.powers[1::2].sum():
+        evidence[double[half == 0]] += math.log(REPEAT_CHANCES[0] / chance)
+    return evidence

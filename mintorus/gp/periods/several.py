@@ -54,7 +54,7 @@ def _is_two_in_one(best: Trials) -> bool:
 
     That alias is then a lone harmonic, out of step with the strongest, and leaves a peak behind.
     """
-    powers = np.square(best.series).reshape(-1, 2).sum(axis=1) / 2
+    powers = best.powers
     k, step = np.arange(1, len(powers) + 1), powers.argmax() + 1
     others = np.sort(powers[k % step > 0])
     if len(others) < 2 or others[-1] < max(PLAIN, LONE * others[-2], LONE * powers[0]):

@@ -69,6 +69,11 @@ class Trials:
         """The first trial's coefficients, in standard errors, in the band that shows them best."""
         return max((band.series[0] for band in self.folds), key=lambda each: each @ each)
 
+    @property
+    def powers(self) -> Floats:
+        """Those of the harmonics of that `series`. Noise has a power of about 1."""
+        return np.square(self.series).reshape(-1, 2).sum(axis=1) / 2
+
     def take(self, index: Ints) -> Trials:
         folds = [band.take(index) for band in self.folds]
         rest = self.evidence[index], self.errors[index], self.promised[index], self.bonus[index]
