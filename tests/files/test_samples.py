@@ -139,7 +139,7 @@ def test_empty_rows_between_the_lines_of_a_grid_do_not_split_it(read):
         ("phi,energy\n10,1,5\n20,2,5\n", "decimal commas"),
         ("a\tb\n10\t1,234\n20\t2,500\n", "two ways"),
         ("a;b\n0,5;1.234\n1,5;2.500\n", "two ways"),
-        ("t,mag,err\n1,2,3\n", "1 't', 2 'mag', 3 'err'. Name the inputs with `x`"),
+        ("t,mag,err\n1,2,3\n", "1 't', 2 'mag', 3 'err'. If 'err' .* `sigma=err`"),
         ("phi,energy\n", "no rows"),
         ("", "no rows"),
     ],
