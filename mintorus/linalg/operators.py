@@ -225,7 +225,7 @@ class Mapped(Operator):
     @cached_property
     def errors(self) -> Floats:
         terms = np.diff(self.matrix.tocsr().indptr).max()
-        return self.inner.errors @ abs(self.matrix) + EPS * terms * self.sizes
+        return abs(self._maps[1]) @ self.inner.errors + EPS * terms * self.sizes
 
 
 class Stacked(Operator):

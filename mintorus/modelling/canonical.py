@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +10,7 @@ import cvxpy as cp
 import numpy as np
 
 from mintorus.errors import InputError
-from mintorus.modelling.epigraphs import OtherAtomError, by_epigraphs
+from mintorus.modelling.epigraphs import Epigraphs, OtherAtomError
 from mintorus.modelling.expressions import Coefficients, Flat
 from mintorus.modelling.long_rows import with_dense_rows
 from mintorus.modelling.program import Kind, Program, Transform
@@ -36,16 +36,18 @@ class Canonical:
             if isinstance(each, Coefficients):
                 self.polynomials[each] = slice(end, end := end + each.size)
         parts = problem.objective, [*problem.constraints, *constraints], substitutes or {}
-        self._flatten: Callable[[], Flat] = lambda: by_epigraphs(*parts)
+        self._source: Epigraphs | Reductions = Epigraphs(*parts)
         try:
             self.refreshed()
         except OtherAtomError:
-            self._flatten = Reductions(*parts).flat
+            self._source = Reductions(*parts)
             self.refreshed()
+        if not problem.parameters():
+            del self._source  # it holds a copy of the rows, which only a refresh would need
 
     def refreshed(self) -> Canonical:
         """This form, for the present values of the parameters."""
-        flat = self._flatten()
+        flat = self._source.flat()
         self._invert = flat.invert
         self.program = with_dense_rows(_require_finite(self._arranged(flat)))
         return self

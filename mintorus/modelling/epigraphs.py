@@ -40,45 +40,47 @@ class _Rows(NamedTuple):
     sums: Ints | None = None
 
 
-def by_epigraphs(
-    objective: cp.Minimize | cp.Maximize,
-    constraints: Sequence[cp.Constraint],
-    substitutes: Mapping[cp.Expression, cp.Expression],
-) -> Flat:
-    walk = _Walk(substitutes)
-    with np.errstate(all="ignore"):  # what is not finite is refused afterwards
-        goal = walk.affine(objective.args[0])
-        for each in constraints:
-            if (kind := CONSTRAINTS.get(type(each).__name__)) is None:
-                raise OtherAtomError
-            smaller, larger = map(walk.affine, each.args)
-            walk.add(_Rows(kind, larger - smaller, key=each.id))
-    return walk.flat(-goal if isinstance(objective, cp.Maximize) else goal)
+class Epigraphs:
+    """The rows of a problem. A sum of squares has columns too, whose costs are the rows' weights."""
 
+    def __init__(
+        self,
+        objective: cp.Minimize | cp.Maximize,
+        constraints: Sequence[cp.Constraint],
+        substitutes: Mapping[cp.Expression, cp.Expression],
+    ) -> None:
+        self._objective, self._constraints, self._substitutes = objective, constraints, substitutes
+        self._bounds: dict[cp.Expression, Affine] = {}  # of the convex atoms
 
-class _Walk:
-    """A sum of squares has columns too, for a while: their costs become the rows' weights."""
+    def flat(self) -> Flat:
+        """For the present values of the parameters. Rows that hold none are written only once."""
+        with np.errstate(all="ignore"):  # what is not finite is refused afterwards
+            written = [*self._bounds, *self._constraints]
+            if not self._bounds or any(each.parameters() for each in written):
+                self._start()
+            goal = self._affine(self._objective.args[0])
+        return self._minimising(-goal if isinstance(self._objective, cp.Maximize) else goal)
 
-    def __init__(self, substitutes: Mapping[cp.Expression, cp.Expression]) -> None:
-        self._substitutes, self._columns = substitutes, 0
-        self._known: dict[int, Affine] = {}
+    def _start(self) -> None:
+        self._columns, self._bounds = 0, {}
         self._images: dict[ImageKey, Affine] = {}
         self._variables: dict[int, Affine] = {}
         self._squares: set[int] = set()
         self._rows: list[_Rows] = []
+        for each in self._constraints:
+            if (kind := CONSTRAINTS.get(type(each).__name__)) is None:
+                raise OtherAtomError
+            smaller, larger = map(self._affine, each.args)
+            self._add(_Rows(kind, larger - smaller, key=each.id))
 
-    def affine(self, node: cp.Expression) -> Affine:
-        """What stands for `node`: itself if it is affine, and otherwise a bound on it."""
-        if id(node) not in self._known:
-            self._known[id(node)] = self._convert(self._substitutes.get(node, node))
-        return self._known[id(node)]
-
-    def add(self, rows: _Rows) -> None:
+    def _add(self, rows: _Rows) -> None:
         if not self._squares.isdisjoint(rows.values.blocks):
             raise OtherAtomError  # a square that is no term of the objective needs a cone
         self._rows.append(rows)
 
-    def _convert(self, node: Any) -> Affine:
+    def _affine(self, node: Any) -> Affine:
+        """What stands for `node`: itself if it is affine, and otherwise a bound on it."""
+        node = self._substitutes.get(node, node)
         if isinstance(node, Image):
             return self._image(node.args[1], node.operator)
         if isinstance(node, Coefficients):
@@ -88,8 +90,11 @@ class _Walk:
         if isinstance(node, cp.Variable):
             if any(each is not None and each is not False for each in node.attributes.values()):
                 raise OtherAtomError
-            return self._variables.setdefault(node.id, self._variable(node.shape))
-        found = self._linear(node) or self._convex(node)
+            if node.id not in self._variables:
+                self._variables[node.id] = self._variable(node.shape)
+            return self._variables[node.id]
+        if not (found := self._linear(node) or self._bounds.get(node)):
+            found = self._bounds[node] = self._convex(node)
         if found.offset.shape != node.shape:
             raise OtherAtomError
         return found
@@ -97,59 +102,59 @@ class _Walk:
     def _linear(self, node: Any) -> Affine | None:
         match type(node).__name__, node.args:
             case "AddExpression", terms:
-                return total([self.affine(each) for each in terms])
+                return total([self._affine(each) for each in terms])
             case "NegExpression", [a]:
-                return -self.affine(a)
+                return -self._affine(a)
             case "multiply", [a, b]:
                 factor, other = (a, b) if a.is_constant() else (b, a)
-                return self.affine(other).times(_dense(factor))
+                return self._affine(other).times(_dense(factor))
             case "DivExpression", [a, b]:
-                return self.affine(a).times(1 / _dense(b))
+                return self._affine(a).times(1 / _dense(b))
             case "MulExpression", [a, b] if a.is_constant() and b.ndim == 1 and a.ndim <= 2:
-                return self.affine(b).mapped(_entries(_value(a)), node.shape)
+                return self._affine(b).mapped(_entries(_value(a)), node.shape)
             case "MulExpression", [a, b] if b.is_constant() and a.ndim == 1 and b.ndim <= 2:
-                return self.affine(a).mapped(_entries(_value(b).T), node.shape)
+                return self._affine(a).mapped(_entries(_value(b).T), node.shape)
             case "Sum", [a]:
-                return self.affine(a).sums(_groups(node), node.shape)
+                return self._affine(a).sums(_groups(node), node.shape)
             case name, parts if name in REARRANGEMENTS:
-                return rearranged(node.numeric, [self.affine(each) for each in parts])
+                return rearranged(node.numeric, [self._affine(each) for each in parts])
         return None
 
     def _convex(self, node: Any) -> Affine:
         match type(node).__name__, node.args:
             case "abs", [a]:
-                return self._magnitude(self.affine(a))
+                return self._magnitude(self._affine(a))
             case "norm1", [a]:
-                return self._magnitude(self.affine(a)).sums(_groups(node), node.shape)
+                return self._magnitude(self._affine(a)).sums(_groups(node), node.shape)
             case ("norm_inf", [a]) | ("max", [cp.abs(args=[a])]):
-                return self._above([values := self.affine(a), -values], node.shape, _groups(node))
+                return self._above([values := self._affine(a), -values], node.shape, _groups(node))
             case "max", [a]:
-                return self._above([self.affine(a)], node.shape, _groups(node))
+                return self._above([self._affine(a)], node.shape, _groups(node))
             case "min", [a]:
-                return -self._above([-self.affine(a)], node.shape, _groups(node))
+                return -self._above([-self._affine(a)], node.shape, _groups(node))
             case "maximum", parts:
-                return self._above([self.affine(each) for each in parts], node.shape)
+                return self._above([self._affine(each) for each in parts], node.shape)
             case "minimum", parts:
-                return -self._above([-self.affine(each) for each in parts], node.shape)
+                return -self._above([-self._affine(each) for each in parts], node.shape)
             case _, [a] if _is_two_norm(node):
-                return self._two_norms(self.affine(a), _groups(node), node.shape)
+                return self._two_norms(self._affine(a), _groups(node), node.shape)
             case "quad_over_lin", [a, b] if isinstance(b, cp.Constant) and _dense(b).item() > 0:
-                sums = self._sums_of_squares(self.affine(a), _groups(node), node.shape)
+                sums = self._sums_of_squares(self._affine(a), _groups(node), node.shape)
                 return sums.times(1 / _dense(b).reshape(()))
             case "Power" | "PowerApprox", [a] if (
                 isinstance(node.p, cp.Constant) and node.p.value == 2
             ):
                 if _is_two_norm(a):
-                    return self._sums_of_squares(self.affine(a.args[0]), _groups(a), a.shape)
-                return self._sums_of_squares(values := self.affine(a), values.index, a.shape)
+                    return self._sums_of_squares(self._affine(a.args[0]), _groups(a), a.shape)
+                return self._sums_of_squares(values := self._affine(a), values.index, a.shape)
             case "HuberAtom", [a]:  # the least (a - w)^2 + 2 M |w|
                 wild = self._variable(a.shape)
-                squares = self._sums_of_squares(self.affine(a) - wild, wild.index, a.shape)
+                squares = self._sums_of_squares(self._affine(a) - wild, wild.index, a.shape)
                 return squares + self._magnitude(wild).times(2 * _dense(node.M))
             case "exp", [a]:
-                parts = [self.affine(a), Affine(np.ones(a.shape)), self._variable(a.shape)]
+                parts = [self._affine(a), Affine(np.ones(a.shape)), self._variable(a.shape)]
                 cones = rearranged(lambda own: np.stack(own, axis=-1), parts)
-                self.add(_Rows(Kind.EXP, cones, np.tile([0, 1, 2], a.size)))
+                self._add(_Rows(Kind.EXP, cones, np.tile([0, 1, 2], a.size)))
                 return parts[2]
         raise OtherAtomError
 
@@ -172,22 +177,22 @@ class _Walk:
         bound = self._variable(shape)
         spread = bound if groups is None else bound.take(groups)
         for each in parts:
-            self.add(_Rows(Kind.NONNEG, spread - each))
+            self._add(_Rows(Kind.NONNEG, spread - each))
         return bound
 
     def _two_norms(self, values: Affine, groups: Ints, shape: tuple[int, ...]) -> Affine:
         bound = self._variable(shape)
         order = np.argsort(np.append(bound.index, groups), kind="stable")
         places = np.arange(len(order)) % (len(order) // bound.offset.size)
-        self.add(_Rows(Kind.SOC, concatenated([bound, values]).take(order), places))
+        self._add(_Rows(Kind.SOC, concatenated([bound, values]).take(order), places))
         return bound
 
     def _sums_of_squares(self, values: Affine, groups: Ints, shape: tuple[int, ...]) -> Affine:
-        self.add(_Rows(Kind.SQUARE, values, sums=self._columns + groups))
+        self._add(_Rows(Kind.SQUARE, values, sums=self._columns + groups))
         self._squares.add(self._columns)
         return self._variable(shape)
 
-    def flat(self, goal: Affine) -> Flat:
+    def _minimising(self, goal: Affine) -> Flat:
         """The program that minimises `goal`. Columns that summed squares are left empty."""
         blocks = sorted(self._rows, key=lambda each: each.kind)
         values = concatenated([each.values for each in blocks])

@@ -6,7 +6,7 @@ import pytest
 from scipy import sparse
 
 import mintorus as mt
-from mintorus.modelling.epigraphs import OtherAtomError, by_epigraphs
+from mintorus.modelling.epigraphs import Epigraphs, OtherAtomError
 
 RNG = np.random.default_rng(0)
 A, B, W = RNG.normal(size=(5, 12)), RNG.normal(size=(3, 4)), RNG.uniform(1, 2, 4)
@@ -46,7 +46,7 @@ def statement(name):
 @pytest.mark.parametrize("name", TERMS)
 def test_values_and_duals_are_cvxpys(name):
     (problem, X), (twin, Y) = statement(name), statement(name)
-    by_epigraphs(problem.objective, problem.constraints, {})  # it has a rule for every part
+    Epigraphs(problem.objective, problem.constraints, {}).flat()  # it has a rule for every part
     result = mt.solve(problem, tol=1e-9)
     assert result.objective == pytest.approx(twin.solve("CLARABEL"), rel=1e-7)
     np.testing.assert_allclose(X.value, Y.value, atol=1e-3)
@@ -67,4 +67,23 @@ def test_values_and_duals_are_cvxpys(name):
 )
 def test_what_it_has_no_rule_for_is_left_to_cvxpy(term):
     with pytest.raises(OtherAtomError):
-        by_epigraphs(cp.Minimize(term(cp.Variable(3))), [], {})
+        Epigraphs(cp.Minimize(term(cp.Variable(3))), [], {}).flat()
+
+
+PLACES = {
+    "weight": lambda x, p: (p * cp.norm1(x) + cp.sum_squares(x - 2) * (p + 1), []),
+    "cost": lambda x, p: (cp.sum_squares(x) + p * x[0] + p, []),
+    "datum": lambda x, p: (cp.sum_squares(x - p) + cp.norm(x), []),
+    "threshold": lambda x, p: (cp.sum(cp.huber(x - 5, p)) + cp.sum_squares(x), []),
+    "limit": lambda x, p: (cp.sum_squares(x - 5), [p * x <= 1]),
+}
+
+
+@pytest.mark.parametrize("place", PLACES)
+def test_a_parameter_is_read_anew_wherever_it_stands(place):
+    p = cp.Parameter(nonneg=True)
+    objective, constraints = PLACES[place](cp.Variable(3), p)
+    problem = cp.Problem(cp.Minimize(objective), constraints)
+    for p.value in (1.0, 2.0, 0.0, 0.5):
+        expected = cp.Problem(problem.objective, constraints).solve("CLARABEL")
+        assert mt.solve(problem).objective == pytest.approx(expected, rel=2e-6, abs=1e-8)

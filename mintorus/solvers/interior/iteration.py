@@ -137,7 +137,7 @@ class InteriorPoint(PathFollower):
         values, s = program.values(program.complete(x)), np.zeros(program.rows)
         objective = program.objective(x, values)
         if history.tries_newton():
-            solution = self._by_newton(point, objective)
+            solution = self._by_newton(point, objective, history)
             history.newton_failures = 0 if solution else history.newton_failures + 1
             if solution:
                 return solution
@@ -154,7 +154,7 @@ class InteriorPoint(PathFollower):
         self.prover.start_again()
         return None
 
-    def _by_newton(self, start: Step, objective: float) -> Solution | None:
+    def _by_newton(self, start: Step, objective: float, history: History) -> Solution | None:
         """The solution, if steps on one factorisation prove it."""
         self.interior, allowed = [], self._allowed(objective)
         self.begin(start)
@@ -164,11 +164,12 @@ class InteriorPoint(PathFollower):
                     break
                 self.point = point
                 self.iterations += 1
-                self.primal_error = self.program.values(point.x) - point.s
-                self.shortfall = self._shortfall(
-                    solution := self._solution(), allowed, insist=False
-                )
+                if self.iterations < min(history.newton_steps - 1, 2):
+                    continue  # a proof costs as much as a step, and the last solve needed more
+                self.primal_error, solution = self.program.values(point.x) - point.s, self._solution()
+                self.shortfall = self._shortfall(solution, allowed, insist=False)
                 if self.shortfall <= 1 and self.prover.proved:
+                    history.newton_steps = self.iterations
                     return solution
         return None
 

@@ -41,6 +41,7 @@ class History:
 
     runs: list[Run] = field(default_factory=list)
     gap: float = FIRST_GAP
+    newton_steps: int = 0  # of its last success
     newton_failures: int = 0  # in a row
     _solves: int = 0
 
