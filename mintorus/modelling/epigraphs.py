@@ -41,7 +41,7 @@ class _Rows(NamedTuple):
 
 
 class Epigraphs:
-    """The rows of a problem. A sum of squares has columns too, whose costs are the rows' weights."""
+    """The rows of a problem. A sum of squares has columns too, whose costs become its weights."""
 
     def __init__(
         self,

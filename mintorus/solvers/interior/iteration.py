@@ -166,7 +166,10 @@ class InteriorPoint(PathFollower):
                 self.iterations += 1
                 if self.iterations < min(history.newton_steps - 1, 2):
                     continue  # a proof costs as much as a step, and the last solve needed more
-                self.primal_error, solution = self.program.values(point.x) - point.s, self._solution()
+                self.primal_error, solution = (
+                    self.program.values(point.x) - point.s,
+                    self._solution(),
+                )
                 self.shortfall = self._shortfall(solution, allowed, insist=False)
                 if self.shortfall <= 1 and self.prover.proved:
                     history.newton_steps = self.iterations
