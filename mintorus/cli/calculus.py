@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from mintorus.cli.options import AsJson, ModelFile, Output, option
 from mintorus.cli.output import show, tell, write_columns
-from mintorus.cli.parts import Part
-from mintorus.cli.stretch import Ends
+from mintorus.cli.section import SectionOptions
+from mintorus.cli.stretch import StretchOptions
 from mintorus.errors import InputError
 from mintorus.runtime.disk import check_output
 
@@ -44,8 +44,8 @@ def coefficients(
 
 def roots(
     model: ModelFile,
-    part: Part,
-    ends: Ends,
+    part: SectionOptions,
+    ends: StretchOptions,
     level: Annotated[float, option("Y", "Solve fit(x) = Y. Default: 0.")] = 0.0,
     output: Output = None,
     as_json: AsJson = False,
@@ -81,7 +81,7 @@ def roots(
     write_columns(names, [found], {"level": level, "roots": found}, output, as_json)
 
 
-def _wrapped_roots(fit: "Fit", part: Part, level: float) -> Any:
+def _wrapped_roots(fit: "Fit", part: SectionOptions, level: float) -> Any:
     """In one period. The polynomial alone would miss a level that it meets a whole turn away."""
     import numpy as np
 
@@ -100,7 +100,7 @@ def _wrapped_roots(fit: "Fit", part: Part, level: float) -> Any:
     return np.sort(Window(fit.samples).fold(found[:, None])[:, 0])
 
 
-def _stretch(fit: "Fit", part: Part, ends: Ends) -> "Stretch | None":
+def _stretch(fit: "Fit", part: SectionOptions, ends: StretchOptions) -> "Stretch | None":
     from mintorus.results.stretch import Stretch
 
     domain = fit.samples.domain
@@ -120,7 +120,9 @@ def _stretch(fit: "Fit", part: Part, ends: Ends) -> "Stretch | None":
     return Stretch(fit, *ends.of(fit))
 
 
-def extrema(model: ModelFile, part: Part, ends: Ends, as_json: AsJson = False) -> None:
+def extrema(
+    model: ModelFile, part: SectionOptions, ends: StretchOptions, as_json: AsJson = False
+) -> None:
     """List a saved model's minima, maxima and barrier heights.
 
     The default fit gives each an estimated error. The fit's own global minimum and maximum come
@@ -148,7 +150,7 @@ def extrema(model: ModelFile, part: Part, ends: Ends, as_json: AsJson = False) -
     show(describe_landmarks(section, record), record, as_json)
 
 
-def _list_turning_points(stretch: "Stretch", ends: Ends, as_json: bool) -> None:
+def _list_turning_points(stretch: "Stretch", ends: StretchOptions, as_json: bool) -> None:
     fit, (x, highest) = stretch.fit, stretch.turning_points()
     record = {
         "x": ends.shown(fit, x),

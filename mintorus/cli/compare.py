@@ -26,7 +26,6 @@ if TYPE_CHECKING:
     from mintorus.files.problem import Problem
     from mintorus.torus.samples import Samples
 
-FOLDS = 5
 WARM_UP_SECONDS = 2  # A shorter run is repeated, since its time may be mostly imports.
 SOLVERS = ["torus", "clarabel", "ecos", "highs", "scs"]
 FACTS = ("solver", "status", "objective", "lower_bound")
@@ -136,6 +135,8 @@ def _variants(problem: "Problem") -> list["Problem"]:
 
 
 def _trial(problem: "Problem", samples: "Samples", test: "Samples | None") -> dict[str, Any]:
+    from mintorus.workflows.cross_validation import held_out_errors
+
     record = {key: problem.settings.get(key) for key in ("estimator", "solver")}
     try:
         fit, times = _timed(lambda: problem.solve(samples))
@@ -147,7 +148,7 @@ def _trial(problem: "Problem", samples: "Samples", test: "Samples | None") -> di
         if test is not None:
             record |= prediction_errors(fit.errors_on(test))
         elif problem.compare.get("estimators"):
-            record |= prediction_errors(_held_out_errors(problem, samples))
+            record |= prediction_errors(held_out_errors(problem.solve, samples))
     except MintorusError as error:
         return record | _failure(error)
     return record | times
@@ -161,39 +162,6 @@ def _timed(solve: Callable[..., Any]) -> tuple[Any, dict[str, float]]:
             break
     verifying = result.verification_seconds
     return result, {"seconds": round(seconds - verifying, 3), "verifying": round(verifying, 3)}
-
-
-def _held_out_errors(problem: "Problem", samples: "Samples") -> Any:
-    import numpy as np
-
-    # Rows at one point share a fold, or an interpolant would be tested on its own data.
-    _, point = np.unique(samples.points.labels, return_inverse=True)
-    fold = np.random.default_rng(0).permutation(point.max() + 1)[point] % FOLDS
-    errors = np.empty(len(samples))
-    for held in (fold == number for number in np.unique(fold)):
-        test = samples.take(held)
-        errors[held] = problem.solve(_without(samples.take(~held), test)).errors_on(test)
-    return errors
-
-
-def _without(train: "Samples", test: "Samples") -> "Samples":
-    """`train`, less the derivatives at the points of `test`: a row is held out whole."""
-    from mintorus.torus.functionals import Derivatives, Observations
-    from mintorus.torus.geometry import SAME_POINT
-
-    kept = []
-    for each in train.observations:
-        if isinstance(slopes := each.functional, Derivatives):
-            x = train.domain.points(slopes.x)[0]
-            own = test.points.nearest(train.domain.angles(x))[0] > SAME_POINT
-            if own.any():
-                sigma = None if each.sigma is None else each.sigma[own]
-                slopes = Derivatives(x[own], slopes.axis)
-                kept.append(Observations(slopes, each.values[own], noise=each.noise, sigma=sigma))
-        else:
-            kept.append(each)
-    train.observations = tuple(kept)
-    return train
 
 
 def _report(records: list[dict[str, Any]], as_json: bool) -> None:

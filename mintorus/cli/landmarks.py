@@ -13,6 +13,7 @@ from mintorus.torus.dates import are_dates, as_dates
 
 LISTED = 20  # rows of each kind on a terminal; --json has them all
 PHASE_PLACES = 3
+FEWEST_CYCLES = 2  # that plain numbers must span to be times
 
 Record = dict[str, Any]
 
@@ -40,17 +41,18 @@ def _cell(record: Record, key: str, most: int) -> str | None:
     return None if value is None else digits.with_error(value, record.get(f"{key}_error"), most)
 
 
-def _last_date(section: Section, x: list[float]) -> Record:
+def _last_time(section: Section, x: list[float]) -> Record:
     """A phase of 0.57 w says little. So name the last time in the record that had it."""
     entry, *others = section.polynomial.domain.inputs
-    if others or not entry.time_unit:
-        return {}
     times = section.fit.samples.x[:, section.kept[0]]
-    if not are_dates(times, entry.time_unit):
-        return {}
     last = times.max() - (times.max() - x[0]) % entry.period if entry.period else x[0]
-    moment = as_dates(np.array([last]), entry.time_unit)[0].item()
-    return {"as on": f"{moment:%a %Y-%m-%d %H:%M:%S}"}
+    if not others and entry.time_unit and are_dates(times, entry.time_unit):
+        moment = as_dates(np.array([last]), entry.time_unit)[0].item()
+        return {"as on": f"{moment:%a %Y-%m-%d %H:%M:%S}"}
+    if not others and entry.period and np.ptp(times) > FEWEST_CYCLES * entry.period:
+        places = digits.places(entry.per_radian, digits.RANGE_DIGITS)
+        return {"as at": digits.rounded(last, places)}
+    return {}
 
 
 def describe_landmarks(section: Section, record: Record) -> str:
@@ -69,7 +71,7 @@ def describe_landmarks(section: Section, record: Record) -> str:
     def level(point: Record) -> Record:
         above = _cell(point, "above_lowest", most) if point["above_lowest"] else "0"
         value = _cell(point, "value", most)
-        when = _last_date(section, point["x"])
+        when = _last_time(section, point["x"])
         return {"at": place(point, bars=True), **when, "value": value, "above the lowest": above}
 
     def crossing(barrier: Record) -> Record:

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 from mintorus.cli.options import (
     AsJson,
     Assumed,
-    Group,
     ModelFile,
     Number,
+    OptionGroup,
     Output,
     Text,
     flag,
@@ -18,7 +18,7 @@ from mintorus.cli.options import (
     typed,
 )
 from mintorus.cli.output import show, tell, write_csv
-from mintorus.cli.parts import Part, beyond_the_polynomial
+from mintorus.cli.section import SectionOptions, beyond_the_polynomial
 from mintorus.errors import InputError
 from mintorus.runtime.disk import check_output, write_text
 
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class TableSettings(Group):
+class TableSettings(OptionGroup):
     """The keywords of `TrigPolynomial.lookup_table`."""
 
     size: Annotated[Any, typed("N,..", "The number of nodes: one, or one for each input.")] = None
@@ -43,7 +43,7 @@ class TableSettings(Group):
 def lookup(
     model: ModelFile,
     settings: TableSettings,
-    part: Part,
+    part: SectionOptions,
     assumed: Assumed,
     name: Annotated[Text, option("NAME", "Write C, with this prefix. Default: table.")] = None,
     output: Output = None,

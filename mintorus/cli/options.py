@@ -1,6 +1,6 @@
 """Options that several commands share.
 
-A `Group` is a dataclass of options. Each field is the whole declaration of one: typer parses it,
+An `OptionGroup` is a dataclass. Each field is the whole declaration of one option: typer parses it,
 and `keywords` hands it to the Python keyword of the same name.
 """
 
@@ -87,7 +87,7 @@ Trend = Annotated[
 ]
 
 
-class Group:
+class OptionGroup:
     """Options that a command takes as one parameter."""
 
     def keywords(self) -> dict[str, Any]:
@@ -96,7 +96,7 @@ class Group:
 
 
 @dataclass(frozen=True)
-class TableOptions(Group):
+class TableOptions(OptionGroup):
     """How to read any table."""
 
     x: Annotated[Text, option("COLUMNS", "The inputs, by name or number from 1.", "--x")] = None
@@ -127,7 +127,7 @@ class DataOptions(TableOptions):
 
 
 @dataclass(frozen=True)
-class EstimatorOptions(Group):
+class EstimatorOptions(OptionGroup):
     """The keywords of `mt.fit`."""
 
     estimator: Annotated[Text, option("NAME", "Default: smooth. See `mintorus estimators`.")] = None
@@ -165,7 +165,7 @@ def _with_assignments(
 
 
 @dataclass(frozen=True)
-class _Assumed(Group):
+class _Assumed(OptionGroup):
     """The keywords of `Fit.certify` that mean nothing else to a fit or to its data."""
 
     noise: Annotated[Number, option("E", "A hard bound on every sample's error.")] = None

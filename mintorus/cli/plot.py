@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from mintorus.cli.options import AsJson, Assumed, ModelFile, Text, option
 from mintorus.cli.output import show
-from mintorus.cli.parts import Part
+from mintorus.cli.section import SectionOptions
 from mintorus.errors import InputError
 from mintorus.runtime.disk import check_output
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 def plot(
     model: ModelFile,
     output: Annotated[Path, option("FILE", "The picture: .png, .svg or .pdf.", "-o", "--output")],
-    part: Part,
+    part: SectionOptions,
     assumed: Assumed,
     level: Annotated[float | None, option("P", "The interval's coverage. Default: 0.95.")] = None,
     against: Annotated[Text, option("FILE", "Also draw these samples, where they are new.")] = None,

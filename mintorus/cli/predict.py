@@ -15,8 +15,8 @@ from mintorus.cli.options import (
     option,
 )
 from mintorus.cli.output import write_columns
-from mintorus.cli.parts import input_named
-from mintorus.cli.stretch import Ends
+from mintorus.cli.section import input_named
+from mintorus.cli.stretch import StretchOptions
 from mintorus.errors import InputError
 from mintorus.runtime.disk import check_output
 
@@ -32,7 +32,7 @@ def predict(
     model: ModelFile,
     reading: TableOptions,
     assumed: Assumed,
-    ends: Ends,
+    ends: StretchOptions,
     file: Annotated[
         str | None, Argument(metavar="POINTS", help="A table of points; - is standard input.")
     ] = None,

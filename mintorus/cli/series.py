@@ -20,8 +20,8 @@ from mintorus.cli.options import (
     parse_value,
 )
 from mintorus.cli.output import show, tell
-from mintorus.cli.parts import Part
 from mintorus.cli.running import FAILED
+from mintorus.cli.section import SectionOptions
 from mintorus.errors import InputError
 from mintorus.runtime.disk import check_output, write_text
 
@@ -132,6 +132,6 @@ def _describe(fit: "Fit") -> tuple[str, dict[str, Any]]:
         describe_terms(record["terms"], samples.domain.inputs[0].per_radian),
     ]
     if not samples.domain.wound:  # Several periods on one column have no extrema that recur.
-        record |= landmarks(section := Part().of(fit))
+        record |= landmarks(section := SectionOptions().of(fit))
         parts.append(describe_landmarks(section, record))
     return "\n\n".join(part.rstrip() for part in parts), record

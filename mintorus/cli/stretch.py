@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
-from mintorus.cli.options import Group, Text, option
+from mintorus.cli.options import OptionGroup, Text, option
 from mintorus.errors import InputError
 
 if TYPE_CHECKING:
@@ -15,7 +15,7 @@ MINUTE = 60.0  # A shorter stretch, or step, shows its milliseconds.
 
 
 @dataclass(frozen=True)
-class Ends(Group):
+class StretchOptions(OptionGroup):
     first: Annotated[Text, option("X", "The start of a stretch, such as a date.", "--from")] = None
     last: Annotated[Text, option("X", "Its end.", "--to")] = None
 

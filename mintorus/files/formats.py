@@ -1,8 +1,7 @@
-"""Opening a file of any supported format, and picking one of its tables."""
+"""Opening a file of any supported format as a table."""
 
 import csv
 import io
-import logging
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -15,15 +14,14 @@ from charset_normalizer import from_bytes
 from numpy.typing import NDArray
 
 from mintorus.errors import InputError, MintorusError
+from mintorus.files.blocks import joined, name_left_out, pick
 from mintorus.files.cells import Notation
-from mintorus.files.layout import MAX_COLUMNS, Block, Kind, Layout
+from mintorus.files.layout import MAX_COLUMNS, Block, Layout
 from mintorus.files.table import Column, Table, listing
 from mintorus.files.text import as_lines, table_of
 from mintorus.files.workbook import sheets_as_text
 from mintorus.runtime.disk import FilePath, check_size, name_of, read_bytes
 from mintorus.runtime.limits import MAX_FILE_BYTES, MAX_ROWS, require_within
-
-log = logging.getLogger("mintorus")
 
 DECIMAL_MARKS = {"point": ".", ".": ".", "comma": ",", ",": ","}
 ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
@@ -63,9 +61,9 @@ def read_table(
     def read(hash_labels: bool) -> tuple[Table, list[Block]] | None:
         layouts = {name: Layout(as_lines(s), separator, hash_labels) for name, s in sheets.items()}
         found = [(name, each, block) for name, each in layouts.items() for block in each.blocks()]
-        chosen = _pick(found, table, source)
+        chosen = pick(found, table, source)
         tables = [table_of(block, layout, source, header, notation) for _, layout, block in chosen]
-        return (_joined(tables), [block for *_, block in chosen]) if tables else None
+        return (joined(tables), [block for *_, block in chosen]) if tables else None
 
     try:
         marked = any(text.startswith("#") or "\n#" in text for text in sheets.values() if labels)
@@ -76,19 +74,8 @@ def read_table(
         raise InputError(f"{source} is not a table: {error}. {_FORMATS}") from error
     if result is None:
         raise InputError(f"{source} has no rows of numbers. {_FORMATS}")
-    _name_left_out(result[1], source)
+    name_left_out(result[1], source)
     return result[0]
-
-
-def _name_left_out(blocks: list[Block], source: str) -> None:
-    """No row disappears unnamed: neither one that holds values, nor words between joined blocks."""
-    header = [line.text for line in blocks[0].above[-1:]]
-    between = [line for block in blocks[1:] for line in block.above if line.kind is Kind.WORDS]
-    lines = [line for block in blocks for line in block.left_out]
-    lines += [line for line in between if line.text not in header]
-    if texts := dict(sorted((line.numbers[0], line.text.strip()[:60]) for line in lines)):
-        rows = f"row{'s' * (len(texts) > 1)} {listing(list(texts))}"
-        log.warning("%s, %s: not data, so left out: %r", source, rows, next(iter(texts.values())))
 
 
 @contextmanager
@@ -162,56 +149,3 @@ def _array_columns(name: str, array: NDArray, source: str) -> Iterator[tuple[str
     elif array.ndim == 1:  # A lone number beside the arrays is no column.
         _check_rows(len(array), source)
         yield name, array if array.dtype.kind in "biuf" else array.astype(str).astype(object)
-
-
-Found = list[tuple[str, Layout, Block]]
-
-
-def _pick(found: Found, choice: int | str | None, source: str) -> Found:
-    if not found or choice == "all" or (choice is None and len(found) == 1):
-        return found
-    if str(choice).isdecimal() and 1 <= int(str(choice)) <= len(found):
-        return [found[int(str(choice)) - 1]]
-    titles = [sheet or _title(block, found) for sheet, _, block in found]
-    if titles.count(str(choice)) == 1:
-        return [found[titles.index(str(choice))]]
-    lines = [
-        f"  {number}: rows {block.rows[0].numbers[0]} to {block.rows[-1].numbers[-1]}"
-        + (title and f", {title[:60]!r}")
-        for number, (title, (_, _, block)) in enumerate(zip(titles, found, strict=True), 1)
-    ]
-    count = "1 table" if len(found) == 1 else f"{len(found)} tables"
-    raise InputError(
-        f"{source} holds {count}. Pick one by its number, as in `table=1`, or join them with "
-        "`table=all`:\n" + listing(lines, 30, "\n")
-    )
-
-
-def _title(block: Block, found: Found) -> str:
-    """The line that says which table this is. The first table has the file's preamble too."""
-    above = block.above
-    if block is found[0][2] and found[1:]:
-        above = above[-max(1, len(found[1][2].above)) :]
-    return " ".join(above[0].text.split()) if above else ""
-
-
-def _joined(tables: Sequence[Table]) -> Table:
-    first, *others = tables
-    for other in others:
-        renamed = any(other.header) and other.header != first.header
-        if renamed or len(other.columns) != len(first.columns):
-            raise InputError(
-                f"{first.source}: the table at row {other.rows[0]} has other columns than the "
-                "first, so they cannot be joined. Pick one, as in `table=1`."
-            )
-    if not others:
-        return first
-    marks = {table.notation for table in tables}
-    return Table(
-        first.source,
-        first.header,
-        [np.concatenate(parts) for parts in zip(*(t.columns for t in tables), strict=True)],
-        np.concatenate([table.rows for table in tables]),
-        first.notation if len(marks) == 1 else Notation(None),
-        verbatim=lambda index: np.concatenate([table.texts(index) for table in tables]),
-    )

@@ -9,8 +9,8 @@ from scipy.spatial import KDTree
 from scipy.special import ndtri, stdtrit
 
 from mintorus.gp.posterior import Posterior
+from mintorus.gp.record.forecasts import forecast_errors, optimism, unsteadiness
 from mintorus.gp.record.noise import CorrelatedNoise
-from mintorus.gp.record.system import forecast_errors, optimism, unsteadiness
 from mintorus.runtime.arrays import EPS, Floats, Ints
 
 CALIBRATING_ROWS = 4000  # these place the 95% quantile to a third of a percent of coverage

@@ -11,8 +11,9 @@ from scipy.special import chdtri, ndtri
 from mintorus.errors import InputError
 from mintorus.gp.members import Member
 from mintorus.gp.posterior import Posterior
+from mintorus.gp.record.forecasts import forecast_errors, optimism
 from mintorus.gp.record.noise import CorrelatedNoise
-from mintorus.gp.record.system import drifts, forecast_errors, is_record, optimism
+from mintorus.gp.record.system import drifts, is_record
 from mintorus.runtime.arrays import TAU, Floats
 from mintorus.torus.evaluation import Evaluation
 from mintorus.torus.transforms import Points

@@ -14,6 +14,7 @@ from mintorus.gp.inference import Inference
 from mintorus.gp.members import WarpedMember
 from mintorus.gp.outliers import unusual_rows
 from mintorus.gp.posterior import Posterior
+from mintorus.gp.record import forecasts
 from mintorus.gp.record import system as record
 from mintorus.gp.record.terms import SideTerm
 from mintorus.gp.warp import WarpedNoise
@@ -58,7 +59,7 @@ def choose_weights(samples: Samples, assumed: Assumptions, bounds: list[float | 
         findings = diagnostics.noise_findings(best) | {
             "symmetries": symmetries(best, rivals, assumed)
         }
-        findings.update(record.findings(best), **warp(best.model))
+        findings.update(forecasts.findings(best), **warp(best.model))
         notes = tuple(diagnostics.notes(best, ignored, bounds[0], assumed.space is not None))
         if assumed.space is None and (broken := _rows_past(bounds, best)):
             best = with_room(best, ROOM_PER_ROW * broken, assumed.group(samples))

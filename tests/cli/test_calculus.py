@@ -117,3 +117,14 @@ def test_plot(run):
 def test_mistakes_exit_with_2(run, line):
     result = run(line)
     assert (result.status, result.out) == (2, "") and result.err.startswith("error: ")
+
+
+def test_extrema_of_a_long_record_name_a_time_within_it(mintorus):
+    t = 60_000 + np.random.default_rng(0).uniform(0, 99, 40)
+    mt.fit(mt.Samples(t, np.cos(2 * np.pi * (t - 0.3) / 2.5), 2.5), frequencies=[1]).save("m.json")
+    assert " 60097.8" in mintorus("extrema m.json").out.partition("maxima")[2]
+
+
+def test_a_series_in_two_inputs_is_told_how_to_list_its_terms(mintorus):
+    run = mintorus("series instances/pentane.csv --period 360,360 --frequencies 1,2,3")
+    assert run.status == 2 and "1,0;0,1" in run.err

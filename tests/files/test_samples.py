@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mintorus.errors import InputError, MintorusError
+from mintorus.errors import InputError, LimitError, MintorusError
+from mintorus.files import formats
 from mintorus.files.samples import Reading, read_samples
 
 X, Y = [-180.0, -60.5, 0.0, 90.25], [1234.5, 0.25, -3.125, 2e-5]
@@ -291,3 +292,13 @@ def test_a_long_double_spaced_table(read):
 def test_a_remark_on_one_row(read):
     text = "phi,energy,remark\n" + ROWS.replace("0.25\n", "0.25,repeated\n")
     assert pairs(read(text, x="phi", y="energy")) == (X, Y)
+
+
+@pytest.mark.parametrize("library", ["gzip", "bz2", "lzma"])
+def test_unpacking_stops_at_the_row_limit(library, tmp_path, monkeypatch):
+    monkeypatch.setattr(formats, "MAX_ROWS", 100)
+    monkeypatch.setattr(formats, "PIECE_BYTES", 1000)
+    suffix = {name: ending for ending, name in formats.COMPRESSIONS.items()}[library]
+    (path := tmp_path / f"t.csv{suffix}").write_bytes(__import__(library).compress(b"1,2\n" * 5000))
+    with pytest.raises(LimitError, match=r"first part of .*: 250,"):
+        read_samples(path, 360)

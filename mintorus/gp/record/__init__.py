@@ -2,5 +2,5 @@
 
 `clock` finds the time that the rows follow, `sampling` the waves that they could show, `harmonics`
 those that stand out of the noise, and `survey` which of the parts in `terms` and `noise` the data
-call for. `system` hands the result to the estimator.
+call for. `system` hands the result to the estimator, and `forecasts` measures its errors.
 """

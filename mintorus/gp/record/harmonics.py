@@ -58,13 +58,14 @@ def find_harmonics(record: Record, values: Floats, columns: Floats, floor: float
     candidates, rows, weight = record.candidates, len(values), record.weights.sum()
     costs, places = line_costs(candidates), unique_modes(candidates)[1]
     every = Space(candidates, record.even)
-    screen = record.operator(every, wobble=np.inf)
+    screen = record.operator(every, jitter=np.inf)
     chosen: Ints = np.flatnonzero(_fundamental(candidates))
-    tried, given, levels, toll = chosen, len(chosen), np.ones(len(candidates)), 0.0
+    tried, given, levels, penalty = chosen, len(chosen), np.ones(len(candidates)), 0.0
 
-    def pursue(among: Ints, wobble: float) -> tuple[Ints, Floats, Floats]:
+    def pursue(among: Ints, jitter: float) -> tuple[Ints, Floats, Floats]:
+        modes, raised = candidates[among], costs[among] + penalty
         kept, coefficients, residuals = _pursue(
-            record, candidates[among], values, columns, levels[among], costs[among] + toll, wobble
+            record, modes, values, columns, levels[among], raised, jitter
         )
         return among[kept], coefficients, residuals
 
@@ -72,14 +73,14 @@ def find_harmonics(record: Record, values: Floats, columns: Floats, floor: float
         before, (chosen, coefficients, residuals) = chosen, pursue(tried, NEARLY_STEADY)
         spare = max(1 - (2 * len(chosen) + columns.shape[1] + 1) / rows, 1 / rows)
         levels = np.maximum(record.noise_levels(residuals, candidates[chosen]) / spare, floor)
-        toll = max(np.log(np.exp(-costs[given:]).sum() / (FALSE_SHARE * len(chosen)) + EPS), 0)
+        penalty = max(np.log(np.exp(-costs[given:]).sum() / (FALSE_SHARE * len(chosen)) + EPS), 0)
         if done and len(np.setxor1d(before, chosen)) <= SETTLED * len(chosen):
             break
         power = np.abs(every.amplitudes(screen.adjoint(record.weights * residuals)))[places] ** 2
         margins = _gains(power / weight / levels) - costs
         promising = np.argsort(-margins)[: min(NEWLY_TRIED, np.count_nonzero(margins > -1))]
         tried = np.unique(np.r_[chosen, promising, : min(FEWEST_CANDIDATES, len(candidates))])
-    if STEADY < record.wobble <= NEARLY_STEADY:
+    if STEADY < record.jitter <= NEARLY_STEADY:
         chosen, coefficients, residuals = pursue(np.sort(chosen), STEADY)
 
     errors, squares = 2 * levels[chosen] / weight, np.mean(coefficients**2, axis=1)
@@ -128,14 +129,14 @@ def _pursue(
     columns: Floats,
     levels: Floats,
     costs: Floats,
-    wobble: float = NEARLY_STEADY,
+    jitter: float = NEARLY_STEADY,
 ) -> tuple[Ints, Floats, Floats]:
     """Which `modes` are chosen, the cosine and sine of each, and the residuals.
 
     The fundamentals come first. Each other mode must earn its cost against its noise level.
     """
     space, dense = Space(modes, record.even), np.column_stack([np.ones(len(values)), columns])
-    operator, whole = Augmented(record.operator(space, wobble), dense), record.weights.sum() / 2
+    operator, whole = Augmented(record.operator(space, jitter), dense), record.weights.sum() / 2
     gram = operator.gram(record.weights).symmetric()
     gram[np.diag_indices_from(gram)] += RIDGE * whole
     # A last column of zeros stands for each sine that a mode lacks.

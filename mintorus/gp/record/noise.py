@@ -230,11 +230,11 @@ class CorrelatedNoise(WhiteNoise):
         """By Fisher's identity, the gradient is that of the errors' expected log density."""
         data, design = posterior.data, posterior.design
         if posterior.formed:
-            doubts = posterior.solver.covariance_root(design.rows())
+            deviations = posterior.solver.covariance_root(design.rows())
         else:
             draws = posterior.solver.draws(PROBES, np.random.default_rng(0)) / PROBES**0.5
-            doubts = np.column_stack([design.forward(each) for each in draws])
-        errors = np.column_stack([data.values - design.forward(posterior.weights), doubts])
+            deviations = np.column_stack([design.forward(each) for each in draws])
+        errors = np.column_stack([data.values - design.forward(posterior.weights), deviations])
         here, white = self.filter(data), self.white.variances(data)
         weights = here.adjoint(posterior.found.multipliers)
         deviance, product = here.deviance(errors), here.correlated(weights) + white * weights

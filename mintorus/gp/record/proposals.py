@@ -59,7 +59,7 @@ def propose_drift(posterior: Posterior, drift: Drift) -> Iterator[Proposal]:
         return
     slowest = replace(drift, count=min(drift.count, SLOWEST))
     columns = slowest.at_samples(posterior.data)[:, : 1 + slowest.count]
-    gain, variance = _worth(posterior, columns)
+    gain, variance = _estimated_gain(posterior, columns)
     if isinstance(model.noise, CorrelatedNoise):  # which may have taken the trend for its own
         gain = max(gain, drift.cost)
     guess = replace(drift, parameters=np.log([10 * variance, 0.1, 1]))
@@ -72,7 +72,7 @@ def propose_bends(posterior: Posterior) -> Iterator[Proposal]:
     for j, values in enumerate(data.samples.side.covariates[data.sampled.index].T):
         if j not in _bent(model) and len(np.unique(values)) >= LEVELS_PER_BEND * BENDS:
             bend = Bend(np.zeros(1), j)
-            gain, variance = _worth(posterior, bend.at_samples(data))
+            gain, variance = _estimated_gain(posterior, bend.at_samples(data))
             guess = replace(bend, parameters=np.log([500 * variance]))  # the first bend is small
             yield Proposal(gain - bend.cost, _key(f"bend {j}", model), model.plus(guess))
 
@@ -82,7 +82,7 @@ def propose_shapes(posterior: Posterior) -> Iterator[Proposal]:
     model, samples = posterior.model, posterior.data.samples
     few = 1 < len(samples.side.labels) <= MOST_SHAPED and len(posterior.data) <= MOST_SHAPED_ROWS
     if few and samples.q == 1 and not any(isinstance(term, Shapes) for term in model.terms):
-        gain, variance = _worth(posterior, Shapes(np.zeros(1)).at_samples(posterior.data))
+        gain, variance = _estimated_gain(posterior, Shapes(np.zeros(1)).at_samples(posterior.data))
         guess = Shapes(np.log([variance]))
         yield Proposal(gain - guess.cost, _key("shapes", model), model.plus(guess))
 
@@ -125,7 +125,7 @@ def _key(change: str, model: Model) -> tuple[str, ...]:
     return change, model.noise.kind, *(t.kind for t in model.terms if isinstance(t, SideTerm))
 
 
-def _worth(posterior: Posterior, columns: Floats) -> tuple[float, float]:
+def _estimated_gain(posterior: Posterior, columns: Floats) -> tuple[float, float]:
     """About the evidence that the best few leading `columns` would add, and their variance."""
     data, noise = posterior.data, posterior.model.noise
     padded = np.pad(columns, [(0, len(data) - len(columns)), (0, 0)])

@@ -65,7 +65,7 @@ class Record:
         )
 
     @cached_property
-    def wobble(self) -> float:
+    def jitter(self) -> float:
         """How far the angles stray from a steady pace, as those of months and years do."""
         steady = self.angles[0] + TAU * np.outer(self.times - self.times[0], self.rates)
         return float(np.abs(centred(self.angles - steady, TAU)).max())
@@ -84,11 +84,11 @@ class Record:
         """Whether transforms in time give every mode's amplitude, at least roughly."""
         return bool(self.rates.all()) and ALIASED_ORDER * abs(self.rates).max() < self.fastest
 
-    def operator(self, space: Space, wobble: float = STEADY) -> Operator:
-        """From coefficients to the rows. It may overlook so much `wobble`."""
+    def operator(self, space: Space, jitter: float = STEADY) -> Operator:
+        """From coefficients to the rows. It may overlook so much `jitter`."""
         sites = Points(self.angles)
         large = len(self.times) * space.size > SMALL_DESIGN
-        if large and self.transformable and self.wobble <= wobble:
+        if large and self.transformable and self.jitter <= jitter:
             return AlongClock(space, sites, self.rates, self.times - self.times[0])
         return Evaluation(space, sites)
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
-from mintorus.cli.options import Group, option
+from mintorus.cli.options import OptionGroup, option
 from mintorus.cli.output import tell
 from mintorus.errors import InputError
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Part(Group):
+class SectionOptions(OptionGroup):
     slice: Annotated[list[str] | None, option("NAME=X", "Hold this input at this value.")] = None
     mean: Annotated[list[str] | None, option("NAME", "Average over this input.")] = None
 

@@ -1,9 +1,7 @@
-from types import SimpleNamespace
-
 import numpy as np
 
 import mintorus as mt
-from mintorus.cli.compare import _held_out_errors
+from mintorus.workflows.cross_validation import held_out_errors
 
 
 def test_a_row_is_held_out_with_its_derivative():
@@ -15,6 +13,6 @@ def test_a_row_is_held_out_with_its_derivative():
         seen.append((train.x, train.observations[0].functional.x))
         return mt.fit(train, "exact", degree=20)
 
-    _held_out_errors(SimpleNamespace(solve=solve), samples)
+    held_out_errors(solve, samples)
     assert len(seen) == 5 and len(samples.observations[0]) == 20
     assert all(len(rows) == 16 and np.array_equal(rows, points) for rows, points in seen)
