@@ -25,15 +25,16 @@ class Batch:
         self._matrix = matrix = bordered[..., : size + 1, : size + 1].copy()
         matrix[..., -1, :-1] = matrix[..., :-1, -1] = bordered[..., -1, :size]
         matrix[..., -1, -1] = bordered[..., -1, -1]
-        diagonal = np.einsum("...ii->...i", matrix)
-        diagonal += JITTER * diagonal + TINY
-        diagonal[..., :-1] += 1 / prior
+        diagonal = matrix.reshape(*matrix.shape[:-2], -1)[..., :: size + 2]
+        diagonal *= 1 + JITTER
+        diagonal[..., :-1] += 1 / prior + TINY
+        diagonal[..., -1] += TINY
 
     def statistics(self) -> tuple[Floats, Floats]:
         """The least objective, and `LeastSquares.log_determinant` less log det N."""
         pivots = np.linalg.cholesky(self._matrix).diagonal(0, -2, -1)
-        variances = np.log(np.where(np.isinf(self.prior), 1, self.prior)).sum(axis=-1)
-        return pivots[..., -1] ** 2, 2 * np.log(pivots[..., :-1]).sum(axis=-1) + variances
+        squares, variances = pivots**2, np.where(self.prior == np.inf, 1, self.prior)
+        return squares[..., -1], np.log(squares[..., :-1] * variances).sum(axis=-1)
 
     def nested_objectives(self) -> Floats:
         """The least objective with only the first j columns, for j from 0 to all of them."""

@@ -18,6 +18,10 @@ SHAPES = {
     "sawtooth": lambda phase: np.interp(phase % 1, [0, 0.15, 1], [0, 1, 0]),
     "narrow dip": lambda phase: -np.exp(-(((phase % 1 - 0.5) / 0.04) ** 2)),
     "square wave": lambda phase: 1.0 * (phase % 1 < 0.3),
+    "equal dips": lambda phase: -np.exp(-(((phase % 0.5 - 0.25) / 0.06) ** 2)),
+    "modulated": lambda phase: (
+        (1 + 0.3 * np.cos(phase / 3)) * (SHAPES["sawtooth"](phase + 0.06 * np.sin(phase / 3)) - 0.5)
+    ),
 }
 NOISES = {
     "normal": lambda rng, t: rng.normal(size=len(t)),

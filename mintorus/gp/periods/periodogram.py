@@ -16,7 +16,7 @@ FAINTEST = 0.03  # of the highest peak's power, below which a peak is no rival
 TOP = 0.7  # of a peak's height, above which its centroid is taken
 TOLERANCE = 4e-3  # of the transform; the spacing of the bins costs far more
 SINGLE_BLOCK = 4094  # bins; up to twice this, single precision keeps the phases within tolerance
-BINS_AT_ONCE = 2**15  # stay in cache
+BINS_AT_ONCE = 2**16  # stay in cache
 OUTLINE_POINTS = 2000
 
 
@@ -57,8 +57,8 @@ class Periodogram:
 
     def outline(self) -> tuple[Floats, Floats]:
         """Frequencies on a logarithmic scale, few enough to draw, and the most power near each."""
-        centres = self.first + 0.5, self.first + len(self.power) - 0.5
-        edges = (np.geomspace(*centres, OUTLINE_POINTS) - self.first).astype(int)
+        logs = math.log(self.first + 0.5), math.log(self.first + len(self.power) - 0.5)
+        edges = (np.exp(np.linspace(*logs, OUTLINE_POINTS)) - self.first).astype(int)
         edges = edges[np.diff(edges, prepend=-1) > 0]
         middles = (edges + np.append(edges[1:], len(self.power))) / 2
         return (self.first + middles) * self.step, np.maximum.reduceat(self.power, edges)
@@ -94,7 +94,7 @@ def _power(bands: Sequence[tuple[Floats, Floats]], step: float, first: int, coun
     rows = max(len(times) for times, _ in bands)
     width = 2 * (min(max(SINGLE_BLOCK, 4 * rows), count) // 2 + 1)
     blocks = -(-count // width)
-    together = min(blocks, max(1, BINS_AT_ONCE // width))
+    together = math.ceil(blocks / math.ceil(count / BINS_AT_ONCE))
     real, dtype = ("f4", "complex64") if width <= 2 * SINGLE_BLOCK else ("f8", "complex128")
     # The transform covers a block of bins round zero, and the residuals are shifted to each block.
     plan = finufft.Plan(1, (width,), together, TOLERANCE, -1, dtype, nthreads=1, upsampfac=1.25)
@@ -105,11 +105,11 @@ def _power(bands: Sequence[tuple[Floats, Floats]], step: float, first: int, coun
     for start in range(0, blocks, together):
         part = slice(start, start + together)
         for (times, residuals), out in zip(bands, sums, strict=True):
-            shifted = phasors(np.outer(centres[part], -step * times)) * (
-                residuals / math.sqrt(noise)
-            )
+            shifted = phasors(np.outer(centres[part], -step * times))
+            shifted *= (residuals / math.sqrt(noise)).astype(np.float32)
             plan.setpts((TAU * step * times).astype(real))
-            plan.execute(shifted.astype(dtype), out)
+            plan.execute(shifted.astype(dtype, copy=False), out)
         for each in (*sums, sums.sum(axis=0)) if len(bands) > 1 else sums:
-            power[part] += np.abs(each) ** 2
+            sizes = np.abs(each)
+            power[part] += np.square(sizes, out=sizes)
     return power.ravel()[:count]

@@ -12,7 +12,7 @@ from mintorus.gp.periods.trials import NEGLIGIBLE, Trials
 from mintorus.runtime.arrays import Floats
 
 FIRST_HARMONICS = 4
-THINNING, FINALISTS, FEWEST_KEPT = 5, 8, 3
+THINNING, FINALISTS, FEWEST_FINALISTS = 5, 8, 3
 FINALIST_ROWS = 400
 USUAL_STEPS, MOST_STEPS = 3, 8  # more than usual only while the fit is still closing on exact data
 SHORT_MEMORY = 0.05  # of a period
@@ -40,14 +40,14 @@ def rank(baselines: Sequence[Baseline], within: Range, peaks: Floats) -> Ranking
     """Two rounds with one broad prior. The third has each envelope, and the leader's harmonics."""
     few = shapes((BROAD,), FIRST_HARMONICS)
     trials = Trials.first(baselines, within, peaks).step(few)
-    kept, beaten = trials.split(max(len(trials) // THINNING, FINALISTS), FEWEST_KEPT)
-    trials = kept.step(shapes((BROAD,), BROAD.harmonics))
-    beaten = _carried([beaten], kept, trials)
+    trials, beaten = trials.split(max(len(trials) // THINNING, FINALISTS))
+    if len(kept := trials) > 1:
+        trials = kept.step(shapes((BROAD,), BROAD.harmonics))
+        beaten = _carried([beaten], kept, trials)
 
     for again in False, True:
-        kept, dropped = trials.split(FINALISTS, 2)
-        powers = kept.powers
-        multiples = [] if again else [*(k for k in (2, 3) if powers[k - 1] > powers[0]), 1 / 3]
+        kept, dropped = trials.split(FINALISTS)
+        multiples = [k for k in (2, 3) if kept.powers[k - 1] > kept.powers[0] and not again]
         kept = kept.on_the_leaders_baseline().with_multiples(1, multiples)
         trials = kept.step(shapes(ENVELOPES, most_harmonics(baselines)))
         beaten = _carried([dropped, beaten], kept, trials)
@@ -98,7 +98,7 @@ def most_harmonics(baselines: Sequence[Baseline]) -> int:
 def _finalists(trials: Trials) -> int:
     """With many rows the odds are sharp, and each trial is costly."""
     rows = max(len(each.rows) for each in trials.baselines)
-    return min(FEWEST_KEPT + FINALIST_ROWS // rows, FINALISTS)
+    return min(FEWEST_FINALISTS + FINALIST_ROWS // rows, FINALISTS)
 
 
 def _settled(before: Trials, after: Trials) -> bool:

@@ -117,8 +117,12 @@ class Trials:
         )
 
     def with_richer_priors(self) -> Trials:
-        """Add each trial's gain from them, less the first one's."""
-        if len(self) == 1:
+        """Add each trial's gain from them, less the first one's. Octaves would gain alike."""
+        ratios = self.frequencies[0] / self.frequencies
+        if (
+            np.abs(ratios[:, None] - [0.5, 1, 2]).min(axis=1) * self.frequencies
+            < 0.5 / self.within.span
+        ).all():
             return self
         bands = zip(self.baselines, self.folds, strict=True)
         gains = np.sum(
@@ -127,13 +131,13 @@ class Trials:
         bonus = (gains - gains[0]) / self.copies
         return replace(self, evidence=self.evidence + bonus, bonus=bonus)
 
-    def split(self, most: int, fewest: int = 1, margin: float = 1.0) -> tuple[Trials, Floats]:
+    def split(self, most: int, margin: float = 1.0) -> tuple[Trials, Floats]:
         """The best on each peak, likeliest first: those within reach, and the others' `table`."""
         order = np.argsort(-self.evidence, kind="stable")
         order = order[distinct(self.frequencies[order], self.within)]
         reach = REACH + REACH_PER_ROOT * sum(len(each.rows) for each in self.baselines) ** 0.5
         kept = (self.evidence + self.promised)[order] > self.evidence[order[0]] - margin * reach
-        kept[:fewest] = True
+        kept[0] = True
         kept &= kept.cumsum() <= most
         return self.take(order[kept]), self.table[:, order[~kept]]
 
@@ -208,5 +212,8 @@ class Trials:
 
 def distinct(frequencies: Floats, within: Range, apart: float = SAME_PEAK) -> np.ndarray:
     """Which of the `frequencies` are on a peak that no earlier one is on."""
-    close = np.abs(frequencies[:, None] - frequencies) < apart / within.span
-    return close.argmax(axis=1) == np.arange(len(frequencies))
+    order = frequencies.argsort()
+    ranked, firsts = frequencies[order], np.zeros(len(order), bool)
+    starts = np.flatnonzero(ranked - np.append(-np.inf, ranked[:-1]) >= apart / within.span)
+    firsts[np.minimum.reduceat(order, starts)] = True
+    return firsts
