@@ -276,3 +276,11 @@ def test_a_saved_wander_keeps_its_intervals(pytestconfig):
     assert np.diff(fit.prediction_interval([50, 130]), axis=0)[0] == pytest.approx(
         [2.63, 7.18], rel=0.1
     )
+
+
+def test_a_slope_that_has_kept_turning_may_go_on(tmp_path):
+    t = np.arange(700.0)
+    y = daily(t) + (t / 200) ** 2 + 0.1 * weather(700, 0)
+    mt.fit(mt.Samples(t[:500], y[:500], period=24)).save(tmp_path / "model.json")
+    fit = mt.load(tmp_path / "model.json")
+    assert share_inside(fit.prediction_interval(t[500:]), y[500:]) > 0.9

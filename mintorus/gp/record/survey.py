@@ -17,6 +17,7 @@ from mintorus.errors import InputError
 from mintorus.gp.data import Data
 from mintorus.gp.model import Centre, Model, Term
 from mintorus.gp.noise import WhiteNoise
+from mintorus.gp.posterior import Posterior
 from mintorus.gp.record.clock import FEWEST_PERIODS, Clock
 from mintorus.gp.record.harmonics import Harmonics, find_harmonics, forecast_excess
 from mintorus.gp.record.noise import CorrelatedNoise
@@ -189,13 +190,21 @@ class Survey:
         """`model` with the side terms and the noise that were `found`; by default, the best."""
         if self.clock is None:
             return model.plus(*self._given)
-        found = found or self.search.best.model
+        found = found or _with_turn(self.search.best)
         terms = [term for term in found.terms if isinstance(term, SideTerm)]
         if not (self.is_one_clock or is_record(found)):
             return model
         own, others = found.noise.parameters, model.noise.parameters[1:]
         noise = replace(found.noise, parameters=np.r_[own[0], others, own[1:]])
         return replace(model.plus(*terms, *self._wander), noise=noise)
+
+
+def _with_turn(posterior: Posterior) -> Model:
+    terms = (
+        term.turned_by(posterior.weights[span]) if isinstance(term, Drift) else term
+        for term, span in zip(posterior.model.terms, posterior.spans, strict=True)
+    )
+    return replace(posterior.model, terms=tuple(terms))
 
 
 def below_nyquist(data: Data, model: Model) -> Data:

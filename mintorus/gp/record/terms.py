@@ -23,7 +23,7 @@ from mintorus.torus.frequencies import Space
 from mintorus.torus.groups import Group
 from mintorus.torus.orbits import symmetric_sums
 from mintorus.torus.samples import Samples
-from mintorus.torus.trend import DAMPING, TrendBasis
+from mintorus.torus.trend import DAMPING, TrendBasis, walks
 
 PART_COST = 2.0  # odds of 1 to 7
 BEND_COST = 5.0  # a covariate is linear unless the data leave little doubt
@@ -117,7 +117,8 @@ class Drift(SideTerm):
     """A local linear trend: a mean slope, a random walk of the level, and one of the slope.
 
     The walks' log variances are counted from the slope's, since what has moved far may well turn.
-    The fields are those of a `TrendBasis`.
+    The first fields are those of a `TrendBasis`. `turn` is how much the slope changed over the
+    record. It may change as much again, which the variance of a smooth curve's walk does not show.
     """
 
     kind: ClassVar[str] = "drift"
@@ -125,6 +126,12 @@ class Drift(SideTerm):
     low: float
     high: float
     count: int
+    turn: float = 0.0
+
+    def turned_by(self, weights: Floats) -> Drift:
+        """With the `turn` that these weights of its columns make."""
+        first, last = walks(np.array([0.0, 1.0]), self.count) @ weights[1 + self.count :]
+        return replace(self, turn=float(last - first))
 
     @property
     def basis(self) -> TrendBasis:
@@ -156,6 +163,7 @@ class Drift(SideTerm):
         ahead, tail = np.abs(u - u.clip(0, 1)), 2 / (np.pi**2 * (self.count + 0.5))
         undamped = (ahead + DAMPING * np.expm1(-ahead / DAMPING)) ** 2 / 3  # if the slope does last
         of_slope = ahead**2 * (ahead / 3 + tail) + undamped
+        slope = max(slope, self.turn**2)
         return FEW_TURNS * (level * (ahead + np.minimum(ahead, tail)) + slope * of_slope)
 
 
