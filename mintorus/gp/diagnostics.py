@@ -14,7 +14,7 @@ from mintorus.gp.posterior import Posterior
 from mintorus.gp.record.forecasts import forecast_errors, optimism
 from mintorus.gp.record.noise import CorrelatedNoise
 from mintorus.gp.record.system import drifts, is_record
-from mintorus.runtime.arrays import TAU, Floats
+from mintorus.runtime.arrays import TAU, Floats, Ints
 from mintorus.torus.evaluation import Evaluation
 from mintorus.torus.transforms import Points
 
@@ -127,8 +127,12 @@ def notes(
         )
     if scatter > CLEAN * data.scale:
         yield from _disagreements(posterior)
-        yield from _excess_scatter(posterior)
-        yield from _structure(posterior, residuals, restricted)
+        missing = list(_missing_terms(posterior, residuals, restricted))
+        yield from missing
+        if not (missing and restricted):  # which would explain whatever these find
+            yield from _excess_scatter(posterior)
+        if not missing:
+            yield from _serial_correlation(posterior, restricted)
 
 
 def _disagreements(posterior: Posterior) -> Iterator[str]:
@@ -183,26 +187,39 @@ def _excess_scatter(posterior: Posterior) -> Iterator[str]:
         )
 
 
-def _structure(posterior: Posterior, residuals: Floats, restricted: bool) -> Iterator[str]:
-    """Residuals that follow each other round the period, or from row to row."""
-    data = posterior.data
-    if isinstance(posterior.model.noise, CorrelatedNoise):
+def _missing_terms(posterior: Posterior, residuals: Floats, restricted: bool) -> Iterator[str]:
+    """Residuals that follow each other round the period."""
+    data, in_time = posterior.data, isinstance(posterior.model.noise, CorrelatedNoise)
+    if data.samples.q > 1 or (in_time and not restricted):
         return
-    residuals = np.clip(residuals - np.median(residuals), *np.multiply([-3, 3], residuals.std()))
-    threshold = max(CORRELATED, -ndtri(FALSE_ALARM) / np.sqrt(len(residuals)))
-
-    def correlation(ordered: Floats) -> float:
-        return float(ordered[1:] @ ordered[:-1] / (ordered @ ordered or 1))
-
-    found = correlation(residuals[np.argsort(data.points.angles[:, 0])])
-    if data.samples.q == 1 and found > threshold:
+    order = np.argsort(data.points.angles[:, 0])
+    pairs = np.c_[order[:-1], order[1:]]
+    if in_time:  # rows of one cycle share their weather
+        cycles = data.samples.x[data.sampled.index, 0] * data.samples.domain.rates[0]
+        pairs = pairs[np.ptp(cycles[pairs], axis=1) > 0.5]
+    if found := _correlation(residuals, pairs):
         cause = "The function has more in it than the fit may use"
         remedy = "Add frequencies, or raise `degree`. " * restricted
         remedy += "If you stated a `symmetry`, check it and where its mirror lies"
         yield f"Neighbouring residuals have correlation {found:.2f}. {cause}. {remedy}."
-    elif (found := correlation(posterior.found.residuals[: len(residuals)])) > threshold:
+
+
+def _serial_correlation(posterior: Posterior, restricted: bool) -> Iterator[str]:
+    """Residuals that follow each other from row to row, where the model has them independent."""
+    if isinstance(posterior.model.noise, CorrelatedNoise):
+        return
+    rows = np.arange(len(posterior.data.sampled))
+    if found := _correlation(posterior.found.residuals[rows], np.c_[rows[:-1], rows[1:]]):
         yield (
             f"Each residual has correlation {found:.2f} with that of the row before, so the error "
-            "bars may be too narrow. The likely causes are a drift, a second period, or a change "
-            "of instrument."
+            f"bars may be too narrow. The likely causes are {'too few frequencies, ' * restricted}"
+            "a drift, a second period, or a change of instrument."
         )
+
+
+def _correlation(residuals: Floats, pairs: Ints) -> float | None:
+    """Between the residuals of each pair of rows, if it is large and no accident."""
+    clipped = np.clip(residuals - np.median(residuals), *np.multiply([-3, 3], residuals.std()))
+    count = len(pairs) + 1
+    found = float(clipped[pairs].prod(axis=1).sum() / count / (np.mean(clipped**2) or 1))
+    return found if found > max(CORRELATED, -ndtri(FALSE_ALARM) / np.sqrt(count)) else None

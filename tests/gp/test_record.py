@@ -284,3 +284,16 @@ def test_a_slope_that_has_kept_turning_may_go_on(tmp_path):
     mt.fit(mt.Samples(t[:500], y[:500], period=24)).save(tmp_path / "model.json")
     fit = mt.load(tmp_path / "model.json")
     assert share_inside(fit.prediction_interval(t[500:]), y[500:]) > 0.9
+
+
+@pytest.mark.parametrize("sigma", [None, 0.03])
+def test_a_series_that_lacks_a_term_is_told_so_and_weather_is_not(sigma):
+    t = np.arange(0, 96, 0.5)
+    y = wave(t, 24) + 0.03 * weather(len(t), 0)
+
+    def notes(more):
+        return mt.fit(mt.Samples(t, y + more, period=24, sigma=sigma), frequencies=[1]).notes
+
+    (note,) = notes(0.5 * wave(t, 8))
+    assert "Add frequencies" in note and "drift" not in note
+    assert "Add frequencies" not in " ".join(notes(0.5 * weather(len(t), 0.9, seed=1)))
