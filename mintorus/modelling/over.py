@@ -6,6 +6,7 @@ a vector of two numbers, the least and the greatest, and a solver keeps the poly
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import reduce
 from numbers import Real
 from operator import add, mul
@@ -14,10 +15,10 @@ from typing import Any, NamedTuple, Protocol
 import cvxpy as cp
 import numpy as np
 from cvxpy.atoms.affine.affine_atom import AffAtom
-from cvxpy.atoms.elementwise.elementwise import Elementwise
 
 from mintorus.errors import InputError
 from mintorus.runtime.arrays import TAU, Floats
+from mintorus.torus.calculus.algebra import require_same_domain
 from mintorus.torus.domain import Domain
 from mintorus.torus.evaluation import Evaluation
 from mintorus.torus.extrema import Enclosure, maximum
@@ -26,15 +27,6 @@ from mintorus.torus.polynomial import TrigPolynomial
 from mintorus.torus.transforms import Grid, Points
 
 ENCLOSURE = 1e-11  # of the polynomial's variation: the resolution of a solve
-
-_t = cp.Variable(2)  # CVXPY does not export the classes behind its operators
-REDUCTIONS, STACK = (cp.max, cp.min, cp.norm_inf), type(cp.hstack([_t, _t]))
-POINTWISE = (
-    Elementwise,
-    cp.multiply,
-    cp.NonNeg,
-    *map(type, (_t + _t, -_t, _t / 2, _t <= 0, _t == 0)),
-)
 
 
 class Region(NamedTuple):
@@ -52,8 +44,8 @@ class Region(NamedTuple):
         if low is None or high is None:
             raise InputError("Give `over` both `low` and `high`, or neither for the whole domain.")
         domain.require_unwound("An arc or a box")
-        (first, one), (last, other) = domain.locate(low), domain.locate(high)
-        if one != () or other != ():
+        first, last = domain.locate(low)[0], domain.locate(high)[0]
+        if len(first) != 1 or len(last) != 1:
             raise InputError(f"`low` and `high` are one corner each, of {domain.q} coordinates.")
         sides = (domain.points(high)[0] - domain.points(low)[0])[0] / domain.per_radian
         if (sides < 0).any():
@@ -161,14 +153,37 @@ class Over(AffAtom):
     # The range of a sum is not the sum of the ranges, so sums are formed before the range is taken.
 
     def _joins(self, other: Any) -> bool:
-        if isinstance(other, TrigPolynomial):
-            return other.domain == self.region.domain
-        return isinstance(other, Over) and other.region == self.region
+        return isinstance(other, TrigPolynomial) or (
+            isinstance(other, Over) and other.region == self.region
+        )
 
     def __add__(self, other: Any) -> cp.Expression:
-        if not self._joins(other):
-            return super().__add__(other)
-        return Over(self.region, self.terms + getattr(other, "terms", [(1.0, other)]))
+        if isinstance(other, TrigPolynomial):
+            return Over(self.region, [*self.terms, (1.0, self._known(other))])
+        if self._joins(other):
+            return Over(self.region, self.terms + other.terms)
+        return super().__add__(other)
+
+    def __radd__(self, other: Any) -> cp.Expression:
+        return self + other if self._joins(other) else super().__radd__(other)
+
+    def _known(self, polynomial: TrigPolynomial) -> TrigPolynomial:
+        """It may have other names for the inputs, in the same order."""
+        ours, theirs = self.region.domain, polynomial.domain
+        shapes = [[(each.period, each.interval) for each in d.inputs] for d in (ours, theirs)]
+        reordered = ours.names != theirs.names and sorted(ours.names) == sorted(theirs.names)
+        if shapes[0] != shapes[1] or reordered:
+            require_same_domain(ours, theirs)
+        return replace(polynomial, domain=ours)
+
+    @staticmethod
+    def cast(other: Any) -> cp.Expression:
+        if callable(other):
+            raise InputError(
+                "`over` can be compared with numbers, another `over` or a TrigPolynomial, and not "
+                f"with a {type(other).__name__}. Use a fit's `polynomial`, or compare at points."
+            )
+        return AffAtom.cast(other)
 
     def __mul__(self, other: Any) -> cp.Expression:
         if not isinstance(other, Real):
@@ -187,51 +202,16 @@ class Over(AffAtom):
     def __sub__(self, other: Any) -> cp.Expression:
         return self + -other if self._joins(other) else super().__sub__(other)
 
+    def __rsub__(self, other: Any) -> cp.Expression:
+        return -self + other if self._joins(other) else super().__rsub__(other)
+
     def __le__(self, other: Any) -> cp.Constraint:
         return self - other <= 0 if self._joins(other) else super().__le__(other)
 
     def __ge__(self, other: Any) -> cp.Constraint:
         return self - other >= 0 if self._joins(other) else super().__ge__(other)
 
+    def __eq__(self, other: Any) -> cp.Constraint:
+        return self - other == 0 if self._joins(other) else super().__eq__(other)
 
-def find_overs(problem: cp.Problem) -> list[Over]:
-    """Each `over` in the problem. It refuses one that is used other than point by point."""
-    found: dict[Over, None] = {}
-    for part in (problem.objective, *problem.constraints):
-        _sources(part, found)
-    return list(found)
-
-
-def _sources(node: Any, found: dict[Over, None]) -> set[Over]:
-    """The `over`s on whose points the entries of `node` range."""
-    if isinstance(node, Over):
-        found[node] = None
-        return {node}
-    each = [_sources(argument, found) for argument in node.args]
-    if not (sources := set().union(*each)):
-        return sources
-    if isinstance(node, REDUCTIONS) and node.size == 1:
-        return set()
-    if isinstance(node, STACK) and all(len(a.shape) < 2 for a in node.args):
-        return sources
-    shapes = {argument.shape for argument, own in zip(node.args, each, strict=True) if own}
-    uniform = all(_is_uniform(a) for a, own in zip(node.args, each, strict=True) if not own)
-    if sum(map(bool, each)) > 1 and len(sources) > 1:
-        raise InputError(
-            "Two `over`s can be combined only on the same region, and before anything else is "
-            "done to them, as in cp.abs(T.over() - 2 * S.over() - 1) <= 3."
-        )
-    if not (uniform and shapes == {node.shape} and isinstance(node, POINTWISE)):
-        raise InputError(
-            f"`over` stands for every point of a region, so it can be used point by point with "
-            f"scalars, in inequalities, and in cp.max, cp.min and cp.norm_inf; not like this in "
-            f"{type(node).__name__}. For sums and vectors of values, use T(x) or T.on_grid()."
-        )
-    return sources
-
-
-def _is_uniform(node: Any) -> bool:
-    """Whether all the entries of `node` are one scalar."""
-    if node.size == 1 or (len(node.args) == 1 and node.args[0].size == 1):
-        return True
-    return bool(node.args) and all(map(_is_uniform, node.args)) and isinstance(node, POINTWISE)
+    __hash__ = AffAtom.__hash__

@@ -21,7 +21,7 @@ from mintorus.errors import InfeasibleError, InputError, SolverError, UnboundedE
 from mintorus.modelling.canonical import Canonical
 from mintorus.modelling.compiled import Compiled
 from mintorus.modelling.expressions import BYTES_PER_ENTRY
-from mintorus.modelling.over import find_overs
+from mintorus.modelling.over_uses import find_overs
 from mintorus.modelling.perspective import evaluable
 from mintorus.modelling.program import Kind, Program, Solution
 from mintorus.runtime import progress
@@ -156,6 +156,7 @@ class _Attempt:
         self.memory, self.asked, self.reason = memory, name, "named"
         self.verifying = 0.0
         self.iterations: int | None = None
+        self._prover: Any = None
 
     def solve(self) -> Outcome:
         compiled, solution = self._by_exchange() if self.memory.exchange else self._once()
@@ -220,7 +221,7 @@ class _Attempt:
         return solution
 
     def _by_exchange(self) -> tuple[Compiled, Solution]:
-        exchange, miss, settled = self.memory.exchange, 1.0, 0
+        exchange, miss, settled, last = self.memory.exchange, 1.0, 0, None
         assert exchange
         exchange.restart()
         strict, rough = self.stopping.tighter(EXCHANGE_FEASIBILITY), ROUGH_EXCHANGE
@@ -237,7 +238,11 @@ class _Attempt:
                 exchange.double()  # the polynomial may have escaped between the nodes
                 continue
             if solution.stopped:
+                if last:  # a finished round is a better answer than an unfinished one
+                    compiled, solution, self._prover = last
+                    solution = replace(solution, stopped=True)
                 break
+            last = compiled, solution, self._prover
             levelled = exchange.add_tangents(compiled, solution)
             miss = exchange.refine(self.problem, *compiled.restore(solution))
             if not levelled and share == 0.5 and miss <= self.stopping.feasibility:

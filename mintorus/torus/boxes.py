@@ -14,10 +14,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mintorus.runtime.arrays import TAU, Floats, Ints
+from mintorus.runtime.arrays import TAU, Floats, Ints, group_rows
 from mintorus.torus.domain import Domain
 
 ROUNDS = 64  # a batch of budget / ROUNDS boxes spends the budget in half this many rounds
+CROWD = 500  # open boxes, more than a few isolated peaks keep
 HALVINGS = 40  # of one input; beyond it the boxes' centres are no longer distinct numbers
 
 
@@ -64,7 +65,7 @@ class BoxSearch:
 
     At depth d the excess is at most `excess[d, c]` + `gains[d, c]` * supremum, for each column c.
     The first column has no gain. The search ends after `budget` evaluations, or once `stop`, which
-    is told that count, says so.
+    is told that count, says so. `sharper` gives dearer bounds on boxes that the excess leaves open.
     """
 
     quantity: Callable[[Floats], Floats]
@@ -78,6 +79,7 @@ class BoxSearch:
     corners: bool = False
     stop: Callable[[int], bool] = lambda spent: False
     outside: float = -np.inf  # a bound on the quantity in any part that is not searched
+    sharper: Callable[[Boxes], Floats] | None = None
     spent: int = 0
 
     def __post_init__(self) -> None:
@@ -108,7 +110,9 @@ class BoxSearch:
         back: Any = slice(None)
         if self.corners:  # which neighbours share
             places = boxes.centres[:, None] + self.halves[boxes.depths, None] * self._probes
-            angles, back = np.unique(np.vstack(places * self.span) % TAU, False, True, axis=0)
+            angles = (places * self.span).reshape(-1, places.shape[2]) % TAU
+            distinct, back = group_rows(angles, np.lexsort(angles.T[::-1]))
+            angles = angles[distinct]
         values = self.quantity(angles)
         self.spent += len(boxes.depths) * self._price
         return values[back].reshape(len(boxes.depths), -1), angles[values.argmax()]
@@ -117,7 +121,7 @@ class BoxSearch:
         self, new: Boxes, rtol: float, atol: float = 0, known: Floats | None = None
     ) -> Enclosure:
         """Enclose the supremum over the boxes `new`, whose values may be `known` already."""
-        boxes, tops = new.take(slice(0)), np.zeros(0)
+        boxes, tops, caps = new.take(slice(0)), np.zeros(0), np.zeros(0)
         seen, settled, ceiling = -np.inf, self.outside, np.inf
         if known is None:
             values, angles = self.probe(new)
@@ -127,14 +131,15 @@ class BoxSearch:
             if values.max() > seen:
                 seen, where = float(values.max()), angles
             boxes = Boxes(*map(np.concatenate, zip(boxes, new, strict=True)))  # type: ignore[arg-type]
-            tops = np.concatenate([tops, values.max(axis=1)])
+            tops = np.concatenate([tops, own := values.max(axis=1)])
+            enough = max(seen * (1 + rtol) + atol, self.outside)
+            caps = np.concatenate([caps, self._caps(new, own, enough)])
             while True:  # a lower ceiling may lower the excess, and so itself again
                 excess = self._excess(ceiling)
-                bounds = tops + excess[boxes.depths]
+                bounds = np.minimum(tops + excess[boxes.depths], caps)
                 before, ceiling = ceiling, float(min(ceiling, max(settled, bounds.max())))
                 if self.excess.shape[1] == 1 or not 0 < ceiling < before * (1 - rtol):
                     break
-            enough = max(seen * (1 + rtol) + atol, self.outside)
             is_open = (bounds > enough) & (boxes.depths + 1 < len(excess))
             settled = max(settled, bounds[~is_open].max(initial=-np.inf))
             if not is_open.any() or self.spent >= self.budget or self.stop(self.spent):
@@ -145,7 +150,15 @@ class BoxSearch:
             new, rest = self._split(boxes.take(ranked[:count])), ranked[count:]
             while len(new.depths) <= self.cheap and (excess[new.depths.max() : -1] > atol).any():
                 new = self._split(new)
-            boxes, tops, (values, angles) = boxes.take(rest), tops[rest], self.probe(new)
+            boxes, tops, caps = boxes.take(rest), tops[rest], caps[rest]
+            values, angles = self.probe(new)
+
+    def _caps(self, boxes: Boxes, tops: Floats, enough: float) -> Floats:
+        """The sharper bounds, where so many boxes are open that they are worth their cost."""
+        caps = np.full(len(tops), np.inf)
+        if self.sharper and (own := tops + self.excess[boxes.depths, 0] > enough).sum() > CROWD:
+            caps[own] = self.sharper(boxes.take(own))
+        return caps
 
     def below(self, boxes: Boxes, level: float, ceiling: float) -> Floats:
         """The opposite corners, (2, boxes, q), of parts of `boxes` where quantity <= `level`."""

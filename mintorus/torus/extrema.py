@@ -4,11 +4,14 @@ The gradient vanishes at a maximum, so the centre of a cell that holds one is be
 half the largest second derivative across the cell. That is the excess of the box search, which
 starts from the values on a grid. An interval input needs no care at its ends, since in the angle
 they are ordinary points.
+
+On a plateau, or among many equal ripples, the second derivative is far below its largest. There
+each cell is also bounded by its own Taylor expansion.
 """
 
 import math
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 
 import numpy as np
 
@@ -16,6 +19,7 @@ from mintorus.runtime.arrays import EPS, TAU, Floats
 from mintorus.torus.boxes import ROUNDS, Boxes, BoxSearch, Enclosure, halvings
 from mintorus.torus.frequencies import Space
 from mintorus.torus.summation import Waves
+from mintorus.torus.taylor import Taylor
 from mintorus.torus.transforms import Grid
 
 OVERSAMPLING = 8  # starting grid points per cycle of the highest frequency
@@ -26,6 +30,7 @@ CELL_BUDGET = 2**18
 TERM_BUDGET = 2**29  # cells times coefficients, where no fast transform applies
 # A round costs no more than its overhead up to this many cells, and cells times coefficients.
 CHEAP_CELLS, CHEAP_TERMS = 256, 2**15
+WIDEST_REMAINDER = 0.01  # of the variation; in larger cells an expansion seldom decides anything
 # Each halving rounds a centre by at most an ulp of 2 pi, and a double has 53 bits to halve.
 DRIFT = 64 * EPS * TAU
 
@@ -94,6 +99,26 @@ def _heights(constant: float, absolute: bool, values: Floats) -> Floats:
     return np.maximum(values + min(2 * constant, 0), -values - max(2 * constant, 0))
 
 
+def _by_taylor(
+    waves: Waves, absolute: bool, low: Floats | float, span: Floats | float, halves: Floats
+) -> Callable[[Boxes], Floats]:
+    """Bounds on the `_heights` in boxes of a search that starts at the corner `low`."""
+    widths, expansion = halves * span + DRIFT, cache(lambda: Taylor(waves))
+    remainder = cache(lambda depth: expansion().remainder(widths[depth]))
+
+    def bounds(boxes: Boxes) -> Floats:
+        depths, place = np.unique(boxes.depths, return_inverse=True)
+        rest = np.array([remainder(depth) for depth in depths])[place]
+        found = np.full(len(rest), np.inf)
+        if (small := rest < waves.sizes.sum() * WIDEST_REMAINDER).any():
+            own = boxes.take(small)
+            ends = np.array(expansion().model_range(low + own.centres * span, widths[own.depths]))
+            found[small] = _heights(waves.constant, absolute, ends).max(axis=0) + rest[small]
+        return found
+
+    return bounds
+
+
 def _search_box(box: Floats, waves: Waves, absolute: bool, rtol: float, effort: int) -> Enclosure:
     """On a face the gradient need not vanish, so a cell is bounded from its corners instead."""
     low, span = box[0], np.minimum(box[1] - box[0], TAU)
@@ -109,6 +134,7 @@ def _search_box(box: Floats, waves: Waves, absolute: bool, rtol: float, effort: 
     search = BoxSearch(
         heights, span, halves, excess, budget, budget // ROUNDS, CHEAP_CELLS, corners=True
     )
+    search.sharper = _by_taylor(waves, absolute, low, span, halves)
     tolerance = max(rtol * waves.sizes.sum() / 2 - 2 * error, error)
     lower, upper, angles = search.supremum(search.tiling(1), 0, tolerance)
     return Enclosure(lower - error, upper + error, low + angles)
@@ -146,6 +172,7 @@ def _search(waves: Waves, absolute: bool, rtol: float, effort: int) -> Enclosure
     budget = effort * min(CELL_BUDGET, TERM_BUDGET // (space.size if space.q > 3 else 1))
     batch, cheap = budget // ROUNDS + 1, min(CHEAP_CELLS, CHEAP_TERMS / space.size)
     search = BoxSearch(lambda at: heights(waves(at)), TAU, halves, drops, budget, batch, cheap)
+    search.sharper = _by_taylor(waves, absolute, 0.0, TAU, halves)
     alive = np.flatnonzero(tops >= tops.max() - drops[0])
     if len(alive) > (kept := budget // 8 + 1):
         alive = alive[np.argpartition(-tops[alive], kept)]

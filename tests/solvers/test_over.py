@@ -207,3 +207,67 @@ def test_a_ridge_that_is_nearly_flat_in_two_inputs():
     misfit = cp.Minimize(cp.sum_squares(T(x) - np.sin(np.radians(x[:, 0]))))
     assert mt.solve(cp.Problem(misfit, [T.derivative(1).over() <= 1e-3, T.over() <= 0.5])).optimal
     assert T.value(rng.uniform(0, [360, 24], (100_000, 2))).max() <= 0.5 + 1e-6
+
+
+@pytest.mark.parametrize("solver", ["torus", "clarabel"])
+@pytest.mark.parametrize("q", [1, 2])
+def test_functions_that_are_equal_on_a_box_are_equal_everywhere(q, solver):
+    data, box = scattered(q, 60), ([0.2] * q, [0.3] * q)
+    T, S = mt.TrigVariable(data, degree=5), mt.TrigVariable(data, degree=3)
+    best = mt.solve(cp.Problem(cp.Minimize(cp.norm1(S(data.x) - data.y)))).objective
+    misfit = cp.Minimize(cp.norm1(T(data.x) - data.y))
+    result = mt.solve(cp.Problem(misfit, [T.over(*box) == S.over(*box)]), solver)
+    assert result.optimal
+    assert result.objective == pytest.approx(best, rel=2e-6)
+
+
+def test_an_equality_on_a_segment_holds_along_its_line_and_no_further():
+    x = np.random.default_rng(0).uniform([0, 1], [360, 5], (80, 2))
+    data = mt.Samples(x, np.sin(np.radians(x[:, 0])) * x[:, 1], period=[360, "1:5"])
+    T, weight = mt.TrigVariable(data, degree=4), cp.Parameter(value=2.0)
+    misfit = cp.Minimize(cp.sum_squares(T(x) - data.y) + 1)
+    line = np.column_stack([np.full(9, 30), np.linspace(1, 5, 9)])
+    best = mt.solve(cp.Problem(misfit, [T(line) == 1])).objective
+    problem = cp.Problem(misfit, [weight * (T.over([30, 2], [30, 2.5]) - 1) == 0])
+    assert mt.solve(problem).objective == pytest.approx(best, rel=1e-6)
+    weight.value = 0.0
+    assert mt.solve(problem).objective == pytest.approx(1, rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("function", "of_number"),
+    [(cp.log, np.log), (cp.sqrt, np.sqrt), (lambda v: -cp.exp(-v), lambda v: -np.exp(-v))],
+)
+def test_a_monotone_function_of_over_gets_a_bound(function, of_number):
+    T = mt.TrigVariable(period=1, degree=3)
+    limits = [T.mean() == 2, first_cosine(T) == 1]
+    result = mt.solve(cp.Problem(cp.Maximize(cp.min(function(T.over()))), limits))
+    assert result.optimal
+    assert result.objective == pytest.approx(of_number(2 - 0.5**0.5), rel=2e-6)  # by Fejer
+
+
+def test_a_rising_function_still_keeps_over_in_its_domain():
+    T = mt.TrigVariable(period=1, degree=2)
+    problem = cp.Problem(cp.Maximize(first_cosine(T)), [cp.power(T.over(), 1.5) <= 8])
+    assert mt.solve(problem).objective == pytest.approx(2, rel=1e-5)
+
+
+def test_a_known_polynomial_on_either_side_and_under_another_name():
+    x = np.arange(0, 360, 30.0)
+    data = mt.Samples(x, 1 + np.cos(np.radians(2 * x)), period=360, names=["phi"])
+    known, T = mt.fit(data, "exact", degree=3).polynomial, mt.TrigVariable(period=360, degree=1)
+    for limit in (T.over() >= known, known <= T.over(), known - T.over() <= 0):
+        assert mt.solve(cp.Problem(cp.Minimize(T.mean()), [limit])).objective == pytest.approx(2)
+    with pytest.raises(mt.InputError, match="different inputs"):
+        mt.TrigVariable(period=24, degree=1).over() - known
+    with pytest.raises(mt.InputError, match="with a ufunc"):
+        T.over() - np.sin
+
+
+@pytest.mark.parametrize("box", [(), ([0.5, 0.5], [5, 5])])
+def test_a_plateau_at_the_limit_in_two_inputs(box):
+    data = scattered(2, 300, noise=0.1)
+    T = mt.TrigVariable(data, degree=6)
+    misfit = cp.sum_squares(T(data.x) - data.y) + 1e-3 * T.sobolev_norm(1) ** 2
+    assert mt.solve(cp.Problem(cp.Minimize(misfit), [T.over(*box) >= 1.4])).optimal
+    assert T.value(np.random.default_rng(0).uniform(0.5, 5, (100_000, 2))).min() >= 1.4 - 1e-6

@@ -7,8 +7,13 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize
 
 from mintorus.torus import extrema
+from mintorus.torus.domain import Domain
 from mintorus.torus.evaluation import design_matrix
 from mintorus.torus.extrema import maximum, sup_norm
+from mintorus.torus.frequencies import Space
+from mintorus.torus.polynomial import TrigPolynomial
+from mintorus.torus.summation import Waves
+from mintorus.torus.taylor import Taylor
 from tests.torus.calculus.cases import SHAPES, random_polynomial, series
 
 
@@ -111,3 +116,33 @@ def test_the_maximum_over_a_box(periods, seed):
     found = maximum(T.space, T.coefficients, rtol=1e-9, box=(low, high))
     assert dense <= found.upper <= min(dense + 1e-3, found.lower + 1e-7)
     assert T.at_angles(found.angles[None])[0] >= found.lower
+
+
+@pytest.mark.parametrize("periods", [[1], [1, 1], [1, "0:1"], ["0:1", 1, 1]])
+def test_a_taylor_bound_holds_throughout_its_box_and_is_nearly_reached(periods):
+    rng, q = np.random.default_rng(0), len(periods)
+    space = Space.of(Domain.of(q, periods), 4)
+    taylor = Taylor(waves := Waves(space, rng.normal(size=space.size)))
+    steps = np.vstack([rng.uniform(-1, 1, (200, q)), rng.choice([-1, 1], (60, q))])
+    for size in (0.3, 0.02):
+        centres, halves = rng.uniform(0, 2 * np.pi, (100, q)), size * rng.uniform(0.3, 1, q)
+        least, greatest = taylor.model_range(centres, np.tile(halves, (100, 1)))
+        values = waves((centres[:, None] + steps * halves).reshape(-1, q) % (2 * np.pi))
+        values, rest = values.reshape(100, -1), taylor.remainder(halves)
+        assert (values.min(axis=1) >= least - rest).all()
+        assert (values.max(axis=1) <= greatest + rest).all()
+    assert np.median((greatest - least) / np.ptp(values, axis=1)) < 1.1
+
+
+@pytest.mark.parametrize("box", [None, (np.array([1.0, 2.0]), np.array([5.0, 6.0]))])
+@pytest.mark.parametrize("absolute", [False, True])
+def test_a_flat_top_in_two_inputs_is_enclosed_closely(box, absolute):
+    """13 - (1 + cos x)^2 - (1 + cos y)^2 falls from its top as the fourth power."""
+    modes, amplitudes = [(1, 0), (2, 0), (0, 1), (0, 2), (0, 0)], [-2, -0.5, -2, -0.5, 10]
+    T = TrigPolynomial.from_amplitudes(
+        Domain.of(2, 1), np.array(modes), np.array(amplitudes, complex)
+    )
+    found = maximum(
+        T.space, T.coefficients * (-1) ** absolute, rtol=1e-11, absolute=absolute, box=box
+    )
+    assert found.lower <= 13 <= found.upper < 13 + 2e-10

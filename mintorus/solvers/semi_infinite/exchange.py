@@ -19,6 +19,7 @@ from mintorus.modelling.canonical import Canonical
 from mintorus.modelling.compiled import Compiled
 from mintorus.modelling.entries import Mask
 from mintorus.modelling.over import ENCLOSURE, Over
+from mintorus.modelling.over_uses import Use, uses
 from mintorus.modelling.program import Solution
 from mintorus.runtime.arrays import EPS, TAU, Floats
 from mintorus.runtime.limits import require_within
@@ -69,13 +70,19 @@ class Exchange:
         return added
 
     def _held(self, duals: dict[int, Any]) -> list[tuple[_Nodes, int]]:
-        sides = [(each, side) for each in self.nodes for side in (0, 1)]
-        return [(each, side) for each, side in sides if np.any(duals[each.limits[side].id])]
+        return [(each, side) for each, side in self._sides if np.any(duals[each.limits[side].id])]
+
+    @property
+    def _sides(self) -> list[tuple[_Nodes, int]]:
+        return [(each, side) for each in self.nodes for side in each.limits]
 
     def canonical(self, problem: cp.Problem) -> Canonical:
         """The relaxation of `problem` at the present nodes."""
-        substitutes = {each.over: each.ends for each in self.nodes}
-        return Canonical(problem, substitutes, tuple(c for each in self.nodes for c in each.hold()))
+        found, substitutes, constraints = uses(problem), {}, []
+        for each in self.nodes:
+            substitutes[each.over], own = each.hold(found[each.over])
+            constraints += own
+        return Canonical(problem, substitutes, tuple(constraints))
 
     def refine(self, problem: cp.Problem, primal: dict[int, Any], duals: dict[int, Any]) -> float:
         """Add the extrema that the relaxation's solution has missed.
@@ -85,13 +92,12 @@ class Exchange:
         """
         for each in problem.variables():
             each.save_value(primal[each.id])
-        held = self._held(duals) or [(each, side) for each in self.nodes for side in (0, 1)]
+        held = self._held(duals) or self._sides
         self._ends = [(each, side, primal[each.ends.id][side]) for each, side in held]
-        misses, depths = np.transpose(
-            [each.add_extrema(side, end) for each, side, end in self._ends]
-        )
+        found = [each.add_extrema(side, end) for each, side, end in self._ends]
+        misses, depths = np.reshape(found, (-1, 2)).T
         self.gain = float(depths @ [np.sum(duals[each.limits[side].id]) for each, side in held])
-        return float(misses.max())
+        return float(misses.max(initial=0))
 
     def probe(self) -> bool:
         """Add the extrema that only the rigorous search has found. Says if there were any."""
@@ -139,18 +145,36 @@ class _Nodes:
         ends = zip(self.low, self.high, map(int, fast), sides < TAU, strict=True)
         return [np.linspace(low, high, count, endpoint=end) for low, high, count, end in ends]
 
-    def hold(self) -> list[cp.Constraint]:
+    def hold(self, use: Use) -> tuple[cp.Expression, list[cp.Constraint]]:
+        """What stands for the `over`, and the constraints that tie it to the function."""
+        self.limits: dict[int, cp.Constraint] = {}
+        if use.constant:
+            return self.ends[[0, 0]], [self.over.at_sites(self._unisolvent()) == self.ends[0]]
         values = self._values
         if len(self.added):
             values = cp.hstack([values, self.over.at_sites(Points(self.added % TAU))])
-        self.limits = [values >= self.ends[0], values <= self.ends[1]]
+        limits = values >= self.ends[0], values <= self.ends[1]
+        self.limits = {side: limits[side] for side in use.sides}
         inner = (self.tangents > self.low) & (self.tangents < self.high)
         inner |= self.high - self.low >= TAU
-        return self.limits + [
+        level = [
             self.over.slopes(Points(self.tangents[own] % TAU), along) == 0
             for along, own in enumerate(inner.T)
             if own.any()
         ]
+        return self.ends[list(use.sides)], [*self.limits.values(), *level]
+
+    def _unisolvent(self) -> Points:
+        """Nodes whose values decide those on the region, and along it to the ends of the domain.
+
+        A polynomial that is constant on an arc is constant everywhere.
+        """
+        even, axes = self.over.region.domain.even, []
+        for j, (low, high, n) in enumerate(zip(self.low, self.high, self.extent, strict=True)):
+            circle = np.linspace(0, TAU, 2 * n + 1, endpoint=False)
+            whole = np.linspace(0, np.pi, n + 1) if j in even else circle
+            axes.append(whole if high > low else np.array([low]))
+        return Points(_mesh(axes) % TAU)
 
     def add_extrema(self, side: int, end: float) -> tuple[float, float]:
         """Add those beyond `end`: the minima for side 0, and the maxima for side 1.
@@ -167,10 +191,12 @@ class _Nodes:
         heights = (waves.on_grid(sites) if isinstance(sites, Grid) else waves(sites)).reshape(shape)
         modes = np.where(self.high - self.low < TAU, "nearest", "wrap").tolist()
         level, size = sign * end - waves.constant, waves.sizes.sum()
+        faces = np.where(self.high - self.low < TAU, [self.low, self.high], [[-np.inf], [np.inf]])
+        upside_down = Landscape(Waves(function.space, -waves.coefficients), *faces)
 
         def climb_from(starts: Mask) -> tuple[Floats, Floats]:
-            places = zip(axes, np.nonzero(starts), strict=True)
-            peaks = self._climb(waves, np.column_stack([axis[i] for axis, i in places]))
+            places = [axis[i] for axis, i in zip(axes, np.nonzero(starts), strict=True)]
+            peaks = self._clip(upside_down.descend(np.column_stack(places), NEWTON_STEPS)[0])
             return peaks, (waves(peaks % TAU) - level) / size
 
         peaks, misses = climb_from(tops := heights == maximum_filter(heights, 3, mode=modes))
@@ -203,26 +229,6 @@ class _Nodes:
         return np.where(
             self.high - self.low < TAU, np.clip(angles, self.low, self.high), angles % TAU
         )
-
-    def _climb(self, waves: Waves, angles: Floats) -> Floats:
-        """Projected Newton steps, in the inputs that are not pressed against a face."""
-        landscape, identity = Landscape(waves), np.eye(len(self.low))
-        heights, longest = waves(angles % TAU), landscape.length_scale / 2
-        for _ in range(NEWTON_STEPS):
-            curvatures, directions, slopes = landscape.eigensystem(angles)
-            gradient = np.einsum("mji,mi->mj", directions, slopes)
-            damping = np.abs(slopes).sum(axis=1, keepdims=True) / longest + landscape.hessian_error
-            damped = np.maximum(-curvatures, damping)
-            hessian = np.einsum("mji,mi,mki->mjk", directions, damped, directions)
-            free = (angles > self.low) | (gradient > 0), (angles < self.high) | (gradient < 0)
-            moving = np.logical_and(*free) | (self.high - self.low >= TAU)
-            hessian = np.where(moving[:, None] & moving[:, :, None], hessian, identity)
-            trial = self._clip(
-                angles + np.linalg.solve(hessian, (moving * gradient)[..., None])[..., 0]
-            )
-            better = (reached := waves(trial % TAU)) > heights
-            angles, heights = np.where(better[:, None], trial, angles), np.maximum(reached, heights)
-        return angles
 
 
 def _crests(heights: Floats, level: float, modes: list[str]) -> Mask:

@@ -11,7 +11,7 @@ from mintorus.errors import InfeasibleError
 from mintorus.linalg.operators import Mapped, Operator
 from mintorus.modelling.canonical import Canonical
 from mintorus.modelling.expressions import Coefficients, Image
-from mintorus.modelling.over import find_overs
+from mintorus.modelling.over_uses import find_overs
 from mintorus.modelling.presolve import Presolve
 from mintorus.modelling.program import Kind, Program
 from mintorus.runtime.arrays import Floats

@@ -1,11 +1,10 @@
 """Several inputs: Newton's method from many starts at once, to minima and to saddles.
 
-It works in the angles, where there is no boundary: an interval's ends are mirrors.
+It works in the angles, where the domain has no boundary: an interval's ends are mirrors.
 """
 
 import warnings
 from functools import reduce
-from itertools import combinations_with_replacement
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from mintorus.runtime.arrays import TAU, Floats
 from mintorus.runtime.limits import require_within
 from mintorus.torus.extrema import GRID_BUDGET, search_grid
 from mintorus.torus.summation import Waves
+from mintorus.torus.taylor import Taylor
 from mintorus.torus.transforms import Points
 
 OVERSAMPLING, LEAST_OVERSAMPLING = 16, 4  # nodes to the shortest wave
@@ -24,29 +24,25 @@ LONGEST_STEP = 0.25  # radians
 PROBE = 0.01  # of the length scale: far enough for a quartic to rise above rounding
 
 
-class Landscape:
-    """The graph of `waves`, with its first and second derivatives."""
+class Landscape(Taylor):
+    """The graph of `waves`. A descent keeps to the angles from `low` to `high`."""
 
-    def __init__(self, waves: Waves) -> None:
-        self.waves, self.q = waves, waves.space.q
-        self.slopes = [waves.derivative(j) for j in range(self.q)]
-        pairs = combinations_with_replacement(range(self.q), 2)
-        self.second_derivatives = {pair: waves.derivative(*pair) for pair in pairs}
-        self.gradient_error = sum(slope.error for slope in self.slopes)
-        self.hessian_error = 2 * sum(
-            curvature.error for curvature in self.second_derivatives.values()
-        )
+    def __init__(
+        self, waves: Waves, low: Floats | float = -np.inf, high: Floats | float = np.inf
+    ) -> None:
+        super().__init__(waves)
+        self.low, self.high = low, high
         self.length_scale = 1 / max(waves.space.extent)  # a radian of the shortest wave
 
     def eigensystem(self, angles: Floats) -> tuple[Floats, Floats, Floats]:
-        """The Hessian's rising eigenvalues and its eigenvectors, and the slope along each."""
-        points = Points(angles % TAU)
-        hessian = np.empty((len(angles), self.q, self.q))
-        for (i, j), curvature in self.second_derivatives.items():
-            hessian[:, i, j] = hessian[:, j, i] = curvature(points)
-        curvatures, directions = np.linalg.eigh(hessian)
-        gradient = np.column_stack([slope(points) for slope in self.slopes])
-        return curvatures, directions, np.einsum("mj,mji->mi", gradient, directions)
+        """The Hessian's rising eigenvalues and its eigenvectors, and the slope along each.
+
+        An input in which a descent is pressed against a face counts as level.
+        """
+        gradient, hessian = self.derivatives(Points(angles % TAU))
+        free = np.where(gradient > 0, angles > self.low, angles < self.high)
+        curvatures, directions = np.linalg.eigh(hessian * free[:, None] * free[:, :, None])
+        return curvatures, directions, np.einsum("mj,mji->mi", gradient * free, directions)
 
     def starts(self, index: int) -> Floats:
         """Grid nodes near the points where the gradient vanishes and `index` directions fall."""
@@ -72,20 +68,21 @@ class Landscape:
         falling = (self.eigensystem(angles)[0] < -self.hessian_error).sum(axis=1)
         return angles[(np.abs(falling - index) <= 1) | lowest.ravel()[nodes]]
 
-    def descend(self, angles: Floats) -> tuple[Floats, np.ndarray]:
+    def descend(self, angles: Floats, steps: int = DESCENT_STEPS) -> tuple[Floats, np.ndarray]:
         """Where a trust-region descent from each of `angles` ends, and whether at a minimum."""
         angles = angles.copy()
         values = self.waves(angles % TAU)
         radius = np.full(len(angles), min(self.length_scale / 2, LONGEST_STEP))
         moving = np.arange(len(angles))
-        for _ in range(DESCENT_STEPS):
+        for _ in range(steps):
             if not len(moving):
                 break
             progress.report("Descending", len(angles) - len(moving), len(angles))
             curvatures, directions, slopes = self.eigensystem(angles[moving])
             level = np.abs(slopes).max(axis=1) <= self.gradient_error
             lengths = self._step(curvatures, slopes, radius[moving])
-            trial = angles[moving] + np.einsum("mji,mi->mj", directions, lengths)
+            trial = self._inside(angles[moving] + np.einsum("mji,mi->mj", directions, lengths))
+            lengths = np.einsum("mj,mji->mi", trial - angles[moving], directions)
             trial[level] = self._lowest_probe(angles[moving[level]], directions[level])
             gain = values[moving] - self.waves(trial % TAU)
             noise = 2 * self.waves.error
@@ -114,6 +111,9 @@ class Landscape:
                 break
         return np.concatenate(found), np.concatenate(unstable)
 
+    def _inside(self, angles: Floats) -> Floats:
+        return np.clip(angles, self.low, self.high)
+
     def _step(self, curvatures: Floats, slopes: Floats, radius: Floats | float) -> Floats:
         """A damped Newton step: on a steep slope, steepest descent of length `radius`."""
         damping = (np.abs(slopes).sum(axis=1) + self.gradient_error) / radius
@@ -122,7 +122,7 @@ class Landscape:
     def _lowest_probe(self, angles: Floats, directions: Floats) -> Floats:
         """The lowest point a short way along the eigenvectors: it escapes from a saddle."""
         steps = PROBE * self.length_scale * directions.transpose(0, 2, 1)
-        probes = angles[:, None] + np.concatenate([steps, -steps], axis=1)
+        probes = self._inside(angles[:, None] + np.concatenate([steps, -steps], axis=1))
         values = self.waves(probes.reshape(-1, self.q) % TAU).reshape(-1, 2 * self.q)
         return probes[np.arange(len(angles)), values.argmin(axis=1)]
 
