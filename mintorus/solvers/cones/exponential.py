@@ -12,10 +12,11 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from mintorus.runtime.arrays import EPS, Floats
-from mintorus.solvers.cones.symmetric import CENTRAL, Cone
+from mintorus.solvers.cones.symmetric import Cone
 
 CENTRE = np.array([-0.827838399065679, 0.805102001584795, 1.290927709856958])  # equals -F' there
 START = 4  # an exponential outgrows its data, and a start that is too small is blocked for long
+STRAYING = 0.2  # of the target of s . y, below which a cone is pulled back to the centre
 NEWTON_STEPS = 4
 BISECTIONS = 7
 NEARLY_CENTRAL = 1e-6  # of s . y; below this, the secant update is mostly rounding
@@ -143,7 +144,7 @@ class Exponential(Cone):
         """A cone that the trial point leaves, or nearly, gets the pull to the centre once more."""
         s, y = _triples(s), _triples(y)
         strays = np.minimum(_primal_depth(s), _dual_depth(y)) <= 0
-        strays |= _dot(s, y) < 3 * CENTRAL[0] * target
+        strays |= _dot(s, y) < STRAYING * 3 * target
         return (strays * target * self._shadow).T.ravel()
 
     def lengths(self, ds: Floats, dy: Floats) -> tuple[float, float]:

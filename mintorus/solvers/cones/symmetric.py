@@ -15,7 +15,7 @@ from scipy.sparse import csr_array
 
 from mintorus.runtime.arrays import Floats, Ints
 
-CENTRAL = (0.2, 20.0)  # the range, relative to their target, in which products s y are left alone
+CENTRAL = (0.5, 20.0)  # the range, relative to their target, in which products s y are left alone
 
 ROWS_PER_SHARE = 8
 

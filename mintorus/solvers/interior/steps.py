@@ -22,7 +22,7 @@ CENTRING_POWER = 4  # Mehrotra's is 3; with the further correctors this saves an
 TO_BOUNDARY = {False: 0.9995, True: 0.99}  # by whether a curved cone may be what blocks the step
 REGULARIZATION_PER_GAP = 0.3  # more than this costs iterations, and much less loses the last digits
 # The proof loses ten to a thousand times the dual residual, so the last step leaves less of it.
-DUAL_ERROR_PER_GAP = {False: 1e-2, True: 1e-3}
+DUAL_ERROR_PER_GAP = {False: 0.1, True: 1e-3}
 SMALLEST_SINGLE_PRECISION = 200  # unknowns; with fewer, the factorisation is not the cost
 RETURN = 1e3  # images are sums of steps, and keep the rounding of iterates this much larger
 LEAST_AIM = 0.3  # of the gap allowed
@@ -60,7 +60,7 @@ class PathFollower:
 
     def begin(self, point: Step) -> None:
         self.point, self._least_gap, self._peak = point, np.inf, 0.0
-        # Single precision halves the work, and serves for as long as refinement makes up for it.
+        # Single precision halves the work, and serves while its steps remove the dual residual.
         cheap = len(self.newton.schur.core) >= SMALLEST_SINGLE_PRECISION and self.cones.degree
         self.precision = np.float32 if cheap else np.float64
 
@@ -174,13 +174,17 @@ class PathFollower:
         return self._step(dx, dv, ds, change - self.cones.times(ds))
 
     def _refined(self, step: Step, tolerance: float) -> Step:
-        """The step, corrected until it removes the dual residual to `tolerance`."""
+        """The step, corrected until it removes the dual residual to `tolerance`.
+
+        In single precision it is cheaper to leave the rest to the next step, in double.
+        """
         error = self.newton.pull(step.y, step.v) - self.dual_error
-        dx, dv, change, reached = self.newton.refine(error, tolerance)
-        if not reached:
-            self.precision = np.float64
-        if not (dx.any() or dv.any()):
+        if np.linalg.norm(error) <= tolerance:
             return step
+        if self.precision is np.float32:
+            self.precision = np.float64
+            return step
+        dx, dv, change = self.newton.refine(error, tolerance)
         return step.plus(self._step(dx, dv, change, -self.cones.times(change)))
 
     def _direction(self, wanted: Floats) -> Step:

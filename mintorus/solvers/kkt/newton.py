@@ -12,8 +12,7 @@ from mintorus.solvers.cones.product import Cones
 from mintorus.solvers.kkt.equalities import Equalities
 from mintorus.solvers.kkt.schur import Schur
 
-# Steps of refinement, by the bytes in a number. In single precision it is cheaper to give up early.
-REFINEMENTS = {4: 2, 8: 12}
+REFINEMENTS = 12
 LEAST_SHIFT = 4.0  # units in the last place; with one, more factorisations have to be repeated
 
 
@@ -83,17 +82,17 @@ class Newton:
             total[self.schur.core] += v @ self.rows
         return total
 
-    def refine(self, error: Floats, tolerance: float) -> tuple[Floats, Floats, Floats, bool]:
+    def refine(self, error: Floats, tolerance: float) -> tuple[Floats, Floats, Floats]:
         """Solve for a = `error` and b = 0, by conjugate gradients on the transforms.
 
-        The factorisation is only the preconditioner, so its rounding drops out. Returns dx, dv,
-        S dx, and whether `tolerance` was reached.
+        The factorisation is only the preconditioner, so its rounding drops out. Returns dx, dv
+        and S dx.
         """
         none = np.zeros(len(self.rows))
         dx, dv, change = np.zeros(len(error)), none, np.zeros(self.program.rows)
         best, least = (dx, dv, change), float(np.linalg.norm(error))
         direction, previous = dx, 1.0
-        for _ in range(REFINEMENTS[self._buffer.dtype.itemsize]):
+        for _ in range(REFINEMENTS):
             if least <= tolerance:
                 break
             descent, multipliers = self.solve(error.copy(), none)
@@ -114,4 +113,4 @@ class Newton:
                 best, least = (dx, dv, change), size
             if not current:
                 break
-        return *best, least <= tolerance
+        return best
