@@ -62,10 +62,13 @@ class Canonical:
             transforms.append(Transform(operator, self.polynomials[owner], image))
             columns[first : first + operator.shape[0]] = np.arange(image.start, image.stop)
         self._ordinary = columns < 0
-        variables = slice(end, size + program.columns)
+        for each in flat.unused:
+            self._ordinary[each] = False
+        variables = slice(end, end + np.count_nonzero(self._ordinary))
         columns[self._ordinary] = np.arange(variables.start, variables.stop)
+        used = columns >= 0
         cost, entries = np.zeros(variables.stop), program.entries.where(program.entries.value != 0)
-        cost[columns] = program.cost
+        cost[columns[used]] = program.cost[used]
         return replace(
             program,
             transforms=transforms,

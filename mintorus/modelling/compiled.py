@@ -39,13 +39,13 @@ class Compiled:
         levels: Floats | None = None,
         earlier: Precedent | None = None,
     ) -> None:
-        self._levels = levels
+        self._levels, self._has_parameters = levels, bool(problem.parameters())
         self._constants = {own.start: c.constant for c, own in canonical.polynomials.items()}
         self.canonical, self.problem = canonical, problem
         self.sign = -1.0 if isinstance(self.problem.objective, cp.Maximize) else 1.0
         self._presolve = Presolve(canonical.program)
         self._scales = self._chosen_scales(earlier)
-        unscaled = replace(self._presolve.program) if problem.parameters() else None
+        unscaled = replace(self._presolve.program) if self._has_parameters else None
         self._scale(self._presolve.program)
         self._restore_cones(self._presolve.program)
         self.program = self._compact(self._presolve.program)
@@ -120,7 +120,8 @@ class Compiled:
         order = np.argsort(program.kinds, kind="stable")
         self._rows = order[: np.count_nonzero(program.kinds != Kind.DROPPED)]
         program = program.with_rows(self._rows)
-        program.places = program.places * (program.kinds != Kind.SQUARE)
+        if program.places.any():
+            program.places = program.places * (program.kinds != Kind.SQUARE)
         kept = program.cost != 0
         kept[program.entries.column] = kept[program.integers] = kept[program.coefficients] = True
         transforms, end = [], program.coefficients.stop
@@ -132,8 +133,9 @@ class Compiled:
                 )
         self._columns = np.flatnonzero(kept)
         origin, columns, rows, _ = self._scales
-        shared = np.where(program.places > 0, self._rows[program.heads], self._rows)
-        program.units = Units(origin[kept], columns[kept], rows[shared], self._gain)
+        if self._has_parameters:
+            shared = self._rows[program.heads]
+            program.units = Units(origin[kept], columns[kept], rows[shared], self._gain)
         return program.with_columns(kept, transforms)
 
     def objective(self, value: float) -> float:

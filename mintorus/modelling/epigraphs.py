@@ -65,7 +65,7 @@ class Epigraphs:
         self._columns, self._bounds = 0, {}
         self._images: dict[ImageKey, Affine] = {}
         self._variables: dict[int, Affine] = {}
-        self._squares: set[int] = set()
+        self._squares: dict[int, slice] = {}  # the columns that sum them, by the first
         self._rows: list[_Rows] = []
         for each in self._constraints:
             if (kind := CONSTRAINTS.get(type(each).__name__)) is None:
@@ -74,7 +74,7 @@ class Epigraphs:
             self._add(_Rows(kind, larger - smaller, key=each.id))
 
     def _add(self, rows: _Rows) -> None:
-        if not self._squares.isdisjoint(rows.values.blocks):
+        if any(first in self._squares for first in rows.values.blocks):
             raise OtherAtomError  # a square that is no term of the objective needs a cone
         self._rows.append(rows)
 
@@ -189,8 +189,9 @@ class Epigraphs:
 
     def _sums_of_squares(self, values: Affine, groups: Ints, shape: tuple[int, ...]) -> Affine:
         self._add(_Rows(Kind.SQUARE, values, sums=self._columns + groups))
-        self._squares.add(self._columns)
-        return self._variable(shape)
+        first, sums = self._columns, self._variable(shape)
+        self._squares[first] = slice(first, self._columns)
+        return sums
 
     def _minimising(self, goal: Affine) -> Flat:
         """The program that minimises `goal`. Columns that summed squares are left empty."""
@@ -222,7 +223,8 @@ class Epigraphs:
         program = Program(
             [], slice(0, 0), slice(0, len(cost)), *arrays, goal.offset.item(), np.zeros(0, int)
         )
-        return Flat(program, {key: min(v.blocks) for key, v in self._images.items()}, invert)
+        images = {key: min(each.blocks) for key, each in self._images.items()}
+        return Flat(program, images, invert, list(self._squares.values()))
 
 
 def _is_two_norm(node: Any) -> bool:

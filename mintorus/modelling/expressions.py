@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -130,6 +130,7 @@ class Flat(NamedTuple):
     program: Program
     images: dict[ImageKey, int]
     invert: Callable[[Floats, Floats], tuple[dict[int, Any], dict[int, Any]]]
+    unused: Sequence[slice] = ()  # columns with no entry and no cost
 
 
 def sup(expression: cp.Expression) -> cp.Expression:

@@ -103,6 +103,7 @@ class Program:
     constant: float
     integers: Ints
     units: Units | None = None
+    """Kept only for a problem with parameters, whose next solve starts from this one."""
     roundings: Floats | float = 0.0
     """Each coefficient's error from being stored in the user's units, beside a large offset."""
     level_roundings: Floats | float = 0.0

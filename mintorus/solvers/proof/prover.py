@@ -95,7 +95,7 @@ class Prover:
             Prover._by_structure,
         ]
         self._grams: list[_Gram] = []
-        self._last: tuple[Floats, _Examined] | None = None
+        self._last: tuple[tuple[Floats, Floats], _Examined] | None = None
         # The program with fewer rows, if a method has solved that: its bounds hold here too.
         self.relaxation: tuple[Prover, Solution] | None = None
         self.proved = False  # whether the last bound was enough
@@ -177,14 +177,17 @@ class Prover:
 
     def _examined(self, solution: Solution) -> _Examined:
         """The verifier often asks about the solution that a method has just asked about."""
-        given = np.concatenate([solution.x, solution.y])
-        if self._last is None or not np.array_equal(self._last[0], given):
+        given = solution.x, solution.y
+        if self._last is None or not all(map(np.array_equal, self._last[0], given)):
             point = Point(self.program, solution.x)
             y = self.cones.nearest_dual(np.where(np.isfinite(solution.y), solution.y, 0))
             value, rounding = point.lagrangian(y)
             shared = max(point.objective - point.complementarity(y) - (value - rounding), 0)
             residual = dual_residual(self.program, y)
-            self._last = given, _Examined(point, y, *residual, value, rounding, shared)
+            self._last = (
+                (point.x, solution.y.copy()),
+                _Examined(point, y, *residual, value, rounding, shared),
+            )
         return self._last[1]
 
     def _affordable(self, solution: Solution, proven: float) -> bool:
