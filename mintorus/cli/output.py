@@ -54,7 +54,7 @@ def _as_option(setting: re.Match[str]) -> str:
         return flag
     if re.fullmatch(r"[\[(][^\[\]()]*[\])]", value):
         value = value[1:-1].replace(" ", "")
-    return f'{flag} "{value}"' if " " in value else f"{flag} {value}"
+    return f'{flag} "{value}"' if {*value} & {*" ;"} else f"{flag} {value}"
 
 
 def aligned(records: Sequence[Mapping[str, Any]], digits: int = 7) -> str:

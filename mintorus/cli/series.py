@@ -74,7 +74,7 @@ def series(
         if frequencies.count(",") + 1 != selection.domain.q:
             raise InputError(
                 f"With {selection.domain.q} inputs, a term has as many numbers, and semicolons "
-                "part the terms, as in `frequencies=1,0;0,1;1,1` (in quotes)."
+                "part the terms, as in `frequencies=1,0;0,1;1,1`."
             )
     problem = problem.with_settings(frequencies=wanted, symmetry=symmetry, robust=robust or None)
     problem = problem.with_settings(trend=trend)

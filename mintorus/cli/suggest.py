@@ -31,8 +31,10 @@ def suggest(
     certificate, names = assumed.certificate(fit), list(fit.samples.domain.names)
     points = fit.suggest(k, certificate).reshape(k, -1)
     figures = {}
-    # The points are phases. With a trend the error depends on the time itself, which they lack.
-    if not fit.trend and (uncertainty := fit.uncertainty(certificate)):
+    # The points are phases. A forecast's error depends on the time itself, which they lack.
+    if not (fit.trend or "forecast" in fit.findings) and (
+        uncertainty := fit.uncertainty(certificate)
+    ):
         label = "estimated_error" if uncertainty.kind == "estimated" else "error_bound"
         figures[label] = uncertainty.size(points)
     record = {"names": names, "points": points, **figures}

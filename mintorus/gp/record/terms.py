@@ -173,7 +173,7 @@ class Wander(SideTerm):
 
     A season changes shape. Or the record cannot part two waves, such as K2 and S2 in a month of
     tides, and one stands in for both until they slip out of step. The term has no columns. It adds
-    its `variance` to forecasts, and `growth` times as much for each record's length ahead.
+    its `variance` to forecasts, and `growth` times as much more by a record's length ahead.
     """
 
     kind: ClassVar[str] = "wander"
@@ -188,7 +188,7 @@ class Wander(SideTerm):
 
     def unresolved(self, sites: Sites) -> Floats:
         u = TrendBasis(self.column, self.low, self.high, 0).progress(sites.points)
-        ahead = np.abs(u - u.clip(0, 1))
+        ahead = np.minimum(np.abs(u - u.clip(0, 1)), 1)
         return -self.variance * (1 + self.growth * ahead) * np.expm1(-ahead / OUT_OF_STEP)
 
 
