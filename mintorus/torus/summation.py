@@ -23,7 +23,7 @@ from mintorus.torus.transforms import Grid, Points, box_shape, nufft_tolerance
 PRODUCT_ADVANTAGE = 40
 LARGEST_PRODUCT = 2**24
 # Past this many terms, one cosine for each costs more than the general route's overhead.
-MOST_POINT_TERMS = 4000
+MOST_POINT_TERMS = 7000
 
 
 def exponentials(modes: Ints, amplitudes: Complexes, even: Sequence[int]) -> tuple[Ints, Complexes]:

@@ -28,6 +28,7 @@ WIDEST_PRODUCTS = 200  # frequencies of the first input, which pass through a sq
 FEW_POINTS, FEW_MODES = 300, 2000  # in one input, up to which a matrix product beats finufft
 ROUGH_TOLERANCE = 1e-8  # which finufft reaches with a much smaller FFT, or a narrower kernel
 NODE_COST = 20  # of one node of the FFT, in terms of the spreading kernel
+DENSE_POINTS = 16  # for each frequency
 # A box this small stays in cache, so sorting the points gains nothing.
 LARGEST_UNSORTED_BOX = 5000
 
@@ -198,7 +199,8 @@ class Points:
             shape = box_shape(extent)
             large = self.size + math.prod(shape) >= SMALLEST_THREADED_NUFFT
             # Left to choose, finufft may take a coarser grid, on which it errs four times as much.
-            upsampling = 2.0
+            # For dense points it takes a finer one, which is as accurate and has a narrower kernel.
+            upsampling = 0.0 if self.size >= DENSE_POINTS * math.prod(shape) else 2.0
             if self.rough:  # whichever costs less: the wider kernel, or the larger FFT
                 wider = self.size * (13 ** len(shape) - 9 ** len(shape))
                 larger = NODE_COST * math.prod(shape) * (2 ** len(shape) - 1.25 ** len(shape))

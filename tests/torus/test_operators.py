@@ -140,8 +140,8 @@ def test_kernel_by_transform_matches_the_product_of_rows(periods, degree, symmet
     np.testing.assert_allclose(operator.kernel(variances), rows * variances @ rows.T, atol=1e-7)
 
 
-def test_a_large_transform_keeps_a_margin_below_the_error_that_proofs_allow():
-    extent = (59, 59, 59)
+@pytest.mark.parametrize("extent", [(59, 59, 59), (11, 11, 11)])
+def test_a_large_transform_keeps_a_margin_below_the_error_that_proofs_allow(extent):
     angles = np.random.default_rng(0).uniform(0, 2 * np.pi, (200_000, 3))
     box = np.zeros(box_shape(extent), complex)
     box[-1, -1, -1] = 1
