@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from dataclasses import replace
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -12,7 +11,6 @@ import numpy as np
 
 from mintorus.errors import InputError
 from mintorus.modelling.variable import TrigVariable
-from mintorus.results.fit import Fit
 from mintorus.runtime.arrays import Floats
 from mintorus.runtime.checks import is_list
 from mintorus.torus.samples import Samples
@@ -60,11 +58,3 @@ class Limits(NamedTuple):
     def constraints(self, T: TrigVariable) -> list[cp.Constraint]:
         (low, high), values = self.drawn_in(T.samples.y), T.over()
         return [values >= low] * math.isfinite(low) + [values <= high] * math.isfinite(high)
-
-
-def without_error_bars_if_binding(limits: list[cp.Constraint], fit: Fit) -> Fit:
-    """The Gaussian posterior knows nothing of the limits."""
-    if not any(np.any(each.dual_value) for each in limits):
-        return fit
-    note = "The fit touches its `limits`, so it has no error bars. Without them it would."
-    return replace(fit, inference=None, notes=(*fit.notes, note))

@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any, Literal
 
 import cvxpy as cp
 import numpy as np
 
 from mintorus.estimators.interpolation import merged_rows, within_bounds
-from mintorus.estimators.limits import Limits, without_error_bars_if_binding
+from mintorus.estimators.limits import Limits
 from mintorus.estimators.statement import Choices, Solve, Statement
 from mintorus.gp.default import Assumptions, Prior
 from mintorus.gp.record.system import System
@@ -85,7 +84,6 @@ def smooth(
     return Statement(
         problem,
         choices.with_notes(*merged),
-        assess=partial(without_error_bars_if_binding, held) if held else None,
         inference=chosen.inference,
         effect_errors=chosen.effect_errors,
     )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from numbers import Real
 from statistics import NormalDist
@@ -39,6 +39,7 @@ class Estimate:
     value: Any
     standard_error: Any
     half_width: Callable[[float], Floats] | None = field(default=None, repr=False)
+    limits: Sequence[float | None] | None = field(default=None, repr=False)
 
     @classmethod
     def of(cls, value: Any, errors: Errors, rounding: float = 0.0) -> Estimate:
@@ -60,12 +61,16 @@ class Estimate:
         Returns
         -------
         lower, upper : float or ndarray
-            They are equally far from `value`.
+            They are equally far from `value`, but do not pass the `limits` of a fit that has them.
         """
         require_level(level)
         normal = NormalDist().inv_cdf((1 + level) / 2)
         half = self.half_width(level) if self.half_width else normal * self.standard_error
-        return self.value - half, self.value + half
+        lower, upper = self.value - half, self.value + half
+        if self.limits:
+            low, high = self.limits
+            return np.clip(lower, low, high), np.clip(upper, low, high)
+        return lower, upper
 
     def __str__(self) -> str:
         if np.ndim(self.value):

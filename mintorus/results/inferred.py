@@ -57,7 +57,8 @@ class Inferred(Fitted):
 
     def _at(self, x: ArrayLike, new_at_level: float | None, *side: Any) -> Estimate:
         estimate = self.error_bars.at(x, new_at_level, self._beside(x, *side))
-        return replace(estimate, value=self._shown(x, estimate.value))
+        limits = self.settings.get("limits") if new_at_level is None else None  # noise passes them
+        return replace(estimate, value=self._shown(x, estimate.value), limits=limits)
 
     def confidence_interval(
         self, x: ArrayLike, level: float = 0.95, covariates: Any = None, offsets: Any = None

@@ -128,12 +128,30 @@ def test_smooth_within_limits_is_nowhere_outside_them():
     fit = mt.fit(data, limits=(0, None))
     assert not fit.failed
     assert fit(fine).min() >= 0
-    assert (fit.settings["limits"], fit.has_error_bars) == ([0, None], False)
-    assert mt.fit(data, limits=(-1, None)).has_error_bars
+    assert fit.settings["limits"] == [0, None]
     assert mt.fit(data, limits=(0, 0.9))(fine).max() <= 0.9
     for limits in (0, (1, 0), (0, "a"), (0, 1, 2)):
         with pytest.raises(mt.InputError, match="`limits`"):
             mt.fit(data, limits=limits)
+
+
+def test_error_bars_within_limits_cover_a_function_that_keeps_to_them(tmp_path):
+    z, covered = np.linspace(0, 2 * np.pi, 200), []
+    for seed in range(10, 14):
+        rng = np.random.default_rng(seed)
+        x = rng.uniform(0, 2 * np.pi, 40)
+        y, truth = (np.maximum(np.cos(each), 0) ** 2 for each in (x, z))
+        fit = mt.fit(mt.Samples(x, y + 0.05 * rng.normal(size=40), period="2pi"), limits=(0, None))
+        lower, upper = fit.confidence_interval(z)
+        assert lower.min() == 0
+        assert ((lower <= fit(z)) & (fit(z) <= upper)).all()
+        covered.append((lower <= truth) & (truth <= upper))
+    assert np.mean(covered) > 0.9
+    assert fit.prediction_interval(z)[0].min() < -0.05
+    fit.save(tmp_path / "fit.json")
+    np.testing.assert_allclose(
+        mt.load(tmp_path / "fit.json").confidence_interval(z), [lower, upper]
+    )
 
 
 def test_infeasible_between_the_nodes():
