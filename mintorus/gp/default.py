@@ -32,7 +32,7 @@ from mintorus.gp.pursuit import (
 )
 from mintorus.gp.record.proposals import propose_background
 from mintorus.gp.record.survey import Survey, below_nyquist, require_aperiodic
-from mintorus.gp.selection import FIRST_ROWS, FIRST_WORK, RIVALRY, Proposer, Search, select
+from mintorus.gp.selection import FIRST_ROWS, RIVALRY, Proposer, Search, select
 from mintorus.gp.symmetries import propose_symmetries
 from mintorus.gp.warp import WarpedNoise, propose_warp
 from mintorus.gp.waves import Constant, Lines, Stationary, Tabulated
@@ -156,7 +156,7 @@ def _with_student_noise(
 ) -> Search:
     found = select(model, data, proposers, partial(reweighted, known=known))
     for _ in range(REWEIGHTINGS):
-        found = Search(reweighted(found.best.model, data, found.best), data, found.work)
+        found = Search(reweighted(found.best.model, data, found.best), data)
         found.climb(proposers)
     return found
 
@@ -175,7 +175,7 @@ def _with_likelier_waves(data: Data, assumed: Assumptions) -> Data:
 
     def evidence(each: Data) -> float:
         start = Posterior(first_model(each, assumed), each.thinned(FIRST_ROWS // 2))
-        return maximise(start, FIRST_WORK / 10)[0].evidence
+        return maximise(start).evidence
 
     stretched = data.stretch()
     with blas_threads():
@@ -192,16 +192,16 @@ def _along_one_clock(survey: Survey, assumed: Assumptions) -> Search:
     else:
         periodic = first_model(data, assumed)
     weak = survey.weak_modes()
-    work = FIRST_WORK if len(weak) or not free else 0
+    settled = free and not len(weak)
     with blas_threads(2 * len(survey.harmonics.modes)):
-        found = Search(survey.added_to(periodic), data, work)
-        if not work:  # so many rows have settled the parameters, and the survey's doubts stand
+        found = Search(survey.added_to(periodic), data, settled)
+        if settled:  # so many rows have settled the parameters, and the survey's doubts stand
             found.given = [(o, survey.added_to(periodic, m)) for o, m in survey.search.rivals()]
         elif free:
             more = partial(propose_background, modes=weak, group=group, may_level=not survey.trend)
             found.climb([more, *survey.proposers])
         for _ in range(REWEIGHTINGS if assumed.robust else 0):
-            found = Search(reweighted(found.best.model, data, found.best), data, work)
+            found = Search(reweighted(found.best.model, data, found.best), data, settled)
     return found
 
 

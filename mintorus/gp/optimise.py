@@ -15,34 +15,37 @@ from mintorus.gp.posterior import LOG_RANGE, STIFFNESS, Posterior
 from mintorus.runtime.arrays import EPS, Floats
 
 FIRST_DAMPING, DAMPING_FACTOR = 0.2, 4.0
-TOLERANCE, TOLERANCE_PER_ROW = 0.08, 5e-4  # in log likelihood
+TOLERANCE = 0.12  # in log likelihood
+# So many operations, some seconds' worth, must take a good part off the fit's squared error.
+PATIENCE = 2.5e11
 MOST_STEPS, MOST_REFINEMENTS = 40, 6
 HOPE = 2.5  # the gain to come is taken to be under this many times what Newton's model predicts
 
 
-def maximise(
-    start: Posterior, work: float = math.inf, to_beat: float | None = None
-) -> tuple[Posterior, float]:
-    """The posterior at the parameters that maximise its objective, and what is left of `work`.
+def price(posterior: Posterior) -> float:
+    """The least gain in log likelihood that is worth one more evaluation of a model like this.
 
-    It stops when that many operations are spent, and if there is an evidence `to_beat`, once that
-    is out of reach, or is beaten and little more is to be had.
+    A gain of g lowers the squared error of the fitted function by a share of about 2 g / freedom.
+    """
+    return TOLERANCE + posterior.freedom * posterior.work / PATIENCE
+
+
+def maximise(start: Posterior, to_beat: float | None = None) -> Posterior:
+    """The posterior at the parameters that maximise its objective, to within a step's `price`.
+
+    If there is an evidence `to_beat`, it stops once that is out of reach, or is beaten and little
+    more is to be had.
     """
     best, damping, stretch = start, FIRST_DAMPING, 1.0
-    tolerance = TOLERANCE + TOLERANCE_PER_ROW * min(len(start.data), 1000)
-    work -= start.work
     for _ in range(MOST_STEPS):
-        if work < best.work:
-            break
         gradient, information, metric = best.derivatives
         step = _solve(information + damping * metric, gradient)
         promise = gradient @ step - step @ information @ step / 2
         lead = -1.0 if to_beat is None else best.evidence - to_beat
-        if promise < max(tolerance, min(lead / HOPE**2, HOPE)) or lead + HOPE * (promise + 1) < 0:
+        if promise < max(price(best), min(lead / HOPE**2, HOPE)) or lead + HOPE * (promise + 1) < 0:
             break
         length = min(stretch, 1 / np.abs(step / best.model.hyperprior[1]).max())
         trial = Posterior(best.model.moved(_refined(best, length * step, damping)), best.data)
-        work -= trial.work
         ratio = (trial.objective - best.objective) / promise / min(1, length * (2 - min(length, 1)))
         if ratio > 0:
             best = trial
@@ -52,7 +55,7 @@ def maximise(
             damping = max(damping * DAMPING_FACTOR, FIRST_DAMPING / length)
         # Far below a variance's best value, Newton's steps in its logarithm are all of length 1.
         stretch = 2 * stretch if ratio > 1.15 else 1.0
-    return best, work
+    return best
 
 
 class _Variances(NamedTuple):

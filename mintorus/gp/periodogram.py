@@ -24,12 +24,6 @@ def multipliers(posterior: Posterior) -> Floats:
     return posterior.model.noise.whiten_adjoint(posterior.data, posterior.found.multipliers)
 
 
-def precision(posterior: Posterior) -> float:
-    """That with which the samples would measure a fast wave of mean square 1."""
-    precisions = posterior.one_minus_leverage / posterior.solver.noise
-    return float(precisions[: len(posterior.data.sampled)].sum())
-
-
 def periodogram(posterior: Posterior, known: Ints, among: Ints | None) -> tuple[Ints, Floats]:
     """The strongest modes other than those `known`, and the chi-squared that each would remove.
 
@@ -37,7 +31,7 @@ def periodogram(posterior: Posterior, known: Ints, among: Ints | None) -> tuple[
     """
     data, found = posterior.data, []
     for space, sums in _scans(posterior, known, among):
-        variances = 1 / (precision(posterior) * space.mean_squares)
+        variances = 1 / (posterior.precision * space.mean_squares)
         for columns, span in zip(posterior.columns, posterior.spans, strict=True):
             # Its own variance hides a wave, as noise does. Transforms are too rough to show it.
             if columns.bounded and columns.space and posterior.formed:

@@ -122,7 +122,12 @@ class Posterior:
             return np.maximum(self.solver.one_minus_leverage(), EPS**2)
         return np.full(len(self.data), 1 - self.resolution.sum() / len(self.data))
 
-    @property
+    @cached_property
+    def precision(self) -> float:
+        """That with which the samples would measure a fast wave of mean square 1."""
+        return float((self.one_minus_leverage / self.solver.noise)[: len(self.data.sampled)].sum())
+
+    @cached_property
     def freedom(self) -> float:
         """The effective degrees of freedom, from the rows or the columns, whichever are fewer."""
         if isinstance(self.solver, Dual):

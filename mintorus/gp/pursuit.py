@@ -11,7 +11,7 @@ import numpy as np
 from mintorus.gp.data import FEW_ROWS, LEAST_NOISE
 from mintorus.gp.model import Context, Model, Proposal
 from mintorus.gp.noise import FIRST_JITTER
-from mintorus.gp.periodogram import multipliers, periodogram, precision
+from mintorus.gp.periodogram import multipliers, periodogram
 from mintorus.gp.posterior import Posterior
 from mintorus.gp.waves import Lines, Stationary, line_costs
 from mintorus.linalg.pursuit import Pursuit
@@ -92,7 +92,7 @@ def propose_lines(
         return
     if len(data) > MOST_ROWS:  # so many make the waves orthogonal
         chosen = np.flatnonzero(gains > gains[0] / 4).tolist()
-        weights = np.sqrt(scores[chosen, None] / precision(posterior))
+        weights = np.sqrt(scores[chosen, None] / posterior.precision)
         selected: Selected | None = Selected(chosen, weights, gains[chosen].sum(), 1)
     else:
         space = Space(modes, data.samples.domain.even)
@@ -132,7 +132,7 @@ def propose_remainder(posterior: Posterior, first: Model) -> Iterator[Proposal]:
         sums = data.operator(columns.space, uses=1).roughly().adjoint(multipliers(posterior))
         sums = sums if columns.basis is None else sums @ columns.basis
         order = np.argsort(-columns.log_variances, kind="stable")
-        counts, variance = np.arange(1, len(order) + 1), 2 / precision(posterior)
+        counts, variance = np.arange(1, len(order) + 1), 2 / posterior.precision
         means = np.maximum(np.cumsum(sums[order] ** 2) * variance / counts, 1)
         gains = counts / 2 * (means - 1 - np.log(means))
         level = (

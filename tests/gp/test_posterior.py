@@ -81,10 +81,9 @@ def test_the_optimiser_ends_where_a_general_one_does(monkeypatch):
 
     starts = [posterior_of(count) for count in (30, 45, 60, 100)]
     peaks = np.array([peak(start) for start in starts])
-    assert np.mean(peaks - [maximise(start)[0].objective for start in starts]) < 0.25
+    assert np.mean(peaks - [maximise(start).objective for start in starts]) < 0.25
     monkeypatch.setattr(optimise, "TOLERANCE", 1e-3)
-    monkeypatch.setattr(optimise, "TOLERANCE_PER_ROW", 0)
-    assert np.max(peaks - [maximise(start)[0].objective for start in starts]) < 0.05
+    assert np.max(peaks - [maximise(start).objective for start in starts]) < 0.05
 
 
 @pytest.mark.parametrize(

@@ -59,7 +59,6 @@ SMOOTH_TERMS, PERIODIC = 40, 1e-4  # a covariate that so many terms match so clo
 # If a season's shape walks at random, the excess at a quarter of the record ahead is three times
 # that which `forecast_excess` measures. Waves that have slipped out of step can do no worse.
 SEASON_GROWTH = 8.0
-WORK = 1e11  # floating-point operations
 
 
 @dataclass(frozen=True, eq=False)
@@ -176,7 +175,7 @@ class Survey:
         centre = Centre(np.zeros(data.samples.q), known=True)
         slow = [self.constituents(Group(), found.slow)] if found.slow.any() else []
         with blas_threads():
-            search = Search(Model((*slow, Constant(), *self._given), noise, centre), data, WORK)
+            search = Search(Model((*slow, Constant(), *self._given), noise, centre), data)
             search.climb(self.proposers)
             search.climb([partial(propose_lags, modes=found.modes)])
         return search
