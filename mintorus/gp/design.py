@@ -28,7 +28,9 @@ def design(data: Data, columns: Sequence[Columns], noise: float) -> Operator:
     worthwhile = entries <= MOST_ENTRIES or noise < NEARLY_EXACT
     if len(data) <= sum(sizes) or (entries * sum(sizes) <= LARGEST_DENSE_WORK and worthwhile):
         return Dense(_matrix(data, columns))
-    full = np.array([each.sums is None for each in columns])
+    # A term with many more waves than the others is cheaper as a few columns of values.
+    most = sum(each.sums.amplitudes.size for each in columns if each.sums)
+    full = np.array([not (c.sums or (c.space and c.space.size <= 2 * most)) for c in columns])
     space, basis = joined([each for each, dense in zip(columns, full, strict=True) if not dense])
     waves = Mapped(data.operator(space), basis)
     if not full.any():

@@ -30,10 +30,15 @@ def chance(best: Posterior) -> float:
     return CHANCE * min(best.freedom / max(freedom, 1) / SATURATED, 1) ** 1.2
 
 
-def rougher(best: Posterior) -> Posterior:
-    """With larger variances, and with a power-law tail and noise that the data barely see."""
+def rougher(best: Posterior) -> Posterior | None:
+    """With larger variances, and with a power-law tail and noise that the data barely see.
+
+    None stands for one that is dear, and all but the same as the `best`.
+    """
     model, data, domain = best.model, best.data, best.data.samples.domain
     inflation = 1 + (INFLATION - 1) / (1 + (best.freedom / MANY_WEIGHTS) ** 2)
+    if best.work > MOST_WORK and best.freedom > INFLATION * MANY_WEIGHTS:
+        return None
     found = Posterior(model, data, inflation)
     waves = [term for term in model.terms if isinstance(term, Stationary | Lines)]
     if not (waves and found.formed and found.work < MOST_WORK):

@@ -151,7 +151,7 @@ class Noise(Part):
         """The variance of each whitened row."""
 
     def logs_at(self, data: Data) -> LogsAt | None:
-        """For the whitened rows, unless the parameters change the filter as well."""
+        """From the first parameters, one for each batch, unless they change the filter too."""
         return None
 
     @abstractmethod

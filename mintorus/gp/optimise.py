@@ -37,12 +37,13 @@ def maximise(start: Posterior, to_beat: float | None = None) -> Posterior:
     more is to be had.
     """
     best, damping, stretch = start, FIRST_DAMPING, 1.0
-    for _ in range(MOST_STEPS):
+    for _ in range(0 if start.is_peak else MOST_STEPS):
         gradient, information, metric = best.derivatives
         step = _solve(information + damping * metric, gradient)
         promise = gradient @ step - step @ information @ step / 2
         lead = -1.0 if to_beat is None else best.evidence - to_beat
-        if promise < max(price(best), min(lead / HOPE**2, HOPE)) or lead + HOPE * (promise + 1) < 0:
+        best.is_peak = promise < price(best)
+        if best.is_peak or promise < min(lead / HOPE**2, HOPE) or lead + HOPE * (promise + 1) < 0:
             break
         length = min(stretch, 1 / np.abs(step / best.model.hyperprior[1]).max())
         trial = Posterior(best.model.moved(_refined(best, length * step, damping)), best.data)
@@ -86,8 +87,9 @@ def _refined(posterior: Posterior, step: Floats, damping: float) -> Floats:
             parts.append((own, _Variances(*given, resolution[span], 1.0, posterior.swelling[span])))
     if logs_at := model.noise.logs_at(posterior.data):  # as in MacKay's update
         errors, counts = found.residuals * found.multipliers, posterior.one_minus_leverage
-        rows = _Variances(*logs_at(model.noise.parameters), logs_at, errors, 1.0, counts)
-        parts.append((model.spans[-2], rows))
+        own = slice(model.spans[-2].start, model.spans[-2].start + len(posterior.data.batches))
+        rows = _Variances(*logs_at(model.parameters[own]), logs_at, errors, 1.0, counts)
+        parts.append((own, rows))
     # Only Newton's step allows for columns that overlap, as they do when there are few rows.
     trust = resolution.sum() / len(posterior.data) + damping
     means, deviations = model.hyperprior

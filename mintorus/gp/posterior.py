@@ -49,6 +49,7 @@ class Posterior:
 
     def __init__(self, model: Model, data: Data, inflation: float = 1.0) -> None:
         self.model, self.data = model, data
+        self.is_peak = False  # until the optimiser has found that no step is worth taking
         noise = model.noise.variances(data)
         floor = math.log(NEGLIGIBLE / np.sum(1 / noise[: len(data.sampled)]))
         if data.batches[1:]:  # derivatives and coefficients see waves that the values do not

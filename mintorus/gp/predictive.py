@@ -77,8 +77,9 @@ class Predictive:
             logs = np.r_[logs - logsumexp(logs), [odds for odds, _ in self._rivals]]
             posteriors += [_linearised(Posterior(m, self.data))[0] for _, m in self._rivals]
             rough = discrepancy.chance(posteriors[0])
-            posteriors.append(discrepancy.rougher(posteriors[0]))
-        shares = np.append((1 - rough) * np.exp(logs - logsumexp(logs)), rough)
+            shares = (1 - rough) * np.exp(logs - logsumexp(logs))
+            if rough > LEAST_SHARE and (rougher := discrepancy.rougher(posteriors[0])):
+                shares, posteriors = np.append(shares, rough), [*posteriors, rougher]
         (kept,) = np.nonzero(shares > LEAST_SHARE)
         return shares[kept] / shares[kept].sum(), [member_of(posteriors[i]) for i in kept]
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from mintorus.gp.data import Data
 from mintorus.gp.model import Model, Proposal
 from mintorus.gp.optimise import maximise, price
-from mintorus.gp.posterior import Posterior
+from mintorus.gp.posterior import LARGEST_SPACE, Posterior
 from mintorus.gp.waves import Lines, Stationary
 from mintorus.runtime import progress
 from mintorus.runtime.threads import blas_threads
@@ -127,14 +127,11 @@ def select(
     """
     counts = [len(data)]
     while counts[0] > FIRST_ROWS:
-        counts.insert(0, min(max(counts[0] // GROWTH, FIRST_ROWS // 2), ENOUGH_ROWS))
+        # While the columns may keep pace with the rows, a step costs the cube of their number.
+        growth = GROWTH if counts[0] > 2 * LARGEST_SPACE else round(GROWTH**0.5)
+        counts.insert(0, min(max(counts[0] // growth, FIRST_ROWS // 2), ENOUGH_ROWS))
     search = None
-    while counts:
-        count = counts.pop(0)
-        # A model that the rows limited is far from the best for many more, where steps are dear.
-        if search and len(search.data) < min(4 * search.best.freedom, count / 4):
-            counts.insert(0, count)
-            count = math.isqrt(count * len(search.data))
+    for count in counts:
         rows = data.thinned(count)
         if search:
             model = search.best.model

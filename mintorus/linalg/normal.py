@@ -59,7 +59,15 @@ class NormalMatrix:
         """A new array with the upper triangle. The rest is finite, but has no meaning."""
         return self.fill(np.zeros((self.size, self.size)))
 
+    def half(self) -> Floats:
+        """The upper triangular H for which the matrix is H + H'."""
+        upper = self.upper()
+        for index, row in enumerate(upper):  # np.triu would make a mask and a copy
+            row[:index] = 0
+        upper.flat[:: self.size + 1] /= 2
+        return upper
+
     def symmetric(self) -> Floats:
         """The whole matrix."""
-        upper = np.triu(self.upper())
-        return upper + np.triu(upper, 1).T
+        half = self.half()
+        return half + half.T

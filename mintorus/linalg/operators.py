@@ -211,8 +211,9 @@ class Mapped(Operator):
         if self.inner.shape[1] > 2 * max(self.shape):  # its normal matrix would be the dearer one
             Dense(self.rows()).add_gram(weights, normal)
         else:
-            matrix, transpose = self._maps
-            normal.add_matrix(transpose @ self.inner.gram(weights).symmetric() @ matrix)
+            transpose = self._maps[1]
+            half = transpose @ (transpose @ self.inner.gram(weights).half()).T
+            normal.add_matrix(half + half.T)
 
     @cached_property
     def sizes(self) -> Floats:
