@@ -160,13 +160,12 @@ class Evaluation(Operator):
         doubled = [2 * n for n in self.space.extent]
         count, size = self.shape
         gathers = size**2 * 2 ** len(self.space.even)
-        if isinstance(self.sites, Grid) or (
-            self._nufft_time(doubled, 10) + gathers < 0.025 * count * size**2
-        ):
+        direct = count * size * (0.025 * size + 3 * self.space.q * self.fast)
+        if isinstance(self.sites, Grid) or self._nufft_time(doubled, 10) + gathers < direct:
             self._add_tables(weights, normal, (self.orders, self.orders))
             return
-        for part in self._parts(count, KEPT_ENTRIES):
-            normal.add_rows(self._matrix if self._kept else self.rows(part), weights[part])
+        for part in self._parts(count, max(CHUNK_ENTRIES, 8 * size**2)):
+            normal.add_rows(self._matrix[part] if self._kept else self.rows(part), weights[part])
 
     def crosses(self, other: Evaluation) -> bool:
         """Whether `add_cross` takes `other`: a derivative of the same order at the same sites."""
