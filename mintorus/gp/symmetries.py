@@ -174,7 +174,9 @@ class Spectrum:
         model = self.model.replacing(self.index, *terms, term.scaled(broken**1.5))
         if gain > 0 and len(term.group.plus(symmetry).elements) <= LARGEST_GROUP:
             moved = replace(model, centre=replace(model.centre, parameters=centre))
-            yield Proposal(gain, (term.group, symmetry), moved)
+            # Small gains are too rough to rank mirrors, and the first one taken fixes the centre.
+            competes = isinstance(symmetry, Reflection) and gain < 2 * DOUBT
+            yield Proposal(gain, (term.group, symmetry), moved, competes)
 
 
 @cache
