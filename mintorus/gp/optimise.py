@@ -42,7 +42,7 @@ def maximise(start: Posterior, to_beat: float | None = None) -> Posterior:
         step = _solve(information + damping * metric, gradient)
         promise = gradient @ step - step @ information @ step / 2
         lead = -1.0 if to_beat is None else best.evidence - to_beat
-        best.is_peak = promise < price(best)
+        best.is_peak = bool(promise < price(best))
         if best.is_peak or promise < min(lead / HOPE**2, HOPE) or lead + HOPE * (promise + 1) < 0:
             break
         length = min(stretch, 1 / np.abs(step / best.model.hyperprior[1]).max())
