@@ -200,10 +200,10 @@ class Iterative(Dual):
         """Whether a few steps gain a digit on a random right-hand side."""
         rows, steps = len(self.noise), self._most_steps // 6
         if not self.noise.any() and 2 * steps < rows <= len(self.prior):
-            # Each strong column makes an eigenvalue. The least is about the variance that the
-            # `rows` strongest leave, and the steps cannot serve a ratio above their square.
+            # Each strong column makes an eigenvalue. The least is about that of the last column
+            # needed, plus the variance of the rest. The steps serve no ratio above their square.
             powers = np.sort(definite(self.prior) * self.operator.sizes**2)[::-1]
-            if rows * powers[2 * steps] > steps**2 * powers[rows - 1 :].sum():
+            if powers[2 * steps] > steps**2 * (powers[rows - 1] + powers[rows:].sum() / rows):
                 return False
         rhs = np.random.default_rng(0).normal(size=rows)
         return not cg(self.product, rhs, rtol=0.1, maxiter=steps)[1]
