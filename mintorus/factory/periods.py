@@ -103,7 +103,7 @@ def find_period(
         The values.
     between : (shortest, longest)
         The range of periods, in the unit of `t`. For dates give a unit, as in ``("5h", "30h")``;
-        the result is in that of the first.
+        the result is in that of the first. Periods near the ends are taken to be less likely.
     sigma : float or array_like, optional
         The standard deviation of each value. They weigh the rows, and the data give their scale.
     offsets : array_like of shape (M,), optional

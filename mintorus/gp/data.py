@@ -78,7 +78,7 @@ class Data:
     @classmethod
     def of(cls, samples: Samples, ignored: tuple[int, ...] = (), centred: bool = True) -> Data:
         """The rows other than exact copies and those `ignored`. An odd f is not `centred`."""
-        kept = _originals(samples)
+        kept = originals(samples, in_time=bool(samples.side) or samples.domain.wound)[0]
         kept = np.setdiff1d(kept, ignored) if ignored else kept
         offset, scale = _units(samples, kept, centred)
         sigma, *others = standard_deviations(samples)
@@ -223,32 +223,26 @@ def _units(samples: Samples, kept: Ints, centred: bool) -> tuple[float, float]:
     return float(offset), float(scale)
 
 
-def distinct_rows(samples: Samples) -> tuple[Ints, Ints]:
-    """The first of each set of identical rows of a record, and each row's place among those."""
-    if np.diff(np.sort(samples.x[:, 0])).all():
-        return np.arange(len(samples)), np.arange(len(samples))
-    sigma = samples.y if samples.sigma is None else samples.sigma
-    rows = np.column_stack([samples.y, sigma, samples.side.columns, samples.x])
-    firsts, sets = group_rows(rows, np.lexsort(rows.T))
-    return np.sort(firsts), np.argsort(np.argsort(firsts))[sets]
+def originals(samples: Samples, in_time: bool) -> tuple[Ints, Ints]:
+    """The rows that are no mere copies, and each row's place among those.
 
-
-def _originals(samples: Samples) -> Ints:
-    """The rows that are no mere copies. A copy would pass for proof that there is no noise.
-
-    The rows at one point are copies if they all agree. Otherwise they are repeated measurements.
+    A copy would pass for proof that there is no noise. The rows at one point are copies if they
+    all agree. Otherwise they are repeated measurements. `in_time`, a period later is another point.
     """
+    every = np.arange(len(samples))
     if len(np.unique(samples.y)) == len(samples):
-        return np.arange(len(samples))
-    if samples.side or samples.domain.wound:
-        return distinct_rows(samples)[0]
-    labels, first = samples.points.labels, samples.points.distinct
+        return every, every
+    if in_time:
+        sites = np.column_stack([samples.side.columns, samples.x])
+        first, labels = group_rows(sites, np.lexsort(sites.T))
+    else:
+        first, labels = samples.points.distinct, samples.points.labels
     differs = samples.y != samples.y[first][labels]
     if samples.sigma is not None:
         differs |= samples.sigma != samples.sigma[first][labels]
     keep = np.bincount(labels, differs)[labels] > 0
     keep[first] = True
-    return np.flatnonzero(keep)
+    return every[keep], (keep.cumsum() - 1)[np.where(keep, every, first[labels])]
 
 
 def _nyquist(samples: Samples, points: Floats) -> Floats:

@@ -183,6 +183,28 @@ def test_the_same_noise_is_not_counted_twice():
     assert bands.standard_error == pytest.approx(once.standard_error, rel=0.3)
 
 
+def test_coarse_values_that_agree_by_chance_are_no_copies():
+    rng = np.random.default_rng(0)
+    t = np.repeat(rng.uniform(0, 30, 40), 40)
+    y = 1.0 * (rng.random(1600) < 0.5 + 0.3 * np.sin(2 * np.pi * t / 3.3))
+    found = mt.find_period(t, y, (2, 6))
+    assert abs(found.period - 3.3) < 3 * found.standard_error < 0.06
+    fit = mt.fit(mt.Samples(t, y, found.period, offsets=np.arange(1600) % 2))
+    assert np.ptp(fit.polynomial(t)) == pytest.approx(0.6, abs=0.1)
+
+
+def test_a_small_band_with_many_covariates_shares_a_shape():
+    (t, y), covariates = record(), np.random.default_rng(1).normal(size=(120, 9))
+    samples = mt.Samples(t, y, 1, offsets=np.arange(120) < 9, covariates=covariates)
+    assert_found(mt.find_period(samples, between=BETWEEN))
+
+
+def test_a_band_that_is_constant_leaves_room_for_further_periods():
+    t = np.random.default_rng(329).uniform(0, 100, 40)
+    found = mt.find_period(t, np.arange(40) == 2, (2.1, 7), offsets=np.arange(40) % 4, count=3)
+    assert min(each.false_alarm for each in (found, *found.others)) > 0.01
+
+
 @pytest.mark.parametrize("periods", [(3.1, 7.3), (4.3, 5.7), (1.234, 0.9911)])
 def test_two_periods_feed_the_fit(periods):
     t, first = record("sinusoid", 100, period=periods[0])

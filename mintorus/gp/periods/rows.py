@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from mintorus.gp.data import distinct_rows
+from mintorus.gp.data import originals
 from mintorus.runtime.arrays import TAU, Floats, Ints
 from mintorus.torus.samples import Samples
 
@@ -83,7 +83,7 @@ class Rows:
         """The rows of each label that has enough for a shape of its own."""
         counts = np.bincount(self.labels)
         largest = np.argsort(-counts, kind="stable")[:MOST_SHAPES]
-        enough = largest[counts[largest] >= FEWEST_FOR_A_SHAPE]
+        enough = largest[counts[largest] >= max(FEWEST_FOR_A_SHAPE, 2 * len(self.covariates.T) + 4)]
         own = [label for label in enough if np.ptp(self.values[self.labels == label]) > 0]
         if len(own) < 2:
             return [self]
@@ -197,7 +197,7 @@ def phasors(turns: Floats) -> np.ndarray:
 
 def without_copies(samples: Samples) -> tuple[Samples, Ints]:
     """The samples that the default fit would count, and each row's place among those."""
-    kept, places = distinct_rows(samples)
+    kept, places = originals(samples, in_time=True)
     return samples.take(kept) if len(kept) < len(samples) else samples, places
 
 

@@ -31,7 +31,7 @@ def search_several(rows: Rows, within: Range, count: int) -> list[Candidates]:
 
     def without_others(j: int) -> tuple[Rows, Range]:
         rest = rows.less(curves.sum(axis=0) - curves[j])
-        waves = _interference(rows, frequencies, j, within)
+        waves = _interference(rest, frequencies, j, within)
         rest = replace(rest, covariates=np.column_stack([rows.covariates, waves]))
         return rest, replace(within, taken=tuple(frequencies[:j]))
 

@@ -1,7 +1,7 @@
 """The prior on the folded curve.
 
 A search cannot afford to optimise the default fit's envelope at every trial period, so it averages
-over a few members of that family. Each may also nearly repeat after half a period.
+over a few members of that family. Each may also repeat after half a period.
 """
 
 import math
