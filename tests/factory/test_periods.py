@@ -53,6 +53,7 @@ def test_equal_dips_leave_the_double_a_fair_chance_and_a_lopsided_curve_does_not
     assert found.candidates[1].relation == "double"
     assert 0.15 < found.candidates[1].probability < 0.45
     assert "two cycles" in found.notes[0]
+    assert mt.find_period(t, -y, (0.73, 3)).period == pytest.approx(PERIOD, rel=1e-3)
     assert mt.find_period(*record("sawtooth", 200), BETWEEN).probability > 0.98
 
 

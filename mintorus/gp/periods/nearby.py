@@ -7,7 +7,7 @@ import numpy as np
 
 from mintorus.gp.periods.ranking import most_harmonics
 from mintorus.gp.periods.rows import Range, Rows, without_copies
-from mintorus.gp.periods.search import search
+from mintorus.gp.periods.search import glance, search
 from mintorus.gp.periods.shapes import ENVELOPES, REPEAT_CHANCES, shapes
 from mintorus.runtime.limits import MAX_CYCLES
 from mintorus.runtime.threads import blas_threads
@@ -53,6 +53,9 @@ def note_on_period(samples: Samples) -> tuple[str, ...]:
 def _better_frequency(rows: Rows, stated: float) -> float | None:
     reach = min(max(NEAR * stated, 0.5 / rows.span), MOST_SLIP / rows.span)
     within = replace(Range.of(rows, stated - reach, stated + reach), rate=math.inf)
+    first = glance(rows, within)  # which spares the search if the stated period is right
+    if abs(first.frequencies[0] - stated) < max(FAR * first.errors[0], LEAST_SLIP / rows.span) / 2:
+        return None
     found = search(rows, within)
     frequency, error = float(found.frequencies[0]), found.errors[0]
     if abs(frequency - stated) < max(FAR * error, LEAST_SLIP / rows.span):

@@ -7,7 +7,14 @@ import numpy as np
 
 from mintorus.gp.periods.baseline import Baseline
 from mintorus.gp.periods.rows import Range, median
-from mintorus.gp.periods.shapes import BROAD, ENVELOPES, Shape, repeat_chance, shapes
+from mintorus.gp.periods.shapes import (
+    BROAD,
+    ENVELOPES,
+    REPEAT_CHANCES,
+    Shape,
+    repeat_chance,
+    shapes,
+)
 from mintorus.gp.periods.trials import NEGLIGIBLE, Trials
 from mintorus.runtime.arrays import Floats
 
@@ -36,10 +43,13 @@ def rank_roughly(baselines: Sequence[Baseline], within: Range, peaks: Floats) ->
     return best.on_the_leaders_baseline().step(full).step(full)
 
 
+def first_round(baselines: Sequence[Baseline], within: Range, peaks: Floats) -> Trials:
+    return Trials.first(baselines, within, peaks).step(shapes((BROAD,), FIRST_HARMONICS))
+
+
 def rank(baselines: Sequence[Baseline], within: Range, peaks: Floats) -> Ranking:
     """Two rounds with one broad prior. The third has each envelope, and the leader's harmonics."""
-    few = shapes((BROAD,), FIRST_HARMONICS)
-    trials = Trials.first(baselines, within, peaks).step(few)
+    trials = first_round(baselines, within, peaks)
     trials, beaten = trials.split(max(len(trials) // THINNING, FINALISTS))
     if len(kept := trials) > 1:
         trials = kept.step(shapes((BROAD,), BROAD.harmonics))
@@ -67,7 +77,7 @@ def refine(ranking: Ranking) -> Ranking:
     """Add the leaders' halves and doubles, and near repeats. Step until the odds settle."""
     kept, beaten, _ = ranking
     envelopes, most = kept.supported(ENVELOPES), most_harmonics(kept.baselines)
-    repeats = repeat_chance(kept.series)
+    repeats = _repeat_chance(kept)
     priors: Sequence[Shape] = shapes(envelopes, most, repeats)
     leaders = 1 + (kept.evidence[1:2] > kept.evidence[0] - NEGLIGIBLE).sum()
     tried = np.outer(kept.frequencies[:leaders], [1, 1 / 2, 2]).ravel()
@@ -93,6 +103,15 @@ def most_harmonics(baselines: Sequence[Baseline]) -> int:
     """Harmonics past a third of the rows only add to the noise."""
     rows = max(len(each.rows) for each in baselines)
     return min(max(FIRST_HARMONICS, rows // 3), max(each.harmonics for each in ENVELOPES))
+
+
+def _repeat_chance(trials: Trials) -> float:
+    """That for the leader's shape, or less, so that priors alone never put its double first."""
+    within, chance = trials.within, repeat_chance(trials.series)
+    pair = trials.frequencies[0] * np.array([0.5, 1]) * (1 + trials.nearly_repeats)
+    double, single = within.log_prior(pair.clip(within.low, within.high))
+    most = REPEAT_CHANCES[1] / (1 - REPEAT_CHANCES[1]) * 2 * np.exp(single - double)
+    return min(chance, most / (1 + most))
 
 
 def _finalists(trials: Trials) -> int:

@@ -19,6 +19,7 @@ BESIDE_A_FEATURE = 0.04  # the share of the curve's variance that is left to the
 WALKING, WALK_TERMS = 3, 4  # harmonics, and the terms of each walk's cosine series
 # A walk's variance over that of its coefficient, and the prior chance of each.
 DEPTHS, DEPTH_CHANCES = np.array([[1e-12, 0.02, 0.5], [0.7, 0.15, 0.15]])
+ROUNDING = 1e-6  # of a misfit; what a feature leaves of it is a difference, and no more exact
 
 
 def _features() -> Floats:
@@ -41,18 +42,14 @@ def richer_evidence(baseline: Baseline, frequencies: Floats, strengths: Floats) 
 
 def _log_factors(baseline: Baseline, frequencies: Floats, strengths: Floats) -> Floats:
     fixed, shares = len(baseline.side), shares_of(BROAD, BROAD.harmonics)
-    noise = baseline.noise(
-        np.broadcast_to(baseline.weights, (len(frequencies), len(baseline.rows)))
-    )
+    noise = baseline.noise(np.tile(baseline.weights, (len(frequencies), 1)))
     steady = design(baseline, frequencies, BROAD.harmonics, 1 / noise.deviations)
     # A walk steps from row to row, so that its few terms are spent where the rows are.
     terms = np.arange(1, WALK_TERMS + 1)[:, None, None]
     walks = np.cos(np.pi * terms * np.linspace(0, 1, len(baseline.rows))) / terms
     walking = (steady[fixed : fixed + 2 * WALKING, None] * walks).reshape(-1, *steady.shape[1:])
     columns = noise.whiten(np.concatenate([steady[:-1], walking, steady[-1:]])).transpose(1, 0, 2)
-    bordered = np.broadcast_to(
-        columns @ columns.mT, (len(DEPTHS), *columns.shape[:2], len(columns[0]))
-    )
+    bordered = np.tile(columns @ columns.mT, (len(DEPTHS), 1, 1, 1))
 
     strength = strengths[:, None] + TINY
     of_walks = DEPTHS[:, None, None] * shares[: 2 * WALKING].repeat(WALK_TERMS) * strength
@@ -81,6 +78,5 @@ def _with_each_feature(
     c, p, q = 1 + np.vecdot(other @ precision, other), pulls @ one.T, pulls @ other.T
     determinant = np.maximum(a * c - b**2, 1)
     explained = variance * (c * p**2 - 2 * b * p * q + a * q**2) / determinant
-    return np.maximum(objective - explained, 1e-6 * objective), log_determinant + np.log(
-        determinant
-    )
+    left = np.maximum(objective - explained, ROUNDING * objective)
+    return left, log_determinant + np.log(determinant)

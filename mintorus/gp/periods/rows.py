@@ -155,6 +155,10 @@ class Range:
         heights = np.abs(phasors(np.outer(beats, self.times)).sum(axis=1)) / len(self.times)
         return heights.reshape(2, -1).max(axis=0)
 
+    def octaves(self, frequencies: Floats, other: float) -> np.ndarray:
+        """Which of the `frequencies` are on the peak at half or twice the `other`."""
+        return np.abs(frequencies[:, None] - [other / 2, 2 * other]).min(axis=1) < 0.5 / self.span
+
     def lowest_aliases(self, frequencies: Floats) -> Floats:
         """For each frequency, the lowest from `low` on that gives the same values."""
         if math.isinf(self.rate):

@@ -11,7 +11,7 @@ import numpy as np
 from mintorus.errors import InputError
 from mintorus.gp.periods.baseline import Baseline, has_many_gross
 from mintorus.gp.periods.periodogram import Periodogram, harmonic_sum
-from mintorus.gp.periods.ranking import Ranking, rank, rank_roughly, refine
+from mintorus.gp.periods.ranking import Ranking, first_round, rank, rank_roughly, refine
 from mintorus.gp.periods.rows import Range, Rows, design_effect
 from mintorus.gp.periods.shapes import EXACT, REPEAT_CHANCES
 from mintorus.gp.periods.significance import false_alarm
@@ -58,17 +58,22 @@ def search(rows: Rows, within: Range) -> Candidates:
     groupings = [bands, _without_a_period([rows], within)] if len(bands) > 1 else [bands]
     alarm = false_alarm(groupings, frequencies[0], within)
     freedom = max(sum(each.freedom for each in ranking.best.baselines) - 3, 3)  # Student's
-    octaves = np.abs(frequencies[:, None] - frequencies[0] * np.array([0.5, 2])) * within.span < 0.5
-    shown = octaves.any(axis=1) | (np.arange(len(odds)) < MOST_CANDIDATES)
+    shown = within.octaves(frequencies, frequencies[0]) | (np.arange(len(odds)) < MOST_CANDIDATES)
+    widening = math.sqrt(inflation * freedom / (freedom - 2))
     return Candidates(
         frequencies[shown],
-        np.hypot(errors[shown], ranking.best.jump_error())
-        * math.sqrt(inflation * freedom / (freedom - 2)),
+        np.hypot(errors[shown], ranking.best.jump_error()) * widening,
         (odds / odds.sum() * (1 - UNTRIED * alarm))[shown],
         alarm,
         periodogram.outline(),
         ranking.best,
     )
+
+
+def glance(rows: Rows, within: Range) -> Trials:
+    """The leader of the first round."""
+    bands = _without_a_period(rows.bands(), within)
+    return first_round(bands, within, _screen(bands, within)[1]).split(1)[0]
 
 
 def rough_search(rows: Rows, within: Range) -> Trials:
@@ -169,6 +174,6 @@ def _with_exact_repeats(frequencies: Floats, evidence: Floats, ranking: Ranking)
     odds = EXACT * chance / (1 - chance) / 2  # the double's peak is half as wide
     exact = evidence[half] + prior[double] - prior[half] + math.log(odds)
     evidence[double] = np.logaddexp(evidence[double], exact)
-    if ranking.best.powers[::2].sum() < ranking.best.powers[1::2].sum():
+    if ranking.best.nearly_repeats:
         evidence[double[half == 0]] += math.log(REPEAT_CHANCES[0] / chance)
     return evidence

@@ -53,7 +53,7 @@ class Trials:
         zeros = np.zeros(len(peaks))
         folds = [Folds.first(each, len(peaks)) for each in baselines]
         scores = [each.residuals * np.sqrt(each.weights / each.variances) for each in baselines]
-        copies = design_effect([each.rows for each in baselines], scores)
+        copies = min(design_effect([each.rows for each in baselines], scores), len(baselines))
         return cls(baselines, within, peaks, folds, zeros, zeros, zeros, zeros, copies)
 
     def __len__(self) -> int:
@@ -73,6 +73,11 @@ class Trials:
     def powers(self) -> Floats:
         """Those of the harmonics of that `series`. Noise has a power of about 1."""
         return np.square(self.series).reshape(-1, 2).sum(axis=1) / 2
+
+    @property
+    def nearly_repeats(self) -> bool:
+        """Whether those of even order outweigh the others."""
+        return bool(self.powers[::2].sum() < self.powers[1::2].sum())
 
     def take(self, index: Ints) -> Trials:
         folds = [band.take(index) for band in self.folds]
@@ -118,11 +123,7 @@ class Trials:
 
     def with_richer_priors(self) -> Trials:
         """Add each trial's gain from them, less the first one's. Octaves would gain alike."""
-        ratios = self.frequencies[0] / self.frequencies
-        if (
-            np.abs(ratios[:, None] - [0.5, 1, 2]).min(axis=1) * self.frequencies
-            < 0.5 / self.within.span
-        ).all():
+        if self.within.octaves(self.frequencies[1:], self.frequencies[0]).all():
             return self
         bands = zip(self.baselines, self.folds, strict=True)
         gains = np.sum(
