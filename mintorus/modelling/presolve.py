@@ -37,6 +37,7 @@ class Presolve:
         self.program = replace(program, **arrays)
         self.root: float | None = None
         self.steps: list[Undo] = []
+        self._squared: list[tuple[Ints, Floats]] = []  # rows that are a factor times |tail|^2
         self._magnitudes = np.abs(program.offset)
         self._removable = np.arange(program.columns) >= program.variables.start
         self._removable[program.integers] = False
@@ -58,6 +59,8 @@ class Presolve:
     def row_sizes(self, sizes: Floats) -> Floats:
         """Given the `sizes` of the rows that are left, those of the rows that were removed."""
         sizes = np.where(sizes > 0, sizes, maxima(self._heads, sizes, len(sizes))[self._heads])
+        for rows, factors in self._squared:
+            sizes[rows] = factors * sizes[rows] ** 2
         row, column, value = self._first.where(self._removable[self._first.column]).absolute()
         for _ in range(MAX_ROUNDS):
             variables = maxima(column, sizes[row] / value, self.program.columns)
@@ -317,6 +320,7 @@ class Presolve:
         multipliers = program.cost[bounds.column] / bounds.value
         program.constant -= float(multipliers @ b)
         program.cost[bounds.column] = 0
+        self._squared.append((bounds.row, 1 / (4 * p)))
         sums = self._square_tails(self._heads[others], multipliers / (4 * p), 2)
 
         def undo(x: Floats, y: Floats) -> None:

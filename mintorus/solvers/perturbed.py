@@ -53,7 +53,8 @@ def lightened(program: Program, stopping: Stopping) -> Lightened:
             break
         if (heavy := heavy & _non_negative(program)).any():
             with suppress(SolverError, LimitError):
-                found = _capped(program, heavy, cap, stopping)
+                bound, solution = _capped(program, heavy, cap, stopping)
+                found = Lightened(max(bound, found.bound), solution)
     _known[program] = found
     return found
 

@@ -120,3 +120,12 @@ def test_the_gap_holds_in_exact_arithmetic_where_rounding_hides_the_objective(er
     aa, ab = (sum(Fraction(p) * Fraction(q) for p, q in zip(a, v, strict=True)) for v in (a, b))
     excess, least = float(aa * (c - ab / aa) ** 2), np.sum((float(ab / aa) * a - b) ** 2)
     assert excess <= compiled.difference(bound.gap) <= 2 * excess + 2e-6 * least
+
+
+def test_a_bound_on_a_sum_of_squares_is_measured_in_squared_units():
+    T, t = mt.TrigVariable(BUTANE, 4), cp.Variable()
+    problem = cp.Problem(
+        cp.Minimize(t), [held := cp.sum_squares(T(BUTANE.x) - 1e8 * BUTANE.y) <= t]
+    )
+    size = Compiled(problem, Canonical(problem)).constraint_sizes[held.id]
+    assert 1e-3 < size / mt.solve(problem).objective < 1e3

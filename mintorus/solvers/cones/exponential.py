@@ -40,6 +40,10 @@ def _primal_depth(s: Floats) -> Floats:
     return np.minimum(s[1] * _log_ratio(s[2], s[1]) - s[0], np.minimum(s[1], s[2]))
 
 
+def exponential_violation(values: Floats) -> float:
+    return float(-_primal_depth(_triples(values)).min(initial=0))
+
+
 def _dual_psi(y: Floats) -> Floats:
     return y[1] - y[0] * (1 + _log_ratio(y[2], -y[0]))
 

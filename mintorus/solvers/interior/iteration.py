@@ -19,6 +19,7 @@ from mintorus.modelling.entries import maxima
 from mintorus.modelling.program import Kind, Program, Solution, shortfalls
 from mintorus.runtime import progress
 from mintorus.runtime.arrays import Floats
+from mintorus.solvers.cones.exponential import exponential_violation
 from mintorus.solvers.direct.least_squares import relaxed
 from mintorus.solvers.interior.active_set import newton_steps
 from mintorus.solvers.interior.rays import is_farkas_ray, is_near_ray, recession
@@ -166,11 +167,9 @@ class InteriorPoint(PathFollower):
                 self.iterations += 1
                 if self.iterations < min(history.newton_steps - 1, 2):
                     continue  # a proof costs as much as a step, and the last solve needed more
-                self.primal_error, solution = (
-                    self.program.values(point.x) - point.s,
-                    self._solution(),
-                )
-                self.shortfall = self._shortfall(solution, allowed, insist=False)
+                solution = self._solution()
+                outside = exponential_violation(point.s[self.program.span(Kind.EXP)])
+                self.shortfall = self._shortfall(solution, allowed, outside, insist=False)
                 if self.shortfall <= 1 and self.prover.proved:
                     history.newton_steps = self.iterations
                     return solution
@@ -200,7 +199,8 @@ class InteriorPoint(PathFollower):
                 kept = self.gap
             if self.gap <= 2 * allowed or not program.has_objective:
                 solution = self._solution()
-                shortfall = self._shortfall(solution, allowed, insist=idle > 0)
+                outside = np.abs(self.primal_error[program.span(Kind.EXP)]).max(initial=0)
+                shortfall = self._shortfall(solution, allowed, outside, insist=idle > 0)
                 near = self.gap <= 2 * allowed and errors[1] <= self.stopping.feasibility
                 idle = 0 if shortfall < 0.9 * self.shortfall else idle + near
                 if shortfall <= self.shortfall and (near or shortfall <= 1):
@@ -224,12 +224,14 @@ class InteriorPoint(PathFollower):
         y = self.equalities.assign(y.copy(), v) * program.has_objective
         return Solution(x, y, self.interior, self.iterations)
 
-    def _shortfall(self, solution: Solution, allowed: float, insist: bool) -> float:
-        """The larger of the proven gap and the violation, each over what is allowed."""
+    def _shortfall(self, solution: Solution, allowed: float, outside: float, insist: bool) -> float:
+        """The larger of the proven gap and the violation, each over what is allowed.
+
+        The solution is no further than `outside` from the exponential cones.
+        """
         program, values = self.program, self.program.values(solution.x)
         objective = program.objective(solution.x, values)
-        curved = np.abs(self.primal_error[program.span(Kind.EXP)]).max(initial=0)
-        violation = max(program.violation(values), curved) / (1e-2 * self.stopping.feasibility)
+        violation = max(program.violation(values), outside) / (1e-2 * self.stopping.feasibility)
         allowed = min(allowed, self._allowed(objective))
         bound = self.prover.bound(solution, objective - allowed, thorough=False)
         # Another step costs less than a factorisation for the proof, if a step can help.
