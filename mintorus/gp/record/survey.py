@@ -59,6 +59,8 @@ SMOOTH_TERMS, PERIODIC = 40, 1e-4  # a covariate that so many terms match so clo
 # If a season's shape walks at random, the excess at a quarter of the record ahead is three times
 # that which `forecast_excess` measures. Waves that have slipped out of step can do no worse.
 SEASON_GROWTH = 8.0
+# A year of tides. The excess falls as 1 / cycles, and is by then lost in the weather.
+STEADY_CYCLES = 750
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,7 +142,8 @@ class Survey:
     @cached_property
     def _wander(self) -> list[Wander]:
         """The term for waves that do not stay as they were found, if there are any."""
-        if not self.record.rates.all() or len(self.data.sampled) < FEWEST_ROWS:
+        cycles = np.abs(self.record.rates) * self.record.span
+        if not cycles.all() or cycles.max() > STEADY_CYCLES or len(self.data.sampled) < FEWEST_ROWS:
             return []
         with blas_threads():
             excess = forecast_excess(*self._pilot, self.harmonics)
