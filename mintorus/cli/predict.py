@@ -66,7 +66,7 @@ def predict(
       mintorus predict model.json points.csv --slope 0.3 --noise 0.01
       mintorus predict model.json --at 120 --relative-to 180 --sobolev 4,900 --noise 0.01
     """
-    from mintorus.files.model import load
+    from mintorus.files.model import load, load_without_error_bars
     from mintorus.files.points import read_side_terms
 
     if level is None and interval:
@@ -74,7 +74,7 @@ def predict(
     if derivative is not None and relative_to is not None:
         raise InputError("Give only one of `derivative` and `relative_to`.")
     check_output(output, model, file)
-    fit = load(model)
+    fit = (load if level is not None or standard_error else load_without_error_bars)(model)
     domain = fit.samples.domain
     if [file is not None, bool(at), bool(ends or step)].count(True) != 1:
         raise InputError(
@@ -117,10 +117,11 @@ def predict(
 def _table(
     file: Text, at: list[str] | None, reading: TableOptions, domain: "Domain", labels: Text
 ) -> "Table":
-    from mintorus.files.formats import read_table
     from mintorus.files.points import typed_points
 
     if file is not None:
+        from mintorus.files.formats import read_table
+
         return read_table(
             file, reading.table, reading.header, reading.decimal, [labels] if labels else []
         )

@@ -37,3 +37,8 @@ def load(path: FilePath) -> Fit:
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"Give the path of a model file, not {path!r}.")
     return Fit(**read_model(path, READERS))
+
+
+def load_without_error_bars(path: FilePath) -> Fit:
+    """As `load`, in half the time for a process that has yet to import SciPy."""
+    return Fit(**read_model(path, READERS, error_bars=False))

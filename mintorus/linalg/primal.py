@@ -59,8 +59,12 @@ class Primal(LeastSquares):
         # One step leaves an error of about EPS * columns * |y|, which noise usually hides.
         error = (EPS * len(self.prior)) ** 2 * (values @ (values / self.noise))
         found = Minimizer(np.zeros(len(self.prior)), values, values / self.noise)
-        for _ in range(1 if error < NEGLIGIBLE and not self.free.any() else REFINEMENTS):
-            step = self._scales * self.factor.solve(self._descent(found))
+        for count in range(1 if error < NEGLIGIBLE and not self.free.any() else REFINEMENTS):
+            descent = self._descent(found)
+            step = self.factor.solve(descent)
+            if count and step @ descent < EPS**1.25 * self.objective(found):
+                break
+            step *= self._scales
             # Residuals that are updated, not recomputed, keep the multipliers in balance.
             found = self._at(step, found.residuals)._replace(coefficients=found.coefficients + step)
         return found

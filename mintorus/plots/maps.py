@@ -13,9 +13,11 @@ from mintorus.plots import style
 from mintorus.plots.curves import CROWD, RING, dots
 from mintorus.plots.scene import Scene
 from mintorus.runtime.arrays import TAU, Floats
+from mintorus.torus.polynomial import TrigPolynomial
 
 SURFACE_NODES = (180, 500)
-BOUND_NODES = (108, 108)  # a bound costs far more than a value
+# An interval costs about rows * coefficients operations, so a large fit gets fewer nodes.
+BOUND_NODES, BOUND_WORK = (36, 108), 1e10
 LEVELS = 14
 MOST_DOTS = 3000  # more would hide the map
 
@@ -30,7 +32,13 @@ def draw_surface(axes: Axes, scene: Scene) -> list[Any]:
 
 def draw_bound(axes: Axes, scene: Scene) -> list[Any]:
     """The error bound or its estimate; for a fit with neither, the distance to the samples."""
-    nodes = [scene.nodes(axis, *BOUND_NODES) for axis in scene.free]
+    count = BOUND_NODES[1]
+    if scene.uncertainty and scene.uncertainty.kind == "estimated":
+        size = scene.model.space.size if isinstance(scene.model, TrigPolynomial) else 1
+        count = int(
+            np.clip((BOUND_WORK / size / min(size, len(scene.samples))) ** 0.5, *BOUND_NODES)
+        )
+    nodes = [scene.nodes(axis, count, count) for axis in scene.free]
     points, samples = scene.points(scene.free, nodes), scene.samples
     if uncertainty := scene.uncertainty:
         sizes, title = uncertainty.size(points), uncertainty.size_name

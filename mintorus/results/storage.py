@@ -72,7 +72,7 @@ def write_model(path: FilePath, fit: Mapping[str, Any]) -> None:
     write_text(path, text)
 
 
-def read_model(path: FilePath, readers: Readers) -> dict[str, Any]:
+def read_model(path: FilePath, readers: Readers, error_bars: bool = True) -> dict[str, Any]:
     """The fields of the fit in a model file."""
     source, content = name_of(path), read_bytes(path, MAX_FILE_BYTES)
     try:
@@ -83,6 +83,8 @@ def read_model(path: FilePath, readers: Readers) -> dict[str, Any]:
             "writes one."
         ) from error
     _check_identity(record, source)
+    if not error_bars:  # their model needs SciPy, which is slow to import
+        record |= {"spread": None, "inference": None}
     try:
         return _fields(record, readers)
     except LimitError as error:
