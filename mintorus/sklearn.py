@@ -11,11 +11,10 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 import mintorus as mt
-from mintorus.runtime.arrays import EPS, Floats
+from mintorus.runtime.arrays import EPS, Floats, robust_deviation
 from mintorus.torus.dates import as_array
 
 REWEIGHTINGS = 2
-NORMAL_QUARTILE = 0.6745
 
 
 class TorusRegressor(RegressorMixin, BaseEstimator):
@@ -165,7 +164,7 @@ def _weighted(fit: Callable[[mt.Samples], mt.Fit], samples: mt.Samples, weights:
     found = fit(samples)
     for _ in range(REWEIGHTINGS if np.ptp(weights) else 0):
         # The median, since rows of little weight pull an early fit away from the others.
-        level = np.median(np.abs(found.residuals) * np.sqrt(weights)) / NORMAL_QUARTILE
+        level = robust_deviation(found.residuals * np.sqrt(weights))
         found = fit(samples.with_sigma(max(level, EPS * samples.scale) / np.sqrt(weights)))
     return found
 

@@ -92,6 +92,9 @@ def turned(data: Data, sums: Sums, weights: Floats) -> Floats:
 
 def evaluated(data: Data, space: Space, coefficients: Floats) -> Floats:
     """The values of some polynomials, one to a column."""
+    if space.size <= len(data) and len(data) * space.size <= MOST_ENTRIES:
+        table, places = data.waves.look_up(space.modes, data.operator)
+        return table[places].reshape(-1, len(data))[space.slot_index].T @ coefficients
     # A transform's plan serves later calls too, and a large matrix is not worth forming.
     repeats = 10 if len(data) * space.size <= MOST_ENTRIES else 1
     operator = data.operator(space, uses=repeats * coefficients.shape[1])

@@ -11,7 +11,7 @@ import numpy as np
 from mintorus.gp.data import FEW_ROWS, Data
 from mintorus.gp.model import LEVEL_DEVIATION, LogsAt, Model, Noise, Proposal
 from mintorus.gp.posterior import Posterior
-from mintorus.runtime.arrays import Floats
+from mintorus.runtime.arrays import Floats, robust_deviation
 
 FIRST_JITTER = 0.03  # of the data's variance
 STUDENT_FREEDOM = 3.0  # with this many, up to a quarter of the rows may be wild
@@ -115,5 +115,5 @@ def propose_noisy_observations(posterior: Posterior, first: Model) -> Iterator[P
 
 
 def typical_square(values: Floats) -> float:
-    """A variance that a quarter of the `values` cannot spoil: normal ones pass 1.15 that often."""
-    return float(np.quantile(np.abs(values - np.median(values)), 0.75) / 1.15) ** 2 or 1.0
+    """A variance that a quarter of the `values` cannot spoil."""
+    return robust_deviation(values - np.median(values), 0.75) ** 2 or 1.0

@@ -28,7 +28,7 @@ from mintorus.torus.frequencies import Space
 MOST_DRAWS = 16  # of the best model's parameters
 DRAWING_WORK = 1e10  # floating-point operations; with more data than that allows, they are known
 LEAST_SHARE = 2e-3  # of the mixture
-BISECTIONS = 14
+BISECTIONS = 8  # and then one linear interpolation
 
 
 class Errors(NamedTuple):
@@ -47,15 +47,16 @@ class Errors(NamedTuple):
         deviations = np.sqrt(self.variances) + np.finfo(float).tiny ** 0.5
         each = np.abs(self.means) + ndtri((1 + level) / 2) * deviations
         low, high = np.log(each.min(axis=0) / 2), np.log(each.max(axis=0))
+        below, above = np.zeros_like(low), np.ones_like(low)  # the chances, or bounds on them
         for _ in range(BISECTIONS):
-            middle = (low + high) / 2
-            size = np.exp(middle)
-            inside = ndtr((size - self.means) / deviations) - ndtr(
-                (-size - self.means) / deviations
-            )
-            enough = self.shares @ inside > level
+            size = np.exp(middle := (low + high) / 2)
+            upper, lower = (size - self.means) / deviations, (-size - self.means) / deviations
+            enough = (chance := self.shares @ (ndtr(upper) - ndtr(lower))) > level
             low, high = np.where(enough, low, middle), np.where(enough, middle, high)
-        return np.exp(high)
+            below, above = np.where(enough, below, chance), np.where(enough, chance, above)
+        # An end of the first bracket that never moved is the answer, as for a single Gaussian.
+        share = np.where(above < 1, (level - below) / (above - below), 1)
+        return np.exp(low + share * (high - low))
 
 
 class Predictive:

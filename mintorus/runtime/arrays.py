@@ -1,6 +1,7 @@
 """Array types, and a few operations on arrays that NumPy lacks."""
 
 import math
+from statistics import NormalDist
 from typing import Any, TypeVar
 
 import numpy as np
@@ -62,6 +63,11 @@ def group_rows(rows: np.ndarray, order: Ints) -> tuple[Ints, Ints]:
 def row_squares(matrix: Floats) -> Floats:
     """The squared length of each row."""
     return np.einsum("ij,ij->i", matrix, matrix)
+
+
+def robust_deviation(errors: Floats, share: float = 0.5) -> float:
+    """The standard deviation of normal errors of which the same `share` are as small as these."""
+    return float(np.quantile(np.abs(errors), share)) / NormalDist().inv_cdf((1 + share) / 2)
 
 
 def frozen(array: Array) -> Array:

@@ -158,8 +158,17 @@ def test_every_command_has_an_example_and_json(mintorus, command):
 )
 def test_quick_commands_import_little(mintorus, pytestconfig, line, heavy):
     mintorus(f"fit {BUTANE} {EXACT} -o model.json")
+    run_without(heavy, line, pytestconfig.rootpath)
+
+
+def test_values_of_a_default_fit_are_predicted_without_scipy(mintorus, pytestconfig):
+    mintorus(f"fit {BUTANE} -o model.json")
+    run_without("scipy", "predict model.json --at 5", pytestconfig.rootpath)
+
+
+def run_without(heavy, line, root):
     script = (
-        f"import sys; sys.path.insert(0, {str(pytestconfig.rootpath)!r}); "
+        f"import sys; sys.path.insert(0, {str(root)!r}); "
         f"sys.modules[{heavy!r}] = None; from mintorus.cli import main; main()"
     )
     subprocess.run([sys.executable, "-c", script, *line.split()], check=True, capture_output=True)

@@ -4,9 +4,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.stats import norm
 
 import mintorus as mt
 from mintorus.gp.inference import Inference
+from mintorus.gp.predictive import Errors
 
 ROOT = Path(__file__).parents[1]
 
@@ -121,3 +123,13 @@ def test_a_wave_that_vanishes_on_the_grid_adds_no_width():
     x = np.repeat(np.arange(8) * 45.0, 10)
     y = np.exp(np.sin(np.radians(x))) + 0.05 * np.random.default_rng(0).normal(size=80)
     assert 0.15 < width(mt.fit(mt.Samples(x, y, period=360)), 22.5) < 0.4
+
+
+@pytest.mark.parametrize("level", [0.5, 0.95, 0.999])
+def test_a_mixture_s_half_width_holds_the_stated_chance(level):
+    rng = np.random.default_rng(0)
+    deviations, means = np.exp(rng.normal(size=(5, 200))), rng.normal(size=(5, 200))
+    shares = rng.dirichlet(np.ones(5))
+    size = Errors(shares, means, deviations**2).half_width(level)
+    missed = shares @ (norm.sf(size, means, deviations) + norm.cdf(-size, means, deviations))
+    np.testing.assert_allclose(missed, 1 - level, rtol=0.01)
