@@ -227,7 +227,8 @@ def originals(samples: Samples, in_time: bool) -> tuple[Ints, Ints]:
     """The rows that are no mere copies, and each row's place among those.
 
     A copy would pass for proof that there is no noise. The rows at one point are copies if they
-    all agree. Otherwise they are repeated measurements. `in_time`, a period later is another point.
+    all agree, as those at most other points do too. Otherwise they are repeated measurements.
+    `in_time`, a period later is another point.
     """
     every = np.arange(len(samples))
     if len(np.unique(samples.y)) == len(samples):
@@ -240,7 +241,10 @@ def originals(samples: Samples, in_time: bool) -> tuple[Ints, Ints]:
     differs = samples.y != samples.y[first][labels]
     if samples.sigma is not None:
         differs |= samples.sigma != samples.sigma[first][labels]
-    keep = np.bincount(labels, differs)[labels] > 0
+    measured = np.bincount(labels, differs) > 0
+    if measured.sum() > np.sum(np.bincount(labels) > 1) / 4:  # so the others agree by nature
+        return every, every
+    keep = measured[labels]
     keep[first] = True
     return every[keep], (keep.cumsum() - 1)[np.where(keep, every, first[labels])]
 

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from mintorus.errors import InputError
 from mintorus.gp.data import Data
 from mintorus.gp.envelope import envelope_of
-from mintorus.gp.feature_search import propose_features
+from mintorus.gp.feature_search import propose_features, propose_jumps
 from mintorus.gp.model import Centre, Context, Model, Proposal, Term
 from mintorus.gp.noise import WhiteNoise, propose_noise, propose_noisy_observations
 from mintorus.gp.optimise import maximise
@@ -49,6 +49,8 @@ Prior = Callable[[Ints], ArrayLike]
 
 UNSHRUNK = 1e6  # the variance of listed frequencies, whose fit is plain least squares
 REWEIGHTINGS = 3
+# A fresh start's estimated gain in evidence that is plain to see, and how far short it may fall.
+PLAIN_TO_SEE, UNDERSTATED = 60.0, 4.0
 MOST_WARPED = 3  # inputs
 MOST_STRETCHED = 2  # intervals; with more, the Chebyshev series of their cosines are too long
 
@@ -216,16 +218,45 @@ def default_proposers(first: Model, data: Data, assumed: Assumptions) -> list[Pr
         proposers.append(partial(propose_features, stated=group))
     if assumed.find_symmetries and (assumed.space is None or assumed.space.degree):
         proposers.insert(0, partial(propose_symmetries, stated=group))
-    if assumed.may_warp(data.samples):  # in one input, a peak or a kink is likelier a feature
-        place = len(proposers) if data.samples.q == 1 else 0
-        proposers.insert(place, partial(propose_warp, first=first))
+    fresh: list[Proposer] = []
+    if assumed.space is None and not group and data.samples.q == 1:
+        fresh.append(partial(propose_jumps, first=first))
+    if assumed.may_warp(data.samples):
+        fresh.append(propose_warp)
+    starts = _FreshStarts(first, fresh)
     return [
+        starts.early,
         *proposers,
+        starts.late,
         propose_noise,
         partial(propose_noisy_observations, first=first),
         partial(propose_remainder, first=first),
         partial(propose_lines_alone, first=first, group=group),
     ]
+
+
+class _FreshStarts:
+    """Changes to the `first` model that lead the search away from its other parts.
+
+    Unless they are plain to see, they wait until those have been tried.
+    """
+
+    def __init__(self, first: Model, proposers: list[Proposer]) -> None:
+        self._first, self._proposers = first, proposers
+        self._waiting: list[Proposal] = []
+        self._evidence = 0.0
+
+    def early(self, posterior: Posterior) -> list[Proposal]:
+        if not posterior.model.has_terms_of(self._first):
+            return []
+        self._waiting = [each for propose in self._proposers for each in propose(posterior)]
+        self._evidence = posterior.evidence
+        return [each for each in self._waiting if each.gain > PLAIN_TO_SEE]
+
+    def late(self, posterior: Posterior) -> list[Proposal]:
+        waiting, self._waiting = self._waiting, []
+        since = posterior.evidence - self._evidence
+        return [each for each in waiting if UNDERSTATED * each.gain > since]
 
 
 def _empty_model(data: Data, assumed: Assumptions) -> Model:

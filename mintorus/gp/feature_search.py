@@ -23,6 +23,8 @@ WIDTHS = (0.03, 0.06, 0.12, 0.25)  # radians, of the candidates that are not sha
 # A feature that is much weaker than the first may only patch its shape, which is yet to be fitted.
 LEAST_SHARE = 0.15
 MOST_ROWS = 3000  # a feature that so many rows do not show is left to the envelope
+STEEP = 2.0  # a gap's rise, over those beside it, that suggests a jump; and half a deviation of y
+HIDDEN = 4.0  # about how much more a jump gains once the envelope is free to be smooth
 SHAPE_COST = 2.0  # about what fitting a feature's position and width costs in evidence
 
 
@@ -63,6 +65,40 @@ def propose_features(posterior: Posterior, stated: Group) -> Iterator[Proposal]:
                 yield Proposal(
                     found.gain, key, model.scaled(found.left).plus(*added), competes=True
                 )
+
+
+def propose_jumps(posterior: Posterior, first: Model) -> Iterator[Proposal]:
+    """A fresh start with jumps in the steepest gaps.
+
+    A fitted envelope can mimic a jump in a wide gap so well that no row is predicted badly. So
+    these are judged under the `first` model, which is rough.
+    """
+    data = posterior.data
+    if data.batches[1:] or len(data) > MOST_ROWS:
+        return
+    order = np.argsort(angles := data.points.angles[:, 0])
+    gaps = np.diff(angles[order], append=angles[order[0]] + TAU)
+    rises = np.abs(np.diff(data.values[order], append=data.values[order[0]]))
+    rises[-1] *= not data.samples.domain.even
+    beside = np.maximum(np.roll(rises, 1), np.roll(rises, -1))
+    least = max(1.5 * STEEP * np.sort(rises)[3 * len(rises) // 4 - 1], 1 / STEEP)
+    (steep,) = np.nonzero((rises > np.maximum(STEEP * beside, least)) & (gaps > 0))
+    steep = steep[np.argsort(-rises[steep])[:SHORTLIST]]
+    if not len(steep):
+        return
+    middles, gaps = angles[order[steep]] + gaps[steep] / 2, gaps[steep]
+    # Bernoulli polynomials: a sawtooth that jumps by 1, and its integral.
+    images = (angles, -angles)[: 1 + len(data.samples.domain.even)]
+    turns = np.subtract.outer(images, middles) % TAU / TAU - 0.5
+    pairs = np.stack([-turns, np.pi / 12 - np.pi * turns**2], axis=-1).mean(axis=0)
+    candidates = [
+        Feature.at(JUMP, m, g, g / 10, Group()) for m, g in zip(middles, gaps, strict=True)
+    ]
+    costs = np.array([each.cost for each in candidates]) - HIDDEN
+    pairs = pairs.reshape(len(data), -1)
+    if found := forward_selection(Posterior(first, data), pairs, costs, LEAST_SHARE):
+        added = map(_shaped, [candidates[i] for i in found.chosen], found.weights)
+        yield Proposal(found.gain, "jumps", first.scaled(found.left).plus(*added))
 
 
 def _candidates(

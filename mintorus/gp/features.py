@@ -12,6 +12,7 @@ import numpy as np
 from mintorus.gp.data import Data
 from mintorus.gp.model import Columns, Context, Term
 from mintorus.runtime.arrays import TAU, Complexes, Floats, Ints
+from mintorus.torus.evaluation import design_matrix
 from mintorus.torus.frequencies import Space
 from mintorus.torus.groups import Group
 
@@ -23,6 +24,7 @@ NARROWEST = (0.3, 0.2, 0.06)
 ORDERS = np.arange(-4, 6)  # the derivatives of the kernel that shape a feature; or its integrals
 HIGHEST = 2048  # frequency
 FEATURE_COST = 3.0
+EDGE = 0.04  # of its gap: the width of a plateau's sides
 STEP = 1e-6  # of a finite difference
 
 
@@ -42,11 +44,12 @@ class Feature(Term):
     anchor: float
     gap: float
     group: Group = field(default_factory=Group)
+    unplaced: bool = False  # whether the error bars let it lie anywhere in its gap
 
     @classmethod
     def at(cls, order: int, anchor: float, gap: float, width: float, group: Group) -> Feature:
         """A first guess, of unit size."""
-        return cls(np.array([0, -3, 2, 1, 0, math.log(width), -3]), order, anchor, gap, group)
+        return cls(np.array([0, -3, 2, 1, 0, math.log(width), -3]), order, anchor, gap, group, True)
 
     @property
     def cost(self) -> float:
@@ -72,7 +75,8 @@ class Feature(Term):
 
     def columns(self, context: Context) -> Columns:
         data, shape = context.data, self.parameters[4:]
-        gap = spacing_at(data, self.position(context.centre))
+        place = self.position(context.centre)
+        gap = np.ptp(gap_around(data, place)) if self.order == JUMP else spacing_at(data, place)
         gap = gap if self.order == PEAK else min(gap, self.gap)
         least, (width, tails) = max(NARROWEST[self.order] * gap, 6 / HIGHEST), np.exp(shape[1:])
         fall = min(max(2 - context.floor / 2, 10), 22)  # of the spectrum's logarithm, at its end
@@ -101,6 +105,33 @@ class Feature(Term):
         logs = self.parameters @ slopes
         return Columns(space, columns, logs, slopes, motion, bool(self.group.reflections))
 
+    def shifted(
+        self, data: Data, centre: Floats, own: Columns, weights: Floats
+    ) -> tuple[Space, Floats]:
+        """The deviation of a jump that may be anywhere in its gap, as a polynomial.
+
+        No sample can tell where, so it adds to the posterior's as it is. The `weights` of its `own`
+        columns give the height. A jump that is wider than its gap has none.
+        """
+        assert own.space
+        ends = gap_around(data, self.position(centre))
+        rise = np.ptp(design_matrix(own.space, ends[:, None]) @ own.combine(weights))
+        sharpness = math.exp(-((2 * math.exp(self.parameters[5]) / np.ptp(ends)) ** 4))
+        return plateau(data, ends, rise * sharpness / math.sqrt(3), self.group, centre)
+
+
+def plateau(
+    data: Data, ends: Floats, height: float, group: Group, centre: Floats
+) -> tuple[Space, Floats]:
+    """The polynomial that has this `height` between two angles, and at their images, or else 0."""
+    gap, middle = float(np.ptp(ends)), ends.mean() - centre[0] * bool(group.reflections)
+    width = max(EDGE * gap, 6 / HIGHEST)
+    space = up_to(min(6 / width, HIGHEST), data.samples.domain.even)
+    k, length = space.modes[:, 0], gap * (1 - 2 * EDGE)
+    box = length / np.pi * np.sinc(k * length / TAU) / (1 + (k == 0)) * kernel(k * width)
+    amplitudes = height * (1 + len(space.even)) * box * np.exp(-1j * k * middle)
+    return space, symmetrised(space, amplitudes[None], group, centre)
+
 
 def kernel(scaled: Floats, tails: float = 0.0) -> Floats:
     """The localised kernel's spectrum, at frequencies times its width."""
@@ -128,6 +159,14 @@ def symmetrised(space: Space, amplitudes: Complexes, group: Group, centre: Float
         amplitudes = amplitudes + sign * amplitudes.conj()
         amplitudes *= np.exp(-1j * space.modes[:, 0] * centre[0])
     return amplitudes.conj().view(float)[:, space.slot_index].T
+
+
+def gap_around(data: Data, angle: float) -> Floats:
+    """The nearest samples on either side."""
+    nodes = data.nodes
+    angle = abs((angle + np.pi) % TAU - np.pi) if data.samples.domain.even else angle % TAU
+    after = np.searchsorted(nodes, angle).clip(1, len(nodes) - 1)
+    return nodes[after - 1 : after + 1]
 
 
 def spacing_at(data: Data, angle: float) -> float:

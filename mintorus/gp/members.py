@@ -7,7 +7,11 @@ from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
+from scipy.sparse import csr_array
 
+from mintorus.gp.design import embedding
+from mintorus.gp.features import JUMP, Feature
+from mintorus.gp.intervals import as_chebyshev
 from mintorus.gp.model import Context
 from mintorus.gp.posterior import LARGEST_SPACE, Posterior
 from mintorus.gp.record.terms import Constituents, SideTerm
@@ -68,7 +72,26 @@ class Member:
                     variances[part] += term.unresolved(sites.take(part))
             means[part] = waves @ offset + self.data.scale * (rows @ posterior.weights)
             variances[part] += posterior.solver.variance(rows) + rows**2 @ self.excess
+        for space, columns in self.unplaced:
+            variances += sum(np.square([*map(measure(space).forward, columns.T)]))
         return means, self.data.scale**2 * variances
+
+    @cached_property
+    def unplaced(self) -> list[tuple[Space, Floats]]:
+        """For each jump, a polynomial whose standard normal weight moves it within its gap."""
+        posterior, centre = self.posterior, self.posterior.model.centre.parameters
+        terms = zip(posterior.model.terms, posterior.columns, posterior.spans, strict=True)
+        return [
+            self._in_x(*term.shifted(self.data, centre, own, posterior.weights[span]))
+            for term, own, span in terms
+            if isinstance(term, Feature) and term.order == JUMP and term.unplaced
+        ]
+
+    def _in_x(self, space: Space, columns: Floats) -> tuple[Space, Floats]:
+        if not self.data.stretched:
+            return space, columns
+        space, basis = as_chebyshev(space, csr_array(columns), np.full(columns.shape[1], 1e5))
+        return space, basis.toarray()
 
     def noise_at(self, values: Floats) -> Floats:
         """The variance of a new sample's error, where f has these values."""
@@ -88,7 +111,13 @@ class Member:
         weights = self.posterior.weights + self.posterior.solver.draws(count, rng)
         if self.excess.any():
             weights += rng.normal(size=weights.shape) * np.sqrt(self.excess)
-        return self.space, self.coefficients(weights.T).T
+        parts = [(self.space, self.coefficients(weights.T))]
+        for own, columns in self.unplaced:
+            parts.append(
+                (own, self.data.scale * columns @ rng.normal(size=(columns.shape[1], count)))
+            )
+        space = Space(np.vstack([own.modes for own, _ in parts]), self.space.even)
+        return space, np.transpose(sum(embedding(own, space) @ each for own, each in parts))
 
     @cached_property
     def excess(self) -> Floats:

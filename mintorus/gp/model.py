@@ -225,6 +225,10 @@ class Model:
         terms = tuple(term.scaled(factor) for term in self.terms)
         return Model(terms, self.noise.scaled(factor), self.centre)
 
+    def has_terms_of(self, other: Model) -> bool:
+        """Whether they are of the same kinds, whatever their parameters."""
+        return [(t.kind, t.cost) for t in self.terms] == [(t.kind, t.cost) for t in other.terms]
+
     def plus(self, *terms: Term) -> Model:
         return replace(self, terms=(*self.terms, *terms))
 
@@ -237,11 +241,11 @@ class Proposal(NamedTuple):
     """A model worth trying, and about how much evidence it would `gain`. `key` names the change.
 
     One that `competes` is tried even after another from the same proposer has been taken. One with
-    a `condition` counts only if its posterior meets that.
+    a `condition` counts only if that holds of its posterior and the best so far.
     """
 
     gain: float
     key: Hashable
     model: Model
     competes: bool = False
-    condition: Callable[[Any], bool] | None = None
+    condition: Callable[[Any, Any], bool] | None = None

@@ -120,7 +120,10 @@ class Posterior:
     def one_minus_leverage(self) -> Floats:
         """For each row; with very many rows, the mean serves for all."""
         if self.formed:
-            return np.maximum(self.solver.one_minus_leverage(), EPS**2)
+            least = (
+                EPS**2 if isinstance(self.solver, Dual) else EPS**0.75
+            )  # else it is a difference
+            return np.maximum(self.solver.one_minus_leverage(), least)
         return np.full(len(self.data), 1 - self.resolution.sum() / len(self.data))
 
     @cached_property

@@ -22,6 +22,7 @@ from mintorus.torus.groups import Group
 SHORTLIST = 24  # candidates of each kind that are weighed exactly
 MOST_ADDED = 12  # at once
 MOST_ROWS = 10_000
+PHASE_COST = 1.5  # about what a line's second weight costs in evidence
 DEPENDENT = 1e-9  # a candidate with no more than this share of its length left is no new direction
 
 
@@ -77,11 +78,15 @@ def forward_selection(
 def propose_lines(
     posterior: Posterior, group: Group, among: Ints | None = None
 ) -> Iterator[Proposal]:
-    """A model with more lines. They have the symmetries of `group`, and are no grid's aliases."""
+    """Models with more lines, which are no grid's aliases and have the symmetries of `group`.
+
+    They may also have the mirrors that all the envelopes share. Their phases then cost nothing.
+    """
     data, model = posterior.data, posterior.model
-    found = ((i, term) for i, term in enumerate(model.terms) if isinstance(term, Lines))
-    place, lines = next(found, (None, Lines(np.zeros(0), np.zeros((0, data.samples.q), int))))
-    modes, scores = periodogram(posterior, lines.modes, among)
+    known = [term.modes for term in model.terms if isinstance(term, Lines)]
+    modes, scores = periodogram(
+        posterior, np.vstack([*known, np.zeros((0, data.samples.q), int)]), among
+    )
     gains = scores / 2 - np.log1p(scores / 2) - line_costs(modes)
     if any(each.sign < 0 for each in group.reflections):  # no wave of intervals alone is odd
         gains[~np.delete(modes, data.samples.domain.even, axis=1).any(axis=1)] = -np.inf
@@ -90,6 +95,8 @@ def propose_lines(
     modes, scores, gains = modes[order], scores[order], gains[order]
     if not len(modes):
         return
+    mirrors = group or _shared_mirrors(model)
+    saving = PHASE_COST * bool(mirrors)
     if len(data) > MOST_ROWS:  # so many make the waves orthogonal
         chosen = np.flatnonzero(gains > gains[0] / 4).tolist()
         weights = np.sqrt(scores[chosen, None] / posterior.precision)
@@ -98,15 +105,28 @@ def propose_lines(
         space = Space(modes, data.samples.domain.even)
         rows = np.column_stack([data.operator(space).rows(), np.zeros(len(data))])
         pairs = rows[:, coefficient_places(space, modes).ravel()]
-        selected = forward_selection(posterior, pairs, line_costs(modes))
+        selected = forward_selection(posterior, pairs, line_costs(modes) - saving)
     if selected:
         logs = np.log(np.mean(selected.weights**2, axis=1) + LEAST_NOISE)
-        more = Lines(
-            np.r_[lines.parameters, logs], np.r_[lines.modes, modes[selected.chosen]], group
-        )
-        model = model.scaled(selected.left)
-        model = model.plus(more) if place is None else model.replacing(place, more)
-        yield Proposal(selected.gain, more.modes.tobytes(), model)
+        model, modes = model.scaled(selected.left), modes[selected.chosen]
+        for each in dict.fromkeys([mirrors, group]):
+            gain = selected.gain - saving * len(modes) * (each != mirrors)
+            yield Proposal(
+                gain, (each, modes.tobytes()), _with_lines(model, Lines(logs, modes, each))
+            )
+
+
+def _shared_mirrors(model: Model) -> Group:
+    each = [term.group.reflections for term in model.terms if isinstance(term, Stationary)] or [()]
+    return Group(tuple(m for m in each[0] if m.sign > 0 and all(m in other for other in each)))
+
+
+def _with_lines(model: Model, more: Lines) -> Model:
+    for place, term in enumerate(model.terms):
+        if isinstance(term, Lines) and term.group == more.group:
+            logs, modes = np.r_[term.parameters, more.parameters], np.r_[term.modes, more.modes]
+            return model.replacing(place, Lines(logs, modes, more.group))
+    return model.plus(more)
 
 
 def propose_lines_alone(posterior: Posterior, first: Model, group: Group) -> Iterator[Proposal]:

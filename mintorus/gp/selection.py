@@ -62,7 +62,7 @@ class Search:
                 continue
             tried[proposal.key], to_beat = proposal.gain, self.best.evidence
             trial = maximise(Posterior(proposal.model, self.data), to_beat)
-            if proposal.condition and not proposal.condition(trial):
+            if proposal.condition and not proposal.condition(trial, self.best):
                 continue
             if trial.evidence > to_beat - RIVALRY:
                 trial = self._pruned(trial, before)

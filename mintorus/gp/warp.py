@@ -21,7 +21,7 @@ import numpy as np
 from scipy.special import exprel
 
 from mintorus.gp.data import LEAST_NOISE, Data
-from mintorus.gp.model import Model, Proposal
+from mintorus.gp.model import Proposal
 from mintorus.gp.noise import WhiteNoise
 from mintorus.gp.posterior import Posterior
 from mintorus.gp.record.system import is_record
@@ -34,7 +34,7 @@ SHAPE_DEVIATION = 5.0  # of s and t; 40 decibels are s = 9
 STEEPEST, BLURRED = 3.0, 0.1
 STEP = 1e-5  # of a central difference
 # The (s, t) that are screened: exponentials, logarithms and squares, of each strength and sign.
-SHAPES = np.multiply.outer([-6, -3, -1.5, 1.5, 3, 6], [(1, 0), (0, 1), (2, 1)]).reshape(-1, 2)
+SHAPES = np.kron(np.c_[[-9, -5, -3, -1.5, 1.5, 3, 5, 9]], [(1, 0), (0, 1), (2, 1)])
 WORTHWHILE = 0.85  # the most that a warp may leave of the mean leave-one-out error
 NOISY = 0.7  # the mean of 1 - leverage past which a warp would describe the noise, and not f
 
@@ -132,11 +132,10 @@ class WarpedNoise(WhiteNoise):
         return gradient, directions, np.r_[slopes[0] @ expected, (by_slopes**2).sum(axis=1)]
 
 
-def propose_warp(posterior: Posterior, first: Model) -> Iterator[Proposal]:
+def propose_warp(posterior: Posterior) -> Iterator[Proposal]:
     """The shape under which the values are likeliest, with the covariance kept but for scale.
 
-    The terms start afresh, since those that were added may only stand in for the warp. Likelihood
-    can be won where f is flat and the errors were small already, so the errors must fall too.
+    Likelihood can be won where f is flat and the errors were small already, so they must fall too.
     """
     data, model = posterior.data, posterior.model
     noise, knots = model.noise, data.quantiles
@@ -149,12 +148,11 @@ def propose_warp(posterior: Posterior, first: Model) -> Iterator[Proposal]:
     # Rows that a symmetry or a floor on the noise predicts exactly have no say.
     count, left = min(len(data), 1.2 * misfits[-1]), misfits[:-1] / misfits[-1]
     gains = count * (logs.mean(axis=1) - np.log(left) / 2) - WARP_COST
-    if gains[best := gains.argmax()] < 0:
-        return
+    if gains[best := gains.argmax()] > 0:
+        warp = WarpedNoise(np.r_[noise.parameters, SHAPES[best]], knots=knots)
+        start = replace(model, noise=warp).scaled(left[best])
+        yield Proposal(gains[best], "warp", start, condition=_errs_less)
 
-    def errs_less(trial: Posterior) -> bool:
-        return np.abs(trial.left_out()).sum() < WORTHWHILE * np.abs(posterior.left_out()).sum()
 
-    start = model if len(model.terms) == len(first.terms) else first
-    warp = WarpedNoise(np.r_[start.noise.parameters, SHAPES[best]], knots=knots)
-    yield Proposal(gains[best], "warp", replace(start, noise=warp), condition=errs_less)
+def _errs_less(trial: Posterior, best: Posterior) -> bool:
+    return np.abs(trial.left_out()).sum() < WORTHWHILE * np.abs(best.left_out()).sum()

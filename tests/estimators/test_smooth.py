@@ -275,9 +275,7 @@ def test_a_mirror_can_be_stated_at_any_angle(symmetry, sign, options):
 
 def test_symmetries_are_reported_and_can_be_ruled_out():
     x = np.random.default_rng(0).uniform(0, TAU, (150, 2))
-    y = np.exp(
-        np.cos(x[:, 0] - 1) + np.sin(x[:, 1]) * np.cos(x[:, 0] - 1) + np.cos(2 * x[:, 1] + 0.5) / 2
-    )
+    y = np.exp(np.cos(x[:, 0] - 1) * (1 + np.sin(x[:, 1]))) + 2 * np.sin(2 * x[:, 1])
     (mirror,) = fit(x, y.round(3)).findings["symmetries"]
     assert (mirror["kind"], mirror["inputs"]) == ("even", ["x1"])
     assert mirror["about"] == pytest.approx([1], abs=1e-3)

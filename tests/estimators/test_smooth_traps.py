@@ -130,9 +130,10 @@ def test_the_ends_of_an_interval_are_as_good_as_its_middle():
     assert found.estimate(mt.Values(ends)).standard_error.max() < 1.5 * middle
 
 
-def test_a_jump_stays_where_it_is():
+@pytest.mark.parametrize("stall", [-12.5, -14.5])
+def test_a_jump_stays_where_it_is(stall):
     def lift(x):
-        return np.where((x > -12.5) & (x < 14.5), 0.11 * x, np.sin(r(2 * x)))
+        return np.where((x > stall) & (x < 14.5), 0.11 * x, np.sin(r(2 * x))).round(5)
 
     x = np.unique(np.r_[np.arange(-180, 180, 5), np.arange(-25, 26)]).astype(float)
     far = np.r_[np.arange(28, 178, 0.5), np.arange(-178, -28, 0.5)]
@@ -140,6 +141,20 @@ def test_a_jump_stays_where_it_is():
     peer = np.abs(PchipInterpolator(x, lift(x))(far) - lift(far)).max()
     assert np.abs(found(far) - lift(far)).max() < peer
     assert len(found.polynomial.local_maxima()) < 8
+
+
+@pytest.mark.parametrize(("period", "end"), [(TAU, TAU), ("0:5", 5)])
+@pytest.mark.parametrize("share", [0.03, 0.5, 0.9])
+def test_a_jump_may_be_anywhere_in_its_gap_and_nowhere_else(period, end, share):
+    def f(x):
+        return 0.4 * np.sin(x) + 1.0 * ((x > 2 + share) & (x < 4.05) | (x > 4) & (end < TAU))
+
+    x = np.r_[np.linspace(0, 2, 14), np.arange(3, end, 0.13)]
+    found = fit(x, f(x).round(4), period)
+    gap, beside = np.linspace(2.05, 2.95, 40), np.linspace(0.2, 1.5, 40)
+    assert covered(found.confidence_interval(gap), f(gap)) > 0.85
+    assert np.ptp(found.confidence_interval(beside), axis=0).max() < 0.01
+    assert np.std([each(2.5) for each in found.draws(30, seed=0)]) > 0.3
 
 
 def test_inputs_that_can_be_exchanged():
@@ -203,6 +218,13 @@ def test_two_samples_of_a_peak_are_no_outliers():
     y = np.exp((np.cos(grid(12) - 3.38) - 1) / 0.22**2).round(3)
     found = fit(grid(12), y)
     assert found.training_error < 0.01 and not found.inference.ignored
+
+
+def test_nights_of_zeros_are_no_copies():
+    rng, t = np.random.default_rng(0), np.arange(1400.0)
+    y = (rng.uniform(size=1400) < 0.1 * (1 + np.sin(t * TAU / 24))) * rng.exponential(1, 1400)
+    found = fit(t, y, 24)
+    assert found(t).mean() == pytest.approx(y.mean(), rel=0.01) and not found.notes
 
 
 def test_a_scan_that_does_not_close_is_reported():

@@ -48,8 +48,8 @@ def test_the_exponential_of_a_cosine_has_bessel_coefficients():
 def test_decibels_are_fitted_as_the_power_that_they_stand_for(pattern):
     x = np.random.default_rng(1).uniform(0, TAU, (300, 2))
     assert np.std(pattern(x) - decibels(x)) < 0.03  # a plain model errs by about 1
-    lower, upper = pattern.confidence_interval(x)
-    assert np.mean((lower < decibels(x)) & (decibels(x) < upper)) > 0.9
+    lower, upper = pattern.confidence_interval(x, level=0.99)
+    assert np.mean((lower < decibels(x)) & (decibels(x) < upper)) > 0.95
     assert np.median(upper - lower) < 0.05
     rate = np.log(pattern.findings["warp"]["slope_ratio"]) / np.ptp(pattern.samples.y)
     assert rate == pytest.approx(np.log(10) / 10, rel=0.01)
