@@ -127,13 +127,13 @@ class Data:
     @cached_property
     def points(self) -> Points:
         """The angles of the samples in use."""
-        return Points(self._angles(self.sampled.index))
+        return Points(self.angles_of(self.sampled.index))
 
     @cached_property
     def waves(self) -> WaveTable:
         return WaveTable(len(self), self.samples.domain.even)
 
-    def _angles(self, index: Ints | slice) -> Floats:
+    def angles_of(self, index: Ints | slice) -> Floats:
         angles, even = self.samples.angles[index].copy(), list(self.samples.domain.even)
         if self.stretched:
             angles[:, even] = intervals.stretched(angles[:, even])
@@ -141,7 +141,7 @@ class Data:
 
     def stretch(self) -> Data:
         data = replace(self, stretched=True)
-        return replace(data, nyquist=_nyquist(self.samples, data._angles(slice(None))))
+        return replace(data, nyquist=_nyquist(self.samples, data.angles_of(slice(None))))
 
     @cached_property
     def nodes(self) -> Floats:

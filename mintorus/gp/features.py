@@ -76,7 +76,9 @@ class Feature(Term):
     def columns(self, context: Context) -> Columns:
         data, shape = context.data, self.parameters[4:]
         place = self.position(context.centre)
-        gap = np.ptp(gap_around(data, place)) if self.order == JUMP else spacing_at(data, place)
+        gap = spacing_at(data, place)
+        if self.order == JUMP:  # or it would creep up to a sample, where it may be sharper
+            gap = float(np.ptp(gap_around(data, place)))
         gap = gap if self.order == PEAK else min(gap, self.gap)
         least, (width, tails) = max(NARROWEST[self.order] * gap, 6 / HIGHEST), np.exp(shape[1:])
         fall = min(max(2 - context.floor / 2, 10), 22)  # of the spectrum's logarithm, at its end
@@ -116,8 +118,13 @@ class Feature(Term):
         assert own.space
         ends = gap_around(data, self.position(centre))
         rise = np.ptp(design_matrix(own.space, ends[:, None]) @ own.combine(weights))
+        rise /= max(1 - float(np.ptp(ends)) / TAU, 0.5)  # which the sawtooth's own slope took off
         sharpness = math.exp(-((2 * math.exp(self.parameters[5]) / np.ptp(ends)) ** 4))
-        return plateau(data, ends, rise * sharpness / math.sqrt(3), self.group, centre)
+        unsigned = Group(  # or an image in the same gap could cancel it
+            tuple(each._replace(sign=1) for each in self.group.reflections),
+            tuple(each._replace(sign=1) for each in self.group.repeats),
+        )
+        return plateau(data, ends, rise * sharpness / math.sqrt(3), unsigned, centre)
 
 
 def plateau(

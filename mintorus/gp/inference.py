@@ -44,7 +44,7 @@ class Inference:
             raise InputError(f"Error bars need at least {FEWEST_SAMPLES} samples.")
         data = Data.of(samples, self.ignored, self.centred)
         data = below_nyquist(data.stretch() if self.stretched else data, self.model)
-        return Predictive(data, self.model, self.rivals)
+        return Predictive(data, self.model, self.rivals, self.ignored)
 
     def to_dict(self) -> dict[str, Any]:
         return {

@@ -10,13 +10,16 @@ from scipy.special import ndtri, stdtrit
 
 from mintorus.gp.calibration import Calibration
 from mintorus.gp.data import Data
-from mintorus.gp.features import PEAK, Feature
+from mintorus.gp.design import joined
+from mintorus.gp.features import PEAK, Feature, gap_around
 from mintorus.gp.model import Model
 from mintorus.gp.noise import WhiteNoise, typical_square
 from mintorus.gp.posterior import Posterior
 from mintorus.gp.selection import FIRST_ROWS
 from mintorus.runtime.arrays import Floats, Ints
+from mintorus.torus.evaluation import Evaluation
 from mintorus.torus.samples import Samples
+from mintorus.torus.transforms import Points
 
 # A suspect is this many times further from the median than three quarters of the values are,
 # and that many times further than any value that is no suspect.
@@ -29,6 +32,7 @@ STRAY, NEIGHBOURHOOD, SUSPECT = 7.0, 16, 3.2
 LEAST_SHARE = 0.2  # of the squared errors; strays with less hardly move the fit
 LEEWAY = 1.1  # by which the other rows' leave-one-out errors may grow when they are discounted
 HAUSMAN = 2.2  # standard errors by which the mean of y may move
+PEAK_WIDTH = 1.0  # radians; about the whole of the widest peak that is a feature
 # A row is named if Student's t with these degrees of freedom makes it this rare in a data set.
 OUTLIER_FREEDOM, OUTLIER_CHANCE = 12, 0.05
 
@@ -146,6 +150,29 @@ def reweighted(
                 )
                 errors = errors - fitted[: len(errors)]
     return replace(model, noise=noise.reweighted(errors))
+
+
+def lone_peaks(posterior: Posterior, ignored: tuple[int, ...]) -> list[tuple[float, Floats, float]]:
+    """Rows that were set aside, but may be all that shows of a narrow peak of one input.
+
+    Each has the chance of that, the angles of the rows beside it, and its height in the data's
+    units. Peaks are likelier to hide in a wide gap, and to be no taller than the rest of f.
+    """
+    data, samples = posterior.data, posterior.data.samples
+    inflation = getattr(posterior.model.noise, "inflation", np.ones(1))
+    rows = np.r_[ignored, data.sampled.index[np.flatnonzero(inflation > STRAY)]].astype(int)
+    _, first, counts = np.unique(samples.y[rows], return_index=True, return_counts=True)
+    if samples.q > 1 or not len(rows := rows[first[counts == 1]]):
+        return []
+    angles, values = data.angles_of(rows), (samples.y[rows] - data.offset) / data.scale
+    space, basis = joined(posterior.columns)
+    fitted = Evaluation(space, Points(angles)).forward(basis @ posterior.weights)
+    heights, found = np.abs(values - posterior.model.noise.inverse(fitted, 0.0)), []
+    for angle, height in zip(angles[:, 0], heights, strict=True):
+        ends = np.array([gap_around(data, angle - 1e-6)[0], gap_around(data, angle + 1e-6)[1]])
+        chance = min(np.ptp(ends) / PEAK_WIDTH, 1) * min(np.ptp(data.values) / height, 1) ** 0.5 / 2
+        found.append((chance, ends, height))
+    return sorted(found, key=lambda each: -each[0])[:NEIGHBOURHOOD]
 
 
 def unusual_rows(posterior: Posterior) -> list[int]:

@@ -19,6 +19,7 @@ from mintorus.gp.data import Data
 from mintorus.gp.design import embedding
 from mintorus.gp.members import Measure, Member, member_of
 from mintorus.gp.model import Columns, Context, Model, Term
+from mintorus.gp.outliers import lone_peaks
 from mintorus.gp.posterior import Posterior
 from mintorus.runtime.arrays import EPS, Floats
 from mintorus.runtime.threads import blas_threads
@@ -62,8 +63,14 @@ class Errors(NamedTuple):
 class Predictive:
     """The `best` model, with its parameters in doubt, and `rivals` with their log odds."""
 
-    def __init__(self, data: Data, best: Model, rivals: Sequence[tuple[float, Model]]) -> None:
-        self.data, self._best, self._rivals = data, best, rivals
+    def __init__(
+        self,
+        data: Data,
+        best: Model,
+        rivals: Sequence[tuple[float, Model]],
+        ignored: tuple[int, ...] = (),
+    ) -> None:
+        self.data, self._best, self._rivals, self._ignored = data, best, rivals, ignored
 
     @cached_property
     def best(self) -> Member:
@@ -82,7 +89,15 @@ class Predictive:
             if rough > LEAST_SHARE and (rougher := discrepancy.rougher(posteriors[0])):
                 shares, posteriors = np.append(shares, rough), [*posteriors, rougher]
         (kept,) = np.nonzero(shares > LEAST_SHARE)
-        return shares[kept] / shares[kept].sum(), [member_of(posteriors[i]) for i in kept]
+        shares, members = (
+            shares[kept] / shares[kept].sum(),
+            [member_of(posteriors[i]) for i in kept],
+        )
+        peaks = lone_peaks(self.best.posterior, self._ignored)
+        if peaks and (chance := peaks[0][0]) > LEAST_SHARE:
+            likely = [each for each in peaks if each[0] > chance / 2]
+            return np.r_[chance, (1 - chance) * shares], [self.best.with_peaks(likely), *members]
+        return shares, members
 
     def errors(self, measure: Measure, values: Floats, sites: Sites | None = None) -> Errors:
         """The errors of `values`, as estimates of the functionals that `measure` makes."""

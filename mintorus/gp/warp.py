@@ -34,7 +34,7 @@ SHAPE_DEVIATION = 5.0  # of s and t; 40 decibels are s = 9
 STEEPEST, BLURRED = 3.0, 0.1
 STEP = 1e-5  # of a central difference
 # The (s, t) that are screened: exponentials, logarithms and squares, of each strength and sign.
-SHAPES = np.kron(np.c_[[-9, -5, -3, -1.5, 1.5, 3, 5, 9]], [(1, 0), (0, 1), (2, 1)])
+SHAPES = np.kron(np.c_[[-9, -5, -3, -1.5, 1.5, 3, 5, 9]], [(1, 0), (0, 1), (2, 1)]).astype(float)
 WORTHWHILE = 0.85  # the most that a warp may leave of the mean leave-one-out error
 NOISY = 0.7  # the mean of 1 - leverage past which a warp would describe the noise, and not f
 

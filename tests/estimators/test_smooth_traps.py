@@ -214,6 +214,16 @@ def test_a_narrow_peak_is_no_outlier():
     assert np.abs(found(Z) - f(Z)).max() < 0.1 and not found.notes
 
 
+@pytest.mark.parametrize(("count", "noise"), [(12, 0.003), (30, 0.1)])
+def test_one_sample_of_a_peak_is_inside_the_interval_whether_or_not_it_is_fitted(count, noise):
+    x = grid(count) + np.random.default_rng(0).uniform(0, 0.1, count)
+    y = 0.3 * np.cos(x) + np.random.default_rng(0).normal(0, noise, count)
+    y[5] += 4
+    found = fit(x, y)
+    assert found.confidence_interval(x[5])[1] > y[5] - 2
+    assert np.ptp(found.confidence_interval(x[9])) < 0.3
+
+
 def test_two_samples_of_a_peak_are_no_outliers():
     y = np.exp((np.cos(grid(12) - 3.38) - 1) / 0.22**2).round(3)
     found = fit(grid(12), y)
