@@ -181,7 +181,8 @@ def test_a_direction_is_searched_across_north():
         mt.find_period(hours, swing % 360, between=(5, 40))
     found = mt.find_period(mt.Samples(hours, swing % 360, 1, value_period=360), between=(5, 40))
     assert found.period == pytest.approx(mt.find_period(hours, swing, (5, 40)).period, abs=0.01)
-    assert mt.fit(found.samples)([6, 18]) == pytest.approx([25, 335], abs=3)
+    unwrapped = mt.fit(mt.Samples(hours, swing, found.period))([6, 18])
+    assert mt.fit(found.samples)([6, 18]) == pytest.approx(unwrapped % 360, abs=0.01)
     with pytest.raises(mt.InputError, match="all round its circle"):
         mt.find_period(mt.Samples(hours, 14 * hours % 360, 1, value_period=360), between=(5, 40))
 

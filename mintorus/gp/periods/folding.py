@@ -92,14 +92,15 @@ def design(baseline: Baseline, frequencies: Floats, harmonics: int, scales: Floa
     columns = np.empty((fixed + 2 * harmonics + 1, len(frequencies), len(rows)))
     columns[:fixed], columns[-1] = baseline.side[:, None] * scales, rows.values * scales
     turns = frequencies[:, None] * rows.times
+    turns -= np.rint(turns)
     # The half-angle formulas, since NumPy's tangent is vectorised and its sine is not.
-    tangents = np.tan(np.pi * (turns - np.rint(turns)))
+    tangents = np.tan(np.pi * turns)
     raised = 2 / (1 + tangents**2)  # 1 + cosine
-    twice_cosine = 2 * raised - 2
     waves = columns[fixed:-1].reshape(harmonics, 2, *turns.shape)
     waves[0, 0], waves[0, 1] = (raised - 1) * scales, raised * tangents * scales
     before, last = np.zeros_like(waves[0]), waves[0]
     before[0] = scales
+    twice_cosine = np.array([2 * raised - 2] * 2)  # broadcasting would be slower
     for wave in waves[1:]:  # Chebyshev's recurrence
         np.multiply(twice_cosine, last, out=wave)
         wave -= before

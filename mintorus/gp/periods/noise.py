@@ -39,8 +39,9 @@ class TrialNoise:
     def __init__(self, times: Floats, variances: Floats, red: Process | None) -> None:
         self.deviations, self._filter = np.sqrt(variances), None
         if red is not None:
-            gaps = np.diff(times, prepend=-np.inf) / red.memory
-            gaps = np.resize(np.where(gaps < FORGOTTEN, gaps, np.inf), variances.size)
+            gaps: Floats = np.full(variances.shape, np.inf)
+            gaps[..., 1:] = (times[1:] - times[:-1]) / red.memory
+            gaps = np.where(gaps < FORGOTTEN, gaps, np.inf).ravel()
             self._filter = Filter(
                 np.arange(len(gaps)), gaps, np.array(red.variance), variances.ravel()
             )
@@ -53,11 +54,15 @@ class TrialNoise:
         if self._filter is None:
             return standard
         columns = (standard * self.deviations).reshape(-1, self.deviations.size)
+        whitened = np.empty_like(columns)
         # The rows are in order already, so each block is a slice.
         blocks = self._filter.blocks(
             lambda index: columns.T[index[0] : index[-1] + 1], len(columns)
         )
-        return np.hstack([block.T for _, block in blocks]).reshape(standard.shape) * self._scales
+        for index, block in blocks:
+            part = slice(index[0], index[-1] + 1)
+            np.multiply(block.T, self._scales.ravel()[part], out=whitened[:, part])
+        return whitened.reshape(standard.shape)
 
     def white_part(self, innovations: Floats) -> Floats:
         """The share of the residuals that is not red noise, divided by the `deviations`."""

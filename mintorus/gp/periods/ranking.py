@@ -15,7 +15,7 @@ from mintorus.gp.periods.shapes import (
     repeat_chance,
     shapes,
 )
-from mintorus.gp.periods.trials import NEGLIGIBLE, Trials
+from mintorus.gp.periods.trials import NEGLIGIBLE, SAME_PEAK, Trials
 from mintorus.runtime.arrays import Floats
 
 FIRST_HARMONICS = 4
@@ -81,7 +81,9 @@ def refine(ranking: Ranking) -> Ranking:
     priors: Sequence[Shape] = shapes(envelopes, most, repeats)
     leaders = 1 + (kept.evidence[1:2] > kept.evidence[0] - NEGLIGIBLE).sum()
     tried = np.outer(kept.frequencies[:leaders], [1, 1 / 2, 2]).ravel()
-    kept = kept.with_multiples(leaders, (1 / 2, 2))
+    # A half that has lost already has nothing to gain from the repeats.
+    lost = leaders == 1 and (np.abs(beaten[0] - tried[2]) * kept.within.span < SAME_PEAK).any()
+    kept = kept.with_multiples(leaders, (1 / 2,) if lost else (1 / 2, 2))
     for count in range(1, MOST_STEPS + 1):
         trials = kept.step(priors, careful=True)
         before, after = (sum(band.information[0] for band in each.folds) for each in (kept, trials))

@@ -119,10 +119,12 @@ def _also_without_red_noise(
 
     That period then leads the plain periodogram, and once it is tried the red noise goes.
     """
+    sharp = first.best.errors[0] * within.span < WEAK
+    if sharp and periodic_part(first.best).var() > remainder(first.best).var():
+        return first, periodogram  # too little is left to hold a stronger period
     white = [each.white() for each in bands]
     plain, peaks = _screen(white, within)
-    agreed = abs(peaks[0] - first.best.frequencies[0]) * within.span < 0.5
-    if agreed and first.best.errors[0] * within.span < WEAK:
+    if sharp and abs(peaks[0] - first.best.frequencies[0]) * within.span < 0.5:
         return first, periodogram
     second = refine(rank(white, within, peaks))
     if second.best.evidence[0] <= first.best.evidence[0]:
