@@ -10,11 +10,10 @@ import cvxpy as cp
 import numpy as np
 
 from mintorus.errors import InputError
-from mintorus.modelling.epigraphs import Epigraphs, OtherAtomError
-from mintorus.modelling.expressions import Coefficients, Flat
+from mintorus.modelling.expressions import Coefficients
 from mintorus.modelling.long_rows import with_dense_rows
 from mintorus.modelling.program import Kind, Program, Transform
-from mintorus.modelling.reductions import Reductions
+from mintorus.modelling.reductions import Flat, Reductions
 from mintorus.runtime.arrays import Floats
 
 
@@ -35,13 +34,9 @@ class Canonical:
         for each in self.variables:
             if isinstance(each, Coefficients):
                 self.polynomials[each] = slice(end, end := end + each.size)
-        parts = problem.objective, [*problem.constraints, *constraints], substitutes or {}
-        self._source: Epigraphs | Reductions = Epigraphs(*parts)
-        try:
-            self.refreshed()
-        except OtherAtomError:
-            self._source = Reductions(*parts)
-            self.refreshed()
+        stated = [*problem.constraints, *constraints]
+        self._source = Reductions(problem.objective, stated, substitutes or {})
+        self.refreshed()
         if not problem.parameters():
             del self._source  # it holds a copy of the rows, which only a refresh would need
 
@@ -62,13 +57,10 @@ class Canonical:
             transforms.append(Transform(operator, self.polynomials[owner], image))
             columns[first : first + operator.shape[0]] = np.arange(image.start, image.stop)
         self._ordinary = columns < 0
-        for each in flat.unused:
-            self._ordinary[each] = False
         variables = slice(end, end + np.count_nonzero(self._ordinary))
         columns[self._ordinary] = np.arange(variables.start, variables.stop)
-        used = columns >= 0
         cost, entries = np.zeros(variables.stop), program.entries.where(program.entries.value != 0)
-        cost[columns[used]] = program.cost[used]
+        cost[columns] = program.cost
         return replace(
             program,
             transforms=transforms,

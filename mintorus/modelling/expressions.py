@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import cvxpy as cp
 import numpy as np
@@ -13,7 +12,6 @@ from scipy.sparse import csr_array
 
 from mintorus.errors import InputError
 from mintorus.linalg.operators import Diagonal, Operator
-from mintorus.modelling.program import Program
 from mintorus.runtime.arrays import Floats
 from mintorus.runtime.limits import MAX_SOLVER_BYTES, require_within
 from mintorus.torus.domain import Domain
@@ -119,18 +117,6 @@ class Image(MulExpression):
 
 
 ImageKey = tuple[Coefficients, Operator]
-
-
-class Flat(NamedTuple):
-    """A cone program in which each image is an ordinary variable, from the column in `images`.
-
-    `invert` takes its x and y to the values of the variables and the duals of the constraints.
-    """
-
-    program: Program
-    images: dict[ImageKey, int]
-    invert: Callable[[Floats, Floats], tuple[dict[int, Any], dict[int, Any]]]
-    unused: Sequence[slice] = ()  # columns with no entry and no cost
 
 
 def sup(expression: cp.Expression) -> cp.Expression:

@@ -1,12 +1,12 @@
-"""A cone program from any problem, by the reductions that CVXPY applies for its own solvers.
+"""A cone program from a problem, by the reductions that CVXPY applies for its own solvers.
 
 The transforms are kept out of them: in a copy of the problem, each image is a fresh variable.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
@@ -16,11 +16,22 @@ from scipy.sparse.csgraph import connected_components
 
 from mintorus.errors import InputError
 from mintorus.modelling.entries import Entries
-from mintorus.modelling.expressions import Coefficients, Flat, Image, ImageKey
+from mintorus.modelling.expressions import Coefficients, Image, ImageKey
 from mintorus.modelling.program import Kind, Program
 from mintorus.runtime.arrays import EPS, Floats, Ints
 
 MOST_PARAMETERS = 100  # with more, compiling anew is quicker than CVXPY's map from the parameters
+
+
+class Flat(NamedTuple):
+    """A cone program in which each image is an ordinary variable, from the column in `images`.
+
+    `invert` takes its x and y to the values of the variables and the duals of the constraints.
+    """
+
+    program: Program
+    images: dict[ImageKey, int]
+    invert: Callable[[Floats, Floats], tuple[dict[int, Any], dict[int, Any]]]
 
 
 class _ConeInterface(ConicSolver):

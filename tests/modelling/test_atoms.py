@@ -1,4 +1,4 @@
-"""The cone program from one walk over the atoms, against CVXPY's own solve of the problem."""
+"""Atoms on axes, in stacks and with parameters, against CVXPY's own solve of the problem."""
 
 import cvxpy as cp
 import numpy as np
@@ -6,7 +6,6 @@ import pytest
 from scipy import sparse
 
 import mintorus as mt
-from mintorus.modelling.epigraphs import Epigraphs, OtherAtomError
 
 RNG = np.random.default_rng(0)
 A, B, W = RNG.normal(size=(5, 12)), RNG.normal(size=(3, 4)), RNG.uniform(1, 2, 4)
@@ -46,28 +45,12 @@ def statement(name):
 @pytest.mark.parametrize("name", TERMS)
 def test_values_and_duals_are_cvxpys(name):
     (problem, X), (twin, Y) = statement(name), statement(name)
-    Epigraphs(problem.objective, problem.constraints, {}).flat()  # it has a rule for every part
     result = mt.solve(problem, tol=1e-9)
     assert result.objective == pytest.approx(twin.solve("CLARABEL"), rel=1e-7)
     np.testing.assert_allclose(X.value, Y.value, atol=1e-3)
     for ours, theirs in zip(problem.constraints, twin.constraints, strict=True):
         assert np.shape(ours.dual_value) == np.shape(theirs.dual_value)
         np.testing.assert_allclose(ours.dual_value, theirs.dual_value, atol=1e-2)
-
-
-@pytest.mark.parametrize(
-    "term",
-    [
-        lambda x: cp.pos(cp.sum_squares(x) - 1),
-        lambda x: cp.pnorm(x, 3),
-        lambda x: cp.sum(x**4),
-        lambda x: cp.norm1(x + 1j),
-        lambda x: cp.norm1(x + cp.Variable(3, nonneg=True)),
-    ],
-)
-def test_what_it_has_no_rule_for_is_left_to_cvxpy(term):
-    with pytest.raises(OtherAtomError):
-        Epigraphs(cp.Minimize(term(cp.Variable(3))), [], {}).flat()
 
 
 PLACES = {
