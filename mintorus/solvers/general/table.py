@@ -61,7 +61,7 @@ class GeneralSolver:
             )
             raise
         except BreakdownError:
-            if not self.accuracy or stopping.remaining <= 0:
+            if not self.accuracy:
                 raise
             # An answer to fewer digits may still pass verification, or serve as a start.
             return self._run(problem, stopping.tighter(min(LOOSER, 0.1 / stopping.tol)))
@@ -89,8 +89,11 @@ class GeneralSolver:
                 raise InputError(
                     f"{self.name} refused its `solver_options` {given}: {error}"
                 ) from error
-            late = stopping.remaining <= 0
-            why = "it reached `time_limit`" if late else str(error).split(". ")[0]
+            if stopping.remaining <= 0:
+                raise SolverError(
+                    f"{self.name} stopped at a limit of time with no answer. Allow it more time."
+                ) from error
+            why = str(error).split(". ")[0]
             raise BreakdownError(
                 f"{self.name} gave no answer: {why}. Try `solver=auto`."
             ) from error
