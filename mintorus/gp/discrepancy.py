@@ -20,6 +20,7 @@ INFLATION, MANY_WEIGHTS = 9.0, 80
 # A tail, and more noise, each raise the log determinant of the data's covariance by this much. That
 # costs half as much log likelihood, which the data could hardly tell.
 JUST_VISIBLE = 4.0
+UNNOTICED = 0.03  # a share of the variance, which is 1.5% of an interval
 MOST_TRIALS = 6
 MOST_WORK = 1e10  # operations for each trial; thousands of rows leave a tail little to add
 
@@ -37,7 +38,7 @@ def rougher(best: Posterior) -> Posterior | None:
     """
     model, data, domain = best.model, best.data, best.data.samples.domain
     inflation = 1 + (INFLATION - 1) / (1 + (best.freedom / MANY_WEIGHTS) ** 2)
-    if best.work > MOST_WORK and best.freedom > INFLATION * MANY_WEIGHTS:
+    if best.work > MOST_WORK and chance(best) * (inflation - 1) < UNNOTICED:
         return None
     found = Posterior(model, data, inflation)
     waves = [term for term in model.terms if isinstance(term, Stationary | Lines)]
