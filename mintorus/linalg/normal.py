@@ -1,6 +1,6 @@
 """Normal matrices, sum A' diag(w) A, to which operators add their own terms."""
 
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -32,6 +32,11 @@ class NormalMatrix:
         self.structured: Structured | None = None
         self._diagonal = np.zeros(size)
         self._dense: Floats | None = None
+        self._mapped: dict[int, tuple[Any, NormalMatrix]] = {}
+
+    def through(self, matrix: Any) -> "NormalMatrix":
+        """N, of the term B' N B for the sparse `matrix` B. Operators that share B share it."""
+        return self._mapped.setdefault(id(matrix), (matrix, NormalMatrix(matrix.shape[0])))[1]
 
     def add_diagonal(self, diagonal: Floats) -> None:
         self._diagonal += diagonal
@@ -51,6 +56,11 @@ class NormalMatrix:
             self.structured.fill(out)
             if self._dense is not None:
                 out += self._dense
+        for matrix, inner in self._mapped.values():
+            transpose = matrix.T.astype(out.dtype)
+            half = transpose @ (transpose @ inner.half(out.dtype)).T
+            out += half
+            out += half.T
         if self._diagonal.any():
             out[np.diag_indices(self.size)] += self._diagonal
         return out
@@ -59,9 +69,9 @@ class NormalMatrix:
         """A new array with the upper triangle. The rest is finite, but has no meaning."""
         return self.fill(np.zeros((self.size, self.size)))
 
-    def half(self) -> Floats:
+    def half(self, dtype: Any = float) -> Floats:
         """The upper triangular H for which the matrix is H + H'."""
-        upper = self.upper()
+        upper = self.fill(np.zeros((self.size, self.size), dtype))
         for index, row in enumerate(upper):  # np.triu would make a mask and a copy
             row[:index] = 0
         upper.flat[:: self.size + 1] /= 2

@@ -211,9 +211,7 @@ class Mapped(Operator):
         if self.inner.shape[1] > 2 * max(self.shape):  # its normal matrix would be the dearer one
             Dense(self.rows()).add_gram(weights, normal)
         else:
-            transpose = self._maps[1]
-            half = transpose @ (transpose @ self.inner.gram(weights).half()).T
-            normal.add_matrix(half + half.T)
+            self.inner.add_gram(weights, normal.through(self.matrix))
 
     @cached_property
     def sizes(self) -> Floats:
