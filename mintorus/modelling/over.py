@@ -6,8 +6,9 @@ a vector of two numbers, the least and the greatest, and a solver keeps the poly
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 from numbers import Real
 from operator import add, mul
 from typing import Any, NamedTuple, Protocol
@@ -27,6 +28,8 @@ from mintorus.torus.polynomial import TrigPolynomial
 from mintorus.torus.transforms import Grid, Points
 
 ENCLOSURE = 1e-11  # of the polynomial's variation: the resolution of a solve
+# A vast plateau may leave it wider than any constraint allows. It then gets this many budgets.
+WIDEST_ENCLOSURE, PLATEAU_EFFORT = 1e-8, 16
 
 
 class Region(NamedTuple):
@@ -118,10 +121,7 @@ class Over(AffAtom):
         if key not in self._enclosed:
             function, (_, low, high) = self.polynomial, self.region
             box = None if self.region.is_whole else (np.array(low), np.array(high))
-            below, above = (
-                maximum(function.space, sign * function.coefficients, rtol=ENCLOSURE, box=box)
-                for sign in (-1, 1)
-            )
+            below, above = (_enclosure(sign * function, box) for sign in (-1, 1))
             self._enclosed = {key: (below, above)}
         return self._enclosed[key]
 
@@ -215,3 +215,12 @@ class Over(AffAtom):
         return self - other == 0 if self._joins(other) else super().__eq__(other)
 
     __hash__ = AffAtom.__hash__
+
+
+def _enclosure(function: TrigPolynomial, box: tuple[Floats, Floats] | None) -> Enclosure:
+    search = partial(maximum, function.space, function.coefficients, box=box)
+    found = search(rtol=ENCLOSURE)
+    widest = WIDEST_ENCLOSURE * function.waves.sizes.sum() + 4 * math.ulp(found.upper)
+    if found.upper - found.lower > widest:
+        return search(rtol=WIDEST_ENCLOSURE / 4, effort=PLATEAU_EFFORT)
+    return found
