@@ -1,12 +1,18 @@
 """A polynomial's first and second derivatives, and how far they let it rise near a point."""
 
-from itertools import combinations_with_replacement
+from functools import cached_property, reduce
 
 import numpy as np
 
-from mintorus.runtime.arrays import EPS, TAU, Floats
-from mintorus.torus.summation import Waves
+from mintorus.runtime.arrays import EPS, TAU, Complexes, Floats, Ints
+from mintorus.torus.evaluation import CHUNK_ENTRIES
+from mintorus.torus.phasors import phasors
+from mintorus.torus.summation import Waves, exponentials
 from mintorus.torus.transforms import Points
+
+# A transform's cost for each point grows by this factor with each input, in terms of a table.
+TERMS_PER_INPUT = 12
+MOST_TERMS = 2000  # whose sum rounds by less than a transform is allowed to
 
 
 class Taylor:
@@ -15,17 +21,37 @@ class Taylor:
     def __init__(self, waves: Waves) -> None:
         self.waves, self.q = waves, waves.space.q
         self.slopes = [waves.derivative(j) for j in range(self.q)]
-        pairs = combinations_with_replacement(range(self.q), 2)
-        self.second_derivatives = {pair: waves.derivative(*pair) for pair in pairs}
+        seconds = [waves.derivative(*pair) for pair in zip(*np.triu_indices(self.q), strict=True)]
+        self._all = [waves, *self.slopes, *seconds]
         self.gradient_error = sum(slope.error for slope in self.slopes)
-        self.hessian_error = 2 * sum(each.error for each in self.second_derivatives.values())
+        self.hessian_error = 2 * sum(each.error for each in seconds)
 
-    def derivatives(self, points: Points) -> tuple[Floats, Floats]:
-        """The gradient and the Hessian at each point."""
-        hessian = np.empty((points.size, self.q, self.q))
-        for (i, j), curvature in self.second_derivatives.items():
-            hessian[:, i, j] = hessian[:, j, i] = curvature(points)
-        return np.column_stack([slope(points) for slope in self.slopes]), hessian
+    def __call__(self, angles: Floats) -> tuple[Floats, Floats, Floats]:
+        """The value, the gradient and the Hessian at each of `angles`."""
+        if self._terms is None:
+            points = Points(angles % TAU)
+            columns = np.column_stack([each(points) for each in self._all])
+        else:
+            modes, matrix = self._terms
+            parts = np.array_split(angles % TAU, len(angles) * len(matrix) // CHUNK_ENTRIES + 1)
+            columns = np.vstack([_waves(modes, part).view(float) @ matrix for part in parts])
+        hessian, (i, j) = np.empty((len(angles), self.q, self.q)), np.triu_indices(self.q)
+        hessian[:, i, j] = hessian[:, j, i] = columns[:, self.q + 1 :]
+        return columns[:, 0], columns[:, 1 : self.q + 1], hessian
+
+    @cached_property
+    def _terms(self) -> tuple[list[tuple[Ints, Ints]], Floats] | None:
+        """If they are few: the plain exponentials, and their weights in every derivative.
+
+        One table of them then serves for all, in place of a transform for each.
+        """
+        space = self.waves.space
+        if len(space.modes) << len(space.even) > min(2 * TERMS_PER_INPUT**self.q, MOST_TERMS):
+            return None
+        modes, amplitudes = exponentials(space.modes, self.waves.amplitudes, space.even)
+        factors = np.array([np.prod((1j * modes) ** each.orders, axis=1) for each in self._all])
+        by_input = [np.unique(column, return_inverse=True) for column in modes.T]
+        return by_input, np.conj(factors * amplitudes, order="C").view(float).T
 
     def remainder(self, halves: Floats) -> float:
         """A bound on the error of a computed quadratic model, within these half-widths."""
@@ -39,8 +65,7 @@ class Taylor:
         They are found one direction at a time. Along the inputs that is tight at a face, and along
         the Hessian's eigenvectors it is tight on a ridge.
         """
-        points = Points(centres % TAU)
-        gradient, hessian = self.derivatives(points)
+        values, gradient, hessian = self(centres)
         gradient *= halves
         hessian *= halves[:, None] * halves[:, :, None]
         diagonal, sizes = hessian.diagonal(axis1=1, axis2=2), np.abs(hessian).sum(axis=2)
@@ -57,8 +82,14 @@ class Taylor:
             + rounding
             for sign in (-1, 1)
         )
-        values = self.waves(points)
         return values - fall, values + rise
+
+
+def _waves(by_input: list[tuple[Ints, Ints]], angles: Floats) -> Complexes:
+    tables = (
+        phasors(x, k).take(place, axis=1) for x, (k, place) in zip(angles.T, by_input, strict=True)
+    )
+    return reduce(np.multiply, tables)
 
 
 def _highest(slopes: Floats, curvatures: Floats) -> Floats:

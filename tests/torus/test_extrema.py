@@ -119,7 +119,11 @@ def test_the_maximum_over_a_box(periods, seed):
 
 
 @pytest.mark.parametrize("periods", [[1], [1, 1], [1, "0:1"], ["0:1", 1, 1]])
-def test_a_taylor_bound_holds_throughout_its_box_and_is_nearly_reached(periods):
+@pytest.mark.parametrize("most_terms", [0, 2000])
+def test_a_taylor_bound_holds_throughout_its_box_and_is_nearly_reached(
+    periods, most_terms, monkeypatch
+):
+    monkeypatch.setattr("mintorus.torus.taylor.MOST_TERMS", most_terms)
     rng, q = np.random.default_rng(0), len(periods)
     space = Space.of(Domain.of(q, periods), 4)
     taylor = Taylor(waves := Waves(space, rng.normal(size=space.size)))

@@ -15,7 +15,6 @@ from mintorus.runtime.limits import require_within
 from mintorus.torus.extrema import GRID_BUDGET, search_grid
 from mintorus.torus.summation import Waves
 from mintorus.torus.taylor import Taylor
-from mintorus.torus.transforms import Points
 
 OVERSAMPLING, LEAST_OVERSAMPLING = 16, 4  # nodes to the shortest wave
 MOST_STARTS = 1_000_000
@@ -39,7 +38,7 @@ class Landscape(Taylor):
 
         An input in which a descent is pressed against a face counts as level.
         """
-        gradient, hessian = self.derivatives(Points(angles % TAU))
+        _, gradient, hessian = self(angles)
         free = np.where(gradient > 0, angles > self.low, angles < self.high)
         curvatures, directions = np.linalg.eigh(hessian * free[:, None] * free[:, :, None])
         return curvatures, directions, np.einsum("mj,mji->mi", gradient * free, directions)
