@@ -90,6 +90,8 @@ class Over(AffAtom):
 
     def __init__(self, region: Region, terms: list[tuple[float, Unknown | TrigPolynomial]]) -> None:
         self.region, self.terms = region, terms
+        self.estimate: Floats | None = None
+        """While this is set it stands for the enclosure, which can cost more than a solve."""
         self._enclosed: dict[bytes, tuple[Enclosure, Enclosure]] = {}
         super().__init__(*(f.unknowns for _, f in terms if not isinstance(f, TrigPolynomial)))
 
@@ -126,6 +128,8 @@ class Over(AffAtom):
         return self._enclosed[key]
 
     def numeric(self, values: Any) -> Floats:
+        if self.estimate is not None:
+            return self.estimate
         below, above = self.enclosures()
         return np.array([-below.upper, above.upper])
 

@@ -223,8 +223,8 @@ class _Attempt:
     def _by_exchange(self) -> tuple[Compiled, Solution]:
         exchange, miss, settled, last = self.memory.exchange, 1.0, 0, None
         assert exchange
-        exchange.restart()
-        strict, rough = self.stopping.tighter(EXCHANGE_FEASIBILITY), ROUGH_EXCHANGE
+        exchange.restart(first_order=self.name == "scs")
+        rough = ROUGH_EXCHANGE
         for done in range(MOST_EXCHANGES):
             progress.report("adding extrema", done)
             # While the nodes are far from the extrema, a rough solve finds those as well.
@@ -245,22 +245,30 @@ class _Attempt:
             last = compiled, solution, self._prover
             levelled = exchange.add_tangents(compiled, solution)
             miss = exchange.refine(self.problem, *compiled.restore(solution))
-            if not levelled and share == 0.5 and miss <= self.stopping.feasibility:
-                objective, program = self._store(compiled, solution), compiled.program
-                relaxed = program.objective(solution.x, program.values(solution.x))
-                excess = compiled.sign * objective - compiled.objective(relaxed)
-                allowed = allowed_gap(compiled, objective, self.stopping)
-                close = excess <= allowed / 4
-                met = not violation(compiled, strict)
-                # On a plateau the enclosure, not the nodes, may be what falls short.
-                met |= 0 < miss < strict.feasibility / 10 and not violation(compiled, self.stopping)
-                settled += close and met
-                finished = (
-                    close and met and (exchange.gain <= allowed / 4 or settled > MOST_SETTLED)
-                )
-                if finished or not (miss or exchange.probe()):
-                    break
+            if levelled or share != 0.5 or miss > self.stopping.feasibility:
+                continue
+            with exchange.estimated():
+                if miss and not self._holds(compiled, solution, miss):
+                    continue
+            holds = self._holds(compiled, solution, miss)
+            settled += holds
+            allowed = allowed_gap(compiled, self.problem.value, self.stopping)
+            if holds and (exchange.gain <= allowed / 4 or settled > MOST_SETTLED):
+                break
+            if not (miss or exchange.probe()):
+                break
         return compiled, solution
+
+    def _holds(self, compiled: Compiled, solution: Solution, miss: float) -> bool:
+        """Whether the relaxation's solution does as well between the nodes. It is stored."""
+        objective, program = self._store(compiled, solution), compiled.program
+        relaxed = program.objective(solution.x, program.values(solution.x))
+        excess = compiled.sign * objective - compiled.objective(relaxed)
+        strict = self.stopping.tighter(EXCHANGE_FEASIBILITY)
+        # On a plateau the enclosure, not the nodes, may be what falls short.
+        rule = self.stopping if 0 < miss < strict.feasibility / 10 else strict
+        close = excess <= allowed_gap(compiled, objective, self.stopping) / 4
+        return bool(close and not violation(compiled, rule))
 
     def _choose(self, program: Program) -> None:
         found = obstacle(program)

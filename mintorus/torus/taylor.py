@@ -1,6 +1,7 @@
 """A polynomial's first and second derivatives, and how far they let it rise near a point."""
 
 from functools import cached_property, reduce
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +22,7 @@ class Taylor:
     def __init__(self, waves: Waves) -> None:
         self.waves, self.q = waves, waves.space.q
         self.slopes = [waves.derivative(j) for j in range(self.q)]
-        seconds = [waves.derivative(*pair) for pair in zip(*np.triu_indices(self.q), strict=True)]
+        seconds = [waves.derivative(i, j) for i in range(self.q) for j in range(i, self.q)]
         self._all = [waves, *self.slopes, *seconds]
         self.gradient_error = sum(slope.error for slope in self.slopes)
         self.hessian_error = 2 * sum(each.error for each in seconds)
@@ -40,7 +41,7 @@ class Taylor:
         return columns[:, 0], columns[:, 1 : self.q + 1], hessian
 
     @cached_property
-    def _terms(self) -> tuple[list[tuple[Ints, Ints]], Floats] | None:
+    def _terms(self) -> tuple[Any, Floats] | None:
         """If they are few: the plain exponentials, and their weights in every derivative.
 
         One table of them then serves for all, in place of a transform for each.

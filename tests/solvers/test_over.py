@@ -25,6 +25,16 @@ def test_fejers_bound_on_the_first_cosine_of_a_non_negative_polynomial(n, solver
     assert T.value(np.linspace(0, 360, 100_001)).min() >= -1e-6
 
 
+def test_scs_is_spared_crowded_nodes():
+    T = mt.TrigVariable(period=1, degree=12, symmetry="even")
+    error = cp.maximum(cp.norm_inf(T.over(0, 0.2) - 1), cp.norm_inf(T.over(0.3, 0.5)))
+    problem = cp.Problem(cp.Minimize(error))
+    result = mt.solve(problem, "scs")
+    assert result.optimal
+    assert problem.solver_stats.num_iters < 20_000
+    assert result.objective == pytest.approx(mt.solve(problem).objective, rel=2e-6)
+
+
 def test_the_same_in_two_inputs():
     T = mt.TrigVariable(period=[1, 1], frequencies=[(a, b) for a in range(4) for b in (-1, 0, 1)])
     problem = cp.Problem(cp.Maximize(first_cosine(T, (1, 0))), [T.mean() == 1, T.over() >= 0])

@@ -7,6 +7,8 @@ nodes too, until a rigorous enclosure shows that none is left.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import cvxpy as cp
@@ -40,6 +42,7 @@ CRESTS_BELOW = 1e-2  # the miss from which the search also starts along the cres
 # An extremum moves between rounds, so it gets neighbours at this share of its distance from the
 # nearest node. A constraint that is tangent there then gains two digits a round, not half of one.
 NEIGHBOURS = 0.2
+IDLE = 1e-9  # of the largest multiplier: what rounding leaves of one that is zero
 
 
 class Exchange:
@@ -50,10 +53,14 @@ class Exchange:
         self.gain = 0.0
         """To first order, what the last solution gained on the objective by passing its ends."""
 
-    def restart(self) -> None:
-        """Forget the tangents, since a parameter may have moved a pin."""
+    def restart(self, first_order: bool) -> None:
+        """Forget the tangents, since a parameter may have moved a pin.
+
+        Rows that are nearly alike slow a `first_order` solver a hundredfold. So it gets each
+        extremum without neighbours, and keeps it only while it has a multiplier.
+        """
         for each in self.nodes:
-            each.tangents = each.tangents[:0]
+            each.tangents, each.lean = each.tangents[:0], first_order
 
     def add_tangents(self, compiled: Compiled, solution: Solution) -> bool:
         """Make each function level where it is pinned to an end. Says if any such point is new."""
@@ -92,12 +99,28 @@ class Exchange:
         """
         for each in problem.variables():
             each.save_value(primal[each.id])
+        for own in self.nodes:
+            own.drop_idle(duals)
         held = self._held(duals) or self._sides
         self._ends = [(each, side, primal[each.ends.id][side]) for each, side in held]
         found = [each.add_extrema(side, end) for each, side, end in self._ends]
         misses, depths = np.reshape(found, (-1, 2)).T
         self.gain = float(depths @ [np.sum(duals[each.limits[side].id]) for each, side in held])
+        self._ranges = {each: primal[each.ends.id].copy() for each in self.nodes}
+        for (each, side), depth in zip(held, depths, strict=True):
+            self._ranges[each][side] += (2 * side - 1) * depth
         return float(misses.max(initial=0))
+
+    @contextmanager
+    def estimated(self) -> Iterator[None]:
+        """Inside, each `over` has the range that the last search for extrema found."""
+        try:
+            for each, ends in self._ranges.items():
+                each.over.estimate = ends[list(each.sides)]
+            yield
+        finally:
+            for each in self.nodes:
+                each.over.estimate = None
 
     def probe(self) -> bool:
         """Add the extrema that only the rigorous search has found. Says if there were any."""
@@ -116,7 +139,7 @@ class Exchange:
 
 class _Nodes:
     def __init__(self, over: Over) -> None:
-        self.over, self.ends = over, cp.Variable(2)
+        self.over, self.ends, self.lean = over, cp.Variable(2), False
         self.low, self.high = np.array(over.region.low), np.array(over.region.high)
         self.extent = np.max([function.space.extent for _, function in over.terms], axis=0)
         self.added = self.tangents = np.zeros((0, len(self.low)))
@@ -148,8 +171,10 @@ class _Nodes:
     def hold(self, use: Use) -> tuple[cp.Expression, list[cp.Constraint]]:
         """What stands for the `over`, and the constraints that tie it to the function."""
         self.limits: dict[int, cp.Constraint] = {}
+        self.sides = (0, 0) if use.constant else use.sides
+        ends = self.ends[list(self.sides)]
         if use.constant:
-            return self.ends[[0, 0]], [self.over.at_sites(self._unisolvent()) == self.ends[0]]
+            return ends, [self.over.at_sites(self._unisolvent()) == self.ends[0]]
         values = self._values
         if len(self.added):
             values = cp.hstack([values, self.over.at_sites(Points(self.added % TAU))])
@@ -162,7 +187,7 @@ class _Nodes:
             for along, own in enumerate(inner.T)
             if own.any()
         ]
-        return self.ends[list(use.sides)], [*self.limits.values(), *level]
+        return ends, [*self.limits.values(), *level]
 
     def _unisolvent(self) -> Points:
         """Nodes whose values decide those on the region, and along it to the ends of the domain.
@@ -209,11 +234,16 @@ class _Nodes:
         worst = max(float(misses.max()), 0.0)
         return worst * self.add(peaks[misses > ENCLOSURE]), worst * size
 
+    def drop_idle(self, duals: dict[int, Any]) -> None:
+        if self.lean and self.limits:
+            weights = np.sum([duals[each.id] for each in self.limits.values()], axis=0)
+            self.added = self.added[weights[len(self._mesh) :] > IDLE * weights.max()]
+
     def add(self, peaks: Floats) -> bool:
         q = len(self.low)
         distances = KDTree(np.vstack([self._mesh, self.added])).query(peaks)[0]
         peaks, distances = peaks[distances > 0], distances[distances > 0]
-        steps = NEIGHBOURS * np.vstack([np.zeros(q), np.eye(q), -np.eye(q)])
+        steps = (0 if self.lean else NEIGHBOURS) * np.vstack([np.zeros(q), np.eye(q), -np.eye(q)])
         around = peaks[:, None] + distances[:, None, None] * steps
         self.added = np.unique(np.vstack([self.added, self._clip(around.reshape(-1, q))]), axis=0)
         return bool(len(peaks))
