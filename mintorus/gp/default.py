@@ -33,7 +33,7 @@ from mintorus.gp.pursuit import (
 from mintorus.gp.record.proposals import propose_background
 from mintorus.gp.record.survey import Survey, below_nyquist, require_aperiodic
 from mintorus.gp.selection import FIRST_ROWS, RIVALRY, Proposer, Search, select
-from mintorus.gp.symmetries import propose_symmetries
+from mintorus.gp.symmetries import propose_exact_mirrors, propose_symmetries
 from mintorus.gp.warp import WarpedNoise, propose_warp
 from mintorus.gp.waves import Constant, Lines, Stationary, Tabulated
 from mintorus.runtime.arrays import Ints, as_floats
@@ -228,6 +228,7 @@ def default_proposers(first: Model, data: Data, assumed: Assumptions) -> list[Pr
         starts.early,
         *proposers,
         starts.late,
+        propose_exact_mirrors,
         propose_noise,
         partial(propose_noisy_observations, first=first),
         partial(propose_remainder, first=first),

@@ -8,13 +8,13 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 
-from mintorus.gp.data import LEAST_NOISE
+from mintorus.gp.data import FEW_ROWS, LEAST_NOISE
 from mintorus.gp.envelope import envelope_of
 from mintorus.gp.posterior import Posterior
 from mintorus.gp.waves import Lines, Stationary
 
-# The chance is this if the fit uses up that share of the data's degrees of freedom, or more.
-CHANCE, SATURATED = 0.25, 0.5
+# The chance is this if the fit uses up the same share of the data's degrees of freedom, or more.
+CHANCE = 0.25
 # Every variance is this much larger; by half as much if the data resolve that many weights.
 INFLATION, MANY_WEIGHTS = 9.0, 80
 # A tail, and more noise, each raise the log determinant of the data's covariance by this much. That
@@ -28,7 +28,8 @@ MOST_WORK = 1e10  # operations for each trial; thousands of rows leave a tail li
 def chance(best: Posterior) -> float:
     """Many noisy samples for each weight leave little to hide. An exact image is no more data."""
     freedom = min(best.solver.objective(best.found), len(best.data))
-    return CHANCE * min(best.freedom / max(freedom, 1) / SATURATED, 1) ** 1.2
+    used = best.freedom / max(freedom, 1) - 1 / FEW_ROWS  # with less, it is not worth its cost
+    return math.sqrt(CHANCE * min(max(used, 0), CHANCE))
 
 
 def rougher(best: Posterior) -> Posterior | None:

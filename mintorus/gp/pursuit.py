@@ -22,7 +22,6 @@ from mintorus.torus.groups import Group
 SHORTLIST = 24  # candidates of each kind that are weighed exactly
 MOST_ADDED = 12  # at once
 MOST_ROWS = 10_000
-PHASE_COST = 1.5  # about what a line's second weight costs in evidence
 DEPENDENT = 1e-9  # a candidate with no more than this share of its length left is no new direction
 
 
@@ -96,7 +95,6 @@ def propose_lines(
     if not len(modes):
         return
     mirrors = group or _shared_mirrors(model)
-    saving = PHASE_COST * bool(mirrors)
     if len(data) > MOST_ROWS:  # so many make the waves orthogonal
         chosen = np.flatnonzero(gains > gains[0] / 4).tolist()
         weights = np.sqrt(scores[chosen, None] / posterior.precision)
@@ -105,14 +103,13 @@ def propose_lines(
         space = Space(modes, data.samples.domain.even)
         rows = np.column_stack([data.operator(space).rows(), np.zeros(len(data))])
         pairs = rows[:, coefficient_places(space, modes).ravel()]
-        selected = forward_selection(posterior, pairs, line_costs(modes) - saving)
+        selected = forward_selection(posterior, pairs, line_costs(modes))
     if selected:
         logs = np.log(np.mean(selected.weights**2, axis=1) + LEAST_NOISE)
         model, modes = model.scaled(selected.left), modes[selected.chosen]
         for each in dict.fromkeys([mirrors, group]):
-            gain = selected.gain - saving * len(modes) * (each != mirrors)
             yield Proposal(
-                gain, (each, modes.tobytes()), _with_lines(model, Lines(logs, modes, each))
+                selected.gain, (each, modes.tobytes()), _with_lines(model, Lines(logs, modes, each))
             )
 
 

@@ -15,7 +15,8 @@ from typing import Any
 
 import numpy as np
 
-from mintorus.gp.model import Proposal, Term
+from mintorus.gp.data import OFF_GRID
+from mintorus.gp.model import Centre, Proposal, Term
 from mintorus.gp.posterior import Posterior
 from mintorus.gp.waves import SYMMETRY_COST, Lines, Stationary
 from mintorus.runtime.arrays import EPS, TAU, Complexes, Floats, Ints
@@ -38,6 +39,32 @@ def propose_symmetries(posterior: Posterior, stated: Group) -> Iterator[Proposal
             if spectrum.count > 1:
                 yield from spectrum.repeats()
                 yield from spectrum.reflections()
+
+
+def propose_exact_mirrors(posterior: Posterior) -> Iterator[Proposal]:
+    """Mirrors that lie all but on a grid's lines, or half way between them, put exactly there.
+
+    A mirror that is a hair off would tell waves from their aliases by the last digits of y.
+    """
+    model, data = posterior.model, posterior.data
+    groups = (term.group for term in model.terms if isinstance(term, Stationary))
+    matrices = [each.matrix for group in groups for each in group.reflections]
+    if model.centre.known or not matrices:
+        return
+    moved = (np.diagonal(matrices, axis1=1, axis2=2) != 1).any(axis=0)
+    moved[list(data.samples.domain.even)] = False
+    if not moved.any() or np.isinf(data.nyquist[moved]).any():
+        return
+    centre, steps = model.centre.parameters.copy(), np.pi / 2 / data.nyquist[moved]
+    places = (centre - data.points.angles[0])[moved] / steps
+    if np.abs(places - np.rint(places)).max() < OFF_GRID:
+        centre[moved] += (np.rint(places) - places) * steps
+        cost = np.log(TAU / steps).sum()  # of the choice of lines, at even odds for any
+
+        def pays(trial: Posterior, best: Posterior) -> bool:
+            return bool(trial.evidence > best.evidence + cost)
+
+        yield Proposal(1.0, "exact", replace(model, centre=Centre(centre, True)), condition=pays)
 
 
 class Spectrum:

@@ -41,6 +41,19 @@ def test_waves_below_the_nyquist_frequency_are_recovered(seed):
     assert np.abs(fit(grid(24), f(grid(24)))(Z) - f(Z)).max() < 1e-7
 
 
+def test_a_mirror_on_a_coarse_grid_does_not_give_a_wave_to_its_alias():
+    def f(x):
+        a, b = x.T
+        weak = 0.1 * np.cos(a + 2 * b) + 0.2 * np.cos(3 * a + b) + 0.15 * np.cos(3 * a - b)
+        return 2.2 * np.cos(3 * a) + 0.8 * np.cos(3 * b) + 0.3 * (np.cos(a) + np.cos(2 * b)) + weak
+
+    rng = np.random.default_rng(0)
+    x, z = np.array([(a, b) for a in grid(8) for b in grid(8)]), rng.uniform(0, TAU, (200, 2))
+    found = fit(x, f(x) + 3e-4 * np.sin(x[:, 0]) + rng.normal(0, 2e-4, 64))
+    assert rms(found(z) - f(z)) < 0.1
+    assert found.findings["symmetries"][0]["about"] == pytest.approx([0, 0], abs=1e-12)
+
+
 def test_rounding_is_noise():
     def f(x):
         return np.cos(x + 1) + 0.5 * np.cos(2 * x) + 0.3 * np.sin(3 * x)
