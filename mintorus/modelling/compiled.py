@@ -51,7 +51,7 @@ class Compiled:
         self.program = self._compact(self._presolve.program)
         if earlier and self.program.has_rows_of(earlier.program):
             self.program.analysis = earlier.program.analysis
-        self.precedent = unscaled and Precedent(unscaled, self._scales, self.program)
+        self.precedent = Precedent(unscaled, self._scales, self.program) if unscaled else None
         if levels is not None:
             own, columns = self._columns[self.program.variables], self._scales.columns
             self.program.level_roundings = 2 * EPS * np.abs(levels[own]) / columns[own]
