@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from mintorus.gp.periods.rows import Range, phasors
+from mintorus.gp.periods.rows import Range, rough_phasors
 from mintorus.runtime.arrays import TAU, Floats
 
 OVERSAMPLING = 3  # bins to 1 / span, which is the width of a peak
@@ -105,7 +105,7 @@ def _power(bands: Sequence[tuple[Floats, Floats]], step: float, first: int, coun
     for start in range(0, blocks, together):
         part = slice(start, start + together)
         for (times, residuals), out in zip(bands, sums, strict=True):
-            shifted = phasors(np.outer(centres[part], -step * times))
+            shifted = rough_phasors(np.outer(centres[part], -step * times))
             shifted *= (residuals / math.sqrt(noise)).astype(np.float32)
             plan.setpts((TAU * step * times).astype(real))
             plan.execute(shifted.astype(dtype, copy=False), out)

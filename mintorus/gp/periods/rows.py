@@ -152,7 +152,7 @@ class Range:
     def overlaps(self, frequencies: Floats, other: float) -> Floats:
         """How alike each wave is to the `other`, from 0 to 1: the spectral window at their beat."""
         beats = np.concatenate([frequencies - other, frequencies + other])
-        heights = np.abs(phasors(np.outer(beats, self.times)).sum(axis=1)) / len(self.times)
+        heights = np.abs(rough_phasors(np.outer(beats, self.times)).sum(axis=1)) / len(self.times)
         return heights.reshape(2, -1).max(axis=0)
 
     def octaves(self, frequencies: Floats, other: float) -> np.ndarray:
@@ -193,7 +193,7 @@ def design_effect(bands: Sequence[Rows], scores: Sequence[Floats]) -> float:
     return float(1 + 2 * pairs.sum() / (z @ z))
 
 
-def phasors(turns: Floats) -> np.ndarray:
+def rough_phasors(turns: Floats) -> np.ndarray:
     """exp(2 pi i turns) in single precision, in which NumPy's sine is vectorised."""
     angles = (TAU * (turns - np.rint(turns))).astype(np.float32)
     return np.cos(angles) + 1j * np.sin(angles)
