@@ -22,6 +22,7 @@ MISFIT = 0.1
 MOST_CHANGES = 16  # to the model, on one set of rows
 MOST_FAILURES = 3  # in a row
 DOUBT = 2.0  # how far a proposal's estimated gain may fall short of its true one
+DECISIVE = 50.0  # this gain, and a fifth of the squared error, is worth a trial however dear
 RIVALRY = 6.0  # a model whose evidence is this much lower has no say in the error bars
 
 
@@ -53,7 +54,7 @@ class Search:
 
     def _improved(self, proposals: Iterable[Proposal], tried: dict[Hashable, float]) -> bool:
         """Try the most promising. One that failed must promise more than it did then."""
-        least = MOST_FAILURES * price(self.best) - DOUBT
+        least = min(MOST_FAILURES * price(self.best), DECISIVE + self.best.freedom / 10) - DOUBT
         worthy = [p for p in proposals if p.gain > max(tried.get(p.key, -math.inf) + DOUBT, least)]
         worthy, before = sorted(worthy, key=lambda each: -each.gain)[:MOST_FAILURES], self.best
         for proposal in worthy:

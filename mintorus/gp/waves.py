@@ -20,7 +20,7 @@ SPLINE_DECAY = 4.0  # a cubic spline is the best guess when variances fall as k^
 SYMMETRY_COST = 2.0  # odds of about 1 to 7 for each symmetry
 PLAIN_COST = -1.5  # most functions have some part that is neither symmetric nor a line
 FREE = 100.0  # a variance, in units of the data's, that leaves a weight all but free
-CACHED_SHAPES = 128  # the searches of many fits ask for much the same few
+CACHED_SHAPES = 64  # the searches of many fits ask for much the same few
 
 
 @dataclass(frozen=True, eq=False)
