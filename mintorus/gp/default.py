@@ -251,13 +251,12 @@ class _FreshStarts:
         if not posterior.model.has_terms_of(self._first):
             return []
         self._waiting = [each for propose in self._proposers for each in propose(posterior)]
-        self._evidence = posterior.evidence
+        self._evidence = posterior.evidence if self._waiting else 0.0  # dear, with many rows
         return [each for each in self._waiting if each.gain > PLAIN_TO_SEE]
 
     def late(self, posterior: Posterior) -> list[Proposal]:
         waiting, self._waiting = self._waiting, []
-        since = posterior.evidence - self._evidence
-        return [each for each in waiting if UNDERSTATED * each.gain > since]
+        return [p for p in waiting if UNDERSTATED * p.gain > posterior.evidence - self._evidence]
 
 
 def _empty_model(data: Data, assumed: Assumptions) -> Model:
