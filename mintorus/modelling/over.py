@@ -92,6 +92,7 @@ class Over(AffAtom):
         self.region, self.terms = region, terms
         self.estimate: Floats | None = None
         """While this is set it stands for the enclosure, which can cost more than a solve."""
+        self._opposite: Over | None = None
         self._enclosed: dict[bytes, tuple[Enclosure, Enclosure]] = {}
         super().__init__(*(f.unknowns for _, f in terms if not isinstance(f, TrigPolynomial)))
 
@@ -119,6 +120,8 @@ class Over(AffAtom):
 
     def enclosures(self) -> tuple[Enclosure, Enclosure]:
         """Of the greatest value of minus the function, and of the function."""
+        if self._opposite is not None:
+            return self._opposite.enclosures()[::-1]
         key = b"".join(each.value.tobytes() for each in self.args)
         if key not in self._enclosed:
             function, (_, low, high) = self.polynomial, self.region
@@ -130,6 +133,8 @@ class Over(AffAtom):
     def numeric(self, values: Any) -> Floats:
         if self.estimate is not None:
             return self.estimate
+        if self._opposite is not None:
+            return -self._opposite.numeric(values)[::-1]
         below, above = self.enclosures()
         return np.array([-below.upper, above.upper])
 
@@ -201,7 +206,10 @@ class Over(AffAtom):
         return self * (1 / float(other)) if isinstance(other, Real) else super().__truediv__(other)
 
     def __neg__(self) -> cp.Expression:
-        return self * -1
+        """CVXPY negates the right side of each constraint. The two share one enclosure."""
+        negated = Over(self.region, [(-a, f) for a, f in self.terms])
+        negated._opposite = self
+        return negated
 
     def __sub__(self, other: Any) -> cp.Expression:
         return self + -other if self._joins(other) else super().__sub__(other)

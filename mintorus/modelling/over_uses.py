@@ -89,13 +89,13 @@ def uses(problem: cp.Problem) -> dict[Over, Use]:
         signs = SIGNS.get(type(each).__name__, [0] * len(each.args))
         roots += zip(each.args, signs, strict=True)
         if isinstance(each, cp.constraints.Equality) and _holds_over(each):
-            equalities.append(each.expr)
+            equalities.append(each.args)
     paths, found = [path for root in roots for path in _paths(*root)], {}
     for over in dict.fromkeys(path[0] for path in paths):
         signs, curved = zip(*(path[1:] for path in paths if path[0] is over), strict=True)
         side = int(signs[0] > 0)
         one_sided = any(curved) and set(signs) in ({1}, {-1})
-        constant = any(np.any(_at(each, over, 1) != _at(each, over, 0)) for each in equalities)
+        constant = any(np.any(_slope(a, over) != _slope(b, over)) for a, b in equalities)
         found[over] = Use((side, side) if one_sided else (0, 1), constant)
     return found
 
@@ -119,6 +119,10 @@ def _paths(node: Any, sign: int, curved: bool = False) -> Iterator[tuple[Over, i
 
 def _holds_over(node: Any) -> bool:
     return isinstance(node, Over) or any(map(_holds_over, node.args))
+
+
+def _slope(node: Any, over: Over) -> Any:
+    return _at(node, over, 1) - _at(node, over, 0)
 
 
 def _at(node: Any, over: Over, value: float) -> Any:

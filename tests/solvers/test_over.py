@@ -256,8 +256,10 @@ def test_an_equality_on_a_segment_holds_along_its_line_and_no_further():
     misfit = cp.Minimize(cp.sum_squares(T(x) - data.y) + 1)
     line = np.column_stack([np.full(9, 30), np.linspace(1, 5, 9)])
     best = mt.solve(cp.Problem(misfit, [T(line) == 1])).objective
-    problem = cp.Problem(misfit, [weight * (T.over([30, 2], [30, 2.5]) - 1) == 0])
+    problem = cp.Problem(misfit, [weight == weight * T.over([30, 2], [30, 2.5])])
     assert mt.solve(problem).objective == pytest.approx(best, rel=1e-6)
+    on_the_right = cp.Problem(misfit, [cp.Constant(1) == T.over([30, 2], [30, 2.5])])
+    assert mt.solve(on_the_right).objective == pytest.approx(best, rel=1e-6)
     weight.value = 0.0
     assert mt.solve(problem).objective == pytest.approx(1, rel=1e-6)
 

@@ -35,6 +35,7 @@ from mintorus.torus.transforms import Grid, Points
 # search for extrema.
 FIRST_DENSITY, SEARCH_DENSITY = {1: 6.0, 2: 3.0}, {1: 24.0, 2: 10.0}
 LEAST_DENSITY, LEAST_SEARCH_DENSITY = 2.0, 5.0
+CHEAP_SEARCH = 2**16  # nodes. A denser search finds the slight peaks of a plateau
 FEWEST_NODES = 8  # across a short side, if the degree is at least half of it
 MOST_NODES = 4_000_000
 NEWTON_STEPS = 6
@@ -211,7 +212,12 @@ class _Nodes:
         waves = Waves(function.space, sign * function.coefficients)
         if not waves.sizes.any():
             return 0.0, 0.0
-        axes = self._axes(SEARCH_DENSITY.get(len(self.low), LEAST_SEARCH_DENSITY))
+        q, cycles = (
+            len(self.low),
+            np.maximum(self.extent * (self.high - self.low) / TAU, FEWEST_NODES / LEAST_DENSITY),
+        )
+        affordable = min((CHEAP_SEARCH / cycles.prod()) ** (1 / q), SEARCH_DENSITY[1])
+        axes = self._axes(max(SEARCH_DENSITY.get(q, LEAST_SEARCH_DENSITY), affordable))
         sites, shape = self._sites(axes), [len(axis) for axis in axes]
         heights = (waves.on_grid(sites) if isinstance(sites, Grid) else waves(sites)).reshape(shape)
         modes = np.where(self.high - self.low < TAU, "nearest", "wrap").tolist()
