@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from inspect import Parameter, signature
 from pkgutil import resolve_name
 from typing import Any
@@ -27,11 +28,11 @@ class Estimator:
     takes_observations: bool = False
     takes_side_terms: bool = False  # and several periods on one input
 
-    @property
+    @cached_property
     def function(self) -> Callable[..., Any]:
         return resolve_name(f"mintorus.{self.home}")
 
-    @property
+    @cached_property
     def options(self) -> dict[str, Parameter]:
         keywords = list(signature(self.function).parameters.values())[1:]
         return {each.name: each for each in keywords if each.name != "solve"}
