@@ -179,7 +179,10 @@ def gap_around(data: Data, angle: float) -> Floats:
 def spacing_at(data: Data, angle: float) -> float:
     """The distance between samples near `angle`. It is each gap's length at that gap's middle."""
     nodes = data.nodes
-    return float(np.interp(angle % TAU, (nodes[1:] + nodes[:-1]) / 2, np.diff(nodes)))
+    middles, gaps = (nodes[1:] + nodes[:-1]) / 2, np.diff(nodes)
+    if data.samples.domain.even:
+        return float(np.interp(abs((angle + np.pi) % TAU - np.pi), middles, gaps))
+    return float(np.interp(angle, middles[1:], gaps[1:], period=TAU))
 
 
 def up_to(top: float, even: tuple[int, ...]) -> Space:

@@ -79,7 +79,7 @@ class _Variances(NamedTuple):
 def _refined(posterior: Posterior, step: Floats, damping: float) -> Floats:
     """Newton's `step`, with each part's share of it moved to the peak of its `_Variances`."""
     model, found = posterior.model, posterior.found
-    squares, resolution = posterior.weights**2 / posterior.prior, posterior.resolution
+    squares, resolution = posterior.squares, posterior.resolution
     parts = []
     for columns, own, span in zip(posterior.columns, model.spans, posterior.spans, strict=False):
         if columns.logs_at:

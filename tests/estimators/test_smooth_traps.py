@@ -103,6 +103,14 @@ def test_the_origin_does_not_matter(shift):
     assert mirror["probability"] > 0.9
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_the_search_takes_the_same_path_from_any_origin(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.uniform(0, 5, 16)
+    y = np.abs(np.sin(x / 2 - 1)) + 0.3 * np.cos(2 * x) + rng.normal(0, 0.02, 16)
+    np.testing.assert_allclose(fit(x + 2.1, y)(Z + 2.1), fit(x, y)(Z), atol=1e-3)
+
+
 def test_a_high_harmonic_is_found_beside_interval_inputs():
     def f(x):
         low = 0.3 * np.cos(x[:, 0]) + x[:, 1] ** 2 - 0.5 * x[:, 2]
