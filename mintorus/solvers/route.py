@@ -188,8 +188,9 @@ class _Attempt:
         objective: float,
         dual: tuple[Prover, Solution] | None,
     ) -> Verdict:
-        gain = self.memory.exchange.gain if self.memory.exchange else 0.0
-        return verify(compiled, objective, dual, answer.stopped, self.stopping, gain, answer.x)
+        exchange, stopping = self.memory.exchange, self.stopping
+        gain, doubt = (exchange.gain, exchange.doubt()) if exchange else (0.0, 0.0)
+        return verify(compiled, objective, dual, answer.stopped, stopping, gain, answer.x, doubt)
 
     def _once(self, share: float = 1.0) -> tuple[Compiled, Solution]:
         """Compile, and solve to this `share` of the tolerance."""

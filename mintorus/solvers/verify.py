@@ -56,11 +56,13 @@ def verify(
     stopping: Stopping,
     gain: float = 0.0,
     answer: Floats | None = None,
+    doubt: float = 0.0,
 ) -> Verdict:
     """Judge the values that the problem's variables hold, at which it has this `objective`.
 
     `gain` estimates how much of it is owed to passing a limit between the nodes of an `over`.
-    `answer` is those values as a point of the program.
+    `doubt` is how much the enclosures of those may have added to it. `answer` is the variables'
+    values as a point of the program.
     """
     broken = violation(compiled, stopping)
     if broken > max(GROSS_VIOLATION, stopping.tol) or math.isnan(broken):
@@ -136,7 +138,7 @@ def verify(
     elif (
         stalled
         or _swamped(compiled, value)
-        or not abs(value - estimate) <= allowed + _rounding(compiled, value, resolution)
+        or not abs(value - estimate) <= allowed + doubt + _rounding(compiled, value, resolution)
     ):
         status = "inaccurate"
         remark = remark if math.isfinite(gap) else "The solver did not reach its tolerance."

@@ -53,6 +53,7 @@ class Exchange:
         self.nodes = [_Nodes(over) for over in overs]
         self.gain = 0.0
         """To first order, what the last solution gained on the objective by passing its ends."""
+        self._prices: dict[tuple[_Nodes, int], float] = {}  # the multiplier of each end
 
     def restart(self, first_order: bool) -> None:
         """Forget the tangents, since a parameter may have moved a pin.
@@ -106,11 +107,17 @@ class Exchange:
         self._ends = [(each, side, primal[each.ends.id][side]) for each, side in held]
         found = [each.add_extrema(side, end) for each, side, end in self._ends]
         misses, depths = np.reshape(found, (-1, 2)).T
-        self.gain = float(depths @ [np.sum(duals[each.limits[side].id]) for each, side in held])
+        self._prices = {(each, side): np.sum(duals[each.limits[side].id]) for each, side in held}
+        self.gain = float(depths @ list(self._prices.values()))
         self._ranges = {each: primal[each.ends.id].copy() for each in self.nodes}
         for (each, side), depth in zip(held, depths, strict=True):
             self._ranges[each][side] += (2 * side - 1) * depth
         return float(misses.max(initial=0))
+
+    def doubt(self) -> float:
+        """To first order, what the widths of the enclosures add to the objective."""
+        found = [(each.over.enclosures()[side], p) for (each, side), p in self._prices.items()]
+        return float(sum(price * (own.upper - own.lower) for own, price in found))
 
     @contextmanager
     def estimated(self) -> Iterator[None]:
