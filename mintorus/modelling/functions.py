@@ -85,7 +85,7 @@ class TrigExpression:
     def over(self, low: Any = None, high: Any = None) -> cp.Expression:
         """The values at every point of an arc, a box or the whole domain.
 
-        Use it in inequalities, and in ``cp.norm_inf``, ``cp.max`` and ``cp.min``. It combines with
+        Use it in constraints, and in ``cp.norm_inf``, ``cp.max`` and ``cp.min``. It combines with
         scalars, with a `TrigPolynomial`, and with another function's `over` on that region.
 
         Parameters

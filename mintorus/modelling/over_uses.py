@@ -65,7 +65,7 @@ def _sources(node: Any, found: dict[Over, None]) -> set[Over]:
     if not (uniform and shapes == {node.shape} and isinstance(node, POINTWISE)):
         raise InputError(
             f"`over` stands for every point of a region, so it can be used point by point with "
-            f"scalars, in inequalities, and in cp.max, cp.min and cp.norm_inf; not like this in "
+            f"scalars, in constraints, and in cp.max, cp.min and cp.norm_inf; not like this in "
             f"{type(node).__name__}. For sums and vectors of values, use T(x) or T.on_grid()."
         )
     return sources
