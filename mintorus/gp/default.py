@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -239,7 +240,8 @@ def default_proposers(first: Model, data: Data, assumed: Assumptions) -> list[Pr
 class _FreshStarts:
     """Changes to the `first` model that lead the search away from its other parts.
 
-    Unless they are plain to see, they wait until those have been tried.
+    They wait until those have been tried, unless the first proposer's is plain to see. So in one
+    input, where that offers jumps, a kink or a peak is tried as a feature before it is warped away.
     """
 
     def __init__(self, first: Model, proposers: list[Proposer]) -> None:
@@ -250,9 +252,10 @@ class _FreshStarts:
     def early(self, posterior: Posterior) -> list[Proposal]:
         if not posterior.model.has_terms_of(self._first):
             return []
-        self._waiting = [each for propose in self._proposers for each in propose(posterior)]
+        found = [list(propose(posterior)) for propose in self._proposers]
+        self._waiting = list(chain(*found))
         self._evidence = posterior.evidence if self._waiting else 0.0  # dear, with many rows
-        return [each for each in self._waiting if each.gain > PLAIN_TO_SEE]
+        return [each for each in chain(*found[:1]) if each.gain > PLAIN_TO_SEE]
 
     def late(self, posterior: Posterior) -> list[Proposal]:
         waiting, self._waiting = self._waiting, []

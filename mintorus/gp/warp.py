@@ -35,7 +35,7 @@ STEEPEST, BLURRED = 3.0, 0.1
 STEP = 1e-5  # of a central difference
 # The (s, t) that are screened: exponentials, logarithms and squares, of each strength and sign.
 SHAPES = np.kron(np.c_[[-9, -5, -3, -1.5, 1.5, 3, 5, 9]], [(1, 0), (0, 1), (2, 1)]).astype(float)
-WORTHWHILE = 0.85  # the most that a warp may leave of the mean leave-one-out error
+SIGNIFICANT = 2.0  # a warp must lower the mean leave-one-out error by this share, over sqrt(rows)
 NOISY = 0.7  # the mean of 1 - leverage past which a warp would describe the noise, and not f
 
 
@@ -155,4 +155,5 @@ def propose_warp(posterior: Posterior) -> Iterator[Proposal]:
 
 
 def _errs_less(trial: Posterior, best: Posterior) -> bool:
-    return np.abs(trial.left_out()).sum() < WORTHWHILE * np.abs(best.left_out()).sum()
+    most = 1 - SIGNIFICANT / math.sqrt(len(trial.data))
+    return np.abs(trial.left_out()).sum() < most * np.abs(best.left_out()).sum()
