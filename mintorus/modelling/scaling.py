@@ -23,6 +23,7 @@ MAX_ROUNDS = 20
 SMALLEST_LIMIT = 1e-4
 FAINT = 0.01
 DWARFED = 1e-3  # a wave or a residual this small, beside a term of its row, loses its digits
+OUTNUMBERED = 4  # distinct limits for each that pulls x from zero
 NOISE = 64 * EPS  # data that differ by this share of their centre are constant
 
 
@@ -91,7 +92,12 @@ def _data_rows(program: Program, offset: Floats) -> Mask:
     """The rows whose offset pulls x away from zero, unlike a limit that may be far away."""
     kinds, places = program.kinds, program.places
     tails = ((kinds == Kind.SOC) & (places > 0)) | ((kinds == Kind.ROTATED) & (places > 1))
-    return (kinds <= Kind.ZERO) | tails | ((kinds == Kind.NONNEG) & (offset < 0))
+    pulling, limits = (kinds == Kind.NONNEG) & (offset < 0), (kinds == Kind.NONNEG) & (offset > 0)
+    # A limit that varies may dip just past zero somewhere, which says nothing of its size.
+    if 0 < (few := OUTNUMBERED * np.count_nonzero(pulling)) < np.count_nonzero(limits):
+        levels = np.unique(offset[limits])
+        pulling &= len(levels) <= few or offset < -DWARFED * levels[len(levels) // 2]
+    return (kinds <= Kind.ZERO) | tails | pulling
 
 
 def _centre(

@@ -301,3 +301,15 @@ def test_a_plateau_at_the_limit_in_two_inputs(box):
     misfit = cp.sum_squares(T(data.x) - data.y) + 1e-3 * T.sobolev_norm(1) ** 2
     assert mt.solve(cp.Problem(cp.Minimize(misfit), [T.over(*box) >= 1.4])).optimal
     assert T.value(np.random.default_rng(0).uniform(0.5, 5, (100_000, 2))).min() >= 1.4 - 1e-6
+
+
+@pytest.mark.parametrize("dip", [0, 1e-13, 2e-10, 1e-6, 1e-3, 0.1])
+def test_a_limit_that_dips_past_zero_keeps_its_scale(dip):
+    """Of degree 3, the highest mean below a limit of that degree is the limit's own."""
+    terms = {"frequencies": [0, 1, 2], "cosine": [3 - dip, -2, -1], "sine": [0, 0, 0]}
+    limit = mt.TrigPolynomial.from_dict(mt.Domain.of(1, 1), terms)
+    T, x = mt.TrigVariable(period=1, degree=3), np.arange(60) / 60
+    for below in T.over() <= limit, T(x) <= limit(x):
+        result = mt.solve(cp.Problem(cp.Maximize(T.mean()), [below]))
+        assert result.status == "optimal"
+        assert result.objective == pytest.approx(3 - dip, rel=2e-6)

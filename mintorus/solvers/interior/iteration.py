@@ -35,6 +35,7 @@ STALL = 12  # iterations in which neither the gap nor a residual has halved
 MARGIN = 0.9  # aim a little below the tolerance, which is checked again on the returned answer
 DIVERGED = 1e9  # the program is scaled, so few solutions are near this size
 RESTARTS = (1.0, 1e3, 1e6)  # an infeasible start must be about as large as the solution
+SLIGHT = 1e-4  # of the data's scale
 WARM_ITERATIONS = 20
 NO_MINIMUM = "The objective has no minimum. Add a constraint or a penalty."
 KEPT_EVERY = 30  # a dual point is kept for the proof each time the gap falls by this factor
@@ -112,7 +113,10 @@ class InteriorPoint(PathFollower):
         x = program.tighten(program.complete(self.equalities.project(x)))
         row, column, value = program.epigraphs
         values, shares = program.values(x), epigraph_multipliers(program)[row]
-        margin = np.full(program.rows, size * (min(1, program.violation(values)) or 1))
+        # Squares alone are least at `x`. With a cost, a slight violation says nothing of distance.
+        violation = program.violation(values)
+        violation *= violation > SLIGHT or not program.cost.any()
+        margin = np.full(program.rows, size * (min(1, violation) or 1))
         # The gap starts at what it would cost to mend the worst violation.
         stake = program.at_residual(margin.max(initial=0)) or 1.0
         product = stake / max(cones.degree, 1)
