@@ -243,7 +243,8 @@ class _Attempt:
                     compiled, solution, self._prover = last
                     solution = replace(solution, stopped=True)
                 break
-            last = compiled, solution, self._prover
+            if not (solution.stalled and last and not last[1].stalled):
+                last = compiled, solution, self._prover
             levelled = exchange.add_tangents(compiled, solution)
             miss = exchange.refine(self.problem, *compiled.restore(solution))
             if levelled or share != 0.5 or miss > self.stopping.feasibility:
@@ -258,6 +259,8 @@ class _Attempt:
                 break
             if not (miss or exchange.probe()):
                 break
+        if solution.stalled and last and not solution.stopped:  # crowded nodes can stall a solve
+            compiled, solution, self._prover = last
         return compiled, solution
 
     def _holds(self, compiled: Compiled, solution: Solution, miss: float) -> bool:
