@@ -14,7 +14,8 @@ from mintorus.gp.posterior import Posterior
 from mintorus.gp.waves import Lines, Stationary
 
 # The chance is this if the fit uses up the same share of the data's degrees of freedom, or more.
-CHANCE = 0.25
+# It rises to that with this power of the share.
+CHANCE, GROWTH = 0.25, 1.2
 # Every variance is this much larger; by half as much if the data resolve that many weights.
 INFLATION, MANY_WEIGHTS = 9.0, 80
 # A tail, and more noise, each raise the log determinant of the data's covariance by this much. That
@@ -29,7 +30,7 @@ def chance(best: Posterior) -> float:
     """Many noisy samples for each weight leave little to hide. An exact image is no more data."""
     freedom = min(best.solver.objective(best.found), len(best.data))
     used = best.freedom / max(freedom, 1) - 1 / FEW_ROWS  # with less, it is not worth its cost
-    return math.sqrt(CHANCE * min(max(used, 0), CHANCE))
+    return CHANCE * min(max(used, 0) / CHANCE, 1) ** GROWTH
 
 
 def rougher(best: Posterior) -> Posterior | None:

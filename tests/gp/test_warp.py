@@ -45,11 +45,21 @@ def test_the_exponential_of_a_cosine_has_bessel_coefficients():
     assert 13 < k.max() < 20
 
 
+def test_intervals_hold_a_pattern_in_decibels():
+    """One fit's errors go together, so the coverage is that of several."""
+    covered = []
+    for seed in range(4):
+        x = np.random.default_rng(seed).uniform(0, TAU, (450, 2))
+        fit = mt.fit(mt.Samples(x[:150], decibels(x[:150]).round(3), TAU))
+        lower, upper = fit.confidence_interval(x[150:])
+        covered.append((lower < decibels(x[150:])) & (decibels(x[150:]) < upper))
+    assert np.mean(covered) > 0.9
+
+
 def test_decibels_are_fitted_as_the_power_that_they_stand_for(pattern):
     x = np.random.default_rng(1).uniform(0, TAU, (300, 2))
     assert np.std(pattern(x) - decibels(x)) < 0.03  # a plain model errs by about 1
-    lower, upper = pattern.confidence_interval(x, level=0.99)
-    assert np.mean((lower < decibels(x)) & (decibels(x) < upper)) > 0.95
+    lower, upper = pattern.confidence_interval(x)
     assert np.median(upper - lower) < 0.05
     rate = np.log(pattern.findings["warp"]["slope_ratio"]) / np.ptp(pattern.samples.y)
     assert rate == pytest.approx(np.log(10) / 10, rel=0.01)
