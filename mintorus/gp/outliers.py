@@ -94,9 +94,10 @@ def discounts_only_strays(robust: Posterior, plain: Posterior) -> bool:
     errors /= math.sqrt(typical_square(errors))
     (far,), clipped = np.nonzero(np.abs(errors) > STRAY), errors.clip(-2 * STRAY, 2 * STRAY)
     unbiased = abs(clipped.sum()) < HAUSMAN * np.linalg.norm(clipped)
+    if not (unbiased and _is_pinned(robust) and len(far) < len(errors) / 2):
+        return False
     are_alone = _alone(robust, errors, far).sum() > len(far) / 2
-    predicts = _mean_error(robust, far) < LEEWAY * _mean_error(plain, far)
-    return bool(unbiased and are_alone and predicts and _is_pinned(robust))
+    return bool(are_alone and _mean_error(robust, far) < LEEWAY * _mean_error(plain, far))
 
 
 def _is_pinned(posterior: Posterior) -> bool:

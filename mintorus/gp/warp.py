@@ -155,5 +155,7 @@ def propose_warp(posterior: Posterior) -> Iterator[Proposal]:
 
 
 def _errs_less(trial: Posterior, best: Posterior) -> bool:
+    """Under skewed noise a warp gives the median, which errs less on average but not in square."""
+    new, old = np.abs(trial.left_out()), np.abs(best.left_out())
     most = 1 - SIGNIFICANT / math.sqrt(len(trial.data))
-    return np.abs(trial.left_out()).sum() < most * np.abs(best.left_out()).sum()
+    return bool(new.sum() < most * old.sum() and new @ new < old @ old)

@@ -1,11 +1,13 @@
 """Functions that are simple after a monotone map of their values."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from scipy.special import boxcox, iv
 
 import mintorus as mt
-from mintorus.gp.warp import WarpedNoise
+from mintorus.gp.warp import WarpedNoise, _errs_less
 from mintorus.torus.composition import composed, composed_space
 from mintorus.torus.frequencies import Space
 
@@ -78,3 +80,15 @@ def test_noise_that_grows_with_the_value_does_not_pull_the_fit_to_the_median():
     x = rng.uniform(0, TAU, 500)
     fit = mt.fit(mt.Samples(x, rng.exponential(np.exp(np.sin(x))), TAU))
     assert fit(x).mean() == pytest.approx(np.exp(np.sin(x)).mean(), rel=0.1)
+
+
+def test_a_warp_that_only_trades_the_mean_for_the_median_is_refused():
+    y = np.random.default_rng(0).lognormal(0, 1.5, 4000)
+
+    def missing_by(errors):
+        return SimpleNamespace(data=y, left_out=lambda: errors)
+
+    mean, median = missing_by(y - y.mean()), missing_by(y - np.median(y))
+    assert np.abs(median.left_out()).sum() < 0.9 * np.abs(mean.left_out()).sum()
+    assert not _errs_less(median, mean)
+    assert _errs_less(missing_by(0.8 * (y - y.mean())), mean)
