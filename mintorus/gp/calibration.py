@@ -1,7 +1,7 @@
 """Real noise is seldom Gaussian, or alike everywhere. The leave-one-out errors say how it differs.
 
 This corrects the interval for a new observation. Those of the nearest rows set its local size, and
-their quantile sets the level.
+their quantile sets the level. Where they are large, the interval for f is widened too.
 """
 
 import numpy as np
@@ -11,6 +11,7 @@ from scipy.special import ndtri, stdtrit
 from mintorus.gp.posterior import Posterior
 from mintorus.gp.record.forecasts import forecast_errors, optimism, unsteadiness
 from mintorus.gp.record.noise import CorrelatedNoise
+from mintorus.gp.uneven import UnevenNoise
 from mintorus.runtime.arrays import EPS, Floats, Ints
 
 CALIBRATING_ROWS = 4000  # these place the 95% quantile to a third of a percent of coverage
@@ -18,6 +19,7 @@ NEIGHBOURS = (8, 16, 32, 64, 128)
 STEADYING = 2.0  # the local size is the neighbours' mean score, with this many of the overall mean
 WORTHWHILE = 3.0  # the log likelihood that a local size must gain over a constant one
 GAUSSIAN_ROWS = 20  # the normal quantile counts as much as the quantile of this many rows
+MEAN_SCORE = np.sqrt(2 / np.pi)  # of a normal error
 TAIL_FREEDOM = 12  # of the Student's t that continues the scores past the largest
 CHUNK_ENTRIES = 2**21
 
@@ -48,6 +50,7 @@ class Calibration:
         self._tree = KDTree(self._embedded(data.points.angles[rows]))
         # Correlated errors are alike in size nearby, and that says nothing of the next period.
         self._count, sizes = self._best_neighbourhood(() if correlated else NEIGHBOURS)
+        self._unmodelled = self._count and not isinstance(posterior.model.noise, UnevenNoise)
         self._ranked = np.sort(self._scores / sizes)
 
     def __call__(self, angles: Floats, level: float) -> Floats:
@@ -58,6 +61,10 @@ class Calibration:
         quantile = np.interp(wanted, known, [0, *self._ranked]) * max(1, wanted / known[-1])
         ratios = quantile * self._local(angles) / normal
         return ratios ** (count / (count + GAUSSIAN_ROWS))
+
+    def excess(self, angles: Floats) -> Floats | float:
+        """By how much the errors near each place pass the model's, if they vary with place."""
+        return np.maximum(self._local(angles) / MEAN_SCORE, 1) if self._unmodelled else 1.0
 
     def _best_neighbourhood(self, counts: tuple[int, ...]) -> tuple[int, Floats]:
         """The number of neighbours that predicts each score best, and those predictions."""

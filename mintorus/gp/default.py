@@ -35,6 +35,7 @@ from mintorus.gp.record.proposals import propose_background
 from mintorus.gp.record.survey import Survey, below_nyquist, require_aperiodic
 from mintorus.gp.selection import FIRST_ROWS, RIVALRY, Proposer, Search, select
 from mintorus.gp.symmetries import propose_exact_mirrors, propose_symmetries
+from mintorus.gp.uneven import UnevenNoise, propose_uneven_noise
 from mintorus.gp.warp import WarpedNoise, propose_warp
 from mintorus.gp.waves import Constant, Lines, Stationary, Tabulated
 from mintorus.runtime.arrays import Ints, as_floats
@@ -143,7 +144,9 @@ def _search(data: Data, assumed: Assumptions) -> Search:
     model = survey.added_to(first_model(data, assumed))
     data = below_nyquist(data, model)
     proposers = default_proposers(model, data, assumed)
-    proposers += [partial(_unless_warped, each) for each in survey.proposers]
+    proposers += [partial(_with_plain_noise, each) for each in survey.proposers]
+    if not (assumed.space or assumed.prior):
+        proposers.append(propose_uneven_noise)
     if assumed.robust:
         return _with_student_noise(model, data, proposers)
     found = select(model, data, proposers)
@@ -164,9 +167,11 @@ def _with_student_noise(
     return found
 
 
-def _unless_warped(propose: Proposer, posterior: Posterior) -> Iterable[Proposal]:
-    """A record's parts add to y itself."""
-    return () if isinstance(posterior.model.noise, WarpedNoise) else propose(posterior)
+def _with_plain_noise(propose: Proposer, posterior: Posterior) -> Iterable[Proposal]:
+    """A record's parts add to y itself, and its noise is alike at every phase."""
+    return (
+        () if isinstance(posterior.model.noise, WarpedNoise | UnevenNoise) else propose(posterior)
+    )
 
 
 def _with_likelier_waves(data: Data, assumed: Assumptions) -> Data:

@@ -43,8 +43,7 @@ def propose_features(posterior: Posterior, stated: Group) -> Iterator[Proposal]:
         return
     worst = np.argsort(-scores.round(6), kind="stable")[:SHORTLIST]
     # In noise, one wild row is no feature. Such rows are candidates too, which are never added.
-    noisy = posterior.one_minus_leverage.mean() > 0.5
-    wild = np.arange(len(data))[:, None] == np.repeat(worst, 2 * noisy)
+    wild = np.arange(len(data))[:, None] == np.repeat(worst, 2 * posterior.is_pinned)
     space = features.up_to(min(6 * len(data.nodes), features.HIGHEST / 2), data.samples.domain.even)
     rows = data.operator(space).rows()
     for group in dict.fromkeys([ordered[0], ordered[-1]]):

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg.lapack import dposv
 
-from mintorus.gp.model import LogsAt
-from mintorus.gp.posterior import LOG_RANGE, STIFFNESS, Posterior
+from mintorus.gp.model import LogsAt, Model
+from mintorus.gp.posterior import LOG_RANGE, STIFFNESS, Posterior, largest_size
 from mintorus.runtime.arrays import EPS, Floats
 
 FIRST_DAMPING, DAMPING_FACTOR = 0.2, 4.0
@@ -19,6 +19,7 @@ TOLERANCE = 0.12  # in log likelihood
 # So many operations, some seconds' worth, must take a good part off the fit's squared error.
 PATIENCE = 2.5e11
 MOST_STEPS, MOST_REFINEMENTS = 40, 6
+FEW_COLUMNS = 400
 HOPE = 2.5  # the gain to come is taken to be under this many times what Newton's model predicts
 
 
@@ -46,7 +47,7 @@ def maximise(start: Posterior, to_beat: float | None = None) -> Posterior:
         if best.is_peak or promise < min(lead / HOPE**2, HOPE) or lead + HOPE * (promise + 1) < 0:
             break
         length = min(stretch, 1 / np.abs(step / best.model.hyperprior[1]).max())
-        trial = Posterior(best.model.moved(_refined(best, length * step, damping)), best.data)
+        trial = _tried(best, best.model.moved(_refined(best, length * step, damping)))
         ratio = (trial.objective - best.objective) / promise / min(1, length * (2 - min(length, 1)))
         if ratio > 0:
             best = trial
@@ -57,6 +58,16 @@ def maximise(start: Posterior, to_beat: float | None = None) -> Posterior:
         # Far below a variance's best value, Newton's steps in its logarithm are all of length 1.
         stretch = 2 * stretch if ratio > 1.15 else 1.0
     return best
+
+
+def _tried(best: Posterior, model: Model) -> Posterior:
+    """A wild step can ask for thousands of columns. It gets them only if it gains with a few."""
+    size = FEW_COLUMNS
+    if 4 * best.design.shape[1] > size or largest_size(best.data) < 2 * size:
+        return Posterior(model, best.data)
+    trial = Posterior(model, best.data, size=size)
+    is_cut = trial.design.shape[1] > size / 2 and trial.objective > best.objective
+    return Posterior(model, best.data) if is_cut else trial
 
 
 class _Variances(NamedTuple):

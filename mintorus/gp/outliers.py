@@ -16,6 +16,7 @@ from mintorus.gp.model import Model
 from mintorus.gp.noise import WhiteNoise, typical_square
 from mintorus.gp.posterior import Posterior
 from mintorus.gp.selection import FIRST_ROWS
+from mintorus.gp.uneven import UnevenNoise
 from mintorus.runtime.arrays import Floats, Ints
 from mintorus.torus.evaluation import Evaluation
 from mintorus.torus.samples import Samples
@@ -72,7 +73,7 @@ def strays(posterior: Posterior) -> dict[int, float]:
     Each comes with the square of its error, in standard deviations.
     """
     model, data = posterior.model, posterior.data
-    if type(model.noise) is not WhiteNoise or not _is_pinned(posterior):
+    if type(model.noise) not in (WhiteNoise, UnevenNoise) or not posterior.is_pinned:
         return {}
     others = tuple(t for t in model.terms if not (isinstance(t, Feature) and t.order == PEAK))
     if len(others) < len(model.terms):  # one row alone may hold a peak up
@@ -94,15 +95,10 @@ def discounts_only_strays(robust: Posterior, plain: Posterior) -> bool:
     errors /= math.sqrt(typical_square(errors))
     (far,), clipped = np.nonzero(np.abs(errors) > STRAY), errors.clip(-2 * STRAY, 2 * STRAY)
     unbiased = abs(clipped.sum()) < HAUSMAN * np.linalg.norm(clipped)
-    if not (unbiased and _is_pinned(robust) and len(far) < len(errors) / 2):
+    if not (unbiased and robust.is_pinned and len(far) < len(errors) / 2):
         return False
     are_alone = _alone(robust, errors, far).sum() > len(far) / 2
     return bool(are_alone and _mean_error(robust, far) < LEEWAY * _mean_error(plain, far))
-
-
-def _is_pinned(posterior: Posterior) -> bool:
-    """Whether the rows check each other. If they are interpolated, a large error is detail of f."""
-    return bool(posterior.one_minus_leverage.mean() > 0.5)
 
 
 def _mean_error(posterior: Posterior, left_out: Ints) -> float:
@@ -181,7 +177,7 @@ def unusual_rows(posterior: Posterior) -> list[int]:
     scores = np.abs(_ordinary_scores(posterior))
     rare = stdtrit(OUTLIER_FREEDOM, 1 - OUTLIER_CHANCE / 2 / len(scores))
     (found,) = np.nonzero(scores > rare)
-    if len(found) > 2 * NEIGHBOURS and not _is_pinned(posterior):
+    if len(found) > 2 * NEIGHBOURS and not posterior.is_pinned:
         # The errors are those of interpolation, which are large together where f is sharp.
         sizes = Calibration(posterior)(posterior.data.points.angles[found], 0.95)
         found = found[scores[found] > rare * sizes]

@@ -44,17 +44,17 @@ class Posterior:
 
     `objective` is the log marginal likelihood plus the log hyperprior, which the parameters
     maximise. `evidence` integrates over them too, and compares models with different parts.
-    `inflation` multiplies the variance of every weight.
+    `inflation` multiplies the variance of every weight. `size` limits each term's columns.
     """
 
-    def __init__(self, model: Model, data: Data, inflation: float = 1.0) -> None:
+    def __init__(self, model: Model, data: Data, inflation: float = 1.0, size: int = 0) -> None:
         self.model, self.data = model, data
         self.is_peak = False  # until the optimiser has found that no step is worth taking
         noise = model.noise.variances(data)
         floor = math.log(NEGLIGIBLE / np.sum(1 / noise[: len(data.sampled)]))
         if data.batches[1:]:  # derivatives and coefficients see waves that the values do not
             floor = min(floor, math.log(NEGLIGIBLE * noise.min() / len(data) ** 3))
-        context = Context(data, floor, largest_size(data), model.centre.parameters)
+        context = Context(data, floor, size or largest_size(data), model.centre.parameters)
         self.columns = [term.columns(context) for term in model.terms]
         ends = accumulate((len(each.log_variances) for each in self.columns), initial=0)
         self.spans = [slice(*pair) for pair in pairwise(ends)]
@@ -145,6 +145,11 @@ class Posterior:
             )  # else it is a difference
             return np.maximum(self.solver.one_minus_leverage(), least)
         return np.full(len(self.data), 1 - self.resolution.sum() / len(self.data))
+
+    @property
+    def is_pinned(self) -> bool:
+        """Whether the rows check each other. If not, a large error is detail of f."""
+        return bool(self.one_minus_leverage.mean() > 0.5)
 
     @cached_property
     def precision(self) -> float:

@@ -20,6 +20,7 @@ from mintorus.gp.record.terms import (
     Shapes,
     Wander,
 )
+from mintorus.gp.uneven import UnevenNoise
 from mintorus.gp.warp import WarpedNoise
 from mintorus.gp.waves import FREE, Constant, Lines, Stationary, Tabulated
 from mintorus.runtime.arrays import as_floats
@@ -43,6 +44,7 @@ KINDS: dict[str, type[Part]] = {
         Lags,
         Wander,
         CorrelatedNoise,
+        UnevenNoise,
     )
 }
 

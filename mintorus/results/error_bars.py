@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -21,7 +21,7 @@ from mintorus.torus.beside import Sites
 from mintorus.torus.calculus.series import Form, table_order
 from mintorus.torus.evaluation import Evaluation
 from mintorus.torus.frequencies import Space
-from mintorus.torus.functionals import LinearFunctional
+from mintorus.torus.functionals import LinearFunctional, Values
 from mintorus.torus.polynomial import TrigPolynomial
 from mintorus.torus.transforms import Points
 
@@ -60,8 +60,9 @@ class ErrorBars:
             require_level(new_at_level)
             factors = self.predictive.calibration(angles, new_at_level)
             errors = self.predictive.with_noise(errors, values, factors)
-        elif beside:
-            errors = errors._replace(variances=errors.variances + self.trend_remainder**2)
+        else:
+            variances = errors.variances * self.predictive.calibration.excess(angles) ** 2
+            errors = errors._replace(variances=variances + bool(beside) * self.trend_remainder**2)
         if self.slip:
             added = self.slip.variances(self.polynomial.domain.points(x)[0], sites)
             errors = errors._replace(variances=errors.variances + added)
@@ -70,6 +71,8 @@ class ErrorBars:
     def of(self, functional: LinearFunctional) -> Estimate:
         if not isinstance(functional, LinearFunctional):
             raise InputError(f"{functional!r} is no functional, such as mt.Differences(x, x0).")
+        if isinstance(functional, Values):
+            return replace(self, slip=None).at(functional.x)
         value = functional(self.polynomial)
         measure = partial(functional.operator, self.polynomial.domain)
         return Estimate.of(value, self.predictive.errors(measure, np.ravel(value)))

@@ -305,3 +305,30 @@ def test_scattered_counts_that_fill_a_power_of_two_do_not_pass_for_a_wrapping_va
     hour = rng.uniform(0, 24, 400)
     light = np.maximum(-np.cos(TAU * hour / 24), 0) * rng.uniform(0, 1, 400) * 990
     assert fit(hour, np.rint(light + rng.uniform(0, 30, 400)), 24)(12) == pytest.approx(510, abs=80)
+
+
+NOISY_ARC = Z[np.abs(Z - 2) < 0.4]
+
+
+def rippled(x):
+    return np.exp(np.sin(x)) + 0.3 * np.cos(5 * x)
+
+
+def fit_with_a_noisy_arc(seed, count):
+    rng = np.random.default_rng(seed)
+    x = rng.uniform(0, TAU, count)
+    spread = 0.03 + 0.5 * np.exp(4 * (np.cos(x - 2) - 1))
+    return fit(x, rippled(x) + spread * rng.normal(size=count))
+
+
+@pytest.mark.parametrize("seed", [13, 14, 18, 24, 25, 26])
+def test_a_noisy_arc_does_not_pass_for_peaks(seed):
+    errors = fit_with_a_noisy_arc(seed, 300)(NOISY_ARC) - rippled(NOISY_ARC)
+    assert rms(errors) < 0.53 / 3  # of the noise there
+
+
+@pytest.mark.parametrize(("count", "repeats"), [(300, 20), (4000, 12)])
+def test_the_curve_is_covered_where_the_noise_is_largest(count, repeats):
+    fits = [fit_with_a_noisy_arc(seed, count) for seed in range(repeats)]
+    lower, upper = np.stack([each.confidence_interval(NOISY_ARC) for each in fits], axis=1)
+    assert np.mean((lower < rippled(NOISY_ARC)) & (rippled(NOISY_ARC) < upper)) > 0.88
