@@ -20,6 +20,7 @@ from mintorus.runtime.arrays import EPS, Floats
 HARMONICS = np.arange(1, 5)  # of the log variance
 DEVIATIONS = np.tile(2.0 / HARMONICS, 2)  # of their cosines and sines
 UNEVEN_COST = 3.0
+NOT_NORMAL = 20.0  # a chi-squared with two degrees of freedom
 SCORINGS, CONVERGED = 12, 0.2  # the most steps of Fisher's method, and the size of the last
 
 
@@ -98,4 +99,11 @@ def propose_uneven_noise(posterior: Posterior) -> Iterator[Proposal]:
         noise, gain = UnevenNoise.matching(start)
         gain += start.objective - posterior.objective
         key = "uneven", start is posterior, len(model.terms)
-        yield Proposal(gain, key, replace(start.model, noise=noise), competes=True)
+        yield Proposal(gain, key, replace(start.model, noise=noise), True, _leaves_normal_errors)
+
+
+def _leaves_normal_errors(trial: Posterior, _: Posterior) -> bool:
+    """By Jarque and Bera's test. Weights learned from strays hide them, and from skew bias f."""
+    scores = (trial.scores - trial.scores.mean()) / trial.scores.std()
+    skewness, kurtosis = np.mean(scores**3), np.mean(scores**4) - 3
+    return bool(len(scores) * (skewness**2 / 6 + kurtosis**2 / 24) < NOT_NORMAL)
