@@ -24,6 +24,11 @@ TAIL_FREEDOM = 12  # of the Student's t that continues the scores past the large
 CHUNK_ENTRIES = 2**21
 
 
+def on_circles(angles: Floats, radii: Floats | float = 1.0) -> Floats:
+    """Two coordinates for each input, in which points that are near on the torus are near."""
+    return (radii * np.exp(1j * angles)).copy(order="C").view(float)
+
+
 class Calibration:
     """The factor by which errors exceed what the `posterior` expects, by place and by level."""
 
@@ -87,7 +92,7 @@ class Calibration:
         return np.concatenate([self._size(near) for near in nearest])
 
     def _embedded(self, angles: Floats) -> Floats:
-        return (self._bandwidths * np.exp(1j * angles)).copy(order="C").view(float)
+        return on_circles(angles, self._bandwidths)
 
     def _size(self, near: Ints) -> Floats:
         total = self._scores[near].sum(axis=1) + STEADYING * self._mean

@@ -62,11 +62,10 @@ def maximise(start: Posterior, to_beat: float | None = None) -> Posterior:
 
 def _tried(best: Posterior, model: Model) -> Posterior:
     """A wild step can ask for thousands of columns. It gets them only if it gains with a few."""
-    size = FEW_COLUMNS
-    if 4 * best.design.shape[1] > size or largest_size(best.data) < 2 * size:
+    if 4 * best.design.shape[1] > FEW_COLUMNS or largest_size(best.data) < 2 * FEW_COLUMNS:
         return Posterior(model, best.data)
-    trial = Posterior(model, best.data, size=size)
-    is_cut = trial.design.shape[1] > size / 2 and trial.objective > best.objective
+    trial = Posterior(model, best.data, size=FEW_COLUMNS)
+    is_cut = trial.design.shape[1] > FEW_COLUMNS / 2 and trial.objective > best.objective
     return Posterior(model, best.data) if is_cut else trial
 
 

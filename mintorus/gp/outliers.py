@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.special import ndtri, stdtrit
 
-from mintorus.gp.calibration import Calibration
+from mintorus.gp.calibration import Calibration, on_circles
 from mintorus.gp.data import Data
 from mintorus.gp.design import joined
 from mintorus.gp.features import PEAK, Feature, gap_around
@@ -48,7 +48,7 @@ def suspects(samples: Samples) -> tuple[int, ...]:
     if not (len(far) and usual and len(y) > 4 * NEIGHBOURS):
         return ()
     some = np.union1d(far[:FIRST_ROWS], np.arange(0, len(y), 1 + len(y) // FIRST_ROWS**2 * 10))
-    places = _on_circles(samples.angles)
+    places = on_circles(samples.angles)
     near = some[KDTree(places[some]).query(places[far], NEIGHBOURS + 1)[1]]
     alone = np.sort(np.abs(y[near] / y[far, None]), axis=1)[:, -2] < 1 / APART
     _, value, counts = np.unique(y[far], return_inverse=True, return_counts=True)
@@ -108,7 +108,7 @@ def _mean_error(posterior: Posterior, left_out: Ints) -> float:
 
 def _alone(posterior: Posterior, scores: Floats, far: Ints) -> np.ndarray:
     """Which of the `far` rows have scores that those near them do not share."""
-    places = _on_circles(posterior.data.points.angles)
+    places = on_circles(posterior.data.points.angles)
     near = KDTree(places).query(places[far], min(NEIGHBOURHOOD, len(scores)))[1][:, 1:]
     ratios = scores[near] / scores[far, None]
     unshared = (ratios[:, :NEIGHBOURS] < 1 / APART).all(axis=1)
@@ -119,10 +119,6 @@ def _ordinary_scores(posterior: Posterior) -> Floats:
     """The leave-one-out errors, over the deviation that a row would have if not discounted."""
     inflation = getattr(posterior.model.noise, "inflation", 1)
     return posterior.scores * np.sqrt(np.maximum(inflation, 1))
-
-
-def _on_circles(angles: Floats) -> Floats:
-    return np.exp(1j * angles).copy(order="C").view(float)
 
 
 def reweighted(
