@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mintorus.errors import InputError
 from mintorus.files.cells import Notation
@@ -59,11 +60,19 @@ def joined(tables: Sequence[Table]) -> Table:
     return Table(
         first.source,
         first.header,
-        [np.concatenate(parts) for parts in zip(*(t.columns for t in tables), strict=True)],
+        [_joined_column(tables, index) for index in range(len(first.columns))],
         np.concatenate([table.rows for table in tables]),
         first.notation if len(marks) == 1 else Notation(None),
         verbatim=lambda index: np.concatenate([table.texts(index) for table in tables]),
     )
+
+
+def _joined_column(tables: Sequence[Table], index: int) -> NDArray:
+    """Times go back to text, since each table may have written them in its own way."""
+    parts = [table.columns[index] for table in tables]
+    if any(part.dtype.kind == "M" for part in parts):
+        parts = [table.texts(index) for table in tables]
+    return np.concatenate(parts)
 
 
 def name_left_out(blocks: list[Block], source: str) -> None:

@@ -2,18 +2,21 @@
 
 import csv
 import io
+import os
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from importlib import import_module
 from math import inf
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 from charset_normalizer import from_bytes
 from numpy.typing import NDArray
 
-from mintorus.errors import InputError, MintorusError
+from mintorus.errors import InputError, LimitError, MintorusError
 from mintorus.files.blocks import joined, name_left_out, pick
 from mintorus.files.cells import Notation
 from mintorus.files.layout import MAX_COLUMNS, Block, Layout
@@ -26,7 +29,11 @@ from mintorus.runtime.limits import MAX_FILE_BYTES, MAX_ROWS, require_within
 DECIMAL_MARKS = {"point": ".", ".": ".", "comma": ",", ",": ","}
 ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
+ARRAYS, WORKBOOKS = (".npy", ".npz"), (".xlsx", ".xlsm")
 PIECE_BYTES = 2**19  # so many stay in the cache
+# A compressed file is judged by so much of its start, which bz2 unpacks in half a second. The rest
+# may be packed more tightly, so the start must promise to stay within this share of each limit.
+JUDGED_BYTES, PROMISED_SHARE = 2**24, 0.75
 
 _FORMATS = "Give a table with one sample a row, as text (such as CSV), .xlsx, .npy or .npz."
 
@@ -42,17 +49,18 @@ def read_table(
     if decimal is not None and decimal not in DECIMAL_MARKS:
         raise InputError(f"`decimal={decimal}` is not a decimal mark. Use point or comma.")
     notation = None if decimal is None else Notation(DECIMAL_MARKS[decimal], stated=True)
-    source, content = name_of(path), read_bytes(path, MAX_FILE_BYTES)
-    suffix, separator = Path(path).suffix.lower(), None
+    source, suffix, separator = name_of(path), Path(path).suffix.lower(), None
+    plain = suffix not in (*COMPRESSIONS, *ARRAYS, *WORKBOOKS)
+    content = read_bytes(path, MAX_FILE_BYTES, partial(_screen_rows, source) if plain else None)
     with _naming_damage(source, suffix):
         if suffix in COMPRESSIONS:
             content = _unpacked(content, COMPRESSIONS[suffix], source)
         if content.startswith(b"PK\3\4"):
             items = zipfile.ZipFile(io.BytesIO(content)).infolist()
             check_size(sum(item.file_size for item in items), MAX_FILE_BYTES, source)
-        if suffix in (".npy", ".npz"):
+        if suffix in ARRAYS:
             return _array_table(content, source)
-        if suffix in (".xlsx", ".xlsm"):
+        if suffix in WORKBOOKS:
             sheets, separator = sheets_as_text(content), "\t"
         else:
             sheets = {"": _text(content, source)}
@@ -91,19 +99,38 @@ def _naming_damage(source: str, suffix: str) -> Iterator[None]:
 
 
 def _unpacked(content: bytes, library: str, source: str) -> bytes:
-    """Unpacking is slow, so it stops as soon as a limit is passed."""
-    packed, unpacked, rows = import_module(library).open(io.BytesIO(content)), io.BytesIO(), 0
-    while piece := packed.read(PIECE_BYTES):
+    """Unpacking is slow, so it stops as soon as a limit is passed, or is in sight."""
+    packed, unpacked, rows = io.BytesIO(content), io.BytesIO(), 0
+    stream = import_module(library).open(packed)
+    while piece := stream.read(PIECE_BYTES):
         unpacked.write(piece)
         check_size(unpacked.tell(), MAX_FILE_BYTES, source)
         _check_rows(rows := rows + _count(piece, "\n"), f"the first part of {source}")
+        if unpacked.tell() == JUDGED_BYTES:
+            growth = len(content) / packed.tell()
+            _check_promise(growth * rows, growth * JUDGED_BYTES, source)
     return unpacked.getvalue()
+
+
+def _check_promise(rows: float, size: float, source: str) -> None:
+    if max(rows / MAX_ROWS, size / MAX_FILE_BYTES) > PROMISED_SHARE:
+        raise LimitError(
+            f"To judge by its start, {source} holds about {rows:,.0f} rows in {size / 1e6:,.0f} "
+            f"MB. The limit for a compressed file is {PROMISED_SHARE:.0%} of {MAX_ROWS:,} rows "
+            f"and of {MAX_FILE_BYTES / 1e6:,.0f} MB. Unpack it, or thin the samples first."
+        )
 
 
 def _count(content: bytes, character: str) -> int:
     """As `bytes.count`, in a fifth of the time."""
     pieces = np.array_split(np.frombuffer(content, np.uint8), 1 + len(content) // PIECE_BYTES)
     return sum(int(np.count_nonzero(piece == ord(character))) for piece in pieces)
+
+
+def _screen_rows(source: str, file: BinaryIO) -> None:
+    if os.fstat(file.fileno()).st_size > MAX_ROWS:  # A device has no size, and may have no end.
+        pieces = iter(partial(file.read, PIECE_BYTES), b"")
+        _check_rows(sum(_count(piece, "\n") for piece in pieces), source)
 
 
 def _text(content: bytes, source: str) -> str:

@@ -263,7 +263,7 @@ class Selection:
         kept = self._complete(positions, y)
         covariates = {self.table.names[j]: self.values[j][kept] for j in self.covariates}
         samples = Samples(
-            self.points.T[:, kept].T,
+            self.points.T.take(kept, axis=1).T,
             self.values[y][kept],
             sigma=self.reading.sigma if self.sigma is None else self.values[self.sigma][kept],
             covariates=covariates,

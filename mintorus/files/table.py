@@ -31,7 +31,7 @@ class Table:
     """One name for each column, empty where the file gives none."""
 
     columns: Sequence[NDArray]
-    """Arrays of numbers, or of objects: text, numbers, and NaN for an empty cell."""
+    """Arrays of numbers, of times in UTC, or of objects: text, numbers, NaN for an empty cell."""
 
     rows: Ints
     """Each row's line in the file."""
@@ -103,7 +103,7 @@ class Table:
 
     def texts(self, index: int) -> NDArray:
         """A column as written, but for the spaces around each cell."""
-        written = self.columns[index].tolist()
+        written = self.columns[index].tolist() if self.columns[index].dtype == object else []
         if set(map(type, written)) != {str}:
             column = self.verbatim(index) if self.verbatim else self.columns[index]
             written = [str(cell) if cell == cell else "" for cell in column.tolist()]
@@ -116,6 +116,8 @@ class Table:
     def numbers(self, index: int) -> Floats:
         """A column's values, with NaN where one is missing."""
         column = self.columns[index]
+        if column.dtype.kind == "M":
+            column = self.texts(index)
         if column.dtype != object:
             return column.astype(float, copy=False)
         values = np.empty(len(column))
@@ -131,7 +133,7 @@ class Table:
                     advice = (
                         f"Correct it; or if the row has the names, pass `header={self.rows[0]}`."
                     )
-                self._refuse(index, position, f"is not a number. {advice}")
+                self._refuse(index, position, f"is not a number. {advice}", column)
         return values
 
     def points(self, indices: Sequence[int], domain: Domain, date_format: str | None) -> Floats:
@@ -166,6 +168,9 @@ class Table:
         return [cell for cell in first if not cells.is_missing(cell)]
 
     def _times(self, index: int, inputs: Sequence[int], date_format: str | None) -> Times:
+        column = self.columns[index]
+        if column.dtype.kind == "M" and date_format is None:
+            return column
         texts = self.written(index, inputs)
         try:
             times = parse_times(texts.tolist(), date_format)

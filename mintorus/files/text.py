@@ -14,8 +14,12 @@ from mintorus.files.cells import Notation, is_clock, is_date, is_value
 from mintorus.files.header import find_header
 from mintorus.files.layout import Block, Kind, Layout, Lines, sample, value_columns
 from mintorus.files.table import Table
+from mintorus.files.times import CLOCK_WORDS, END_YEAR, FIRST_YEAR
 
-ROWS_AT_ONCE = 100_000  # pandas finds each column's type anew, so a word slows only its own part.
+ROWS_AT_ONCE = 50_000  # pandas finds each column's type anew, so a word slows only its own part.
+PIECE_CHARACTERS = 2**18  # as many as pandas asks for
+
+_is_stamp = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?Z?").fullmatch
 
 # All up to the next quotation mark that its line leaves open, and the cell if a later line ends it.
 # A line with a digit before a separator is a row of its own, which no cell may swallow.
@@ -58,7 +62,8 @@ def table_of(
     width = max(width, len(names))
     usual = "," if separator == ";" else "."
     notation = notation or Notation.of((cell for row in some for cell in row), usual)
-    columns = _parse(body, separator, notation.decimal, range(width + 1))
+    dated = [j for j, cell in enumerate(some[0][:least]) if _is_stamp(cell)]
+    columns = _parse(body, separator, notation.decimal, range(width + 1), dated)
     _check_steps(columns, least, body, rows, layout, source)
     names += [""] * (width - len(names))
     kept = [j for j in range(width) if names[j] or _is_filled(columns[j]).any()]
@@ -121,18 +126,36 @@ def _names(
     return []
 
 
-def _parse(body: str, separator: str, decimal: str | None, wanted: Sequence[int]) -> list[NDArray]:
-    """The wanted columns, with NaN for an empty cell. With no `decimal` every cell stays text."""
+class _Stream(io.TextIOBase):
+    """Texts in turn, as a file. Unlike `io.StringIO`, it makes no copy of the whole."""
+
+    def __init__(self, *texts: str) -> None:
+        starts = ((text, at) for text in texts for at in range(0, len(text), PIECE_CHARACTERS))
+        self._pieces = (text[at : at + PIECE_CHARACTERS] for text, at in starts)
+
+    def read(self, size: int | None = -1, /) -> str:
+        return next(self._pieces, "")
+
+
+def _parse(
+    body: str, separator: str, decimal: str | None, wanted: Sequence[int], dated: Sequence[int] = ()
+) -> list[NDArray]:
+    """The wanted columns, with NaN for an empty cell. With no `decimal` every cell stays text.
+
+    A `dated` column is given as times if every cell is one, in ISO 8601 and in the same zone.
+    """
     import pandas as pd
 
     verbatim = decimal in (None, separator)
     options: dict[str, Any] = {"dtype": object} if verbatim else {"decimal": decimal}
     if np.lib.NumpyVersion(pd.__version__) < "3.1.0":  # Later ones round correctly by default.
         options["float_precision"] = "round_trip"
+    elif dated and not any(word[0] in body and word in body for word in CLOCK_WORDS):
+        options |= {"parse_dates": list(map(str, dated)), "date_format": "ISO8601"}
     names = separator.join(map(str, range(max(wanted) + 1)))
     parts = list(
         pd.read_csv(
-            io.BytesIO(f"{names}\n{body}\n".encode()),
+            _Stream(names + "\n", body, "\n"),
             sep=r"\s+" if separator == " " else separator,
             usecols=list(wanted),
             index_col=False,
@@ -145,7 +168,23 @@ def _parse(body: str, separator: str, decimal: str | None, wanted: Sequence[int]
             **options,
         )
     )
-    return [np.concatenate([part[str(j)].to_numpy() for part in parts]) for j in wanted]
+    columns = []
+    for j in wanted:
+        pieces = [part[str(j)] for part in parts]
+        if "parse_dates" not in options or j not in dated:
+            columns.append(np.concatenate([piece.to_numpy() for piece in pieces]))
+        elif _are_modern(whole := pd.concat(pieces)):
+            columns.append(whole.to_numpy("M8[us]"))
+        else:
+            columns += _parse(body, separator, decimal, [j])
+    return columns
+
+
+def _are_modern(column: Any) -> bool:
+    """Whether pandas has read times, and has taken no stray number such as 1200 for a year."""
+    if column.dtype.kind != "M" or column.dt.unit == "ns":  # Nanoseconds may wrap other years.
+        return False
+    return FIRST_YEAR <= column.min().year <= column.max().year < END_YEAR
 
 
 def _is_filled(column: NDArray) -> NDArray:

@@ -11,6 +11,8 @@ from mintorus.files.cells import CLOCK, DATE, ZONE
 
 Times = NDArray[np.datetime64]
 
+FIRST_YEAR, END_YEAR = 1700, 2200  # pandas may wrap other years.
+CLOCK_WORDS = ("now", "today")  # For these, pandas would read the clock.
 _PARTS = re.compile(rf"^(?:({DATE}|[^:\n]*?)(?:(?:^|[T ,]+)({CLOCK}) ?({ZONE})?)?|(.*))$", re.M)
 _CLOCK = re.compile(r"(\d{1,9}):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?|60))?\s?([ap]m)?", re.I).fullmatch
 _ZONED = re.compile(r":\d\d[\d.]*+ ?[-+Z]")
@@ -28,7 +30,7 @@ def parse_times(cells: Sequence[str], date_format: str | None) -> Times:
     if date_format and re.search("%[HIMT]", date_format):
         return _read(cells, date_format)
     text, filled = "\n".join(cells), list(filter(None, cells))
-    modern = filled and min(filled) >= "17" and max(filled) < "22"  # pandas may wrap other years.
+    modern = filled and min(filled) >= str(FIRST_YEAR) and max(filled) < str(END_YEAR)
     if modern and not date_format and len(_ZONED.findall(text)) in (0, len(filled)):
         times = _read(cells, "ISO8601")
         if np.isnat(times).sum() == len(cells) - len(filled):
@@ -58,7 +60,7 @@ def _read(cells: Sequence[str] | NDArray, layout: str) -> Times:
     import pandas as pd
 
     fixed = np.array(cells, object)
-    fixed[(fixed == "now") | (fixed == "today")] = ""  # pandas would read the clock.
+    fixed[np.isin(fixed, CLOCK_WORDS)] = ""
     try:
         stamps = pd.to_datetime(fixed, format=layout, utc=True, errors="coerce", cache=False)
     except (ValueError, re.error) as error:

@@ -3,7 +3,7 @@
 import os
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from secrets import token_hex
@@ -20,14 +20,22 @@ def name_of(path: FilePath) -> str:
     return "standard input" if path == STANDARD_INPUT else str(path)
 
 
-def read_bytes(path: FilePath, limit: int) -> bytes:
-    """The content of a file, or of standard input for "-", if it has at most `limit` bytes."""
+def read_bytes(
+    path: FilePath, limit: int, screen: Callable[[BinaryIO], None] | None = None
+) -> bytes:
+    """The content of a file, or of standard input for "-", if it has at most `limit` bytes.
+
+    `screen` may refuse a file that can be read twice, before memory is taken for it.
+    """
     try:
         if path == STANDARD_INPUT:
             content = sys.stdin.buffer.read(limit + 1)
         else:
             check_size(Path(path).stat().st_size, limit, path)
             with Path(path).open("rb") as file:  # A pipe has no size until it is read.
+                if screen and file.seekable():
+                    screen(file)
+                    file.seek(0)
                 content = file.read(limit + 1)
     except OSError as error:
         raise InputError(f"Cannot read {name_of(path)}: {error.strerror}.") from error

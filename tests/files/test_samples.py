@@ -1,3 +1,4 @@
+import gzip
 import io
 from datetime import datetime
 
@@ -301,4 +302,17 @@ def test_unpacking_stops_at_the_row_limit(library, tmp_path, monkeypatch):
     suffix = {name: ending for ending, name in formats.COMPRESSIONS.items()}[library]
     (path := tmp_path / f"t.csv{suffix}").write_bytes(__import__(library).compress(b"1,2\n" * 5000))
     with pytest.raises(LimitError, match=r"first part of .*: 250,"):
+        read_samples(path, 360)
+
+
+def test_a_compressed_file_is_judged_by_its_start(tmp_path, monkeypatch):
+    monkeypatch.setattr(formats, "MAX_ROWS", 100_000)
+    monkeypatch.setattr(formats, "PIECE_BYTES", 2**16)
+    monkeypatch.setattr(formats, "JUDGED_BYTES", 2**19)
+    rows = np.random.default_rng(0).uniform(0, 360, (10_000, 2))
+    packed = gzip.compress("".join(f"{x:.6f},{y:.6f}\n" for x, y in rows).encode(), 1)
+    (path := tmp_path / "t.csv.gz").write_bytes(packed * 5)
+    assert len(read_samples(path, 360)) == 50_000
+    path.write_bytes(packed * 11)
+    with pytest.raises(LimitError, match=r"holds about 1?\d\d,\d+ rows .* Unpack it"):
         read_samples(path, 360)

@@ -155,3 +155,27 @@ def test_a_number_in_a_workbook_stays_a_number(read):
 def test_cells_with_no_value_are_named(read, rows, message):
     with pytest.raises(InputError, match=message):
         read(workbook(rows), name="a.xlsx")
+
+
+@pytest.mark.parametrize("cell", ["now", "today", "1200", "2023-02-30 00:00"])
+def test_a_stray_cell_among_iso_times_is_named(read, cell):
+    text = f"t,y\n2023-05-17 01:00,1\n2023-05-17 02:00,2\n{cell},3\n2023-05-17 04:00,4\n"
+    with pytest.raises(InputError, match=f"row 4, column 't': '{cell}' cannot be read as a time"):
+        read(text, "24h")
+
+
+def test_iso_times_across_the_parts_that_are_parsed(read, monkeypatch):
+    monkeypatch.setattr("mintorus.files.text.ROWS_AT_ONCE", 2)
+    stamps = ["2023-05-17T01:00", "2023-05-17T02:00", "2023-05-17T03:00:00.25", "2023-05-17T04:00"]
+
+    def table(*zones):
+        return "t,y\n" + "".join(f"{t}{zone},1\n" for t, zone in zip(stamps, zones, strict=True))
+
+    expected = np.array([hours(stamp) for stamp in stamps])
+    assert read(table(*"ZZZZ"), "24h").x[:, 0].tolist() == expected.tolist()
+    moved = read(table("Z", "Z", "+02:00", "+02:00"), "24h").x[:, 0]
+    assert moved == pytest.approx(expected - [0, 0, 2, 2], rel=0, abs=1e-9)
+    with pytest.raises(InputError, match="some times have a time zone"):
+        read(table("Z", "Z", "", ""), "24h")
+    with pytest.raises(InputError, match="'2023-05-17T01:00Z' is not a number"):
+        read(table(*"ZZZZ"), x="y", y="t")
