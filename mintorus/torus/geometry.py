@@ -53,6 +53,13 @@ class PointSet:
         distance, index = self._tree.query(wrap(angles), p=np.inf)
         return distance, self._copies[0][index]
 
+    def nearest_pairs(self, most: int) -> Ints:
+        """Up to `most` rows, evenly chosen, above the nearest row to each that is elsewhere."""
+        rows = self._copies[0]
+        chosen = np.arange(0, len(rows), 1 + len(rows) // most)
+        nearest = self._tree.query(self._tree.data[chosen], k=[min(2, len(rows))], p=np.inf)[1]
+        return rows[np.array([chosen, nearest.ravel()])]
+
     @cached_property
     def labels(self) -> Ints:
         """For each row, the number of its point, from 0. Rows that are one point share it.

@@ -1,5 +1,7 @@
 """Values that wrap, such as a direction or an encoder's counts."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from mintorus.errors import InputError
@@ -20,6 +22,9 @@ WIDEST_SWING = 1.5  # turns; a value that goes further has wandered round the ci
 # ordinary steps or fewer from where they left.
 JUMP, LANDING = 0.75, 4.0
 FEWEST_AT_END = 3
+# Of the steps from the values that lie nearest to the ends of the range, this share must jump.
+CROSSING = 0.2
+MOST_PAIRS = 20_000  # of scattered neighbours that are looked at
 # The share of the circle opposite the mean, and how thinly values may lie in it against an even
 # spread, for the circle to be cut there.
 FAR_SIDE, THINLY = 0.2, 0.25
@@ -127,26 +132,47 @@ def require_unwrapped(samples: Samples) -> None:
     """Refuse values that jump by a usual whole period between neighbours, and then carry on."""
     if not (period := _usual_period(samples.y)):
         return
-    orders = [np.lexsort(samples.x.T), np.lexsort(samples.x.T[::-1]), np.arange(len(samples))]
-    if samples.periods_spanned.max() > 1 + 1 / len(samples):
-        orders.append(np.argsort(samples.angles[:, 0]))
-    for order in orders:
-        steps = np.diff(samples.y[order])
-        jumps, sizes = np.abs(steps) > JUMP * period, np.abs(centred(steps, period))
-        # One jump of 2 pi is the sawtooth of the textbooks.
-        if jumps.sum() < (3 if period == TAU else 1) or jumps.all():
-            continue
-        if sizes @ sizes > steps @ steps / LANDING:  # unwrapping would leave it nearly as rough
-            continue
-        ordinary = np.median(sizes[~jumps])
-        if ordinary < (1 - JUMP) / 2 * period and np.median(sizes[jumps]) < LANDING * ordinary:
-            pair, shown = order[jumps.argmax() :][:2], "2pi" if period == TAU else f"{period:.0f}"
+    for pairs in _neighbours(samples):
+        if len(crossing := _crossings(samples.y[pairs], period)):
+            pair, shown = pairs[:, crossing[0]], "2pi" if period == TAU else f"{period:.0f}"
             low, high = np.sort(samples.y[pair])
             raise InputError(
                 f"{samples.name_rows(pair)}: {samples.y_name} jumps between {low:g} and {high:g}, "
                 f"as a value that wraps does. Fit it with `value_period={shown}`, or with "
                 "`value_period=0` if the jump is real."
             )
+
+
+def _neighbours(samples: Samples) -> Iterator[Ints]:
+    """Pairs of rows that lie side by side, of shape (2, pairs), in each way that they do."""
+    x, scattered = samples.x, samples.q > 1 or samples.periods_spanned.max() > 1 + 1 / len(samples)
+    nodes = np.array([np.unique(column, return_inverse=True)[1] for column in x.T])
+    for axis in range(len(nodes)):  # along the lines of a grid, if the rows mostly fill one
+        order = np.lexsort(np.roll(nodes, -axis, axis=0))
+        adjacent = np.abs(np.diff(nodes[:, order])).sum(axis=0) <= 1
+        if 2 * adjacent.sum() >= len(x):
+            yield np.array([order[:-1], order[1:]])[:, adjacent]
+    if scattered:
+        yield samples.points.nearest_pairs(MOST_PAIRS)
+
+
+def _crossings(ends: Floats, period: float) -> Ints:
+    """Which pairs of neighbouring values cross the cut of a circle, if that explains them."""
+    steps = ends[1] - ends[0]
+    jumps, sizes = np.abs(steps) > JUMP * period, np.abs(centred(steps, period))
+    none = np.zeros(0, int)
+    # One jump of 2 pi is the sawtooth of the textbooks.
+    if jumps.sum() < (3 if period == TAU else 1) or jumps.all():
+        return none
+    if sizes @ sizes > steps @ steps / LANDING:  # unwrapping would leave it nearly as rough
+        return none
+    ordinary = np.median(sizes[~jumps])
+    if ordinary >= (1 - JUMP) / 2 * period or np.median(sizes[jumps]) >= LANDING * ordinary:
+        return none
+    # A range has walls, where values rest. A cut is crossed by about half of those nearest to it.
+    room = np.minimum(ends - ends.min(), ends.max() - ends)
+    nearest = (room <= np.sort(room, axis=None)[2 * jumps.sum() - 1]) & (steps != 0)
+    return np.flatnonzero(jumps) if (nearest & jumps).sum() >= CROSSING * nearest.sum() else none
 
 
 def _usual_period(y: Floats) -> float | None:

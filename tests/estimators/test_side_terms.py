@@ -224,3 +224,23 @@ def test_narrow_peaks_are_not_taken_for_wrapping(top):
     x = np.arange(0, 360, 10.0)
     y = 0.96 * top * np.exp(-(((x + 40) % 120 - 60) ** 2) / 30) + top / 256 * (x % 20 == 0)
     assert mt.fit(mt.Samples(x, y.round(2 - 2 * (top == 256)), period=360), "exact").beside is None
+
+
+def two_angles(layout):
+    grid = np.stack(np.meshgrid(*[np.arange(0, 360, 6.0)] * 2), axis=-1).reshape(-1, 2)
+    rng = np.random.default_rng(2)
+    return {
+        "grid": grid,
+        "some nodes": rng.permutation(grid)[:400],
+        "scattered": rng.uniform(0, 360, (1500, 2)),
+    }[layout], rng
+
+
+@pytest.mark.parametrize("layout", ["grid", "some nodes", "scattered"])
+def test_a_picture_of_eight_bits_does_not_wrap_and_a_phase_does(layout):
+    x, rng = two_angles(layout)
+    field, noise = f(x[:, 0]) + f(x[:, 1] + 40), rng.normal(0, 4, len(x))
+    for y in 128 + 120 * np.tanh(8 * field), np.where(field > 0, 245, 10):
+        mt.problem("exact", mt.Samples(x, np.rint(y + noise).clip(0, 255), period=360), degree=40)
+    with pytest.raises(mt.InputError, match="value_period=256"):
+        mt.problem("exact", mt.Samples(x, np.rint(30 * field + noise) % 256, period=360))
