@@ -4,6 +4,8 @@ A command is a function whose signature states its options. Its module imports t
 package inside the function, so that --help loads nothing else.
 """
 
+import atexit
+import gc
 from collections.abc import Sequence
 from pkgutil import resolve_name
 from typing import Annotated
@@ -13,6 +15,7 @@ import typer
 from mintorus import __version__
 from mintorus.cli.running import add_command, reporting_failed_writes
 
+OBJECTS_BETWEEN_COLLECTIONS = 50_000
 COMMANDS = (
     "fit:fit",
     "period:period",
@@ -58,6 +61,9 @@ def _overview(
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    if arguments is None:  # The process is ours. Searching imports for cycles costs a fifth of it.
+        gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+        atexit.register(gc.freeze)
     app = typer.Typer(
         callback=_overview,
         add_completion=False,
