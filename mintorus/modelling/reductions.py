@@ -6,6 +6,7 @@ The transforms are kept out of them: in a copy of the problem, each image is a f
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import cvxpy as cp
@@ -79,9 +80,12 @@ class Reductions:
             objective = objective.copy([objective.expr + 0 * sum(unused)])
         self._lifted = cp.Problem(objective, list(self._constraints.values()))
         self._interface, self._compiled = _ConeInterface(), False
+        self._same_rows: tuple[Flat, Any] | None = None  # with CVXPY's map from the parameters
 
     def flat(self) -> Flat:
         """For the present values of the parameters. From the second time, CVXPY keeps its work."""
+        if self._same_rows:
+            return _with_present_cost(*self._same_rows)
         lifted = self._lifted
         few = sum(each.size for each in lifted.parameters()) <= MOST_PARAMETERS
         by_parameters, self._compiled = self._compiled and few and lifted.is_dpp(), True
@@ -101,11 +105,14 @@ class Reductions:
             duals = found.dual_vars
             return found.primal_vars, {own: duals[c.id] for own, c in copies if c.id in duals}
 
-        return Flat(
+        flat = Flat(
             _read(data, float(inverse[-1][cp.settings.OFFSET])),
             {key: starts[each.id] for key, each in images.items() if each.id in starts},
             invert,
         )
+        if by_parameters and _moves_only_cost(data[cp.settings.PARAM_PROB], lifted):
+            self._same_rows = flat, data[cp.settings.PARAM_PROB]
+        return flat
 
     def _copy(self, node: Any) -> Any:
         if isinstance(node, Image):
@@ -128,6 +135,24 @@ class Reductions:
             return cp.transforms.indicator(arguments, node.err_tol)
         same = all(new is old for new, old in zip(arguments, node.args, strict=True))
         return node if same else node.copy(arguments)
+
+
+def _moves_only_cost(mapping: Any, problem: cp.Problem) -> bool:
+    """Whether the parameters are the problem's own, and leave the rows and the squares alone.
+
+    Each of CVXPY's tensors has a column for each entry of a parameter, and a last one for 1.
+    """
+    own = {each.id for each in mapping.parameters} <= {each.id for each in problem.parameters()}
+    tensors = (each for each in (mapping.A, mapping.P) if each is not None)
+    return own and not any(sparse.csc_array(each).indptr[-2] for each in tensors)
+
+
+def _with_present_cost(flat: Flat, mapping: Any) -> Flat:
+    values = np.ones(mapping.total_param_size + 1)
+    for each in mapping.parameters:
+        values[mapping.param_id_to_col[each.id] :][: each.size] = np.ravel(each.value, "F")
+    cost = mapping.q @ values
+    return flat._replace(program=replace(flat.program, cost=cost[:-1], constant=float(cost[-1])))
 
 
 def _read(data: dict[str, Any], constant: float) -> Program:

@@ -56,10 +56,21 @@ def test_values_and_duals_are_cvxpys(name):
 PLACES = {
     "weight": lambda x, p: (p * cp.norm1(x) + cp.sum_squares(x - 2) * (p + 1), []),
     "cost": lambda x, p: (cp.sum_squares(x) + p * x[0] + p, []),
+    "cost alone": lambda x, p: (p * cp.norm1(x) + cp.norm(x - 2) + 3 * p, [x[0] >= 1]),
     "datum": lambda x, p: (cp.sum_squares(x - p) + cp.norm(x), []),
     "threshold": lambda x, p: (cp.sum(cp.huber(x - 5, p)) + cp.sum_squares(x), []),
     "limit": lambda x, p: (cp.sum_squares(x - 5), [p * x <= 1]),
 }
+
+
+def test_parameters_of_every_shape_in_a_cost():
+    X, levels = cp.Variable((2, 2)), np.array([[1.0, 2.0], [3.0, 4.0]])
+    whole, symmetric = cp.Parameter((2, 2)), cp.Parameter((2, 2), symmetric=True)
+    for C in whole, symmetric:
+        problem = cp.Problem(cp.Maximize(cp.sum(cp.multiply(C, X))), [cp.abs(X) <= levels])
+        for values in np.random.default_rng(0).normal(size=(4, 2, 2)):
+            C.value = values if C is whole else values + values.T
+            assert mt.solve(problem).objective == pytest.approx(np.sum(np.abs(C.value) * levels))
 
 
 @pytest.mark.parametrize("place", PLACES)

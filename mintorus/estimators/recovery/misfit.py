@@ -41,6 +41,7 @@ class Misfit:
         self.weights = 1 / _deviations(samples)
         self.error_order = _error_order(samples, error_order, model_class)
         self.span = DataSpan(samples, self.error_order)
+        self._last: tuple[Space, tuple[Operator, Floats]] | None = None
         if self.orthonormal:
             remedy = "Leave out `orthonormal`."
             require_within(len(self.weights), MOST_REPRESENTERS, "data to orthonormalise", remedy)
@@ -57,7 +58,12 @@ class Misfit:
         return T.apply(operator) + weighted @ side - target
 
     def system(self, space: Space) -> tuple[Operator, Floats]:
-        """The weighted functionals and data."""
+        """The weighted functionals and data. Each fit of a sweep asks for the same."""
+        if self._last is None or self._last[0] is not space:
+            self._last = space, self._system(space)
+        return self._last[1]
+
+    def _system(self, space: Space) -> tuple[Operator, Floats]:
         operator, data = measurements(self.samples, space)
         if self.orthonormal:
             return Dense(self.weighting @ operator.rows()), self.weighting @ data
@@ -73,7 +79,7 @@ class Misfit:
     @property
     def gain(self) -> float:
         """The size of the misfit when the fit is off by 1 everywhere."""
-        constant = self.system(Space.of(self.samples.domain, 1))[0]
+        constant = self._system(Space.of(self.samples.domain, 1))[0]
         return float(np.linalg.norm(constant.forward(np.ones(1))))
 
 
