@@ -24,6 +24,7 @@ JUMP, LANDING = 0.75, 4.0
 FEWEST_AT_END = 3
 # Of the steps from the values that lie nearest to the ends of the range, this share must jump.
 CROSSING = 0.2
+SHORT_STEP = 1 / 32  # of the distinct values of an input, between rows that are neighbours
 MOST_PAIRS = 20_000  # of scattered neighbours that are looked at
 # The share of the circle opposite the mean, and how thinly values may lie in it against an even
 # spread, for the circle to be cut there.
@@ -145,14 +146,17 @@ def require_unwrapped(samples: Samples) -> None:
 
 def _neighbours(samples: Samples) -> Iterator[Ints]:
     """Pairs of rows that lie side by side, of shape (2, pairs), in each way that they do."""
-    x, scattered = samples.x, samples.q > 1 or samples.periods_spanned.max() > 1 + 1 / len(samples)
+    x, rows = samples.x, np.arange(len(samples))
     nodes = np.array([np.unique(column, return_inverse=True)[1] for column in x.T])
-    for axis in range(len(nodes)):  # along the lines of a grid, if the rows mostly fill one
-        order = np.lexsort(np.roll(nodes, -axis, axis=0))
-        adjacent = np.abs(np.diff(nodes[:, order])).sum(axis=0) <= 1
-        if 2 * adjacent.sum() >= len(x):
-            yield np.array([order[:-1], order[1:]])[:, adjacent]
-    if scattered:
+    lines = [np.lexsort(np.roll(nodes, -axis, axis=0)) for axis in range(len(nodes))]
+    walks = [(order, np.abs(np.diff(nodes[:, order])).sum(axis=0), 1.0) for order in lines]
+    walks.append((rows, np.abs(np.diff(nodes)).sum(axis=0), nodes.max() * SHORT_STEP))
+    for order, steps, short in walks:  # along the lines of a grid, and as the rows were taken
+        pairs, moves = np.array([order[:-1], order[1:]]), (steps > 0) & (steps <= short)
+        if moves.sum() >= (steps > short).sum():
+            yield pairs[:, moves]
+        yield pairs[:, steps == 0]
+    if samples.q > 1 or samples.periods_spanned.max() > 1 + 1 / len(samples):
         yield samples.points.nearest_pairs(MOST_PAIRS)
 
 

@@ -244,3 +244,13 @@ def test_a_picture_of_eight_bits_does_not_wrap_and_a_phase_does(layout):
         mt.problem("exact", mt.Samples(x, np.rint(y + noise).clip(0, 255), period=360), degree=40)
     with pytest.raises(mt.InputError, match="value_period=256"):
         mt.problem("exact", mt.Samples(x, np.rint(30 * field + noise) % 256, period=360))
+
+
+@pytest.mark.parametrize(("lag", "order"), [(0, "taken"), (0, "shuffled"), (0.01, "taken")])
+def test_two_sweeps_of_an_encoder_wrap(lag, order):
+    up = np.arange(0, 360, 3.0)
+    x = np.r_[up, up[::-1] + lag]
+    counts = np.rint(900 + x * 4096 / 360 + np.repeat([0, 3], len(up))) % 4096
+    rows = np.random.default_rng(0).permutation(len(x)) if order == "shuffled" else slice(None)
+    with pytest.raises(mt.InputError, match="value_period=4096"):
+        mt.fit(mt.Samples(x[rows], counts[rows], period=360))
