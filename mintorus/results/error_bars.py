@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -10,6 +11,7 @@ import numpy as np
 
 from mintorus.errors import InputError
 from mintorus.gp.design import embedding
+from mintorus.gp.members import Measure
 from mintorus.gp.predictive import Predictive
 from mintorus.linalg.operators import Diagonal, Mapped, Operator
 from mintorus.results.estimate import Estimate, require_level
@@ -27,6 +29,8 @@ from mintorus.torus.transforms import Points
 
 if TYPE_CHECKING:
     import pandas as pd
+
+MOST_KEPT = 2**20  # entries of an operator that waits for the next member of a mixture
 
 
 @dataclass(frozen=True)
@@ -74,7 +78,7 @@ class ErrorBars:
         if isinstance(functional, Values):
             return replace(self, slip=None).at(functional.x)
         value = functional(self.polynomial)
-        measure = partial(functional.operator, self.polynomial.domain)
+        measure = _once_for_each_space(partial(functional.operator, self.polynomial.domain))
         return Estimate.of(value, self.predictive.errors(measure, np.ravel(value)))
 
     def draws(self, count: int, seed: int | None) -> list[TrigPolynomial]:
@@ -105,8 +109,22 @@ class ErrorBars:
         turn = sparse.bsr_array((blocks, np.arange(count), np.arange(count + 1))).tocsr()
         turn = turn[:, space.slots]
 
+        @_once_for_each_space
         def measure(other: Space) -> Operator:
             return Mapped(Diagonal(np.ones(2 * count)), turn @ embedding(other, space))
 
         errors = self.predictive.errors(measure, turn @ self.polynomial.coefficients)
         return errors.rms.reshape(-1, 2).T
+
+
+def _once_for_each_space(measure: Measure) -> Measure:
+    """Most members of a mixture share their space, and an operator is dear to make."""
+    made: dict[tuple[bytes, bytes], Operator] = {}
+
+    def remembered(space: Space) -> Operator:
+        operator = made.get(key := (space.modes.tobytes(), space.slots.tobytes())) or measure(space)
+        if math.prod(operator.shape) <= MOST_KEPT:
+            made[key] = operator
+        return operator
+
+    return remembered
