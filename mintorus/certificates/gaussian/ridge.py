@@ -39,6 +39,7 @@ MOST_COEFFICIENTS = 1500  # of a space that is chosen: its matrices then take a 
 TAIL_SHARE = 0.04  # of the expected half-width; in quadrature with the bias, that costs about 1%
 TYPICAL_LEVEL = 4.0  # standard deviations, for choosing the space before the level is known
 LOG_RIDGES = (-10.0, 10.0)  # about the ridge at which bias and noise weigh the same
+STIFF = 3.0  # a log ridge whose fit is usually in the class, which the tuned one's noise leaves
 DENSE = 2  # samples for each coefficient, from which their own transform is worth asking
 NOTICEABLE = 0.2  # of the noise term; less aliasing than this costs the band about 1%
 FARTHEST = 3  # times the space's degree: where the sieve takes over from that transform
@@ -231,9 +232,11 @@ class Ridge:
             gain = self.data.weights @ (r * self._y) - envelope.norm(np.abs(self._adjoint(r)))
             return float(gain / (self._rms(r) or 1) - allowance)
 
-        c, residuals = self._fit(factor)
-        is_member = c**2 @ np.divide(1, self._prior, where=~self.is_free, out=0 * c) <= 1
-        if is_member and self._rms(residuals) <= limit:
+        def is_near_member(c: Floats, residuals: Floats) -> bool:
+            size = c**2 @ np.divide(1, self._prior, where=~self.is_free, out=0 * c)
+            return bool(size <= 1 and self._rms(residuals) <= limit)
+
+        if is_near_member(*self._fit(factor)) or is_near_member(*self._fit(self._factor(STIFF))):
             return 0.0
         wide = (2 * LOG_RIDGES[0], 4 * LOG_RIDGES[1])  # the class may be far too small
         return (
