@@ -27,6 +27,7 @@ from mintorus.runtime.arrays import EPS, TAU, Floats
 from mintorus.runtime.limits import require_within
 from mintorus.solvers.semi_infinite.tangents import elsewhere, named_points, touching
 from mintorus.torus.calculus.newton import Landscape
+from mintorus.torus.geometry import signed
 from mintorus.torus.grids import mesh
 from mintorus.torus.summation import Waves
 from mintorus.torus.transforms import Grid, Points
@@ -266,7 +267,7 @@ class _Nodes:
         even = list(self.over.region.domain.even)
         angles[:, even] = np.pi - np.abs(np.pi - angles[:, even])
         middle = (self.low + self.high) / 2
-        return self._clip((angles - middle + np.pi) % TAU + middle - np.pi)
+        return self._clip(middle + signed(angles - middle))
 
     def _clip(self, angles: Floats) -> Floats:
         return np.where(
