@@ -30,7 +30,9 @@ is_missing = re.compile(
     rf"|{_LIMIT})\s*",
     re.IGNORECASE,
 ).fullmatch
+USUAL_GAPS = ("", "nan", "NaN", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None")
 
+_IS_SIMPLE = {mark: re.compile(rf"-?[0-9]+(?:[{mark}][0-9]+)?").fullmatch for mark in ".,"}
 _PADDING = re.compile(rf"{_NOTE}|°$|(?<=\d)['\s](?=\d{{3}}(?!\d))")
 _FULL_WIDTH = {0xFEE0 + ord(plain): plain for plain in "+-.,"}  # float reads such digits itself.
 _PLAIN = str.maketrans({"\u2212": "-", "d": "e", "D": "e"}) | _FULL_WIDTH
@@ -63,6 +65,8 @@ class Notation:
 
     def number(self, cell: str) -> float:
         """The cell's value, or NaN if it is missing. Raises ValueError if it is no number."""
+        if self.decimal and _IS_SIMPLE[self.decimal](cell):  # as most are, beside one that is not
+            return float(cell.replace(",", "."))
         if is_missing(cell):
             return nan
         if reads_two_ways(text := _plain(cell)):

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mintorus.errors import InputError
-from mintorus.files.cells import Notation, is_clock, is_date, is_value
+from mintorus.files.cells import USUAL_GAPS, Notation, is_clock, is_date, is_value
 from mintorus.files.header import find_header
 from mintorus.files.layout import Block, Kind, Layout, Lines, sample, value_columns
 from mintorus.files.table import Table
@@ -19,7 +19,9 @@ from mintorus.files.times import CLOCK_WORDS, END_YEAR, FIRST_YEAR
 ROWS_AT_ONCE = 50_000  # pandas finds each column's type anew, so a word slows only its own part.
 PIECE_CHARACTERS = 2**18  # as many as pandas asks for
 
-_is_stamp = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?Z?").fullmatch
+_is_stamp = re.compile(
+    r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?(?:Z|[-+]\d\d:\d\d)?"
+).fullmatch
 
 # All up to the next quotation mark that its line leaves open, and the cell if a later line ends it.
 # A line with a digit before a separator is a row of its own, which no cell may swallow.
@@ -31,8 +33,8 @@ _OPEN_QUOTE = re.compile(
 
 def as_lines(text: str) -> str:
     """The text with one row on each line, and a line feed at the end of each."""
-    if "\r" in text:
-        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    for ending in "\r\n", "\r\n", "\r":  # Twice, for a file that was converted twice.
+        text = text.replace(ending, "\n") if "\r" in text else text
     text = text.replace("\0", " ").rstrip("\x1a")
     text = text if text.endswith("\n") else text + "\n"
     return _OPEN_QUOTE.sub(_closed, text) if '"' in text else text
@@ -159,7 +161,7 @@ def _parse(
             sep=r"\s+" if separator == " " else separator,
             usecols=list(wanted),
             index_col=False,
-            na_values=[""] if verbatim else ["", "nan", "NaN", "NA"],
+            na_values=[""] if verbatim else USUAL_GAPS,
             keep_default_na=False,
             skip_blank_lines=False,
             skipinitialspace=True,

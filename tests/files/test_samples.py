@@ -316,3 +316,11 @@ def test_a_compressed_file_is_judged_by_its_start(tmp_path, monkeypatch):
     path.write_bytes(packed * 11)
     with pytest.raises(LimitError, match=r"holds about 1?\d\d,\d+ rows .* Unpack it"):
         read_samples(path, 360)
+
+
+@pytest.mark.parametrize("gap", ["NA", "#N/A", "null", "-", ">15.2"])
+def test_a_gap_among_numbers_can_be_a_label(read, gap):
+    text = f"phi;band;energy\n0;g;1,5\n90;{gap};-2\n180;g;{gap}\n270;{gap};1,234\n"
+    samples = read(text, offsets="band", drop_missing=True)
+    assert samples.y.tolist() == [1.5, -2, 1.234]
+    assert samples.offsets.tolist() == ["g", gap, gap]
