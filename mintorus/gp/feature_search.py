@@ -14,6 +14,7 @@ from mintorus.gp.features import JUMP, KINK, NARROWEST, PEAK, Feature
 from mintorus.gp.model import Model, Proposal
 from mintorus.gp.posterior import Posterior
 from mintorus.gp.pursuit import DEPENDENT, SHORTLIST, forward_selection
+from mintorus.gp.uneven import beats_uneven_noise
 from mintorus.gp.waves import Stationary
 from mintorus.runtime.arrays import TAU, Complexes, Floats, Ints
 from mintorus.torus.groups import Group
@@ -61,9 +62,8 @@ def propose_features(posterior: Posterior, stated: Group) -> Iterator[Proposal]:
             added = [_shaped(candidates[i], w) for i, w in chosen if i < len(candidates)]
             if found and added:
                 key = group, *sorted((each.order, round(each.anchor, 2)) for each in added)
-                yield Proposal(
-                    found.gain, key, model.scaled(found.left).plus(*added), competes=True
-                )
+                more = model.scaled(found.left).plus(*added)
+                yield Proposal(found.gain, key, more, competes=True, condition=beats_uneven_noise)
 
 
 def propose_jumps(posterior: Posterior, first: Model) -> Iterator[Proposal]:
@@ -97,7 +97,8 @@ def propose_jumps(posterior: Posterior, first: Model) -> Iterator[Proposal]:
     pairs = pairs.reshape(len(data), -1)
     if found := forward_selection(Posterior(first, data), pairs, costs, LEAST_SHARE):
         added = map(_shaped, [candidates[i] for i in found.chosen], found.weights)
-        yield Proposal(found.gain, "jumps", first.scaled(found.left).plus(*added))
+        fresh = first.scaled(found.left).plus(*added)
+        yield Proposal(found.gain, "jumps", fresh, condition=beats_uneven_noise)
 
 
 def _candidates(

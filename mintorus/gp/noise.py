@@ -14,6 +14,9 @@ from mintorus.gp.posterior import Posterior
 from mintorus.runtime.arrays import Floats, robust_deviation
 
 FIRST_JITTER = 0.03  # of the data's variance
+# Under another model of the noise, the leave-one-out errors may grow by this factor, and their
+# mean may be so many standard errors.
+LEEWAY, BIAS = 1.1, 1.5
 STUDENT_FREEDOM = 3.0  # with this many, up to a quarter of the rows may be wild
 
 
@@ -112,6 +115,15 @@ def propose_noisy_observations(posterior: Posterior, first: Model) -> Iterator[P
             parameters[pool] = 0.0
             fresh = replace(first, noise=replace(first.noise, parameters=parameters))
             yield Proposal(1.0, ("noisy", pool), fresh)
+
+
+def keeps_the_mean(trial: Posterior, plain: Posterior) -> bool:
+    """Whether a `trial` estimates the mean of y, as `plain` noise does whatever the errors' law.
+
+    Weights that are learned from skewed errors, or a warp of tied values, may not.
+    """
+    new, old = trial.left_out(), plain.left_out()
+    return bool(abs(new.sum()) / BIAS < np.linalg.norm(new) < LEEWAY * np.linalg.norm(old))
 
 
 def typical_square(values: Floats) -> float:

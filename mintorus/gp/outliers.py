@@ -13,7 +13,7 @@ from mintorus.gp.data import Data
 from mintorus.gp.design import joined
 from mintorus.gp.features import PEAK, Feature, gap_around
 from mintorus.gp.model import Model
-from mintorus.gp.noise import WhiteNoise, typical_square
+from mintorus.gp.noise import LEEWAY, WhiteNoise, typical_square
 from mintorus.gp.posterior import Posterior
 from mintorus.gp.selection import FIRST_ROWS
 from mintorus.gp.uneven import UnevenNoise
@@ -31,7 +31,6 @@ OUTLIER_COST = 3.0  # minus the log prior odds of one more gross outlier, somewh
 # Until it is discounted it inflates them, and so it is suspected from fewer.
 STRAY, NEIGHBOURHOOD, SUSPECT = 7.0, 16, 3.2
 LEAST_SHARE = 0.2  # of the squared errors; strays with less hardly move the fit
-LEEWAY = 1.1  # by which the other rows' leave-one-out errors may grow when they are discounted
 HAUSMAN = 2.2  # standard errors by which the mean of y may move
 PEAK_WIDTH = 1.0  # radians; about the whole of the widest peak that is a feature
 # A row is named if Student's t with these degrees of freedom makes it this rare in a data set.

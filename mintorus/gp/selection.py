@@ -70,6 +70,8 @@ class Search:
             distinct = proposal.competes or _explanation(trial) != _explanation(self.best)
             if distinct or trial.evidence > to_beat + DOUBT:  # else it found the same peak again
                 self.best = self._winner(self.best, trial)
+            if self.best is trial:  # a fresh start may drop it again
+                del tried[proposal.key]
         return self.best is not before
 
     def _winner(self, *pair: Posterior) -> Posterior:

@@ -1,8 +1,9 @@
 """A monotone map of the values, under which the function may be far simpler than it looks.
 
 A pattern in decibels is the logarithm of a short series, a density is the exponential of a gentle
-surface, and a cone is a square root. So the terms may model g(y) in place of y (Snelson, Rasmussen
-and Ghahramani, 2004). With y scaled to run from 0 to 1, and E_a(v) = (exp(a v) - 1) / (exp(a) - 1),
+surface, a cone is a square root, and noise that grows with f is even in its logarithm. So the terms
+may model g(y) in place of y (Snelson, Rasmussen and Ghahramani, 2004). With y scaled to run from 0
+to 1, and E_a(v) = (exp(a v) - 1) / (exp(a) - 1),
 
     g = E_s o E_t^-1.
 
@@ -15,6 +16,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import ClassVar, Self
 
 import numpy as np
@@ -22,9 +24,10 @@ from scipy.special import exprel
 
 from mintorus.gp.data import LEAST_NOISE, Data
 from mintorus.gp.model import Proposal
-from mintorus.gp.noise import WhiteNoise
+from mintorus.gp.noise import WhiteNoise, keeps_the_mean
 from mintorus.gp.posterior import Posterior
 from mintorus.gp.record.system import is_record
+from mintorus.gp.uneven import beats_uneven_noise
 from mintorus.runtime.arrays import EPS, Floats
 
 WARP_COST = 4.0
@@ -36,7 +39,6 @@ STEP = 1e-5  # of a central difference
 # The (s, t) that are screened: exponentials, logarithms and squares, of each strength and sign.
 SHAPES = np.kron(np.c_[[-9, -5, -3, -1.5, 1.5, 3, 5, 9]], [(1, 0), (0, 1), (2, 1)]).astype(float)
 SIGNIFICANT = 2.0  # a warp must lower the mean leave-one-out error by this share, over sqrt(rows)
-NOISY = 0.7  # the mean of 1 - leverage past which a warp would describe the noise, and not f
 
 
 def _exp(v: Floats, a: Floats) -> Floats:
@@ -86,12 +88,17 @@ class WarpedNoise(WhiteNoise):
         return z[0], np.exp(logs[0])
 
     def inverse(self, z: Floats, error: float) -> Floats:
-        ((low, high), slopes), (_, s, t) = self.forward(self.knots[[0, -1]]), self.parameters
+        """The mean over the jitter, by Gauss and Hermite's rule. The median is biased by skew."""
+        ((low, high), slopes), (jitter, s, t) = self.forward(self.knots[[0, -1]]), self.parameters
         span = self.knots[-1] - self.knots[0]
         steepest = max(STEEPEST, BLURRED * span * slopes.min() / (error + EPS))
-        v, room = _log((z - low) / (high - low), s), math.log(steepest) / (abs(s - t) + EPS)
-        u = _exp(np.maximum(v, -room) if s > t else np.minimum(v, 1 + room), t)
-        return self.knots[0] + span * u
+        room, step = math.log(steepest) / (abs(s - t) + EPS), math.sqrt(3 * math.exp(jitter))
+
+        def at(z: Floats) -> Floats:
+            v = _log((z - low) / (high - low), s)
+            return _exp(np.maximum(v, -room) if s > t else np.minimum(v, 1 + room), t)
+
+        return self.knots[0] + span * (at(z - step) + 4 * at(z) + at(z + step)) / 6
 
     def latent(self, data: Data) -> tuple[Floats, float]:
         z, slopes = self.forward(data.values)
@@ -135,13 +142,13 @@ class WarpedNoise(WhiteNoise):
 def propose_warp(posterior: Posterior) -> Iterator[Proposal]:
     """The shape under which the values are likeliest, with the covariance kept but for scale.
 
-    Likelihood can be won where f is flat and the errors were small already, so they must fall too.
+    Likelihood can be won where f is flat and the errors were small already, so it is not enough.
     """
     data, model = posterior.data, posterior.model
     noise, knots = model.noise, data.quantiles
     if type(noise) is not WhiteNoise or is_record(model) or knots[0] == knots[-1]:
         return
-    if noise.inflation.size > 1 or posterior.one_minus_leverage.mean() > NOISY:
+    if noise.inflation.size > 1:
         return
     z, logs = standardised(data.values, knots, SHAPES)
     misfits = np.sum(posterior.root(np.vstack([z, data.values]).T) ** 2, axis=0)
@@ -151,11 +158,15 @@ def propose_warp(posterior: Posterior) -> Iterator[Proposal]:
     if gains[best := gains.argmax()] > 0:
         warp = WarpedNoise(np.r_[noise.parameters, SHAPES[best]], knots=knots)
         start = replace(model, noise=warp).scaled(left[best])
-        yield Proposal(gains[best], "warp", start, condition=_errs_less)
+        yield Proposal(gains[best], "warp", start, condition=partial(_is_sound, posterior))
 
 
-def _errs_less(trial: Posterior, best: Posterior) -> bool:
-    """Under skewed noise a warp gives the median, which errs less on average but not in square."""
-    new, old = np.abs(trial.left_out()), np.abs(best.left_out())
+def _is_sound(plain: Posterior, trial: Posterior, best: Posterior) -> bool:
+    """Whether a warp of the `plain` model errs less, or else describes noise that grows with f.
+
+    The errors of the `best` model are no yardstick: a feature flatters those of its own rows.
+    """
     most = 1 - SIGNIFICANT / math.sqrt(len(trial.data))
-    return bool(new.sum() < most * old.sum() and new @ new < old @ old)
+    errs_less = np.abs(trial.left_out()).sum() < most * np.abs(plain.left_out()).sum()
+    is_noise = trial.is_pinned and keeps_the_mean(trial, plain)
+    return bool(errs_less or is_noise) and beats_uneven_noise(trial, best)

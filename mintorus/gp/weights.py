@@ -105,8 +105,10 @@ def _about_inverse(
 ) -> tuple[Space, csr_array, Floats, list[Floats]]:
     """The warped model's fit is one more column. The others bend it, if constraints ask them to."""
     (space, fitted), data, posterior = member.series, member.data, member.posterior
-    y, missed = data.samples.y[data.sampled.index], member.truncation**2
-    noise = data.scale**2 * posterior.solver.noise / member.slopes(y) ** 2 + missed + missed.mean()
+    # Weights that came from each row's own value would favour the rows that fell low.
+    slopes = member.slopes(member.mean_at(data.samples.angles[data.sampled.index]))
+    missed = member.truncation**2
+    noise = data.scale**2 * posterior.solver.noise / slopes**2 + missed + missed.mean()
     column = (fitted - data.offset * (np.arange(space.size) == space.constant)) / data.scale
     basis = csr_array(hstack([csr_array(column[:, None]), embedding(used, space) @ basis]))
     variances = np.r_[FREE * data.scale**2, variances]

@@ -1,13 +1,11 @@
 """Functions that are simple after a monotone map of their values."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 from scipy.special import boxcox, iv
 
 import mintorus as mt
-from mintorus.gp.warp import WarpedNoise, _errs_less
+from mintorus.gp.warp import WarpedNoise
 from mintorus.torus.composition import composed, composed_space
 from mintorus.torus.frequencies import Space
 
@@ -29,7 +27,7 @@ def pattern():
 
 @pytest.mark.parametrize(("s", "t"), [(0, 3), (6, 3), (-2, 1), (1, 1)])
 def test_the_warp_is_a_shifted_power_and_its_inverse_undoes_it(s, t):
-    warp = WarpedNoise(np.array([0.0, s, t]), knots=VALUES)
+    warp = WarpedNoise(np.array([-60.0, s, t]), knots=VALUES)
     z, slopes = warp.forward(VALUES)
     shifted = VALUES + 1 + 3 / np.expm1(t)
     power = boxcox(shifted, s / t)
@@ -75,20 +73,18 @@ def test_draws_and_functionals_of_a_warped_fit_are_in_the_units_of_y(pattern):
         np.testing.assert_allclose(draw(x), decibels(x), atol=0.05)
 
 
-def test_noise_that_grows_with_the_value_does_not_pull_the_fit_to_the_median():
-    rng = np.random.default_rng(0)
-    x = rng.uniform(0, TAU, 500)
-    fit = mt.fit(mt.Samples(x, rng.exponential(np.exp(np.sin(x))), TAU))
-    assert fit(x).mean() == pytest.approx(np.exp(np.sin(x)).mean(), rel=0.1)
+def test_the_inverse_of_a_logarithm_gives_the_lognormal_mean():
+    warp = WarpedNoise(np.array([np.log(0.2), 0, 3]), knots=VALUES)
+    shifted = VALUES + 1 + 3 / np.expm1(3)
+    means = warp.inverse(warp.forward(VALUES)[0], 0.0) - VALUES + shifted
+    np.testing.assert_allclose(means, shifted * np.exp(0.1 * np.log(shifted).var()), rtol=1e-3)
 
 
-def test_a_warp_that_only_trades_the_mean_for_the_median_is_refused():
-    y = np.random.default_rng(0).lognormal(0, 1.5, 4000)
+def test_a_few_deep_nulls_do_not_hide_that_a_pattern_is_in_decibels():
+    def level(x):
+        return 20 * np.log10(np.abs(np.polyval([0.5, -0.9j, 1, 0.8, 0.4j], np.exp(1j * x))))
 
-    def missing_by(errors):
-        return SimpleNamespace(data=y, left_out=lambda: errors)
-
-    mean, median = missing_by(y - y.mean()), missing_by(y - np.median(y))
-    assert np.abs(median.left_out()).sum() < 0.9 * np.abs(mean.left_out()).sum()
-    assert not _errs_less(median, mean)
-    assert _errs_less(missing_by(0.8 * (y - y.mean())), mean)
+    for seed in range(4):
+        x = np.random.default_rng(seed).uniform(0, TAU, 240)
+        fit = mt.fit(mt.Samples(x[:40], level(x[:40]).round(2), TAU))
+        assert np.median(np.abs(fit(x[40:]) - level(x[40:]))) < 0.02

@@ -1,0 +1,43 @@
+"""Noise that varies with place, or with the value."""
+
+import numpy as np
+import pytest
+
+import mintorus as mt
+
+TAU = 2 * np.pi
+NOISY = {
+    "lognormal": lambda rng, mean: mean * rng.lognormal(-0.32, 0.8, len(mean)),
+    "exponential": lambda rng, mean: rng.exponential(mean),
+    "half zeros": lambda rng, mean: rng.exponential(2 * mean) * (rng.random(len(mean)) < 0.5),
+    "counts": lambda rng, mean: rng.poisson(mean),
+}
+
+
+@pytest.mark.parametrize("law", NOISY)
+def test_noise_that_grows_with_the_value_leaves_the_mean(law):
+    grid, biases, errors = np.linspace(0, TAU, 200), [], []
+    truth = np.exp(1.5 * np.sin(grid))
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        x = rng.uniform(0, TAU, 150)
+        y = NOISY[law](rng, np.exp(1.5 * np.sin(x)))
+        fit = mt.fit(mt.Samples(x, y, TAU, value_period=0))
+        biases.append(fit(x).mean() / y.mean())
+        errors.append(np.std(fit(grid) - truth) / truth.std())
+    assert np.mean(biases) == pytest.approx(1, abs=0.08)
+    assert np.median(errors) < 0.5
+
+
+@pytest.mark.parametrize("q", [1, 2, 3])
+def test_noise_that_varies_with_place_is_weighed_almost_as_if_it_were_stated(q):
+    rng = np.random.default_rng(q)
+    x, new = rng.uniform(0, TAU, (2, 400, q))
+
+    def f(x):
+        return np.sin(x[:, 0]) + 0.3 * np.cos(x.sum(axis=1) + x[:, 0] + 1)
+
+    sigma = 0.03 * np.exp(2 * np.sin(x.sum(axis=1) + 2))
+    y = f(x) + sigma * rng.normal(size=400)
+    learned, stated = (mt.fit(mt.Samples(x, y, TAU, sigma=each)) for each in (None, sigma))
+    assert np.std(learned(new) - f(new)) < 1.5 * np.std(stated(new) - f(new))
