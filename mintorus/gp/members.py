@@ -71,7 +71,9 @@ class Member:
             for term, span in zip(posterior.model.terms, posterior.spans, strict=True):
                 if sites and isinstance(term, SideTerm):
                     rows[:, span] = term.rows(self.data.samples, sites.take(part))
-                    variances[part] += term.unresolved(sites.take(part))
+                    variances[part] += term.unresolved(
+                        self.data.samples, sites.take(part), posterior.weights[span]
+                    )
             means[part] = waves @ offset + self.data.scale * (rows @ posterior.weights)
             variances[part] += posterior.solver.variance(rows) + rows**2 @ self.excess
         for space, columns in self.unplaced:

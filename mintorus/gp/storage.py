@@ -16,6 +16,7 @@ from mintorus.gp.record.terms import (
     Constituents,
     Drift,
     Effects,
+    Growth,
     Lags,
     Shapes,
     Wander,
@@ -41,6 +42,7 @@ KINDS: dict[str, type[Part]] = {
         Bend,
         Shapes,
         Drift,
+        Growth,
         Lags,
         Wander,
         CorrelatedNoise,
@@ -68,7 +70,8 @@ def read_model(domain: Domain, record: list[dict[str, Any]]) -> Model:
     for entry in record:
         if entry["kind"] not in KINDS:
             raise InputError(f"{entry['kind']!r} is no part of a model that this mintorus knows")
-        given = {name: _field(domain, name, v) for name, v in entry.items() if name != "kind"}
+        # A trend's "turn" was once stored, and is now read from its weights.
+        given = {n: _field(domain, n, v) for n, v in entry.items() if n not in ("kind", "turn")}
         parts.append(KINDS[entry["kind"]](**given))
     model = Model(tuple(parts[:-2]), *parts[-2:])
     if model.parameters.shape != model.hyperprior[0].shape:

@@ -212,7 +212,7 @@ def _periods(row: Any, scene: RecordScene) -> None:
 
 def _trend(row: Any, scene: RecordScene) -> None:
     axes, times = row.subplots(), np.linspace(*scene.ends, COLUMNS)
-    values = scene.trend(times) if scene.trend else 0 * times
+    values = scene.trend.level(times) if scene.trend else 0 * times
     axes.plot(scene.shown(times), scene.model.mean() + values, color=style.FIT, lw=1.7)
     _time_axis(axes, scene, "level", *scene.ends)
 

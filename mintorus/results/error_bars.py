@@ -62,7 +62,7 @@ class ErrorBars:
         errors = self.predictive.errors(partial(Evaluation, sites=points, uses=1), values, sites)
         if new_at_level is not None:
             require_level(new_at_level)
-            factors = self.predictive.calibration(angles, new_at_level)
+            factors = self.predictive.calibration(angles, values, new_at_level)
             errors = self.predictive.with_noise(errors, values, factors)
         else:
             variances = errors.variances * self.predictive.calibration.excess(angles) ** 2

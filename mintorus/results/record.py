@@ -33,6 +33,7 @@ def describe_record(beside: Beside | None, effects: Mapping[str, Estimate]) -> d
             "time_unit": unit,
             "slope": trend.slope,
             "rise": trend.slope * (trend.basis.high - trend.basis.low),
+            "season_grows": trend.basis.season is not None,
         },
         "labels_differ_in_shape": beside.basis.shaped,
         "value_period": samples.value_period or None,
@@ -59,7 +60,8 @@ def record_lines(summary: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
         yield "labels", "their curves differ in shape too, which the fit follows"
     if trend := summary.get("trend"):
         rate = f"{trend['slope']:+.4g} per {trend['time_unit'] or 'unit of ' + trend['input']}"
-        yield "trend", f"{trend['rise']:+.4g} over the record, or {rate} on average"
+        rate += " on average" + "; the season grows with the level" * trend["season_grows"]
+        yield "trend", f"{trend['rise']:+.4g} over the record, or {rate}"
     if forecast := summary["findings"].get("forecast"):
         along = trend or forecast
         ahead = f"{forecast['ahead']:.4g} {along['time_unit'] or 'in ' + along['input']}"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -109,7 +109,7 @@ class Beside:
         slopes = np.full(
             len(points), self.turned(TAU * domain.rates * np.equal(domain.sources, column))
         )
-        return slopes + (trend.slopes(points) if trend and trend.basis.column == column else 0)
+        return slopes + (trend.slopes(points, column) if trend else 0)
 
     def wrapped(self, x: Any, values: Floats) -> Floats:
         """`values` at the points `x` with their whole turns, in the range that the samples use."""
@@ -133,7 +133,7 @@ class Beside:
     def to_dict(self) -> dict[str, Any]:
         return {
             "bent": list(self.basis.bent),
-            "trend": self.basis.trend and asdict(self.basis.trend),
+            "trend": self.basis.trend and self.basis.trend.to_dict(),
             "shaped": self.basis.shaped,
             "weights": self.weights.tolist(),
             "errors": self.errors.tolist(),
@@ -143,9 +143,7 @@ class Beside:
     @classmethod
     def from_dict(cls, samples: Samples, record: dict[str, Any]) -> Beside:
         bent = tuple(range(len(samples.side.names))[whole(j, "bent", 0)] for j in record["bent"])
-        trend = record["trend"] and TrendBasis(**record["trend"])
-        if trend and not (trend.low < trend.high and trend.column in range(samples.x.shape[1])):
-            raise InputError("The trend runs along no input")
+        trend = record["trend"] and TrendBasis.from_dict(samples.domain, record["trend"])
         basis = SideBasis(samples, bent, trend, bool(record.get("shaped")))
         weights, errors = (as_floats(record[key], f"The {key}") for key in ("weights", "errors"))
         if weights.shape != (basis.size,) or not np.isfinite(weights).all():

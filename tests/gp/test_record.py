@@ -286,6 +286,64 @@ def test_a_slope_that_has_kept_turning_may_go_on(tmp_path):
     assert share_inside(fit.prediction_interval(t[500:]), y[500:]) > 0.9
 
 
+def growing(t):
+    return (3 + daily(t)) * np.exp(t / 300)
+
+
+def test_a_season_that_grows_with_the_level_is_forecast_at_its_new_size(tmp_path):
+    t = np.arange(400.0)
+    y = growing(t) * (1 + 0.02 * weather(400, 0))
+    mt.fit(mt.Samples(t[:300], y[:300], period=24)).save(tmp_path / "model.json")
+    fit, day = mt.load(tmp_path / "model.json"), t[324:348]
+    assert np.std(fit(day)) == pytest.approx(np.std(growing(day)), rel=0.1)
+    assert share_inside(fit.prediction_interval(t[300:]), y[300:]) > 0.9
+    early, late = np.diff(fit.prediction_interval([24, 288]), axis=0)[0]
+    assert late / early == pytest.approx(growing(288) / growing(24), rel=0.35)
+    assert fit.summary()["trend"]["season_grows"] and "grows" in str(fit)
+
+
+def test_errors_are_larger_in_the_stormy_season():
+    t = np.arange(1500.0)
+    sizes = 0.2 * np.exp(0.5 * wave(t, 300))
+    fit = mt.fit(mt.Samples(t, wave(t, 300, 1) + sizes * weather(1500, 0.7), period=300))
+    stormy, calm = np.diff(fit.prediction_interval([1500, 1650]), axis=0)[0]
+    assert stormy / calm == pytest.approx(np.e, rel=0.3)
+
+
+def campaigns(levels):
+    t = np.add.outer(1000.0 * np.arange(len(levels)), np.arange(0, 60, 1.5))
+    return t, daily(t) + np.c_[levels]
+
+
+def test_campaigns_keep_their_own_levels_and_another_may_differ(tmp_path):
+    t, f = campaigns([0.4, -0.5, 0.6, -0.2, 0.3])
+    y = f.ravel() + 0.05 * weather(t.size, 0)
+    mt.fit(mt.Samples(t.ravel(), y, period=24)).save(tmp_path / "model.json")
+    fit = mt.load(tmp_path / "model.json")
+    assert rms(fit(t.ravel()) - f.ravel()) < 0.02
+    inside, between, after = np.diff(fit.prediction_interval([1030, 1500, 5000]), axis=0)[0]
+    assert inside == pytest.approx(0.2, rel=0.25) and min(between, after) > 2
+
+
+def test_the_slopes_of_a_trend_that_has_gaps_and_a_growing_season():
+    t, f = campaigns([0, 1, 0.5, 2])
+    y = (2 + daily(t)) * (1 + f - daily(t))
+    trend = mt.fit(mt.Samples(t.ravel(), y.ravel() + 0.02 * weather(t.size, 0), period=24)).trend
+    assert trend.basis.season is not None and len(trend.basis.gaps) == 3
+    x = np.arange(-500.3, 4000, 7)
+    differences = (trend(x + 1e-3) - trend(x - 1e-3)) / 2e-3
+    np.testing.assert_allclose(trend.slopes(x[:, None]), differences, atol=1e-6)
+
+
+def test_a_saved_growth_keeps_its_values_and_intervals(pytestconfig):
+    fit = mt.load(pytestconfig.rootpath / "tests/files/version_2/growth.json")
+    assert fit([30, 1500, 4000]) == pytest.approx(
+        [2.4438991052, 4.5638960687, 10.6523063038], rel=1e-9
+    )
+    widths = np.diff(fit.prediction_interval([30, 1500, 4000]), axis=0)[0]
+    assert widths == pytest.approx([0.23, 12.99, 20.5], rel=0.1)
+
+
 @pytest.mark.parametrize("sigma", [None, 0.03])
 def test_a_series_that_lacks_a_term_is_told_so_and_weather_is_not(sigma):
     t = np.arange(0, 96, 0.5)

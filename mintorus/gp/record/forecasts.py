@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from mintorus.gp.posterior import Posterior
+from mintorus.gp.record.clock import Clock
 from mintorus.gp.record.noise import CorrelatedNoise
 from mintorus.gp.record.terms import (
     Constituents,
@@ -15,7 +16,7 @@ from mintorus.gp.record.terms import (
     Lags,
     Wander,
 )
-from mintorus.runtime.arrays import Floats
+from mintorus.runtime.arrays import Floats, Ints
 from mintorus.torus.beside import Sites
 
 STRETCHES = 8
@@ -44,17 +45,17 @@ def optimism(posterior: Posterior) -> float:
     return float(2 * max(posterior.solver.variance(rows).mean(), near_waves) - level[0])
 
 
-def unsteadiness(posterior: Posterior) -> float:
+def unsteadiness(posterior: Posterior, rows: Ints, scores: Floats) -> float:
     """A factor on the size of correlated errors, since one forecast may fall in a stormy season.
 
-    The log of their mean square varies between stretches of the record. The factor allows for a
-    third of a standard deviation of what chance does not explain of that.
+    The log mean square of the `scores` at these `rows` varies between stretches of the record. The
+    factor allows for a third of a standard deviation of what chance does not explain of that.
     """
     data, noise = posterior.data, posterior.model.noise
     assert isinstance(noise, CorrelatedNoise)
-    order = noise.filter(data).order[: len(data.sampled)]
-    stretches = np.array_split(forecast_errors(posterior)[order], min(STRETCHES, len(order)))
-    logs = np.log([np.mean(each**2) + noise.variance / len(order) for each in stretches])
+    order = np.argsort(Clock.read(noise.clock).times(data.samples)[data.sampled.index[rows]])
+    stretches = np.array_split(scores[order], min(STRETCHES, len(order)))
+    logs = np.log([np.mean(each**2) + 1 / len(order) for each in stretches])
     chance = 2 * len(logs) * (1 / len(order) + noise.memory / noise.span)
     return float(np.exp(np.sqrt(max(logs.var(ddof=1) - chance, 0)) / 3 / 2))
 
@@ -69,7 +70,7 @@ def findings(posterior: Posterior) -> Iterator[tuple[str, Any]]:
         row, variance = np.zeros((1, len(posterior.prior))), noise.of_new_sample(data)
         for term, span in moving:
             row[:, span] = term.rows(data.samples, sites)
-            variance += term.unresolved(sites)[0]
+            variance += term.unresolved(data.samples, sites, posterior.weights[span])[0]
             if isinstance(term, Drift):  # the noise has taken it in, so it is no larger
                 remainder = min(term.remainder, noise.of_new_sample(data))
                 yield "trend_remainder", data.scale * remainder**0.5

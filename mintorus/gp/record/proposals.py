@@ -8,16 +8,27 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.linalg import qr
+from scipy.special import logit
 
 from mintorus.gp.model import Model, Proposal
 from mintorus.gp.noise import WhiteNoise
 from mintorus.gp.posterior import Posterior
 from mintorus.gp.record.clock import Clock
 from mintorus.gp.record.noise import MEMORY_COST, CorrelatedNoise
-from mintorus.gp.record.terms import Background, Bend, Drift, Lags, Shapes, SideTerm
-from mintorus.runtime.arrays import Floats, Ints
+from mintorus.gp.record.terms import (
+    PART_COST,
+    Background,
+    Bend,
+    Drift,
+    Growth,
+    Lags,
+    Shapes,
+    SideTerm,
+)
+from mintorus.runtime.arrays import EPS, Floats, Ints
 from mintorus.torus.beside import BENDS
 from mintorus.torus.groups import Group
+from mintorus.torus.polynomial import TrigPolynomial
 
 SLOWEST = 4  # of a trend's walks, from which its gain is estimated
 OCCAM = 1.5  # about what each well-determined weight or parameter costs in log likelihood
@@ -62,8 +73,42 @@ def propose_drift(posterior: Posterior, drift: Drift) -> Iterator[Proposal]:
     gain, variance = _estimated_gain(posterior, columns)
     if isinstance(model.noise, CorrelatedNoise):  # which may have taken the trend for its own
         gain = max(gain, drift.cost)
-    guess = replace(drift, parameters=np.log([10 * variance, 0.1, 1]))
+    guess = _first_guess(drift, variance)
     yield Proposal(gain - drift.cost, _key("drift", model), model.plus(guess))
+
+
+def propose_growth(
+    posterior: Posterior, drift: Drift, season: TrigPolynomial
+) -> Iterator[Proposal]:
+    """The model whose `season` grows with its trend, if the errors are as their product.
+
+    If correlated noise stands in for the trend, one of the form of `drift` is fitted to it.
+    """
+    model, data, left = posterior.model, posterior.data, errors(posterior)
+    own = [i for i, term in enumerate(model.terms) if isinstance(term, Drift)]
+    if own and type(present := model.terms[own[0]]) is Drift:
+        level = present.at_samples(data) @ posterior.weights[posterior.spans[own[0]]]
+        model, parameters, cost = model.replacing(own[0]), present.parameters, PART_COST
+    elif not own and isinstance(model.noise, CorrelatedNoise):
+        columns = replace(drift, count=min(drift.count, SLOWEST)).at_samples(data)
+        level = columns @ np.linalg.lstsq(columns, left, rcond=1e-3)[0]
+        parameters, cost = _first_guess(drift, level.var() + EPS).parameters, 2 * PART_COST
+    else:
+        return
+    waves = season.at_angles(data.samples.angles[data.sampled.index])
+    size = np.abs(waves).max() or 1.0
+    if (pull := left @ (product := level * waves)) > 0:
+        share = logit(np.clip(size * pull / (product @ product), 0.01, 0.9))
+        terms = np.c_[season.amplitudes.real, -season.amplitudes.imag] / size
+        form = drift.column, drift.low, drift.high, drift.count, season.space.modes, terms
+        guess = Growth(np.append(parameters, share), *form, gaps=drift.gaps)
+        gain = _estimated_gain(posterior, product[:, None])[0] - cost
+        yield Proposal(gain, _key("growth", posterior.model), model.plus(guess))
+
+
+def _first_guess(drift: Drift, variance: float) -> Drift:
+    """With parameters for a trend of about this `variance`."""
+    return replace(drift, parameters=np.log([10 * variance, 0.1, 1, 1][: len(drift.parameters)]))
 
 
 def propose_bends(posterior: Posterior) -> Iterator[Proposal]:

@@ -7,7 +7,7 @@ out of the noise near them, and the record's own parts are weighed on what those
 
 from __future__ import annotations
 
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -17,7 +17,6 @@ from mintorus.errors import InputError
 from mintorus.gp.data import Data
 from mintorus.gp.model import Centre, Model, Term
 from mintorus.gp.noise import WhiteNoise
-from mintorus.gp.posterior import Posterior
 from mintorus.gp.record.clock import FEWEST_PERIODS, Clock
 from mintorus.gp.record.harmonics import Harmonics, find_harmonics, forecast_excess
 from mintorus.gp.record.noise import CorrelatedNoise
@@ -25,13 +24,14 @@ from mintorus.gp.record.proposals import (
     SLOWEST,
     propose_bends,
     propose_drift,
+    propose_growth,
     propose_lags,
     propose_memory,
     propose_shapes,
 )
 from mintorus.gp.record.sampling import ALIASED_ORDER, Record
 from mintorus.gp.record.system import is_record
-from mintorus.gp.record.terms import Constituents, Drift, Effects, SideTerm, Wander
+from mintorus.gp.record.terms import Constituents, Drift, Effects, Growth, SideTerm, Wander
 from mintorus.gp.selection import Proposer, Search
 from mintorus.gp.waves import Constant
 from mintorus.runtime import progress
@@ -52,6 +52,8 @@ RUNS, RUN = 250, 40
 PILOT_ROWS = 30_000  # enough to find the waves that could pass for correlated noise
 MOST_WALKS, ROWS_PER_WALK = 24, 8
 TREND_ENTRIES, LEAST_WALKS = 10**7, 6  # a longer record has fewer walks, lest they fill the memory
+LONG_GAP = 20  # median steps; between random times, one step in a million is so long
+MOST_GROWING = 24  # waves of a season that grows with the level
 LEAST_NOISE = 1e-13  # that the pursuit's ridge and transforms can tell from none
 BACKGROUND_WORK = 1e8  # rows times columns squared
 SAME_CYCLES = 0.1  # over the whole record
@@ -105,7 +107,14 @@ class Survey:
             return None
         most = min(MOST_WALKS, rows // ROWS_PER_WALK, max(TREND_ENTRIES // rows // 2, LEAST_WALKS))
         count = min(int(spans[spans >= SHORTEST_ARC].min()), most) if len(repeats) else 0
-        return Drift(np.zeros(3), *astuple(TrendBasis.along(samples, count)))
+        gaps = _gaps(TrendBasis.along(samples, 0).progress(samples.x[self.data.sampled.index]))
+        gaps = gaps if count else gaps[:0]
+        return Drift(np.zeros(3 + bool(len(gaps))), *self._extent, count, gaps=gaps)
+
+    @property
+    def _extent(self) -> tuple[int, float, float]:
+        basis = TrendBasis.along(self.data.samples, 0)
+        return basis.column, basis.low, basis.high
 
     @property
     def proposers(self) -> list[Proposer]:
@@ -115,14 +124,22 @@ class Survey:
             proposers.append(partial(propose_memory, clock=self.clock))
             if self.drift and not self.trend:
                 proposers.append(partial(propose_drift, drift=self.drift))
+            if self.drift:
+                proposers.append(
+                    partial(propose_growth, drift=self.drift, season=self._waves(MOST_GROWING))
+                )
         return proposers
+
+    @cached_property
+    def _pilot_rows(self) -> Ints:
+        rows = self.data.sampled
+        return rows.some(len(rows) if self.is_one_clock else PILOT_ROWS)
 
     @cached_property
     def _pilot(self) -> tuple[Record, Floats, Floats]:
         """The rows in which waves are sought, their values, and the columns beside the waves."""
-        samples, rows = self.data.samples, self.data.sampled
-        part = rows.some(len(rows) if self.is_one_clock else PILOT_ROWS)
-        record, rows = self.record.take(part), rows.take(part)
+        samples, part = self.data.samples, self._pilot_rows
+        record, rows = self.record.take(part), self.data.sampled.take(part)
         covariates = samples.side.covariates.T[: len(rows) // (ROWS_PER_WALK * BENDS) ** 2]
         bent = tuple(j for j, each in enumerate(covariates) if len(np.unique(each)) > 3 * BENDS)
         sites = Sites.of(samples, rows.index)
@@ -145,11 +162,34 @@ class Survey:
         cycles = np.abs(self.record.rates) * self.record.span
         if not cycles.all() or cycles.max() > STEADY_CYCLES or len(self.data.sampled) < FEWEST_ROWS:
             return []
+        (record, values, columns), found = self._pilot, self.harmonics
         with blas_threads():
-            excess = forecast_excess(*self._pilot, self.harmonics)
-        column, low, high, _ = astuple(TrendBasis.along(self.data.samples, 0))
+            if (grown := self._grown).any():  # which is no wandering
+                values = values - grown
+                found = find_harmonics(record, values, columns, LEAST_NOISE)
+            excess = forecast_excess(record, values, columns, found)
         growth = 0.0 if self.is_one_clock else SEASON_GROWTH
-        return [Wander(np.zeros(0), column, low, high, excess, growth)] if excess else []
+        return [Wander(np.zeros(0), *self._extent, excess, growth)] if excess else []
+
+    @property
+    def _grown(self) -> Floats:
+        """What the season has gained from the level, at the pilot's rows."""
+        best, samples = self.search.best, self.data.samples
+        for term, span in zip(best.model.terms, best.spans, strict=True):
+            if isinstance(term, Growth):
+                basis = term.basis(samples)
+                points = samples.x[self.data.sampled.index[self._pilot_rows]]
+                levels = basis.levels(basis.progress(points)) @ best.weights[span]
+                return levels * (basis.factors(points) - 1)
+        return np.zeros(1)
+
+    def _waves(self, most: int | None = None) -> TrigPolynomial:
+        """The strongest of the harmonics that repeat often enough to be told from a trend."""
+        found = self.harmonics
+        amplitudes = found.coefficients @ np.array([1, -1j]) * ~found.slow
+        kept = np.argsort(-np.abs(amplitudes))[:most]
+        domain = self.data.samples.domain
+        return TrigPolynomial.from_amplitudes(domain, found.modes[kept], amplitudes[kept])
 
     def constituents(self, group: Group, which: Any = slice(None)) -> Constituents:
         modes, variances, errors = (each[which] for each in self.harmonics[:3])
@@ -170,9 +210,8 @@ class Survey:
     def search(self) -> Search:
         """Among the record's parts, for what the harmonics leave of the samples."""
         found, rows = self.harmonics, self.data.sampled.take(_runs(self.record.times))
-        samples, fast = self.data.samples, found.coefficients @ np.array([1, -1j]) * ~found.slow
-        waves = TrigPolynomial.from_amplitudes(samples.domain, found.modes, fast)
-        left = replace(rows, values=rows.values - waves.at_angles(samples.angles[rows.index]))
+        waves = self._waves().at_angles(self.data.samples.angles[rows.index])
+        left = replace(rows, values=rows.values - waves)
         data = replace(self.data, batches=(left,))
         noise = WhiteNoise(np.log([found.residuals.var() + LEAST_NOISE]))
         centre = Centre(np.zeros(data.samples.q), known=True)
@@ -192,21 +231,13 @@ class Survey:
         """`model` with the side terms and the noise that were `found`; by default, the best."""
         if self.clock is None:
             return model.plus(*self._given)
-        found = found or _with_turn(self.search.best)
+        found = found or self.search.best.model
         terms = [term for term in found.terms if isinstance(term, SideTerm)]
         if not (self.is_one_clock or is_record(found)):
             return model
         own, others = found.noise.parameters, model.noise.parameters[1:]
         noise = replace(found.noise, parameters=np.r_[own[0], others, own[1:]])
         return replace(model.plus(*terms, *self._wander), noise=noise)
-
-
-def _with_turn(posterior: Posterior) -> Model:
-    terms = (
-        term.turned_by(posterior.weights[span]) if isinstance(term, Drift) else term
-        for term, span in zip(posterior.model.terms, posterior.spans, strict=True)
-    )
-    return replace(posterior.model, terms=tuple(terms))
 
 
 def below_nyquist(data: Data, model: Model) -> Data:
@@ -218,6 +249,14 @@ def below_nyquist(data: Data, model: Model) -> Data:
     with np.errstate(divide="ignore"):
         limits = np.maximum(record.nyquist / np.abs(record.rates), ALIASED_ORDER)
     return replace(data, nyquist=np.minimum(data.nyquist, limits))
+
+
+def _gaps(progress: Floats) -> Floats:
+    """The ends of each gap that is far longer than the usual step, and no detail of the record."""
+    seen = np.unique(progress)
+    steps = np.diff(seen)
+    (long,) = np.nonzero(steps > np.maximum(LONG_GAP * np.median(steps), 1 / MOST_WALKS))
+    return np.c_[seen[long], seen[long + 1]]
 
 
 def _runs(times: Floats) -> Ints:

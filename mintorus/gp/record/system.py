@@ -14,6 +14,7 @@ from mintorus.gp.record.terms import (
     Bend,
     Drift,
     Effects,
+    Growth,
     Lags,
     Shapes,
     SideTerm,
@@ -55,14 +56,15 @@ def drifts(model: Model) -> bool:
 
 def side_basis(samples: Samples, model: Model) -> SideBasis:
     bent = sorted(term.covariate for term in model.terms if isinstance(term, Bend))
-    trends = [term.basis for term in model.terms if isinstance(term, Drift)]
+    trends = [term.basis(samples) for term in model.terms if isinstance(term, Drift)]
     shaped = any(isinstance(term, Shapes) for term in model.terms)
     return SideBasis(samples, tuple(bent), trends[0] if trends else None, shaped)
 
 
 def _side_columns(posterior: Posterior) -> Ints:
     """The places of the side terms' weights, in the order of `side_basis`."""
-    kinds, places = [Effects, Bend, Shapes, Drift, Lags, Wander], np.arange(len(posterior.prior))
+    kinds = [Effects, Bend, Shapes, Drift, Growth, Lags, Wander]
+    places = np.arange(len(posterior.prior))
     found = sorted(
         (kinds.index(type(term)), getattr(term, "covariate", 0), index)
         for index, term in enumerate(posterior.model.terms)

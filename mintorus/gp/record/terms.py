@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.linalg import orth
+from scipy.special import expit
 
 from mintorus.gp.data import Data
 from mintorus.gp.model import LEVEL_DEVIATION, Columns, Context, Term
@@ -22,16 +23,16 @@ from mintorus.torus.beside import SideBasis, Sites
 from mintorus.torus.frequencies import Space
 from mintorus.torus.groups import Group
 from mintorus.torus.orbits import symmetric_sums
+from mintorus.torus.polynomial import TrigPolynomial
 from mintorus.torus.samples import Samples
-from mintorus.torus.trend import DAMPING, TrendBasis, walks
+from mintorus.torus.trend import TrendBasis
 
 PART_COST = 2.0  # odds of 1 to 7
 BEND_COST = 5.0  # a covariate is linear unless the data leave little doubt
 # A record holds few turns of its trend, so their variance is as doubtful as Student's t has it with
-# six degrees of freedom.
-FEW_TURNS = 1.5
+# four degrees of freedom.
+FEW_TURNS = 2.0
 OUT_OF_STEP = 0.05  # of the record: in twice this, waves one cycle apart slip by 36 degrees
-_SHARED = np.array([[1.0, 1, 1], [0, 1, 0], [0, 0, 1]])
 DISTINCT = 1e-5  # of the largest singular value, and above the error of a transform
 
 
@@ -47,8 +48,8 @@ class SideTerm(Term):
         """For each parameter, 1 at the columns whose variance it is."""
         return np.ones((len(self.parameters), size))
 
-    def unresolved(self, sites: Sites) -> Floats | float:
-        """The prior variance of what the columns leave out."""
+    def unresolved(self, samples: Samples, sites: Sites, weights: Floats) -> Floats | float:
+        """The variance of what the columns leave out, if they have these `weights`."""
         return 0.0
 
     def at_samples(self, data: Data) -> Floats:
@@ -116,9 +117,9 @@ class Shapes(SideTerm):
 class Drift(SideTerm):
     """A local linear trend: a mean slope, a random walk of the level, and one of the slope.
 
-    The walks' log variances are counted from the slope's, since what has moved far may well turn.
-    The first fields are those of a `TrendBasis`. `turn` is how much the slope changed over the
-    record. It may change as much again, which the variance of a smooth curve's walk does not show.
+    If there are `gaps` between campaigns, a third walk moves only in those, as an instrument's zero
+    does. The walks' log variances are counted from the slope's, since what has moved far may well
+    turn. The fields are those of a `TrendBasis`.
     """
 
     kind: ClassVar[str] = "drift"
@@ -126,45 +127,93 @@ class Drift(SideTerm):
     low: float
     high: float
     count: int
-    turn: float = 0.0
+    gaps: Floats = field(default_factory=lambda: np.zeros((0, 2)), kw_only=True)
 
-    def turned_by(self, weights: Floats) -> Drift:
-        """With the `turn` that these weights of its columns make."""
-        first, last = walks(np.array([0.0, 1.0]), self.count) @ weights[1 + self.count :]
-        return replace(self, turn=float(last - first))
-
-    @property
-    def basis(self) -> TrendBasis:
-        return TrendBasis(self.column, self.low, self.high, self.count)
+    def basis(self, samples: Samples) -> TrendBasis:
+        return TrendBasis(self.column, self.low, self.high, self.count, self.gaps.reshape(-1, 2))
 
     @property
     def cost(self) -> float:
         return PART_COST
 
     def rows(self, samples: Samples, sites: Sites) -> Floats:
-        return self.basis.rows(sites.points)
+        return self.basis(samples).rows(sites.points)
+
+    @property
+    def _shared(self) -> Floats:
+        """From the parameters to the log variances of the slope and of each walk."""
+        matrix = np.eye(len(self.parameters), 4)
+        matrix[0], matrix[3:] = 1, matrix[3:] * bool(len(self.gaps))
+        return matrix
 
     def groups(self, size: int) -> Floats:
-        return np.repeat(_SHARED, [1, self.count, self.count], axis=1)
+        return np.repeat(self._shared, [1, self.count, self.count, len(self.gaps)], axis=1)
 
     def hyperprior(self) -> tuple[Floats, Floats]:
-        return np.array([-2.0, -3.0, 0.0]), np.array([LEVEL_DEVIATION / 2, 3.0, 3.0])
+        size = 3 + bool(len(self.gaps))
+        return np.array([-2.0, -3, 0, 1])[:size], np.array([LEVEL_DEVIATION / 2, 3, 3, 3])[:size]
 
     @property
     def remainder(self) -> float:
         """The variance of the walks' further terms, which are too quick to tell from the noise."""
-        _, level, slope = np.exp(self.parameters @ _SHARED)
+        _, level, slope, _ = np.exp(self.parameters @ self._shared)
         first = np.pi * (self.count + 0.5)
         return float(level / first + slope / (3 * first**3)) / np.pi if self.count else 0.0
 
-    def unresolved(self, sites: Sites) -> Floats:
-        """Past an end both walks go on, from a level and a slope that the series only nears."""
-        u, (_, level, slope) = self.basis.progress(sites.points), np.exp(self.parameters @ _SHARED)
+    def unresolved(self, samples: Samples, sites: Sites, weights: Floats) -> Floats:
+        """Past an end the walks go on, from a level and a slope that the series only nears.
+
+        The curve may also go on bending as it did, which a smooth walk's variance does not show.
+        Midway in a gap, a new campaign's own level has three times a tied-down walk's variance.
+        """
+        basis = self.basis(samples)
+        _, level, slope, between = np.exp(self.parameters @ self._shared)
+        u, lengths = basis.progress(sites.points), np.diff(basis.gaps)[:, 0]
         ahead, tail = np.abs(u - u.clip(0, 1)), 2 / (np.pi**2 * (self.count + 0.5))
-        undamped = (ahead + DAMPING * np.expm1(-ahead / DAMPING)) ** 2 / 3  # if the slope does last
-        of_slope = ahead**2 * (ahead / 3 + tail) + undamped
-        slope = max(slope, self.turn**2)
-        return FEW_TURNS * (level * (ahead + np.minimum(ahead, tail)) + slope * of_slope)
+        crossed = basis.crossed(u)
+        variances = (
+            level * (ahead + np.minimum(ahead, tail))
+            + slope * ahead**2 * (ahead / 3 + tail)
+            + between * (ahead * lengths.sum() + 3 * crossed * (1 - crossed) @ lengths)
+            + basis.departure(u, weights) ** 2
+        )
+        return FEW_TURNS * variances * basis.factors(sites.points) ** 2
+
+
+@dataclass(frozen=True, eq=False)
+class Growth(Drift):
+    """A trend that the season grows with, as sales do. Each column is multiplied by 1 + g T(x).
+
+    T has these `modes` and `coefficients`, and is at most 1 in size at the samples. The last
+    parameter is the logit of g, so that the level rises and falls together at every phase.
+    """
+
+    kind: ClassVar[str] = "growth"
+    modes: Ints
+    coefficients: Floats
+
+    @property
+    def cost(self) -> float:
+        return super().cost + PART_COST
+
+    def basis(self, samples: Samples) -> TrendBasis:
+        amplitudes = expit(self.parameters[-1]) * self.coefficients @ np.array([1, -1j])
+        season = TrigPolynomial.from_amplitudes(samples.domain, self.modes, amplitudes)
+        return replace(super().basis(samples), season=season)
+
+    def hyperprior(self) -> tuple[Floats, Floats]:
+        means, deviations = super().hyperprior()
+        return np.append(means, -1.0), np.append(deviations, 2.0)
+
+    def columns(self, context: Context) -> Columns:
+        columns, data = super().columns(context), context.data
+        factors = self.basis(data.samples).factors(data.samples.x[data.sampled.index])
+        slopes = np.zeros((len(self.parameters), len(data)))
+        slopes[-1, : len(factors)] = (1 - 1 / factors) * expit(-self.parameters[-1])
+        rows = np.asarray(columns.basis)
+        return Columns(
+            None, rows, columns.log_variances, columns.slopes, lambda w: slopes * (rows @ w)
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -186,7 +235,7 @@ class Wander(SideTerm):
     def rows(self, samples: Samples, sites: Sites) -> Floats:
         return np.zeros((len(sites.points), 0))
 
-    def unresolved(self, sites: Sites) -> Floats:
+    def unresolved(self, samples: Samples, sites: Sites, weights: Floats) -> Floats:
         u = TrendBasis(self.column, self.low, self.high, 0).progress(sites.points)
         ahead = np.minimum(np.abs(u - u.clip(0, 1)), 1)
         return -self.variance * (1 + self.growth * ahead) * np.expm1(-ahead / OUT_OF_STEP)
