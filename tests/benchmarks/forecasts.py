@@ -72,6 +72,18 @@ def few_rows(drift):
     return make
 
 
+def part_of_a_year(storminess):
+    """A day and a year of 40 days, of which 70% is seen."""
+
+    def make(rng):
+        t = np.arange(960.0)
+        sizes = np.exp(storminess * np.sin(2 * np.pi * (t / 960 + rng.random())))
+        y = season(rng, t, 24) + 0.3 * season(rng, t, 960) + 0.3 * sizes * red(rng, t, 0.8)
+        return t, y, [24, 960]
+
+    return make
+
+
 def stormy(rng):
     """The noise is up to three times as large at one time of the period as at another."""
     t = np.arange(int(rng.uniform(2, 5) * 200 / TRAINED), dtype=float)
@@ -105,6 +117,8 @@ KINDS = {
     "campaigns, on a line": campaigns(lambda r, t, starts: 2 * r.normal() * t / t[-1]),
     "between campaigns at their own levels": campaigns(own_levels, between=True),
     "between campaigns on a random walk": campaigns(lambda r, t, _: walk(r, t), between=True),
+    "part of a steady year": part_of_a_year(0),
+    "part of a stormy year": part_of_a_year(0.55),
 }
 
 

@@ -11,6 +11,7 @@ from mintorus.torus.samples import Samples
 
 # A drift can be told from the periodic part only if most phases come round again.
 FEWEST_PERIODS = 1.75
+SHORTEST_ARC = 0.5  # of a period: over less, its wave is no more than a trend
 FEWEST_DAYS = 20  # for the test of a date and a time of day
 # A join is broken if the values differ across it by this many times the usual variance.
 BROKEN = 3.0

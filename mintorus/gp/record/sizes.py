@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from mintorus.gp.posterior import Posterior
-from mintorus.gp.record.clock import FEWEST_PERIODS
+from mintorus.gp.record.clock import SHORTEST_ARC
 from mintorus.gp.record.system import drifts
 from mintorus.runtime.arrays import EPS, Floats, Ints
 from mintorus.torus.trend import TrendBasis
@@ -31,9 +31,9 @@ class ErrorSizes:
         values = data.offset + data.scale * posterior.design.forward(posterior.weights)[rows]
         times = samples.x[index, TrendBasis.along(samples, 0).column]
         stretch = times.argsort().argsort() * STRETCHES // len(rows)
-        repeated = np.r_[True, samples.periods_spanned >= FEWEST_PERIODS]
+        seen = np.r_[True, samples.periods_spanned >= SHORTEST_ARC]
         for j, columns in enumerate(_regressors(samples.angles[index], values)):
-            if repeated[j]:
+            if seen[j]:
                 ratios, means = scores / self(samples.angles[index], values), columns.mean(axis=0)
                 slopes = _shrunk_slopes(columns - means, ratios / ratios.mean() - 1, stretch)
                 self._fits.append((j, means, slopes))

@@ -17,7 +17,7 @@ from mintorus.errors import InputError
 from mintorus.gp.data import Data
 from mintorus.gp.model import Centre, Model, Term
 from mintorus.gp.noise import WhiteNoise
-from mintorus.gp.record.clock import FEWEST_PERIODS, Clock
+from mintorus.gp.record.clock import FEWEST_PERIODS, SHORTEST_ARC, Clock
 from mintorus.gp.record.harmonics import Harmonics, find_harmonics, forecast_excess
 from mintorus.gp.record.noise import CorrelatedNoise
 from mintorus.gp.record.proposals import (
@@ -46,7 +46,6 @@ from mintorus.torus.samples import Samples
 from mintorus.torus.trend import TrendBasis
 
 FEWEST_ROWS = 12
-SHORTEST_ARC = 0.5  # of a period: over less, its wave is no more than a trend
 # The record's parts are weighed on at most this many runs of neighbouring rows, of this length.
 RUNS, RUN = 250, 40
 PILOT_ROWS = 30_000  # enough to find the waves that could pass for correlated noise

@@ -327,11 +327,11 @@ class Background(Term):
 
     @property
     def cost(self) -> float:
-        return PART_COST
+        return -3.0  # odds of 20 to 1, since a real cycle is seldom a few pure waves
 
     def hyperprior(self) -> tuple[Floats, Floats]:
         ones = np.ones(self.modes.shape[1])
-        return np.r_[-2, 1, 3 * ones], np.r_[LEVEL_DEVIATION / 2, 2, 2 * ones]
+        return np.r_[0, 1, 3 * ones], np.r_[LEVEL_DEVIATION / 2, 2, 2 * ones]
 
     def columns(self, context: Context) -> Columns:
         even = context.data.samples.domain.even
