@@ -50,9 +50,12 @@ def choose_scales(
     The ordinary variables are measured from their `levels`.
     """
     if levels is not None:
-        moved = replace(program, offset=program.values(levels))
-        scales = choose_scales(moved, constants)
-        return scales._replace(origin=scales.origin + levels)
+        offset = program.values(levels)
+        # Where levels cancel each other, what is left is the last solve's error, and is no datum.
+        cancelled = np.abs(offset) < DWARFED * program.magnitudes.times(np.abs(levels), len(offset))
+        left = np.where(cancelled & (program.offset == 0), offset, 0)
+        scales = choose_scales(replace(program, offset=offset - left), constants)
+        return scales._replace(origin=scales.origin + levels, offset=scales.offset + left)
     gains = np.zeros(program.columns)
     for transform in program.transforms:
         gains[transform.image] = _gain(transform)
