@@ -46,6 +46,7 @@ from mintorus.solvers.unsolvable import confirm, require_bounded
 from mintorus.solvers.verify import Verdict, allowed_gap, reference_multipliers, verify, violation
 
 MOST_PASSES = 3  # of a general solver, each scaled to the answer of the one before
+CLOSER = 0.2  # with `over`, each such pass asks instead for this share of the last one's tolerance
 MOST_CENTRINGS = 2  # each gains at least the digits of one solve
 MOST_EXCHANGES = 40
 # An answer that breaks a constraint gains on the objective, so `over` is met more closely.
@@ -154,7 +155,7 @@ class _Attempt:
     def __init__(self, problem: cp.Problem, memory: Memory, name: str, stopping: Stopping) -> None:
         self.problem, self.name, self.stopping = problem, name, stopping
         self.memory, self.asked, self.reason = memory, name, "named"
-        self.verifying = 0.0
+        self.verifying, self._closeness = 0.0, 1.0
         self.iterations: int | None = None
         self._prover: Any = None
 
@@ -168,17 +169,24 @@ class _Attempt:
                 objective = self._store(compiled, exact)
                 verdict = self._verify(compiled, exact, objective, (self._prover, exact))
             return Outcome(self.name, self.reason, verdict)
-        began = time.perf_counter()
-        reference = reference_multipliers(compiled, self.stopping, solution, objective)
+        reference = None
         for passes in range(1, MOST_PASSES + 1):
+            began = time.perf_counter()
+            reference = reference or reference_multipliers(
+                compiled, self.stopping, solution, objective
+            )
             verdict = self._verify(compiled, solution, objective, reference)
             self.verifying += time.perf_counter() - began
             limited = bool(self.stopping.options) or self.stopping.remaining <= 0
             limited |= solution.stopped and self.memory.exchange is not None
             if verdict.status not in STATUSES or limited or passes == MOST_PASSES:
                 break
-            solution = self._generally(compiled.program, self.stopping, solution)
-            objective, began = self._store(compiled, solution), time.perf_counter()
+            if self.memory.exchange:  # a closer answer has other extrema
+                self._closeness *= CLOSER
+                (compiled, solution), reference = self._by_exchange(), None
+            else:
+                solution = self._generally(compiled.program, self.stopping, solution)
+            objective = self._store(compiled, solution)
         return Outcome(self.name, self.reason, verdict, self.verifying)
 
     def _verify(
@@ -214,10 +222,8 @@ class _Attempt:
             chosen = f"it fits the structured solver; {method.name} on {size}"
             self.reason = chosen if self.asked == "auto" else f"named; {method.name}"
         else:
-            tunable = general_solver(self.name).accuracy
-            solution = self._generally(
-                program, self.stopping.tighter(max(share, 1) if tunable else 1)
-            )
+            share = max(share, 1) * self._closeness if general_solver(self.name).accuracy else 1
+            solution = self._generally(program, self.stopping.tighter(share))
         require_bounded(compiled, solution, self.stopping)
         return solution
 
@@ -231,6 +237,8 @@ class _Attempt:
             # While the nodes are far from the extrema, a rough solve finds those as well.
             rough = min(rough, miss / 10) if done > 1 else min(ROUGH_EXCHANGE, miss / 10)
             share = max(0.5, rough / self.stopping.tol) if done else 0.5
+            if done and share == 0.5:
+                exchange.sharpen()
             try:
                 compiled, solution = self._once(share)
             except UnboundedError:

@@ -16,7 +16,7 @@ from mintorus.runtime.reuse import reuse
 from mintorus.torus.frequencies import Space
 from mintorus.torus.phasors import phasors
 from mintorus.torus.toeplitz import Orders, ToeplitzPlusHankel
-from mintorus.torus.transforms import Grid, Points, box_shape, nufft_tolerance
+from mintorus.torus.transforms import Grid, Points, SummedPoints, box_shape, nufft_tolerance
 
 CHUNK_ENTRIES = 2**17  # rows of a design matrix are made in pieces that stay in cache
 PAIRS_AT_ONCE = 2**20
@@ -74,6 +74,10 @@ class Evaluation(Operator):
             fast = min(fast, 3e4 + sites.size * (0.1 * math.prod(box) + 50 * sum(box) / uses))
         self.fast = isinstance(sites, Grid) or fast < direct
 
+    @property
+    def _by_terms(self) -> bool:
+        return not self.fast or isinstance(self.sites, SummedPoints)
+
     def _nufft_time(self, extent: Sequence[int], uses: int, count: int | None = None) -> float:
         if len(extent) > 3:
             return math.inf
@@ -99,7 +103,7 @@ class Evaluation(Operator):
         """Bounds rounding in the angles, phases and sums, and the transform's own error."""
         extent = self.space.extent
         phases = 4 * EPS * TAU * sum(extent)
-        if not self.fast:
+        if self._by_terms:
             return phases + EPS * (self.space.size + 8 * self.space.q)
         if isinstance(self.sites, Grid):
             return 8 * EPS * (math.log2(self.sites.size) + 4 * self.space.q)
@@ -107,8 +111,8 @@ class Evaluation(Operator):
 
     @cached_property
     def errors(self) -> Floats:
-        """In a design matrix, the phase of each wave errs by its own frequency, not the highest."""
-        if self.fast:
+        """Term by term, the phase of each wave errs by its own frequency, not the highest."""
+        if not self._by_terms:
             return self.accuracy * self.sizes
         k, extent = self.space.frequencies, np.array(self.space.extent)
         # Split phasors reach a negative frequency from up to a step beyond it.

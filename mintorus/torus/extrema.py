@@ -18,9 +18,9 @@ import numpy as np
 from mintorus.runtime.arrays import EPS, TAU, Floats
 from mintorus.torus.boxes import ROUNDS, Boxes, BoxSearch, Enclosure, halvings
 from mintorus.torus.frequencies import Space
-from mintorus.torus.summation import Waves
+from mintorus.torus.summation import SummedWaves, Waves
 from mintorus.torus.taylor import Taylor
-from mintorus.torus.transforms import Grid
+from mintorus.torus.transforms import Grid, is_worth_summing
 
 OVERSAMPLING = 8  # starting grid points per cycle of the highest frequency
 # A plateau, or many inputs, ends the search at these budgets, with a wider enclosure.
@@ -60,6 +60,8 @@ def maximum(
     offset = abs(waves.constant) if absolute else waves.constant
     if not waves.sizes.any():
         return Enclosure(offset, offset, np.zeros(space.q) if box is None else box[0] % TAU)
+    if waves.error > rtol * waves.sizes.sum() and is_worth_summing(space.extent):
+        waves = SummedWaves(space, coefficients, orders)
     search = _search if box is None else partial(_search_box, np.asarray(box, float))
     lower, upper, angles = search(waves, absolute, rtol, effort)
     lower = math.nextafter(lower + offset, -math.inf)

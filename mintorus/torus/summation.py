@@ -17,13 +17,14 @@ from mintorus.torus.domain import Domain
 from mintorus.torus.evaluation import CHUNK_ENTRIES, NUFFT_SAFETY, Evaluation
 from mintorus.torus.frequencies import Space, unique_modes
 from mintorus.torus.phasors import phasors
-from mintorus.torus.transforms import Grid, Points, box_shape, nufft_tolerance
+from mintorus.torus.transforms import Grid, Points, SummedPoints, box_shape, nufft_tolerance
 
 # A term of a matrix product costs about a fortieth of one input's factor in a design matrix.
 PRODUCT_ADVANTAGE = 40
 LARGEST_PRODUCT = 2**24
 # Past this many terms, one cosine for each costs more than the general route's overhead.
 MOST_POINT_TERMS = 7000
+SUMMED_AT_ONCE = 4096  # points
 
 
 def exponentials(modes: Ints, amplitudes: Complexes, even: Sequence[int]) -> tuple[Ints, Complexes]:
@@ -64,9 +65,12 @@ class Waves:
     def error(self) -> float:
         """A bound on the error of one computed value, by any route: phases, transform and sum."""
         space = self.space
-        transform = NUFFT_SAFETY * nufft_tolerance(space.extent) + EPS * (space.size + 8 * space.q)
+        transform = self._transform_error() + EPS * (space.size + 8 * space.q)
         phases = (4 + space.q) * EPS * TAU * np.abs(space.modes).sum(axis=1)
         return float(self.sizes @ (transform + phases))
+
+    def _transform_error(self) -> float:
+        return NUFFT_SAFETY * nufft_tolerance(self.space.extent)
 
     def derivative(self, *axes: int) -> "Waves":
         orders = np.add(self.orders, np.bincount(axes, minlength=self.space.q))
@@ -116,6 +120,18 @@ class Waves:
         matrix = np.zeros((first.count, second.count), complex)
         matrix[first.place, second.place] = self.amplitudes
         return first, matrix, second
+
+
+class SummedWaves(Waves):
+    """The same in one input, summed term by term, so that its `error` is far smaller."""
+
+    def _transform_error(self) -> float:
+        return 8 * EPS * math.log2(MAX_GRID_POINTS)  # a grid still has its FFT
+
+    def __call__(self, angles: Floats | Points) -> Floats:
+        angles = angles.angles if isinstance(angles, Points) else angles
+        parts = np.array_split(angles, len(angles) // SUMMED_AT_ONCE + 1)
+        return np.concatenate([Waves.__call__(self, SummedPoints(part)) for part in parts])
 
 
 class _Factor:

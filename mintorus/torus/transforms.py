@@ -26,6 +26,7 @@ MOST_PRODUCT_TERMS = {False: 2_000_000, True: 24_000_000}
 LEAST_TERMS = 400  # a point's sines and cosines cost as much as this many terms
 WIDEST_PRODUCTS = 200  # frequencies of the first input, which pass through a square matrix
 FEW_POINTS, FEW_MODES = 300, 2000  # in one input, up to which a matrix product beats finufft
+LEAST_SUMMED, MOST_SUMMED = 128, 8192  # frequencies
 ROUGH_TOLERANCE = 1e-8  # which finufft reaches with a much smaller FFT, or a narrower kernel
 NODE_COST = 20  # of one node of the FFT, in terms of the spreading kernel
 DENSE_POINTS = 16  # for each frequency
@@ -150,7 +151,7 @@ class Points:
         self._plans: dict[tuple[int, tuple[int, ...]], Any] = {}
 
     def __reduce__(self) -> tuple[type, tuple[Floats, bool]]:
-        return Points, (self.angles, self.rough)  # plans are pointers
+        return type(self), (self.angles, self.rough)  # plans are pointers
 
     def angles_at(self, index: Any) -> Floats:
         return self.angles[index]
@@ -179,12 +180,18 @@ class Points:
             half = _euler(m).T @ sums.view(complex).conj()
             return np.concatenate([half[::-1, :0:-1].conj(), half], axis=1)
         if len(extent) == 1 and self.size <= FEW_POINTS and (n := extent[0]) <= FEW_MODES:
-            if n not in self._splits:
-                self._splits[n] = split_phasors(self.angles[:, 0], 0, n)
-            coarse, fine = self._splits[n]
-            half = ((coarse.T * weights) @ fine).ravel()[: n + 1]
-            return np.concatenate([half[:0:-1], half.conj()])
+            return self._analyze_by_terms(weights, n)
         return self._plan(1, tuple(extent)).execute(weights.astype(complex))
+
+    def _analyze_by_terms(self, weights: Floats, n: int) -> Complexes:
+        coarse, fine = self._split(n)
+        half = ((coarse.T * weights) @ fine).ravel()[: n + 1]
+        return np.concatenate([half[:0:-1], half.conj()])
+
+    def _split(self, n: int) -> tuple[Complexes, Complexes]:
+        if n not in self._splits:
+            self._splits[n] = split_phasors(self.angles[:, 0], 0, n)
+        return self._splits[n]
 
     def _waves(self, axis: int, n: int) -> Floats:
         """cos k x and sin k x in turn, for k from 0 to n."""
@@ -218,3 +225,25 @@ class Points:
             plan.setpts(*np.ascontiguousarray(self.angles.T))
             self._plans[kind, extent] = plan
         return self._plans[kind, extent]
+
+
+class SummedPoints(Points):
+    """Angles of one input, at which every term is summed, in place of a fast transform.
+
+    That is slower, and has the rounding of a design matrix: far less than finufft must be allowed.
+    """
+
+    def synthesize(self, box: Complexes) -> Floats:
+        coarse, fine = self._split(n := len(box) // 2)
+        half = np.zeros(coarse.shape[1] * fine.shape[1], complex)
+        half[: n + 1] = box[n:] + box[n::-1].conj()
+        half[0] /= 2
+        return np.einsum("mj,mj->m", coarse @ half.reshape(coarse.shape[1], -1), fine).real
+
+    def analyze(self, weights: Floats, extent: Sequence[int]) -> Complexes:
+        return self._analyze_by_terms(weights, extent[0])
+
+
+def is_worth_summing(extent: Sequence[int]) -> bool:
+    """Whether `SummedPoints` gain digits that matter, at a cost that a solve can bear."""
+    return len(extent) == 1 and LEAST_SUMMED <= extent[0] <= MOST_SUMMED

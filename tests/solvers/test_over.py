@@ -35,6 +35,23 @@ def test_scs_is_spared_crowded_nodes():
     assert result.objective == pytest.approx(mt.solve(problem).objective, rel=2e-6)
 
 
+def equiripple(taps, solver):
+    """The result, and the largest error of Remez's filter, whose ripple is about 3e-4."""
+    edge, T = 0.2 + 4 / taps, mt.TrigVariable(period=1, degree=(taps + 1) // 2, symmetry="even")
+    error = cp.maximum(cp.norm_inf(T.over(0, 0.2) - 1), cp.norm_inf(T.over(edge, 0.5)))
+    theirs = remez(taps, [0, 0.2, edge, 0.5], [1, 0], fs=1, grid_density=64)
+    f, response = freqz(theirs, worN=2**18, fs=1)
+    errors = np.abs(np.abs(response) - (f <= 0.2))[(f <= 0.2) | (f >= edge)]
+    return mt.solve(cp.Problem(cp.Minimize(error)), solver), errors.max()
+
+
+@pytest.mark.parametrize(("taps", "solver"), [(999, "torus"), (33, "scs")])
+def test_a_filter_with_a_small_ripple_is_proved_optimal(taps, solver):
+    result, ripple = equiripple(taps, solver)
+    assert result.optimal
+    assert 0.99 * ripple < result.lower_bound <= result.objective <= ripple
+
+
 def test_the_same_in_two_inputs():
     T = mt.TrigVariable(period=[1, 1], frequencies=[(a, b) for a in range(4) for b in (-1, 0, 1)])
     problem = cp.Problem(cp.Maximize(first_cosine(T, (1, 0))), [T.mean() == 1, T.over() >= 0])

@@ -38,6 +38,15 @@ def test_enclosures_hold_an_optimiser_s_answer(shape, derivative):
         assert abs(T.at_angles(found.angles[None], orders)[0]) >= found.lower
 
 
+@pytest.mark.parametrize("box", [None, ([0.5], [2.0])])
+def test_a_long_series_is_enclosed_more_closely_than_finufft_allows(box):
+    k = np.arange(1, 1001)
+    waves = np.exp(-1j * k) / 1024  # they all peak at the angle 1
+    T = TrigPolynomial.from_amplitudes(Domain.of(1, "2pi"), k[:, None], waves)
+    found = maximum(T.space, T.coefficients, rtol=1e-11, box=box)
+    assert found.lower <= 1000 / 1024 <= found.upper <= found.lower + T.waves.error / 2
+
+
 @st.composite
 def peaked(draw):
     """Waves that all peak at one point, so that the maximum is the sum of their amplitudes."""

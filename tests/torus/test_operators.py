@@ -11,7 +11,7 @@ from mintorus.torus.domain import Domain
 from mintorus.torus.evaluation import NUFFT_SAFETY, Evaluation, design_matrix
 from mintorus.torus.frequencies import Space
 from mintorus.torus.tensor import TensorEvaluation, in_single_precision
-from mintorus.torus.transforms import Grid, Points, box_shape, nufft_tolerance
+from mintorus.torus.transforms import Grid, Points, SummedPoints, box_shape, nufft_tolerance
 
 CASES = [  # periods, degree, symmetry, orders
     ([1], 9, None, (0,)),
@@ -117,6 +117,21 @@ def test_nufft_error_on_the_highest_mode_is_within_its_allowance(extent):
     operator.fast = True
     exact = np.cos(angles.astype(np.longdouble) @ np.array(extent))
     assert np.abs(operator.forward(np.array([1.0, 0.0])) - exact).max() < operator.accuracy / 4
+
+
+@pytest.mark.parametrize("period", [1, "0:1"])
+@pytest.mark.parametrize("order", [0, 1])
+def test_summed_points_err_by_no_more_than_they_claim(period, order):
+    space, rng = space_of([period], 1000), np.random.default_rng(2)
+    angles = rng.uniform(0, 2 * np.pi, (2000, 1))
+    operator = Evaluation(space, SummedPoints(angles), [order])
+    operator.fast = True
+    assert_matches_twin(operator, space, rng)
+    for j in 0, 1, 401, space.size - 2:
+        k, is_sine = space.frequencies[j, 0], space.slots[j] % 2
+        wave = np.exp(1j * k * angles[:, 0].astype(np.longdouble)) * (1j * k) ** order
+        error = operator.forward(np.eye(space.size)[j]) - (wave.imag if is_sine else wave.real)
+        assert np.abs(error).max() < operator.errors[j] / 4 < 2e-12 * k**order
 
 
 @pytest.mark.parametrize(("q", "degree"), [(1, 64), (2, 5), (2, 16), (2, 25), (3, 7), (4, 3)])

@@ -30,7 +30,7 @@ from mintorus.torus.calculus.newton import Landscape
 from mintorus.torus.geometry import signed
 from mintorus.torus.grids import mesh
 from mintorus.torus.summation import Waves
-from mintorus.torus.transforms import Grid, Points
+from mintorus.torus.transforms import Grid, Points, SummedPoints, is_worth_summing
 
 # Nodes to each cycle of the highest frequency: at the start, by the number of inputs; and in the
 # search for extrema.
@@ -141,6 +141,13 @@ class Exchange:
         ]
         return any(added)
 
+    def sharpen(self) -> None:
+        """From now on, evaluate at the nodes closely enough for a proof."""
+        for each in self.nodes:
+            if is_worth_summing(each.extent) and each.points is Points:
+                each.points = SummedPoints
+                each.start(each.density)
+
     def double(self) -> None:
         for each in self.nodes:
             each.start(2 * each.density)
@@ -152,16 +159,17 @@ class _Nodes:
         self.low, self.high = np.array(over.region.low), np.array(over.region.high)
         self.extent = np.max([function.space.extent for _, function in over.terms], axis=0)
         self.added = self.tangents = np.zeros((0, len(self.low)))
+        self.points: type[Points] = Points
         self.start(FIRST_DENSITY.get(len(self.low), LEAST_DENSITY))
 
     def start(self, density: float) -> None:
         self.density, axes = density, self._axes(density)
         self._mesh = _mesh(axes)
-        self._values = self.over.at_sites(self._sites(axes))
+        self._values = self.over.at_sites(self._sites(axes, self.points))
 
-    def _sites(self, axes: list[Floats]) -> Grid | Points:
+    def _sites(self, axes: list[Floats], points: type[Points] = Points) -> Grid | Points:
         whole = self.over.region.is_whole and not self.over.region.domain.even
-        return Grid([len(axis) for axis in axes]) if whole else Points(_mesh(axes) % TAU)
+        return Grid([len(axis) for axis in axes]) if whole else points(_mesh(axes) % TAU)
 
     def _axes(self, density: float) -> list[Floats]:
         """Even steps along each input, with both ends unless they are one point."""
@@ -186,7 +194,7 @@ class _Nodes:
             return ends, [self.over.at_sites(self._unisolvent()) == self.ends[0]]
         values = self._values
         if len(self.added):
-            values = cp.hstack([values, self.over.at_sites(Points(self.added % TAU))])
+            values = cp.hstack([values, self.over.at_sites(self.points(self.added % TAU))])
         limits = values >= self.ends[0], values <= self.ends[1]
         self.limits = {side: limits[side] for side in use.sides}
         inner = (self.tangents > self.low) & (self.tangents < self.high)
