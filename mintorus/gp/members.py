@@ -11,7 +11,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from mintorus.gp.design import embedding
-from mintorus.gp.features import JUMP, Feature, plateau
+from mintorus.gp.features import JUMP, Feature
 from mintorus.gp.intervals import as_chebyshev
 from mintorus.gp.model import Context
 from mintorus.gp.posterior import LARGEST_SPACE, Posterior
@@ -23,7 +23,6 @@ from mintorus.torus.beside import Sites
 from mintorus.torus.composition import composed, composed_space
 from mintorus.torus.evaluation import Evaluation, design_matrix
 from mintorus.torus.frequencies import Space
-from mintorus.torus.groups import Group
 from mintorus.torus.transforms import Points
 
 Measure = Callable[[Space], Operator]  # some functionals, on the coefficients of any space
@@ -91,13 +90,10 @@ class Member:
             if isinstance(term, Feature) and term.order == JUMP and term.unplaced
         ]
 
-    def with_peaks(self, peaks: list[tuple[float, Floats, float]]) -> Member:
-        """This, with a deviation of each height between each pair of angles."""
-        member, centre = copy(self), self.posterior.model.centre.parameters
-        member.unplaced = self.unplaced + [
-            self._in_x(*plateau(self.data, ends, height, Group(), centre))
-            for _, ends, height in peaks
-        ]
+    def plus(self, unseen: list[tuple[Space, Floats]]) -> Member:
+        """This, with more polynomials that have standard normal weights, and that no row shows."""
+        member = copy(self)
+        member.unplaced = self.unplaced + [self._in_x(*each) for each in unseen]
         return member
 
     def _in_x(self, space: Space, columns: Floats) -> tuple[Space, Floats]:

@@ -11,7 +11,7 @@ from scipy.special import ndtri, stdtrit
 from mintorus.gp.calibration import Calibration, on_circles
 from mintorus.gp.data import Data
 from mintorus.gp.design import joined
-from mintorus.gp.features import PEAK, Feature, gap_around
+from mintorus.gp.features import PEAK, Feature, gap_around, plateau
 from mintorus.gp.model import Model
 from mintorus.gp.noise import LEEWAY, WhiteNoise, typical_square
 from mintorus.gp.posterior import Posterior
@@ -19,6 +19,8 @@ from mintorus.gp.selection import FIRST_ROWS
 from mintorus.gp.uneven import UnevenNoise
 from mintorus.runtime.arrays import Floats, Ints
 from mintorus.torus.evaluation import Evaluation
+from mintorus.torus.frequencies import Space
+from mintorus.torus.groups import Group
 from mintorus.torus.samples import Samples
 from mintorus.torus.transforms import Points
 
@@ -144,18 +146,20 @@ def reweighted(
     return replace(model, noise=noise.reweighted(errors))
 
 
-def lone_peaks(posterior: Posterior, ignored: tuple[int, ...]) -> list[tuple[float, Floats, float]]:
+def lone_peaks(
+    posterior: Posterior, ignored: tuple[int, ...]
+) -> tuple[float, list[tuple[Space, Floats]]]:
     """Rows that were set aside, but may be all that shows of a narrow peak of one input.
 
-    Each has the chance of that, the angles of the rows beside it, and its height in the data's
-    units. Peaks are likelier to hide in a wide gap, and to be no taller than the rest of f.
+    This gives the chance of that, and for the likelier rows a plateau of that height, in the data's
+    units, between their neighbours. Peaks are likelier to hide in a wide gap, and to be no taller than the rest of f.
     """
     data, samples = posterior.data, posterior.data.samples
     inflation = getattr(posterior.model.noise, "inflation", np.ones(1))
     rows = np.r_[ignored, data.sampled.index[np.flatnonzero(inflation > STRAY)]].astype(int)
     _, first, counts = np.unique(samples.y[rows], return_index=True, return_counts=True)
     if samples.q > 1 or not len(rows := rows[first[counts == 1]]):
-        return []
+        return 0.0, []
     angles, values = data.angles_of(rows), (samples.y[rows] - data.offset) / data.scale
     space, basis = joined(posterior.columns)
     fitted = Evaluation(space, Points(angles)).forward(basis @ posterior.weights)
@@ -164,7 +168,10 @@ def lone_peaks(posterior: Posterior, ignored: tuple[int, ...]) -> list[tuple[flo
         ends = np.array([gap_around(data, angle - 1e-6)[0], gap_around(data, angle + 1e-6)[1]])
         chance = min(np.ptp(ends) / PEAK_WIDTH, 1) * min(np.ptp(data.values) / height, 1) ** 0.5 / 2
         found.append((chance, ends, height))
-    return sorted(found, key=lambda each: -each[0])[:NEIGHBOURHOOD]
+    found = sorted(found, key=lambda each: -each[0])[:NEIGHBOURHOOD]
+    chance, centre = found[0][0], posterior.model.centre.parameters
+    likely = (each[1:] for each in found if each[0] > chance / 2)
+    return chance, [plateau(data, ends, height, Group(), centre) for ends, height in likely]
 
 
 def unusual_rows(posterior: Posterior) -> list[int]:

@@ -14,6 +14,7 @@ import numpy as np
 from scipy.special import logsumexp, ndtr, ndtri
 
 from mintorus.gp import discrepancy
+from mintorus.gp.aliases import aliases
 from mintorus.gp.calibration import Calibration
 from mintorus.gp.data import Data
 from mintorus.gp.design import embedding
@@ -93,10 +94,11 @@ class Predictive:
             shares[kept] / shares[kept].sum(),
             [member_of(posteriors[i]) for i in kept],
         )
-        peaks = lone_peaks(self.best.posterior, self._ignored)
-        if peaks and (chance := peaks[0][0]) > LEAST_SHARE:
-            likely = [each for each in peaks if each[0] > chance / 2]
-            return np.r_[chance, (1 - chance) * shares], [self.best.with_peaks(likely), *members]
+        best = self.best.posterior
+        for chance, unseen in lone_peaks(best, self._ignored), aliases(best):
+            if chance > LEAST_SHARE:
+                shares = np.r_[chance, (1 - chance) * shares]
+                members.insert(0, self.best.plus(unseen))
         return shares, members
 
     def errors(self, measure: Measure, values: Floats, sites: Sites | None = None) -> Errors:
