@@ -8,10 +8,13 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 
+import numpy as np
+
 from mintorus.gp.data import FEW_ROWS, LEAST_NOISE
 from mintorus.gp.envelope import envelope_of
 from mintorus.gp.posterior import Posterior
 from mintorus.gp.waves import Lines, Stationary
+from mintorus.runtime.arrays import Floats
 
 # The chance is this if the fit uses up the same share of the data's degrees of freedom, or more.
 # It rises to that with this power of the share.
@@ -21,6 +24,7 @@ INFLATION, MANY_WEIGHTS = 9.0, 80
 # A tail, and more noise, each raise the log determinant of the data's covariance by this much. That
 # costs half as much log likelihood, which the data could hardly tell.
 JUST_VISIBLE = 4.0
+IN_PHASE = 2.0  # the first smoothing takes off more than the second, which finds less
 UNNOTICED = 0.03  # a share of the variance, which is 1.5% of an interval
 MOST_TRIALS = 6
 MOST_WORK = 1e10  # operations for each trial; thousands of rows leave a tail little to add
@@ -31,6 +35,19 @@ def chance(best: Posterior) -> float:
     freedom = min(best.solver.objective(best.found), len(best.data))
     used = best.freedom / max(freedom, 1) - 1 / FEW_ROWS  # with less, it is not worth its cost
     return CHANCE * min(max(used, 0) / CHANCE, 1) ** GROWTH
+
+
+def flattening(posterior: Posterior) -> Floats:
+    """A deviation of the weights, along what smoothing the fit once more would take off it.
+
+    The waves of a real peak are in phase, and so their shrinkage adds up there, where the model
+    expects it to cancel (Tukey's twicing). A `rougher` model allows for that if it has the chance.
+    """
+    weights, solver = posterior.weights, posterior.solver
+    sizes = [len(each.log_variances) for each in posterior.columns]
+    enveloped = np.repeat([each.bounded for each in posterior.columns], sizes)
+    lost = weights - solver.solve(solver.operator.forward(weights)).coefficients
+    return IN_PHASE * math.sqrt(1 - chance(posterior) / CHANCE) * lost * enveloped
 
 
 def rougher(best: Posterior) -> Posterior | None:

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from mintorus.gp.design import embedding
+from mintorus.gp.discrepancy import flattening
 from mintorus.gp.features import JUMP, Feature
 from mintorus.gp.intervals import as_chebyshev
 from mintorus.gp.model import Context
@@ -75,6 +76,7 @@ class Member:
                     )
             means[part] = waves @ offset + self.data.scale * (rows @ posterior.weights)
             variances[part] += posterior.solver.variance(rows) + rows**2 @ self.excess
+            variances[part] += (rows @ self.flattening) ** 2
         for space, columns in self.unplaced:
             variances += sum(np.square([*map(measure(space).forward, columns.T)]))
         return means, self.data.scale**2 * variances
@@ -118,6 +120,7 @@ class Member:
 
     def draws(self, count: int, rng: np.random.Generator) -> tuple[Space, Floats]:
         weights = self.posterior.weights + self.posterior.solver.draws(count, rng)
+        weights += np.outer(rng.normal(size=count), self.flattening)
         if self.excess.any():
             weights += rng.normal(size=weights.shape) * np.sqrt(self.excess)
         parts = [(self.space, self.coefficients(weights.T))]
@@ -127,6 +130,10 @@ class Member:
             )
         space = Space(np.vstack([own.modes for own, _ in parts]), self.space.even)
         return space, np.transpose(sum(embedding(own, space) @ each for own, each in parts))
+
+    @cached_property
+    def flattening(self) -> Floats:
+        return flattening(self.posterior)
 
     @cached_property
     def excess(self) -> Floats:

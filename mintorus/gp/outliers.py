@@ -152,7 +152,8 @@ def lone_peaks(
     """Rows that were set aside, but may be all that shows of a narrow peak of one input.
 
     This gives the chance of that, and for the likelier rows a plateau of that height, in the data's
-    units, between their neighbours. Peaks are likelier to hide in a wide gap, and to be no taller than the rest of f.
+    units, between their neighbours. Peaks are likelier to hide in a wide gap, and to be no taller
+    than the rest of f.
     """
     data, samples = posterior.data, posterior.data.samples
     inflation = getattr(posterior.model.noise, "inflation", np.ones(1))

@@ -16,6 +16,7 @@ FUNCTIONS = {
     "analytic": lambda x: np.exp(np.sin(x)) + 0.3 * np.cos(3 * x + 1),
     "torsion": lambda x: 1.4 * np.cos(3 * x) + 0.8 * np.cos(x) - 0.2 * np.cos(2 * x),
     "peaked": lambda x: 1 / (1.3 + np.cos(x - 1)) + 0.5 * np.sin(2 * x),
+    "all but kinked": lambda x: 2 * np.sqrt(1.02 - np.cos(x - 1)) + 0.3 * np.sin(2 * x),
 }
 
 

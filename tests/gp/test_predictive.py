@@ -9,6 +9,7 @@ from scipy.stats import norm
 import mintorus as mt
 from mintorus.gp.inference import Inference
 from mintorus.gp.predictive import Errors
+from tests.benchmarks.coverage import FUNCTIONS, coverages
 
 ROOT = Path(__file__).parents[1]
 
@@ -133,3 +134,7 @@ def test_a_mixture_s_half_width_holds_the_stated_chance(level):
     size = Errors(shares, means, deviations**2).half_width(level)
     missed = shares @ (norm.sf(size, means, deviations) + norm.cdf(-size, means, deviations))
     np.testing.assert_allclose(missed, 1 - level, rtol=0.01)
+
+
+def test_the_interval_of_a_barrier_allows_for_its_peak_being_smoothed_away():
+    assert 0.9 <= coverages(FUNCTIONS["peaked"], 150, 0.2, 100)[1] <= 0.98
