@@ -92,7 +92,7 @@ def propose_growth(
     elif not own and isinstance(model.noise, CorrelatedNoise):
         columns = replace(drift, count=min(drift.count, SLOWEST)).at_samples(data)
         level = columns @ np.linalg.lstsq(columns, left, rcond=1e-3)[0]
-        parameters, cost = _first_guess(drift, level.var() + EPS).parameters, 2 * PART_COST
+        parameters, cost = _first_guess(drift, level.var() + EPS).parameters, drift.cost + PART_COST
     else:
         return
     waves = season.at_angles(data.samples.angles[data.sampled.index])
@@ -108,7 +108,7 @@ def propose_growth(
 
 def _first_guess(drift: Drift, variance: float) -> Drift:
     """With parameters for a trend of about this `variance`."""
-    return replace(drift, parameters=np.log([10 * variance, 0.1, 1, 1][: len(drift.parameters)]))
+    return replace(drift, parameters=np.r_[np.log(10 * variance), 0 * drift.parameters[1:]])
 
 
 def propose_bends(posterior: Posterior) -> Iterator[Proposal]:

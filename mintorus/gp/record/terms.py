@@ -134,7 +134,7 @@ class Drift(SideTerm):
 
     @property
     def cost(self) -> float:
-        return PART_COST
+        return PART_COST / 2
 
     def rows(self, samples: Samples, sites: Sites) -> Floats:
         return self.basis(samples).rows(sites.points)
@@ -151,7 +151,7 @@ class Drift(SideTerm):
 
     def hyperprior(self) -> tuple[Floats, Floats]:
         size = 3 + bool(len(self.gaps))
-        return np.array([-2.0, -3, 0, 1])[:size], np.array([LEVEL_DEVIATION / 2, 3, 3, 3])[:size]
+        return np.array([-2.0, 0, 0, 1])[:size], np.array([LEVEL_DEVIATION / 2, 3, 3, 3])[:size]
 
     @property
     def remainder(self) -> float:
@@ -327,7 +327,7 @@ class Background(Term):
 
     @property
     def cost(self) -> float:
-        return -3.0  # odds of 20 to 1, since a real cycle is seldom a few pure waves
+        return -PART_COST  # the odds are for it, since a real cycle is seldom a few pure waves
 
     def hyperprior(self) -> tuple[Floats, Floats]:
         ones = np.ones(self.modes.shape[1])
