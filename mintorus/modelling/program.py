@@ -129,6 +129,10 @@ class Program:
         return bool(self.count(Kind.SQUARE) or self.cost.any())
 
     @property
+    def is_linear(self) -> bool:
+        return self.count(Kind.ZERO, Kind.NONNEG) == self.rows
+
+    @property
     def is_dense(self) -> bool:
         """Whether the columns of the ordinary variables are best stored densely."""
         return len(self.entries.row) >= DENSE * self.rows * (self.columns - self.variables.start)

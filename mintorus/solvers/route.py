@@ -23,7 +23,7 @@ from mintorus.modelling.compiled import Compiled
 from mintorus.modelling.expressions import BYTES_PER_ENTRY
 from mintorus.modelling.over_uses import find_overs
 from mintorus.modelling.perspective import evaluable
-from mintorus.modelling.program import Kind, Program, Solution
+from mintorus.modelling.program import Program, Solution
 from mintorus.runtime import progress
 from mintorus.runtime.limits import require_memory
 from mintorus.runtime.threads import blas_threads
@@ -290,11 +290,7 @@ class _Attempt:
                 f"and this problem has {found}. Use `solver=auto`."
             )
         if self.asked == "auto" and found:
-            self.name = (
-                integer_solver(program.rows == program.count(Kind.ZERO, Kind.NONNEG))
-                if len(program.integers)
-                else "clarabel"
-            )
+            self.name = integer_solver(program.is_linear) if len(program.integers) else "clarabel"
             self.reason = f"the torus solver does not take {found}"
         elif self.asked == "auto" and is_mostly_sparse(program):
             self.name, self.reason = "clarabel", "most of its unknowns are ordinary variables"

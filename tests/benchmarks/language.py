@@ -120,12 +120,15 @@ def spellings():
 
 def sweeps():
     """Twenty values of a weight: each as a new problem, and as a Parameter of one problem."""
-    x, y, counts = data()
+    (x, y, counts), clean = data(), scattered(2, COUNT)
     objectives = {
         "1-norm": lambda T, w: cp.norm1(T(x) - y) + w * T.sobolev_norm(2),
         "Huber": lambda T, w: cp.sum(cp.huber(T(x) - y, 0.1)) + 0.01 * w * ridge(T),
         "lasso": lambda T, w: cp.sum_squares(T(x) - y) + 10 * w * cp.norm1(T.coefficients[:-1]),
         "Poisson": lambda T, w: poisson(T(x), counts) + 0.1 * w * ridge(T),
+        "total variation": lambda T, w: cp.sum_squares(T(x) - y) + 0.05 * w * total_variation(T),
+        "two 1-norms, an LP": lambda T, w: cp.norm1(T(x) - y) + 10 * w * cp.norm1(T.coefficients),
+        "R_N, an LP": lambda T, w: cp.norm_inf(T(clean.x) - clean.y) + w * T.w_star_norm() / DEGREE,
     }
     weights = np.geomspace(3, 0.3, 20)
     print()

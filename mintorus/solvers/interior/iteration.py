@@ -24,7 +24,7 @@ from mintorus.solvers.direct.least_squares import relaxed
 from mintorus.solvers.interior.active_set import newton_steps
 from mintorus.solvers.interior.rays import is_farkas_ray, is_near_ray, recession
 from mintorus.solvers.interior.steps import LEAST_AIM, PathFollower, Step
-from mintorus.solvers.interior.warm import History, Run
+from mintorus.solvers.interior.warm import START_GAP, History, Run
 from mintorus.solvers.proof.prover import Prover
 from mintorus.solvers.proof.slater import epigraph_multipliers
 from mintorus.solvers.stopping import SMALLEST_TOL, Stopping, negligible
@@ -146,13 +146,12 @@ class InteriorPoint(PathFollower):
             history.newton_failures = 0 if solution else history.newton_failures + 1
             if solution:
                 return solution
-        gap = history.gap * abs(objective - program.constant) + self.floor
+        gap = START_GAP[program.is_linear] * abs(objective - program.constant) + self.floor
         for cone in cones.parts:
             own = cone.rows
             s[own], y[own] = cone.smooth(values[own], y[own], gap / cones.degree)
         with suppress(SolverError):
             solution = self.run(Step(x, v, s, y), self.iterations + WARM_ITERATIONS)
-            history.adapt(self.lengths[0] if self.lengths else 1.0)
             as_well = self.prover.proved >= history.runs[-1].prover.proved
             if solution.stopped or (self.shortfall <= 1 and as_well):
                 return solution

@@ -56,7 +56,6 @@ class PathFollower:
         self.squares = program.span(Kind.SQUARE)
         self.curved = bool(program.count(Kind.SOC, Kind.EXP))
         self.together = bool(program.count(Kind.SQUARE) or program.count(Kind.EXP))
-        self.lengths: list[float] = []
 
     def begin(self, point: Step) -> None:
         self.point, self._least_gap, self._peak = point, np.inf, 0.0
@@ -99,7 +98,6 @@ class PathFollower:
             step, tolerance = self._corrected(step, least_gap)
         step = self._refined(step, tolerance)
         lengths = self._lengths(step.s, step.y)
-        self.lengths.append(min(lengths))
         blocked = self.curved and min(lengths) < TO_BOUNDARY[True]
         shrink = TO_BOUNDARY[blocked] if cones.degree else 1.0
         if self.program.count(Kind.EXP):

@@ -8,12 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mintorus.modelling.program import Kind, Program
+from mintorus.modelling.program import Program
 from mintorus.runtime.arrays import Floats
 from mintorus.solvers.interior.steps import Step
 from mintorus.solvers.proof.prover import Prover
 
-FIRST_GAP, GAPS = 1e-3, (1e-5, 1e-1)
+# A warm start's duality gap over its objective, by whether the program is linear. Any nearer to
+# the boundary, the first steps are blocked.
+START_GAP = {False: 0.01, True: 0.1}
 LONGEST_SECANT = 3
 
 
@@ -37,10 +39,9 @@ class Run(NamedTuple):
 
 @dataclass
 class History:
-    """The last two runs. The next starts with a duality gap of `gap` times its objective."""
+    """The last two runs, and how Newton's method has fared."""
 
     runs: list[Run] = field(default_factory=list)
-    gap: float = FIRST_GAP
     newton_steps: int = 0  # of its last success
     newton_failures: int = 0  # in a row
     _solves: int = 0
@@ -54,8 +55,7 @@ class History:
         """The last solution; or the secant through two, if the data have moved along a line."""
         *earlier, last = [run.point_in(program) for run in self.runs] or [None]
         # The solution of a linear program jumps when its cost changes.
-        linear = program.count(Kind.ZERO, Kind.NONNEG) == program.rows
-        if linear or not (last and earlier and earlier[0]):
+        if program.is_linear or not (last and earlier and earlier[0]):
             return last
         first, second = (_data(run.prover.program) for run in self.runs)
         scale = np.abs(second) + np.abs(first) + np.finfo(float).tiny
@@ -67,11 +67,6 @@ class History:
         ):
             return last
         return last.plus(last.plus(earlier[0], -1, -1), share, share)
-
-    def adapt(self, first_step: float) -> None:
-        """A start that is too near the boundary is blocked; one too far from it wastes a step."""
-        change = 4.0 if first_step < 0.4 else 0.25 if first_step > 0.8 else 1.0
-        self.gap = float(np.clip(change * self.gap, *GAPS))
 
 
 def _data(program: Program) -> Floats:

@@ -64,7 +64,7 @@ class Bands:
         height[row], slopes[row] = column, value
         if (
             not one_polynomial(program)
-            or program.count(Kind.ZERO, Kind.NONNEG) < program.rows
+            or not program.is_linear
             or program.cost[: program.variables.start].any()
             or (program.sites[0] < 0).any()
             or (program.lengths != 1 + (height >= 0)).any()
