@@ -17,7 +17,6 @@ from mintorus.files.table import Table
 from mintorus.files.times import CLOCK_WORDS, END_YEAR, FIRST_YEAR
 
 ROWS_AT_ONCE = 50_000  # pandas finds each column's type anew, so a word slows only its own part.
-PIECE_CHARACTERS = 2**18  # as many as pandas asks for
 
 _is_stamp = re.compile(
     r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?(?:Z|[-+]\d\d:\d\d)?"
@@ -128,17 +127,6 @@ def _names(
     return []
 
 
-class _Stream(io.TextIOBase):
-    """Texts in turn, as a file. Unlike `io.StringIO`, it makes no copy of the whole."""
-
-    def __init__(self, *texts: str) -> None:
-        starts = ((text, at) for text in texts for at in range(0, len(text), PIECE_CHARACTERS))
-        self._pieces = (text[at : at + PIECE_CHARACTERS] for text, at in starts)
-
-    def read(self, size: int | None = -1, /) -> str:
-        return next(self._pieces, "")
-
-
 def _parse(
     body: str, separator: str, decimal: str | None, wanted: Sequence[int], dated: Sequence[int] = ()
 ) -> list[NDArray]:
@@ -157,7 +145,7 @@ def _parse(
     names = separator.join(map(str, range(max(wanted) + 1)))
     parts = list(
         pd.read_csv(
-            _Stream(names + "\n", body, "\n"),
+            io.BytesIO(f"{names}\n{body}\n".encode()),
             sep=r"\s+" if separator == " " else separator,
             usecols=list(wanted),
             index_col=False,
