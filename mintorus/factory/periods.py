@@ -159,7 +159,7 @@ def find_period(
             (1 / each.outline[0], each.outline[1]),
             curve,
             residuals,
-            _notes(candidates, each.false_alarm, within),
+            _notes(candidates, each, within),
         )
         for each, curve in zip(searches, curves, strict=True)
     )
@@ -256,15 +256,16 @@ def _candidates(found: Candidates, within: Range) -> tuple[Candidate, ...]:
     return tuple(map(Candidate, *(each.tolist() for each in columns), relations))
 
 
-def _notes(candidates: Sequence[Candidate], false_alarm: float, within: Range) -> tuple[str, ...]:
+def _notes(candidates: Sequence[Candidate], found: Candidates, within: Range) -> tuple[str, ...]:
     best, notes = candidates[0], []
-    if false_alarm > DETECTED:
+    if found.false_alarm > DETECTED:
         return ("No period stands out: noise alone could give this one.",)
     double = sum(each.probability for each in candidates if each.relation == "double")
-    if double > 1 - LIKELY:
+    if double > 1 - LIKELY or (double and found.may_be_half):
         notes.append(
-            "The true period may hold two cycles that the data cannot tell apart, as with two "
-            "equal eclipses. Consider the double."
+            "The data cannot tell this period from its double, which would hold two cycles alike, "
+            "as with two equal eclipses. The odds between them rest on the prior, so choose by "
+            "what you know of the source."
         )
     if best.probability + double < LIKELY:
         notes.append("The data do not settle which candidate is right.")

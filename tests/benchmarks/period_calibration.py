@@ -22,6 +22,9 @@ SHAPES = {
     "modulated": lambda phase: (
         (1 + 0.3 * np.cos(phase / 3)) * (SHAPES["sawtooth"](phase + 0.06 * np.sin(phase / 3)) - 0.5)
     ),
+    "deeply modulated": lambda phase: (
+        (1 + 0.4 * np.cos(phase / 5)) * np.sin(2 * np.pi * (phase + 0.1 * np.sin(phase / 5 + 1)))
+    ),
 }
 NOISES = {
     "normal": lambda rng, t: rng.normal(size=len(t)),
@@ -41,29 +44,38 @@ def times(rng):
 
 
 def signal_trial(shape, seed):
-    """A signal of 5 to 50 standard errors: its probability, whether it is right, its z-score."""
+    """A signal of 5 to 50 standard errors: its probability, whether it is right, its z-score.
+
+    Then whether it is detected at half the true period, and the probability of its double if a
+    note says that the data cannot tell the two apart.
+    """
     rng = np.random.default_rng(seed)
     t, period = times(rng), BETWEEN[0] * (BETWEEN[1] / BETWEEN[0]) ** rng.random()
     size = 5 * 10 ** rng.random() / np.sqrt(len(t)) / shape(np.linspace(0, 1, 1000)).std()
     y = size * shape(t / period + rng.random()) + rng.normal(size=len(t))
     found = mt.find_period(t, y, BETWEEN)
     right = abs(1 / found.period - 1 / period) * np.ptp(t) < 0.5
-    return found.probability, right, (found.period - period) / found.standard_error
+    half = abs(0.5 / found.period - 1 / period) * np.ptp(t) < 0.5 and found.false_alarm <= 0.01
+    noted = any("its double" in note for note in found.notes)
+    double = noted * sum(c.probability for c in found.candidates if c.relation == "double")
+    return found.probability, right, (found.period - period) / found.standard_error, half, double
 
 
 def main(records):
-    print_header("shape", "right", "mean probability", "95% interval covers")
+    print_header("shape", "right", "mean probability", "95% interval covers", "half", "and no note")
     tables = []
     for j, (name, shape) in enumerate(SHAPES.items()):
         tables.append(np.array([signal_trial(shape, [j, seed]) for seed in range(records)]).T)
-        chance, right, z = tables[-1]
+        chance, right, z, half, double = tables[-1]
         covered = np.mean(np.abs(z[right > 0]) < 1.96)
-        print_row(name, *(f"{each:.0%}" for each in (right.mean(), chance.mean(), covered)))
+        shares = right.mean(), chance.mean(), covered, half.mean(), np.mean(half * (double == 0))
+        print_row(name, *(f"{each:.0%}" for each in shares))
     print()
     print_header("probability", "records", "its mean", "right")
-    chance, right, _ = np.hstack(tables)
+    chance, right, _, half, double = np.hstack(tables)
+    chance, right = chance + double, right + half * (double > 0)  # a noted pair is one answer
     for low, high in (0, 0.2), (0.2, 0.6), (0.6, 0.9), (0.9, 0.99), (0.99, 1):
-        part = (chance >= low) & (chance <= high)
+        part = (chance >= low) & (chance.clip(max=1) <= high)
         means = (f"{each[part].mean():.1%}" for each in (chance, right))
         print_row(f"{low} to {high}", part.sum(), *means)
     print()

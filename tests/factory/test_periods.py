@@ -57,6 +57,25 @@ def test_equal_dips_leave_the_double_a_fair_chance_and_a_lopsided_curve_does_not
     assert mt.find_period(*record("sawtooth", 200), BETWEEN).probability > 0.98
 
 
+def test_a_note_says_when_the_data_cannot_tell_a_period_from_its_double():
+    t, y = record("sinusoid", 200)  # or two shallow eclipses in twice the time
+    assert "cannot tell" in mt.find_period(t, y, BETWEEN).notes[0]
+    assert not mt.find_period(t, y, (0.5, 1.2)).notes
+    assert not mt.find_period(*record("sawtooth", 200), BETWEEN).notes
+
+
+def test_the_aliased_sidebands_of_a_modulated_cycle_do_not_triple_it():
+    rng = np.random.default_rng(0)
+    t = rng.choice(400, 150, replace=False) + rng.normal(0, 0.05, 150)
+    noise, wave = rng.normal(0, 0.2, 150), np.sin(2 * np.pi * 1.31 * t)
+    swing = 1 + 0.6 * np.cos(2 * np.pi * (1 - 2 * 1.31 / 3) * t)
+    assert mt.find_period(t, swing * wave + noise, (0.3, 20)).period == pytest.approx(
+        1 / 1.31, 1e-3
+    )
+    tripled = wave + 0.3 * np.cos(2 * np.pi * 1.31 / 3 * t)
+    assert mt.find_period(t, tripled + noise, (0.3, 20)).period == pytest.approx(3 / 1.31, 1e-3)
+
+
 def test_the_error_covers_for_a_curve_with_a_jump():
     z = []
     for rng in map(np.random.default_rng, range(40)):

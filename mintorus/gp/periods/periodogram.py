@@ -17,6 +17,7 @@ TOP = 0.7  # of a peak's height, above which its centroid is taken
 TOLERANCE = 4e-3  # of the transform; the spacing of the bins costs far more
 SINGLE_BLOCK = 4094  # bins; up to twice this, single precision keeps the phases within tolerance
 BINS_AT_ONCE = 2**16  # stay in cache
+FASTEST_BEAT = 0.2  # of the frequency that it modulates
 OUTLINE_POINTS = 2000
 
 
@@ -82,6 +83,18 @@ def harmonic_sum(bands: Sequence[tuple[Floats, Floats]], within: Range) -> Perio
             row += spectrum[round(h * (place + 0.5) / places) :: h][:count]
             row *= float(ratios[h - 1])
     return Periodogram(first, step, sums)
+
+
+def strongest_beat(
+    bands: Sequence[tuple[Floats, Floats]], carrier: float, span: float
+) -> tuple[float, float]:
+    """How far from the `carrier` its strongest pair of sidebands lies, and among how many pairs."""
+    step = 1 / (2 * OVERSAMPLING * span)
+    centre = round(carrier / step)
+    reach = int(FASTEST_BEAT * centre) + 1
+    power = _power(bands, step, centre - reach, 2 * reach + 1)
+    pairs = power[reach + 1 :] + power[reach - 1 :: -1]
+    return float(1 + pairs.argmax()) * step, 1 + reach / OVERSAMPLING
 
 
 def _power(bands: Sequence[tuple[Floats, Floats]], step: float, first: int, count: int) -> Floats:

@@ -15,6 +15,7 @@ from mintorus.gp.periods.shapes import (
     repeat_chance,
     shapes,
 )
+from mintorus.gp.periods.sidebands import with_modulated_rival
 from mintorus.gp.periods.trials import NEGLIGIBLE, SAME_PEAK, Trials
 from mintorus.runtime.arrays import Floats
 
@@ -98,6 +99,8 @@ def refine(ranking: Ranking) -> Ranking:
                 kept, settled = kept.with_multiples(1, (1 / 2, 2)), False
         if settled:
             break
+    kept, dropped = with_modulated_rival(kept, shapes(envelopes, most, repeats)).split(FINALISTS)
+    beaten = np.hstack([dropped, beaten])
     return Ranking(kept.centred(shapes(envelopes, most)), beaten, repeats)
 
 

@@ -2,7 +2,7 @@
 
 The curve may have one sharp feature, such as an edge or a dip, whose harmonics keep step. The k-th
 then goes as r^k / k, as for any function with one singularity near the real axis (Darboux). And
-the cycle may be modulated: the coefficients of its first harmonics take random walks.
+the cycle may be modulated: the coefficients of its first harmonics take random walks, or swing.
 """
 
 import numpy as np
@@ -40,25 +40,43 @@ def richer_evidence(baseline: Baseline, frequencies: Floats, strengths: Floats) 
     return np.concatenate([_log_factors(baseline, frequencies[j], strengths[j]) for j in parts])
 
 
-def _log_factors(baseline: Baseline, frequencies: Floats, strengths: Floats) -> Floats:
-    fixed, shares = len(baseline.side), shares_of(BROAD, BROAD.harmonics)
+def swinging_evidence(
+    baseline: Baseline, frequency: Floats, strength: Floats, harmonics: int, beat: float
+) -> Floats:
+    """For each of the `DEPTHS`, the log evidence of a swing at `beat`."""
+    swings = np.cos(TAU * (beat * baseline.rows.times - np.array([[0], [0.25]])))
+    bordered, prior, _ = _modulated(baseline, frequency, strength, harmonics, swings)
+    return log_evidence(*Batch(bordered, prior).statistics(), baseline.freedom)[:, 0]
+
+
+def _modulated(
+    baseline: Baseline, frequencies: Floats, strengths: Floats, harmonics: int, walks: Floats
+) -> tuple[Floats, Floats, slice]:
+    """The problems at each depth of these `walks`, and where their steady harmonics stand."""
+    fixed, shares = len(baseline.side), shares_of(BROAD, harmonics)
     noise = baseline.noise(np.tile(baseline.weights, (len(frequencies), 1)))
-    steady = design(baseline, frequencies, BROAD.harmonics, 1 / noise.deviations)
-    # A walk steps from row to row, so that its few terms are spent where the rows are.
-    terms = np.arange(1, WALK_TERMS + 1)[:, None, None]
-    walks = np.cos(np.pi * terms * np.linspace(0, 1, len(baseline.rows))) / terms
-    walking = (steady[fixed : fixed + 2 * WALKING, None] * walks).reshape(-1, *steady.shape[1:])
-    columns = noise.whiten(np.concatenate([steady[:-1], walking, steady[-1:]])).transpose(1, 0, 2)
+    steady = design(baseline, frequencies, harmonics, 1 / noise.deviations)
+    walking = steady[fixed : fixed + 2 * WALKING, None] * walks[:, None]
+    columns = np.concatenate([steady[:-1], walking.reshape(-1, *steady.shape[1:]), steady[-1:]])
+    columns = noise.whiten(columns).transpose(1, 0, 2)
     bordered = np.tile(columns @ columns.mT, (len(DEPTHS), 1, 1, 1))
 
     strength = strengths[:, None] + TINY
-    of_walks = DEPTHS[:, None, None] * shares[: 2 * WALKING].repeat(WALK_TERMS) * strength
+    of_walks = DEPTHS[:, None, None] * shares[: 2 * WALKING].repeat(len(walks)) * strength
     prior = np.full(bordered.shape[:-1], np.inf)[..., :-1]
     own = slice(fixed, fixed + len(shares))
     prior[..., own], prior[..., own.stop :] = strength * shares, of_walks
+    return bordered, prior, own
+
+
+def _log_factors(baseline: Baseline, frequencies: Floats, strengths: Floats) -> Floats:
+    # A walk steps from row to row, so that its few terms are spent where the rows are.
+    terms = np.arange(1, WALK_TERMS + 1)[:, None]
+    walks = np.cos(np.pi * terms * np.linspace(0, 1, len(baseline.rows))) / terms
+    bordered, prior, own = _modulated(baseline, frequencies, strengths, BROAD.harmonics, walks)
     plain = log_evidence(*Batch(bordered, prior).statistics(), baseline.freedom)
     prior[..., own] *= BESIDE_A_FEATURE
-    featured = _with_each_feature(Batch(bordered, prior), bordered, own, strength)
+    featured = _with_each_feature(Batch(bordered, prior), bordered, own, strengths[:, None] + TINY)
     sharp = np.logaddexp.reduce(log_evidence(*featured, baseline.freedom), axis=-1)
     either = np.logaddexp(plain, sharp - np.log(FEATURES.shape[1])) - np.log(2)
     return np.logaddexp.reduce(either + np.log(DEPTH_CHANCES)[:, None]) - plain[0]

@@ -13,7 +13,7 @@ from mintorus.gp.periods.baseline import Baseline, has_many_gross
 from mintorus.gp.periods.periodogram import Periodogram, harmonic_sum
 from mintorus.gp.periods.ranking import Ranking, first_round, rank, rank_roughly, refine
 from mintorus.gp.periods.rows import Range, Rows, design_effect
-from mintorus.gp.periods.shapes import EXACT, REPEAT_CHANCES
+from mintorus.gp.periods.shapes import EXACT, REPEAT_CHANCES, repeat_chance
 from mintorus.gp.periods.significance import false_alarm
 from mintorus.gp.periods.trials import WEAK, Trials, distinct
 from mintorus.runtime import progress
@@ -39,6 +39,12 @@ class Candidates:
     outline: tuple[Floats, Floats]
     """Of the periodogram."""
     best: Trials
+
+    @property
+    def may_be_half(self) -> bool:
+        """Whether the best curve may have a mirror, and does not nearly repeat already."""
+        mirrored = repeat_chance(self.best.series) > 2 * REPEAT_CHANCES[0]
+        return mirrored and not self.best.nearly_repeats
 
 
 def search(rows: Rows, within: Range) -> Candidates:

@@ -92,7 +92,7 @@ def propose_growth(
     elif not own and isinstance(model.noise, CorrelatedNoise):
         columns = replace(drift, count=min(drift.count, SLOWEST)).at_samples(data)
         level = columns @ np.linalg.lstsq(columns, left, rcond=1e-3)[0]
-        parameters, cost = _first_guess(drift, level.var() + EPS).parameters, drift.cost + PART_COST
+        parameters, cost = _first_guess(drift, level.var() + EPS).parameters, 2 * PART_COST
     else:
         return
     waves = season.at_angles(data.samples.angles[data.sampled.index])

@@ -134,7 +134,7 @@ class Drift(SideTerm):
 
     @property
     def cost(self) -> float:
-        return PART_COST / 2
+        return PART_COST
 
     def rows(self, samples: Samples, sites: Sites) -> Floats:
         return self.basis(samples).rows(sites.points)
