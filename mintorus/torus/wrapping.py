@@ -8,6 +8,7 @@ from mintorus.errors import InputError
 from mintorus.runtime.arrays import TAU, Complexes, Floats, Ints
 from mintorus.torus.evaluation import Evaluation
 from mintorus.torus.frequencies import Space, degree_for, ellipsoid
+from mintorus.torus.geometry import signed
 from mintorus.torus.samples import Samples
 from mintorus.torus.transforms import Points
 
@@ -134,7 +135,7 @@ def require_unwrapped(samples: Samples) -> None:
     if not (period := _usual_period(samples.y)):
         return
     for pairs in _neighbours(samples):
-        if len(crossing := _crossings(samples.y[pairs], period)):
+        if len(crossing := _crossings(samples, pairs, period)):
             pair, shown = pairs[:, crossing[0]], "2pi" if period == TAU else f"{period:.0f}"
             low, high = np.sort(samples.y[pair])
             raise InputError(
@@ -160,8 +161,9 @@ def _neighbours(samples: Samples) -> Iterator[Ints]:
         yield samples.points.nearest_pairs(MOST_PAIRS)
 
 
-def _crossings(ends: Floats, period: float) -> Ints:
+def _crossings(samples: Samples, pairs: Ints, period: float) -> Ints:
     """Which pairs of neighbouring values cross the cut of a circle, if that explains them."""
+    ends = samples.y[pairs]
     steps = ends[1] - ends[0]
     jumps, sizes = np.abs(steps) > JUMP * period, np.abs(centred(steps, period))
     none = np.zeros(0, int)
@@ -170,8 +172,12 @@ def _crossings(ends: Floats, period: float) -> Ints:
         return none
     if sizes @ sizes > steps @ steps / LANDING:  # unwrapping would leave it nearly as rough
         return none
-    ordinary = np.median(sizes[~jumps])
-    if ordinary >= (1 - JUMP) / 2 * period or np.median(sizes[jumps]) >= LANDING * ordinary:
+    # Among uneven samples the cut tends to fall in a long gap, over which a ramp climbs further.
+    runs = signed(np.diff(samples.angles[pairs], axis=0)[0]).sum(axis=1)
+    slope = np.median(np.divide(steps, runs, out=0 * steps, where=runs != 0)[~jumps])
+    misses = np.minimum(sizes, np.abs(centred(steps, period) - slope * runs))
+    ordinary, landing = np.median(sizes[~jumps]), np.median(misses[jumps])
+    if ordinary >= (1 - JUMP) / 2 * period or landing >= LANDING * ordinary:
         return none
     # A range has walls, where values rest. A cut is crossed by about half of those nearest to it.
     room = np.minimum(ends - ends.min(), ends.max() - ends)

@@ -254,3 +254,11 @@ def test_two_sweeps_of_an_encoder_wrap(lag, order):
     rows = np.random.default_rng(0).permutation(len(x)) if order == "shuffled" else slice(None)
     with pytest.raises(mt.InputError, match="value_period=4096"):
         mt.fit(mt.Samples(x[rows], counts[rows], period=360))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_an_encoder_read_at_uneven_angles_wraps(seed):
+    x = np.sort(np.random.default_rng(seed).uniform(0, 360, 200))
+    counts = np.rint(900 + x * 4096 / 360 + 10 * np.sin(np.radians(x))) % 4096
+    with pytest.raises(mt.InputError, match="value_period=4096"):
+        mt.fit(mt.Samples(x, counts, period=360))
