@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from mintorus.errors import InputError
 from mintorus.estimators.degree import make_variable
 from mintorus.estimators.statement import Statement
+from mintorus.linalg.dual import require_interpolable
 from mintorus.modelling.side import side_terms
 from mintorus.modelling.variable import TrigVariable
 from mintorus.runtime.arrays import EPS, Floats
@@ -38,8 +39,10 @@ def exact(
         samples, degree, frequencies, symmetry, interpolating=True, budget=budget
     )
 
-    interpolation = within_noise(T, side=side_terms(samples, trend=trend))
-    problem = cp.Problem(cp.Minimize(T.sobolev_norm(order, mean=False)), interpolation)
+    norm = T.sobolev_norm(order, mean=False)
+    # The solver would refuse it too, but only after seconds of compiling.
+    require_interpolable(T.space.sobolev_variances(order, False), len(samples.points.distinct))
+    problem = cp.Problem(cp.Minimize(norm), within_noise(T, side=side_terms(samples, trend=trend)))
 
     choices = choices.with_settings(order=order, trend=trend or None)
     return Statement(problem, choices.with_notes(*merged_rows(samples, trend)))

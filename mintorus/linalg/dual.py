@@ -26,6 +26,7 @@ RESOLVED = 1e-11  # a smaller pivot, relative to its row, leaves too few digits 
 CG_TOL = 1e-7  # about the accuracy of a rough operator; refinement restores the other digits
 # Sixty steps serve a condition number of about 40. With more rows, a dense matrix is worth more.
 CG_STEPS, ROWS_PER_STEP, MOST_CG_STEPS = 60, 10, 150
+FEW_STEPS = 6  # a trial takes the most steps over this
 
 
 class Dual(LeastSquares):
@@ -50,7 +51,7 @@ class Dual(LeastSquares):
 
     @cached_property
     def factor(self) -> Factor:
-        require_entries(3 * len(self.noise) ** 2)
+        _require_kernel(len(self.noise))
         given, shift = self._kernel, float(not self.noise.all())
         # A route that is not refined serves a search, in which no matrix comes twice.
         if self._steps == 1 and given is None:
@@ -190,6 +191,32 @@ class DualQR(Dual):
         return Factor(np.asfortranarray(upper.T))
 
 
+def require_interpolable(prior: Floats, rows: int) -> None:
+    """Refuse so many exact values, if only a matrix past the limit on memory could meet them."""
+    if _is_stiff(definite(prior), rows):
+        _require_kernel(rows)
+
+
+def _require_kernel(rows: int) -> None:
+    require_entries(3 * rows**2)
+
+
+def _most_steps(rows: int) -> int:
+    return min(max(CG_STEPS, rows // ROWS_PER_STEP), MOST_CG_STEPS)
+
+
+def _is_stiff(powers: Floats, rows: int) -> bool:
+    """Whether columns with these variances are too unequal for conjugate gradients, at no noise.
+
+    Each strong column makes an eigenvalue. The least is about that of the last column needed, plus
+    the variance of the rest. The steps serve no ratio above their square.
+    """
+    if not 2 * (steps := _most_steps(rows) // FEW_STEPS) < rows <= len(powers):
+        return False
+    powers = np.sort(powers)[::-1]
+    return bool(powers[2 * steps] > steps**2 * (powers[rows - 1] + powers[rows:].sum() / rows))
+
+
 class Iterative(Dual):
     """Conjugate gradients on K, in O(rows) memory: for well-separated points or strong smoothing.
 
@@ -198,19 +225,11 @@ class Iterative(Dual):
 
     def well_conditioned(self) -> bool:
         """Whether a few steps gain a digit on a random right-hand side."""
-        rows, steps = len(self.noise), self._most_steps // 6
-        if not self.noise.any() and 2 * steps < rows <= len(self.prior):
-            # Each strong column makes an eigenvalue. The least is about that of the last column
-            # needed, plus the variance of the rest. The steps serve no ratio above their square.
-            powers = np.sort(definite(self.prior) * self.operator.sizes**2)[::-1]
-            if powers[2 * steps] > steps**2 * (powers[rows - 1] + powers[rows:].sum() / rows):
-                return False
+        rows = len(self.noise)
+        if not self.noise.any() and _is_stiff(definite(self.prior) * self.operator.sizes**2, rows):
+            return False
         rhs = np.random.default_rng(0).normal(size=rows)
-        return not cg(self.product, rhs, rtol=0.1, maxiter=steps)[1]
-
-    @property
-    def _most_steps(self) -> int:
-        return min(max(CG_STEPS, len(self.noise) // ROWS_PER_STEP), MOST_CG_STEPS)
+        return not cg(self.product, rhs, rtol=0.1, maxiter=_most_steps(rows) // FEW_STEPS)[1]
 
     @cached_property
     def product(self) -> LinearOperator:
@@ -226,7 +245,8 @@ class Iterative(Dual):
         if rhs.ndim == 2:
             return np.column_stack([self._inverse(column) for column in rhs.T])
         # `tol` is for each row, and this is a 2-norm over hundreds of them.
-        z, failed = cg(self.product, rhs, rtol=CG_TOL, atol=5 * self._tol, maxiter=self._most_steps)
+        steps = _most_steps(len(rhs))
+        z, failed = cg(self.product, rhs, rtol=CG_TOL, atol=5 * self._tol, maxiter=steps)
         if failed:
             raise RouteError("Conjugate gradients did not converge.")
         return z

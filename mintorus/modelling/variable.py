@@ -154,11 +154,10 @@ class TrigVariable(TrigExpression):
         -------
         cvxpy.Expression
         """
-        growth = np.log1p((self.space.frequencies**2).sum(axis=1))
-        if positive(order, "order", or_zero=True) * growth.max() > LARGEST_LOG_WEIGHT:
+        variances = self.space.sobolev_variances(positive(order, "order", or_zero=True), mean)
+        if variances.min() < np.exp(-LARGEST_LOG_WEIGHT):
             raise InputError(f"The weights of `order={order}` overflow at this degree. Lower it.")
-        variances = np.exp(-order * growth) / self.space.mean_squares
-        return self.weighted_norm(variances if mean else np.where(growth > 0, variances, np.inf))
+        return self.weighted_norm(variances)
 
     def weighted_norm(self, variances: Floats, centre: Floats | None = None) -> cp.Expression:
         """The root of the sum of ``(c - centre)^2 / variance`` over the coefficients c.

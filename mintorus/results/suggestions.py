@@ -15,7 +15,7 @@ from mintorus.runtime import progress
 from mintorus.runtime.arrays import TAU, Floats, row_squares
 from mintorus.runtime.checks import whole
 from mintorus.runtime.limits import require_within
-from mintorus.torus.geometry import PointSet, wrap
+from mintorus.torus.geometry import PointSet, unmirrored, wrap
 from mintorus.torus.model import Model, Uncertainty
 from mintorus.torus.polynomial import TrigPolynomial
 from mintorus.torus.samples import Samples
@@ -54,7 +54,7 @@ def suggest(model: Model, samples: Samples, uncertainty: Uncertainty | None, k: 
             before = _distances(model, trials, samples.points)
             after = np.minimum(before, _distances(model, trials, planned)) if done else before
             best = trials[np.argmax(rate(trials, before) * after)]
-        chosen = np.vstack([chosen, _unmirrored(model, best)])
+        chosen = np.vstack([chosen, unmirrored(best, model.domain.even)])
         distances = np.minimum(distances, _distances(model, candidates, PointSet(chosen[-1:])))
     return _as_points(samples, chosen)
 
@@ -97,17 +97,12 @@ def _as_points(samples: Samples, angles: Floats) -> Floats:
     return points[:, 0] if samples.q == 1 else points
 
 
-def _unmirrored(model: Model, angles: Floats) -> Floats:
-    """The same points, with the angles of interval inputs in [0, pi] as the samples' are."""
-    even = np.isin(np.arange(model.domain.q), model.domain.even)
-    return np.where(even, np.minimum(angles, TAU - angles), angles)
-
-
 def _distances(model: Model, angles: Floats, known: PointSet) -> Floats:
     """To the nearest known point. A symmetric fit knows their mirror images too."""
     symmetric = isinstance(model, TrigPolynomial) and model.space.symmetry
     images = [angles, TAU - angles] if symmetric else [angles]
-    return np.min([known.nearest(_unmirrored(model, image))[0] for image in images], axis=0)
+    even = model.domain.even
+    return np.min([known.nearest(unmirrored(image, even))[0] for image in images], axis=0)
 
 
 def _candidates(angles: Floats, count: int, rng: np.random.Generator) -> Floats:

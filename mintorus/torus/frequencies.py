@@ -200,6 +200,12 @@ class Space:
         periodic = _periodic(waving, self.even).any(axis=1)
         return 0.5 ** (periodic + waving[:, list(self.even)].sum(axis=1))
 
+    def sobolev_variances(self, order: float, mean: bool = True) -> Floats:
+        """The v for which the squared Sobolev norm is the sum of coefficient^2 / v."""
+        squares = np.einsum("ij,ij->i", self.modes, self.modes)[self.slots // 2]
+        variances = (1.0 + squares) ** -order / self.mean_squares
+        return variances if mean else np.where(squares > 0, variances, np.inf)
+
     def amplitudes(self, coefficients: Floats) -> Complexes:
         """One complex number for each mode: its cosine coefficient - i * its sine coefficient."""
         pairs = np.zeros(2 * len(self.modes))

@@ -1,5 +1,6 @@
 """Distances in the torus metric: the largest coordinate difference, reduced to [-pi, pi]."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -17,6 +18,12 @@ def wrap(angles: Floats) -> Floats:
     """Angles reduced to [0, 2 pi)."""
     reduced = np.mod(angles, TAU)
     return np.where(reduced < TAU, reduced, 0.0)  # a tiny negative angle rounds up to 2 pi
+
+
+def unmirrored(angles: Floats, even: Sequence[int]) -> Floats:
+    """The same points, with the angles of the interval inputs `even` in [0, pi]."""
+    is_even = np.isin(np.arange(angles.shape[-1]), even)
+    return np.where(is_even, np.minimum(angles, TAU - angles), angles)
 
 
 def offsets(a: Floats, b: Floats) -> Floats:

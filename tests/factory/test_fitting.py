@@ -185,3 +185,9 @@ def test_a_model_without_error_bars_predicts_without_scipy(tmp_path):
     assert subprocess.check_output(
         [sys.executable, "-c", script, tmp_path / "model.json"]
     ).split() == [b"False"]
+
+
+def test_too_many_exact_values_are_refused_before_they_are_compiled():
+    x = np.random.default_rng(0).uniform(0, 360, (20_000, 2))
+    with pytest.raises(mt.LimitError, match="10 GB of memory"):
+        mt.problem("exact", mt.Samples(x, np.sin(np.radians(x[:, 0])), period=360), degree=100)

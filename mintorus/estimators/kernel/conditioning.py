@@ -14,6 +14,7 @@ from mintorus.runtime import progress
 from mintorus.runtime.arrays import TAU, Floats
 from mintorus.runtime.limits import MAX_COEFFICIENTS, MAX_DEGREE
 from mintorus.torus.frequencies import Degree, degree_for
+from mintorus.torus.geometry import signed
 from mintorus.torus.kernel_system import ITERATE_FROM_POINTS, KernelSystem
 from mintorus.torus.kernels import Kernel
 from mintorus.torus.polynomial import TrigPolynomial
@@ -51,7 +52,7 @@ def places_among(angles: Floats) -> Floats:
     ranks = [near, max(near, min(count // 4, FAR_NEIGHBOUR))]
     starts = angles[:: 1 + count // MOST_STARTS]
     ends = angles[KDTree(angles, boxsize=TAU).query(starts, k=ranks)[1]]
-    ways = np.mod(ends - starts[:, None] + np.pi, TAU) - np.pi
+    ways = signed(ends - starts[:, None])
     # Half of a long way is often another sample, which its golden section never is.
     return (starts[:, None] + ways * [[0.5], [0.382]]).reshape(-1, q)
 

@@ -27,7 +27,7 @@ from mintorus.runtime.arrays import EPS, TAU, Floats
 from mintorus.runtime.limits import require_within
 from mintorus.solvers.semi_infinite.tangents import elsewhere, named_points, touching
 from mintorus.torus.calculus.newton import Landscape
-from mintorus.torus.geometry import signed
+from mintorus.torus.geometry import signed, unmirrored
 from mintorus.torus.grids import mesh
 from mintorus.torus.summation import Waves
 from mintorus.torus.transforms import Grid, Points, SummedPoints, is_worth_summing
@@ -272,9 +272,10 @@ class _Nodes:
 
     def inside(self, angles: Floats) -> Floats:
         """Angles of the region that were given modulo 2 pi, or by their mirror images."""
-        even = list(self.over.region.domain.even)
-        angles[:, even] = np.pi - np.abs(np.pi - angles[:, even])
-        middle = (self.low + self.high) / 2
+        angles, middle = (
+            unmirrored(angles, self.over.region.domain.even),
+            (self.low + self.high) / 2,
+        )
         return self._clip(middle + signed(angles - middle))
 
     def _clip(self, angles: Floats) -> Floats:

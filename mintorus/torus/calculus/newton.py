@@ -131,11 +131,9 @@ class Landscape(Taylor):
         from scipy.sparse.csgraph import connected_components
         from scipy.spatial import KDTree
 
-        from mintorus.torus.geometry import offsets, wrap
+        from mintorus.torus.geometry import offsets, unmirrored, wrap
 
-        angles = wrap(angles)
-        even = list(self.waves.space.even)
-        angles[:, even] = np.pi - np.abs(np.pi - angles[:, even])
+        angles = unmirrored(wrap(angles), self.waves.space.even)
         near, noise = PROBE * self.length_scale, 4 * self.waves.error
         rows = np.unique(np.rint(2 * angles / near), axis=0, return_index=True)[1]
         angles, values = angles[rows], self.waves(angles[rows])

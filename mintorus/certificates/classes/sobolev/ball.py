@@ -107,7 +107,7 @@ class SobolevBall(OrderedEllipsoid):
 
     def variances(self, space: Space) -> Floats:
         """The v for which a polynomial's squared norm is the sum of coefficient^2 / v."""
-        return (1.0 + (space.frequencies**2).sum(axis=1)) ** -self.order / space.mean_squares
+        return space.sobolev_variances(self.order)
 
     def size_of(self, polynomial: TrigPolynomial) -> float:
         scaled = polynomial.coefficients / np.sqrt(self.variances(polynomial.space))
