@@ -8,7 +8,6 @@ from mintorus.errors import InputError
 from mintorus.runtime.arrays import TAU, Complexes, Floats, Ints
 from mintorus.torus.evaluation import Evaluation
 from mintorus.torus.frequencies import Space, degree_for, ellipsoid
-from mintorus.torus.geometry import signed
 from mintorus.torus.samples import Samples
 from mintorus.torus.transforms import Points
 
@@ -173,7 +172,7 @@ def _crossings(samples: Samples, pairs: Ints, period: float) -> Ints:
     if sizes @ sizes > steps @ steps / LANDING:  # unwrapping would leave it nearly as rough
         return none
     # Among uneven samples the cut tends to fall in a long gap, over which a ramp climbs further.
-    runs = signed(np.diff(samples.angles[pairs], axis=0)[0]).sum(axis=1)
+    runs = centred(np.diff(samples.angles[pairs], axis=0)[0], TAU).sum(axis=1)
     slope = np.median(np.divide(steps, runs, out=0 * steps, where=runs != 0)[~jumps])
     misses = np.minimum(sizes, np.abs(centred(steps, period) - slope * runs))
     ordinary, landing = np.median(sizes[~jumps]), np.median(misses[jumps])
