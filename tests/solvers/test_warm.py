@@ -89,3 +89,23 @@ def test_what_is_kept_goes_with_the_problem():
     del problem
     gc.collect()
     assert reference() is None
+
+
+def test_a_sweep_of_a_linear_program_takes_fewer_steps_warm():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 2 * np.pi, (400, 2))
+    y = np.exp(np.sin(x[:, 0]) * np.cos(x[:, 1])) + rng.uniform(-0.01, 0.01, len(x))
+
+    def sweep(warm):
+        T, weight = mt.TrigVariable(period=["2pi", "2pi"], degree=8), cp.Parameter(nonneg=True)
+        problem = cp.Problem(cp.Minimize(cp.norm_inf(T(x) - y) + weight * T.w_star_norm()))
+        return np.transpose(
+            [
+                (problem.solve(method="torus", warm_start=warm), problem.solver_stats.num_iters)
+                for weight.value in np.geomspace(0.2, 0.02, 10)
+            ]
+        )
+
+    (cold, cold_steps), (warm, warm_steps) = sweep(False), sweep(True)
+    assert warm == pytest.approx(cold, rel=2e-6)
+    assert warm_steps.sum() < 0.9 * cold_steps.sum()
