@@ -61,6 +61,7 @@ def choose_weights(samples: Samples, assumed: Assumptions, bounds: list[float | 
         }
         findings.update(forecasts.findings(best), **warp(best.model))
         notes = tuple(diagnostics.notes(best, ignored, bounds[0], assumed.space is not None))
+        notes += tuple(forecasts.notes(best))
         if assumed.space is None and (broken := _rows_past(bounds, best)):
             best = with_room(best, ROOM_PER_ROW * broken, assumed.group(samples))
     sigmas = data.split(data.scale * np.sqrt(best.solver.noise))

@@ -127,6 +127,16 @@ def test_waves_of_other_periods_are_reported_as_error_and_not_aliased():
     assert share_inside(fit.prediction_interval(t + 0.5), tide(t + 0.5)) > 0.9
 
 
+def test_a_wave_that_the_periods_cannot_make_is_named_and_not_mimicked():
+    t = np.arange(900.0)
+    y = tide(t) + 0.05 * weather(900, 0.9)
+    fit = mt.fit(mt.Samples(t[:720], y[:720], period=[M2, S2, K1]))
+    (note,) = fit.notes
+    assert float(note.split("near ")[1].split()[0]) == pytest.approx(N2, abs=0.03)
+    assert rms(fit(t[720:]) - y[720:]) < 0.3  # N2 alone has 0.18
+    assert not mt.fit(mt.Samples(t[:720], y[:720], period=[M2, S2, N2, K1])).notes
+
+
 def test_one_time_in_two_columns_is_one_clock():
     def week(t):
         return daily(t) * (1 + 0.3 * wave(t, 168))
@@ -251,6 +261,20 @@ def test_waves_that_a_month_cannot_part_widen_forecasts_and_nothing_else():
     inside, ahead = np.diff(fit.prediction_interval([360.5, 900]), axis=0)[0]
     assert inside == pytest.approx(4 * 0.05, rel=0.3) and ahead > 2 * inside
     assert "forecast error" in str(fit)
+
+
+def test_waves_that_a_month_cannot_part_widen_a_long_gap_too():
+    t, rng = np.arange(900.0), np.random.default_rng(0)
+    crowd = sum(0.05 * wave(t, period, rng.uniform(0, 7)) for period in rng.uniform(11.6, 13.2, 20))
+    y, gap = tide(t) + crowd + 0.05 * weather(len(t), 0.9), np.abs(t - 400) < 90
+    fit = mt.fit(mt.Samples(t[~gap], y[~gap], period=[M2, S2, N2, K1]))
+    assert share_inside(fit.prediction_interval(t[gap]), y[gap]) > 0.9
+
+
+def test_one_outage_in_a_straight_trend_is_no_new_campaign():
+    t = np.r_[0:300, 450:750.0]
+    fit = mt.fit(mt.Samples(t, daily(t) + t / 50 + 0.1 * weather(600, 0), period=24))
+    assert np.diff(fit.prediction_interval(375))[0] == pytest.approx(0.4, rel=0.3)
 
 
 def test_a_season_that_keeps_growing_is_inside_its_forecast_intervals():

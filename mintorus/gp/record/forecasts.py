@@ -18,6 +18,7 @@ from mintorus.gp.record.terms import (
 )
 from mintorus.runtime.arrays import Floats, Ints
 from mintorus.torus.beside import Sites
+from mintorus.torus.trend import TrendBasis
 
 STRETCHES = 8
 AHEAD = 0.25  # of the record's length: where the summary gives a forecast's error
@@ -58,6 +59,19 @@ def unsteadiness(posterior: Posterior, rows: Ints, scores: Floats) -> float:
     logs = np.log([np.mean(each**2) + 1 / len(order) for each in stretches])
     chance = 2 * len(logs) * (1 / len(order) + noise.memory / noise.span)
     return float(np.exp(np.sqrt(max(logs.var(ddof=1) - chance, 0)) / 3 / 2))
+
+
+def notes(posterior: Posterior) -> Iterator[str]:
+    """Name the strongest wave that the listed periods cannot make."""
+    samples = posterior.data.samples
+    for term in posterior.model.terms:
+        if isinstance(term, Constituents) and len(term.unlisted):
+            column = samples.domain.columns[TrendBasis.along(samples, 0).column]
+            period = f"{term.unlisted[0]:.4g} {column.time_unit or 'in ' + column.name}"
+            yield (
+                f"A strong wave with a period near {period} is no combination of the listed "
+                "periods, and counts as noise. If it is steady, add its exact period to them."
+            )
 
 
 def findings(posterior: Posterior) -> Iterator[tuple[str, Any]]:

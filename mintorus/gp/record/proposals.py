@@ -34,6 +34,9 @@ SLOWEST = 4  # of a trend's walks, from which its gain is estimated
 OCCAM = 1.5  # about what each well-determined weight or parameter costs in log likelihood
 LEVELS_PER_BEND = 3  # distinct values that a covariate needs
 MOST_SHAPED, MOST_SHAPED_ROWS = 12, 100_000  # labels; a larger set of rows keeps a smaller's choice
+# A trend's variance over the errors', for a season to grow with it. A lesser one is weather, and
+# would be bent to follow the waves' own changes.
+DOMINANT = 4.0
 CLIPPED = 4.0  # standard deviations, so that a few wild rows cannot hide a correlation
 
 
@@ -92,13 +95,16 @@ def propose_growth(
     elif not own and isinstance(model.noise, CorrelatedNoise):
         columns = replace(drift, count=min(drift.count, SLOWEST)).at_samples(data)
         level = columns @ np.linalg.lstsq(columns, left, rcond=1e-3)[0]
+        left = left - level
         parameters, cost = _first_guess(drift, level.var() + EPS).parameters, 2 * PART_COST
     else:
         return
     waves = season.at_angles(data.samples.angles[data.sampled.index])
     size = np.abs(waves).max() or 1.0
-    if (pull := left @ (product := level * waves)) > 0:
-        share = logit(np.clip(size * pull / (product @ product), 0.01, 0.9))
+    product = level * waves
+    rate = left @ product / (product @ product or 1)
+    if rate > 0 and level.var() > DOMINANT * np.var(left - rate * product):
+        share = logit(np.clip(size * rate, 0.01, 0.9))
         terms = np.c_[season.amplitudes.real, -season.amplitudes.imag] / size
         form = drift.column, drift.low, drift.high, drift.count, season.space.modes, terms
         guess = Growth(np.append(parameters, share), *form, gaps=drift.gaps)

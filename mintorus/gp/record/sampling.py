@@ -119,8 +119,12 @@ class Record:
         bins = np.arange(1.0, cycles.max() + SMOOTHING)
         bins = np.setdiff1d(bins, np.rint(np.abs(fitted @ self.rates) * self.span), True)
         power = np.abs(fourier_sums((self.times - self.times[0]) / self.span, weighted, bins)) ** 2
-        medians = median_filter(power, min(SMOOTHING, len(power)), mode="mirror")
-        return np.interp(cycles, bins, medians) / (np.log(2) * self.weights.sum())
+        return np.interp(cycles, bins, running_median(power)) / self.weights.sum()
+
+
+def running_median(power: Floats) -> Floats:
+    """Of a periodogram's ordinates, scaled to be their mean if they are noise."""
+    return median_filter(power, min(SMOOTHING, len(power)), mode="mirror") / np.log(2)
 
 
 def _cheapest(q: int, even: tuple[int, ...], count: int) -> Ints:

@@ -32,6 +32,7 @@ from mintorus.gp.record.proposals import (
 from mintorus.gp.record.sampling import ALIASED_ORDER, Record
 from mintorus.gp.record.system import is_record
 from mintorus.gp.record.terms import Constituents, Drift, Effects, Growth, SideTerm, Wander
+from mintorus.gp.record.unlisted import sinusoids, unlisted_frequencies
 from mintorus.gp.selection import Proposer, Search
 from mintorus.gp.waves import Constant
 from mintorus.runtime import progress
@@ -58,8 +59,8 @@ BACKGROUND_WORK = 1e8  # rows times columns squared
 SAME_CYCLES = 0.1  # over the whole record
 SMOOTH_TERMS, PERIODIC = 40, 1e-4  # a covariate that so many terms match so closely is periodic
 # If a season's shape walks at random, the excess at a quarter of the record ahead is three times
-# that which `forecast_excess` measures. Waves that have slipped out of step can do no worse.
-SEASON_GROWTH = 8.0
+# that which `forecast_excess` measures. Waves soon slip out of step, and get little worse.
+SEASON_GROWTH, SLIP_GROWTH = 8.0, 2.0
 # A year of tides. The excess falls as 1 / cycles, and is by then lost in the weather.
 STEADY_CYCLES = 750
 
@@ -150,24 +151,43 @@ class Survey:
         return record, rows.values, columns / np.sqrt(np.mean(columns**2, axis=0))
 
     @cached_property
+    def _is_short(self) -> bool:
+        """Whether its waves may be too near each other to stay as they are found."""
+        cycles = np.abs(self.record.rates) * self.record.span
+        enough = len(self.data.sampled) >= FEWEST_ROWS
+        return bool(enough and cycles.all() and cycles.max() <= STEADY_CYCLES)
+
+    @cached_property
+    def _unlisted(self) -> Floats:
+        sought = self.is_one_clock and self._is_short
+        return unlisted_frequencies(*self._pilot) if sought else np.zeros(0)
+
+    @property
+    def _beside_waves(self) -> tuple[Record, Floats, Floats]:
+        """The pilot, with columns for the waves that no mode can stand for."""
+        record, values, columns = self._pilot
+        if len(self._unlisted):
+            columns = np.c_[columns, sinusoids(record.times, self._unlisted)]
+        return record, values, columns
+
+    @cached_property
     def harmonics(self) -> Harmonics:
         progress.report("looking along the record")
         with blas_threads():
-            return find_harmonics(*self._pilot, LEAST_NOISE)
+            return find_harmonics(*self._beside_waves, LEAST_NOISE)
 
     @cached_property
     def _wander(self) -> list[Wander]:
         """The term for waves that do not stay as they were found, if there are any."""
-        cycles = np.abs(self.record.rates) * self.record.span
-        if not cycles.all() or cycles.max() > STEADY_CYCLES or len(self.data.sampled) < FEWEST_ROWS:
+        if not self._is_short:
             return []
-        (record, values, columns), found = self._pilot, self.harmonics
+        (record, values, columns), found = self._beside_waves, self.harmonics
         with blas_threads():
             if (grown := self._grown).any():  # which is no wandering
                 values = values - grown
                 found = find_harmonics(record, values, columns, LEAST_NOISE)
             excess = forecast_excess(record, values, columns, found)
-        growth = 0.0 if self.is_one_clock else SEASON_GROWTH
+        growth = SLIP_GROWTH if self.is_one_clock else SEASON_GROWTH
         return [Wander(np.zeros(0), *self._extent, excess, growth)] if excess else []
 
     @property
@@ -192,7 +212,8 @@ class Survey:
 
     def constituents(self, group: Group, which: Any = slice(None)) -> Constituents:
         modes, variances, errors = (each[which] for each in self.harmonics[:3])
-        return Constituents(np.zeros(0), modes, np.c_[variances, variances], group, errors=errors)
+        both, periods = np.c_[variances, variances], 1 / self._unlisted
+        return Constituents(np.zeros(0), modes, both, group, errors=errors, unlisted=periods)
 
     def weak_modes(self) -> Ints:
         """As many of the cheapest other modes as can be afforded, no two of one frequency."""
@@ -251,11 +272,11 @@ def below_nyquist(data: Data, model: Model) -> Data:
 
 
 def _gaps(progress: Floats) -> Floats:
-    """The ends of each gap that is far longer than the usual step, and no detail of the record."""
+    """The ends of each gap that is far longer than the usual step, if such fill half the record."""
     seen = np.unique(progress)
     steps = np.diff(seen)
     (long,) = np.nonzero(steps > np.maximum(LONG_GAP * np.median(steps), 1 / MOST_WALKS))
-    return np.c_[seen[long], seen[long + 1]]
+    return np.c_[seen[long], seen[long + 1]][: len(long) * (steps[long].sum() > 0.5)]
 
 
 def _runs(times: Floats) -> Ints:

@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.linalg import orth
+from scipy.spatial import KDTree
 from scipy.special import expit
 
 from mintorus.gp.data import Data
@@ -222,7 +223,7 @@ class Wander(SideTerm):
 
     A season changes shape. Or the record cannot part two waves, such as K2 and S2 in a month of
     tides, and one stands in for both until they slip out of step. The term has no columns. It adds
-    its `variance` to forecasts, and `growth` times as much more by a record's length ahead.
+    its `variance` away from the samples, and `growth` times as much more a record's length away.
     """
 
     kind: ClassVar[str] = "wander"
@@ -236,8 +237,9 @@ class Wander(SideTerm):
         return np.zeros((len(sites.points), 0))
 
     def unresolved(self, samples: Samples, sites: Sites, weights: Floats) -> Floats:
-        u = TrendBasis(self.column, self.low, self.high, 0).progress(sites.points)
-        ahead = np.minimum(np.abs(u - u.clip(0, 1)), 1)
+        basis = TrendBasis(self.column, self.low, self.high, 0)
+        seen = KDTree(np.unique(basis.progress(samples.x))[:, None])
+        ahead = np.minimum(seen.query(basis.progress(sites.points)[:, None])[0], 1)
         return -self.variance * (1 + self.growth * ahead) * np.expm1(-ahead / OUT_OF_STEP)
 
 
@@ -304,6 +306,8 @@ class Constituents(Tabulated):
 
     kind: ClassVar[str] = "spectrum"
     errors: Floats
+    unlisted: Floats = field(default_factory=lambda: np.zeros(0))
+    """The periods of strong waves that are no combination of the listed ones."""
 
     @property
     def shrunk_errors(self) -> Floats:
