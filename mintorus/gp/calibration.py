@@ -45,8 +45,8 @@ class Calibration:
             left, noise = posterior.one_minus_leverage[rows], posterior.solver.noise[rows]
             variances = noise * (1 / left - 1) + fresh
             self._scores = np.abs(posterior.found.residuals[rows]) / left / np.sqrt(variances)
-        self._sizes = ErrorSizes(posterior, rows, self._scores)
-        self._scores /= self._sizes.at_rows
+        self.sizes = ErrorSizes(posterior, rows, self._scores)
+        self._scores /= self.sizes.at_rows
         if correlated:
             self._scores *= unsteadiness(posterior, rows, self._scores)
         self._mean = max(self._scores.mean(), EPS)
@@ -63,14 +63,14 @@ class Calibration:
         self._unmodelled = self._count and not isinstance(posterior.model.noise, UnevenNoise)
         self._ranked = np.sort(self._scores / sizes)
 
-    def __call__(self, angles: Floats, values: Floats, level: float) -> Floats:
+    def __call__(self, angles: Floats, level: float) -> Floats:
         count, normal = len(self._ranked), ndtri((1 + level) / 2)
         # A new score is below the k-th of n with chance k / (n + 1).
         chances = np.append(np.arange(count + 1) / (count + 1), level)
         *known, wanted = stdtrit(min(count, TAIL_FREEDOM), (1 + chances) / 2)
         quantile = np.interp(wanted, known, [0, *self._ranked]) * max(1, wanted / known[-1])
         ratios = quantile * self._local(angles) / normal
-        return ratios ** (count / (count + GAUSSIAN_ROWS)) * self._sizes(angles, values)
+        return ratios ** (count / (count + GAUSSIAN_ROWS))
 
     def excess(self, angles: Floats) -> Floats | float:
         """By how much the errors near each place pass the model's, if they vary with place."""

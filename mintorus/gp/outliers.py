@@ -182,9 +182,6 @@ def unusual_rows(posterior: Posterior) -> list[int]:
     (found,) = np.nonzero(scores > rare)
     if len(found) > 2 * NEIGHBOURS and not posterior.is_pinned:
         # The errors are those of interpolation, which are large together where f is sharp.
-        data, fitted = posterior.data, posterior.design.forward(posterior.weights)[found]
-        sizes = Calibration(posterior)(
-            data.points.angles[found], data.offset + data.scale * fitted, 0.95
-        )
+        sizes = Calibration(posterior)(posterior.data.points.angles[found], 0.95)
         found = found[scores[found] > rare * sizes]
     return posterior.data.sampled.index[found].tolist()

@@ -108,13 +108,16 @@ class Predictive:
             means, variances = zip(*(m.moments(measure, sites) for m in members), strict=True)
         return Errors(shares, np.array(means) - values, np.array(variances))
 
-    def with_noise(self, errors: Errors, values: Floats, factors: Floats) -> Errors:
-        """The errors of predictions of new samples, if the noise is `factors` times as large.
+    def with_noise(self, errors: Errors, angles: Floats, values: Floats, level: float) -> Errors:
+        """The errors of predictions of new samples, with the noise calibrated for `level`.
 
         A factor below 1 says nothing of the function between the samples, and narrows no more.
+        Nor does a stormy season, though errors that grow with the level do.
         """
         noise = np.array([member.noise_at(values) for member in self.mixture[1]])
-        variances = errors.variances * np.maximum(factors, 1) ** 2 + noise * np.square(factors)
+        factors, sizes = self.calibration(angles, level), self.calibration.sizes(angles, values)
+        variances = errors.variances * np.maximum(factors * sizes[0], 1) ** 2
+        variances += noise * (factors * sizes.prod(axis=0)) ** 2
         return errors._replace(variances=variances)
 
     @cached_property

@@ -62,8 +62,7 @@ class ErrorBars:
         errors = self.predictive.errors(partial(Evaluation, sites=points, uses=1), values, sites)
         if new_at_level is not None:
             require_level(new_at_level)
-            factors = self.predictive.calibration(angles, values, new_at_level)
-            errors = self.predictive.with_noise(errors, values, factors)
+            errors = self.predictive.with_noise(errors, angles, values, new_at_level)
         else:
             variances = errors.variances * self.predictive.calibration.excess(angles) ** 2
             errors = errors._replace(variances=variances + bool(beside) * self.trend_remainder**2)

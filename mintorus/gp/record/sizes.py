@@ -24,8 +24,8 @@ class ErrorSizes:
     def __init__(self, posterior: Posterior, rows: Ints, scores: Floats) -> None:
         data, samples = posterior.data, posterior.data.samples
         self._fits: list[tuple[int, Floats, Floats]] = []
+        self.at_rows: Floats = np.ones(len(rows))
         if not (drifts(posterior.model) and scores.any()):
-            self.at_rows: Floats = np.ones(len(rows))
             return
         index = data.sampled.index[rows]
         values = data.offset + data.scale * posterior.design.forward(posterior.weights)[rows]
@@ -34,15 +34,17 @@ class ErrorSizes:
         seen = np.r_[True, samples.periods_spanned >= SHORTEST_ARC]
         for j, columns in enumerate(_regressors(samples.angles[index], values)):
             if seen[j]:
-                ratios, means = scores / self(samples.angles[index], values), columns.mean(axis=0)
+                ratios, means = scores / self.at_rows, columns.mean(axis=0)
                 slopes = _shrunk_slopes(columns - means, ratios / ratios.mean() - 1, stretch)
                 self._fits.append((j, means, slopes))
-        self.at_rows = self(samples.angles[index], values)
+                self.at_rows = self(samples.angles[index], values).prod(axis=0)
 
     def __call__(self, angles: Floats, values: Floats) -> Floats:
-        sizes, regressors = np.ones(len(values)), _regressors(angles, values)
+        """The factor for the value, and that for each input, one to a row."""
+        regressors = _regressors(angles, values)
+        sizes = np.ones((len(regressors), len(values)))
         for j, means, slopes in self._fits:
-            sizes *= np.maximum(1 + (regressors[j] - means) @ slopes, SMALLEST)
+            sizes[j] = np.maximum(1 + (regressors[j] - means) @ slopes, SMALLEST)
         return sizes
 
 

@@ -151,8 +151,8 @@ class Drift(SideTerm):
         return np.repeat(self._shared, [1, self.count, self.count, len(self.gaps)], axis=1)
 
     def hyperprior(self) -> tuple[Floats, Floats]:
-        size = 3 + bool(len(self.gaps))
-        return np.array([-2.0, 0, 0, 1])[:size], np.array([LEVEL_DEVIATION / 2, 3, 3, 3])[:size]
+        others = np.zeros(2 + bool(len(self.gaps)))
+        return np.r_[-2, others], np.r_[LEVEL_DEVIATION / 2, others + 3]
 
     @property
     def remainder(self) -> float:
