@@ -12,6 +12,7 @@ from mintorus.runtime.arrays import TAU, Floats
 
 OVERSAMPLING = 3  # bins to 1 / span, which is the width of a peak
 HARMONIC_WEIGHTS = (1.0, 0.7, 0.5, 0.4)
+PLAIN = 12.0  # a power that noise, whose mean is 1, does not reach
 FAINTEST = 0.03  # of the highest peak's power, below which a peak is no rival
 TOP = 0.7  # of a peak's height, above which its centroid is taken
 TOLERANCE = 4e-3  # of the transform; the spacing of the bins costs far more

@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from mintorus.gp.periods.periodogram import harmonic_sum
+from mintorus.gp.periods.periodogram import PLAIN, harmonic_sum
 from mintorus.gp.periods.rows import RESOLVED, Range, Rows
 from mintorus.gp.periods.search import Candidates, periodic_part, rough_search, search
 from mintorus.gp.periods.trials import Trials
@@ -15,7 +15,6 @@ from mintorus.runtime.arrays import TAU, Floats
 MIXTURES = np.array([[1, 1], [1, -1], [2, 1], [1, 2], [2, -1], [1, -2]])
 ROWS_PER_WAVE, ROWS_PER_MIXTURE = 8, 40
 MOST_SWEEPS = 3
-PLAIN = 12.0  # a power that noise, whose mean is 1, does not reach
 LONE = 5.0  # times the power of any like harmonic
 
 

@@ -5,20 +5,25 @@ from dataclasses import replace
 
 import numpy as np
 
-from mintorus.gp.periods.periodogram import strongest_beat
+from mintorus.gp.periods.periodogram import PLAIN, strongest_beat
 from mintorus.gp.periods.richer import DEPTH_CHANCES, WALKING, swinging_evidence
-from mintorus.gp.periods.shapes import BROAD, Shape, shapes
+from mintorus.gp.periods.shapes import BROAD, Shape, repeat_chance, shapes
 from mintorus.gp.periods.trials import NEGLIGIBLE, Trials
+
+MIRRORED = 0.1  # the chance of a repeat, if that of a mirror is a fifth
 
 
 def with_modulated_rival(kept: Trials, priors: Sequence[Shape]) -> Trials:
-    """If the leader's strongest harmonic is past its second, that may be the cycle, modulated.
+    """If a higher harmonic of the leader is its strongest, that may be the cycle, modulated.
 
-    A strong second is common, as with two eclipses, and has the prior on near repeats.
+    Sidebands seldom fall into step, so a leader with a mirror, as two eclipses have, is left alone.
     """
     order, within = int(kept.powers.argmax()) + 1, kept.within
     cycle = within.lowest_aliases(order * kept.frequencies[:1])
-    if order <= 2 or not within.allows(cycle)[0] or (odds := _log_odds(kept, order)) < -NEGLIGIBLE:
+    others = np.delete(kept.powers, np.s_[order - 1 :: order])
+    if not (others > PLAIN).any() or repeat_chance(kept.series) > MIRRORED:
+        return kept
+    if not within.allows(cycle)[0] or (odds := _log_odds(kept, order)) < -NEGLIGIBLE:
         return kept
     trials = kept.with_multiples(1, [order]).step(priors).step(priors, careful=True)
     own = np.abs(trials.frequencies - cycle) * within.span < 0.5
