@@ -21,6 +21,15 @@ from tests.benchmarks.common import print_header, print_row, timed
 
 TRAINED = 0.7
 TIDES = [12.4206012, 12, 12.6583482, 23.9344696, 8765.8128]
+# The days before, in and after the part that is held out, and the periods.
+STRETCHES = {
+    "15 days": (15, 15, 0, TIDES[:4]),
+    "30 days": (30, 30, 0, TIDES[:4]),
+    "256 days": (256, 110, 0, TIDES),
+    "a week's gap in 37 days": (15, 7, 15, TIDES[:4]),
+    "15 days without N2": (15, 15, 0, TIDES[:2] + TIDES[3:4]),
+    "30 days without N2": (30, 30, 0, TIDES[:2] + TIDES[3:4]),
+}
 LATITUDE = 51.44
 
 
@@ -103,13 +112,17 @@ def real_records(folder):
     compare("with covariates", demand, [24, 168, 8766], [prophet], ["temperature_c", "holiday"])
     compare("Mauna Loa", pd.read_csv(folder / "mauna_loa_co2.csv"), 365.25, [prophet])
 
-    for days, ahead in (30, 30), (256, 110):
-        shares, t, y = [], tide.hours.to_numpy(), tide.level_cm.to_numpy(float)
-        for start in np.linspace(17532, len(t) - 24 * (days + ahead), 12).astype(int):
-            seen, unseen = np.split(start + np.arange(24 * (days + ahead)), [24 * days])
-            part = mt.fit(mt.Samples(t[seen], y[seen], period=TIDES[: 4 + (days > 180)]))
-            shares.append(share_inside(part.prediction_interval(t[unseen]), y[unseen]))
-        print_row(f"{days} days, from 12 starts", "mintorus", "", f"{np.mean(shares):.1%}", "", "")
+    t, y = tide.hours.to_numpy(), tide.level_cm.to_numpy(float)
+    for name, (before, held, after, periods) in STRETCHES.items():
+        results, hours = [], np.arange(24 * (before + held + after))
+        unseen = (24 * before <= hours) & (hours < 24 * (before + held))
+        for start in np.linspace(17532, len(t) - len(hours), 12).astype(int):
+            times, levels = t[start + hours], y[start + hours]
+            part = mt.fit(mt.Samples(times[~unseen], levels[~unseen], period=periods))
+            inside = share_inside(part.prediction_interval(times[unseen]), levels[unseen])
+            results.append((np.mean((part(times[unseen]) - levels[unseen]) ** 2), inside))
+        square, inside = np.mean(results, axis=0)
+        print_row(f"{name}, 12 starts", "mintorus", f"{square**0.5:.4g}", f"{inside:.1%}", "", "")
 
     terms = fit.coefficient_table("amplitude-phase")
     lines = (folder / "vlissingen_official_constituents.txt").read_text().splitlines()

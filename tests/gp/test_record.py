@@ -359,6 +359,13 @@ def test_the_slopes_of_a_trend_that_has_gaps_and_a_growing_season():
     np.testing.assert_allclose(trend.slopes(x[:, None]), differences, atol=1e-6)
 
 
+def test_a_trend_that_was_saved_with_its_turn_still_opens(pytestconfig):
+    fit = mt.load(pytestconfig.rootpath / "tests/files/version_2/turned.json")
+    assert fit([50, 260]) == pytest.approx([1.3363620984, 8.8116022441], rel=1e-9)
+    widths = np.diff(fit.prediction_interval([50, 260]), axis=0)[0]
+    assert widths == pytest.approx([0.41, 4.42], rel=0.2)
+
+
 def test_a_saved_growth_keeps_its_values_and_intervals(pytestconfig):
     fit = mt.load(pytestconfig.rootpath / "tests/files/version_2/growth.json")
     assert fit([30, 1500, 4000]) == pytest.approx(
