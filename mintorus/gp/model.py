@@ -198,6 +198,10 @@ class Model:
     def parts(self) -> tuple[Part, ...]:
         return (*self.terms, self.noise, self.centre)
 
+    @property
+    def cost(self) -> float:
+        return sum(part.cost for part in self.parts)
+
     @cached_property
     def parameters(self) -> Floats:
         return np.concatenate([part.parameters for part in self.parts])

@@ -29,6 +29,8 @@ LOG_RANGE = (-60.0, 20.0)  # of a variance, in units of the data's
 EXCESS_DEVIATION = 0.5
 # Steps are damped by the hyperprior too, this much for each weight that the data resolve.
 STIFFNESS = 0.1
+# The evidence assumes normal `scores`. Each unit of excess kurtosis puts this much of it in doubt.
+PER_KURTOSIS = 3.0
 
 
 class Derivatives(NamedTuple):
@@ -76,7 +78,7 @@ class Posterior:
         means, deviations = model.hyperprior
         self._unusual = (model.parameters - means) / deviations
         penalty = self._unusual @ self._unusual + self._excess**2
-        self.objective = self.log_likelihood - float(penalty) / 2 - sum(p.cost for p in model.parts)
+        self.objective = self.log_likelihood - float(penalty) / 2 - model.cost
 
     @property
     def weights(self) -> Floats:

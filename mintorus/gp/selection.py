@@ -8,9 +8,10 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from mintorus.gp.data import Data
 from mintorus.gp.model import Model, Proposal
 from mintorus.gp.optimise import maximise, price
-from mintorus.gp.posterior import LARGEST_SPACE, Posterior
+from mintorus.gp.posterior import LARGEST_SPACE, PER_KURTOSIS, Posterior
 from mintorus.gp.waves import Lines, Stationary
 from mintorus.runtime import progress
+from mintorus.runtime.arrays import excess_kurtosis
 from mintorus.runtime.threads import blas_threads
 
 Proposer = Callable[[Posterior], Iterable[Proposal]]
@@ -68,7 +69,9 @@ class Search:
             if trial.evidence > to_beat - RIVALRY:
                 trial = self._pruned(trial, before)
             distinct = proposal.competes or _explanation(trial) != _explanation(self.best)
-            if distinct or trial.evidence > to_beat + DOUBT:  # else it found the same peak again
+            if to_beat < trial.evidence < to_beat + _margin(trial, self.best):
+                self.tried.append((to_beat, trial.model, _explanation(trial)))
+            elif distinct or trial.evidence > to_beat + DOUBT:  # else it found the same peak again
                 self.best = self._winner(self.best, trial)
             if self.best is trial:  # a fresh start may drop it again
                 del tried[proposal.key]
@@ -104,6 +107,17 @@ class Search:
             others[explanation] = evidence - self.best.evidence, model
         others.pop(_explanation(self.best), None)
         return [each for each in (*others.values(), *self.given) if each[0] > -RIVALRY]
+
+
+def _margin(trial: Posterior, best: Posterior) -> float:
+    """The gain in evidence that leaves a `trial` with more structure no more than a rival.
+
+    If a few rows are interpolated far worse than the model expects, f is rougher there than
+    elsewhere. They then decide the evidence, and any part that happens to suit them would win.
+    """
+    if trial.is_pinned or trial.model.cost <= best.model.cost:
+        return 0.0
+    return min(PER_KURTOSIS * excess_kurtosis(trial.scores), DECISIVE)
 
 
 def _explanation(posterior: Posterior) -> Hashable:

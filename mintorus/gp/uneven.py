@@ -12,9 +12,9 @@ import numpy as np
 from mintorus.gp.data import Data
 from mintorus.gp.model import LogsAt, Proposal
 from mintorus.gp.noise import WhiteNoise, keeps_the_mean
-from mintorus.gp.posterior import Posterior
+from mintorus.gp.posterior import PER_KURTOSIS, Posterior
 from mintorus.gp.record.system import is_record
-from mintorus.runtime.arrays import EPS, Floats, Ints
+from mintorus.runtime.arrays import EPS, Floats, Ints, excess_kurtosis
 from mintorus.torus.frequencies import Space, ellipsoid
 
 DEGREES = {1: 5.0, 2: 2.5, 3: 1.8}  # of the log variance, by the number of inputs
@@ -100,7 +100,7 @@ def propose_uneven_noise(posterior: Posterior) -> Iterator[Proposal]:
 
 def _is_sound(trial: Posterior, best: Posterior) -> bool:
     """Weights that are learned from heavy tails hide the strays among them."""
-    return _kurtosis(trial.scores) < HEAVY_TAILED and keeps_the_mean(trial, best)
+    return excess_kurtosis(trial.scores) < HEAVY_TAILED and keeps_the_mean(trial, best)
 
 
 def beats_uneven_noise(trial: Posterior, best: Posterior) -> bool:
@@ -115,12 +115,7 @@ def beats_uneven_noise(trial: Posterior, best: Posterior) -> bool:
         return gain > 0
     noise, more = UnevenNoise.matching(trial)
     scores = trial.scores * np.sqrt(trial.solver.noise / noise.variances(trial.data))
-    return gain + max(more, 0) > UNEVEN_COST * max(_kurtosis(scores), 0)
-
-
-def _kurtosis(scores: Floats) -> float:
-    """In excess of a normal law's."""
-    return float(np.mean(scores**4) / np.mean(scores**2) ** 2 - 3)
+    return gain + max(more, 0) > PER_KURTOSIS * excess_kurtosis(scores)
 
 
 def _may_vary(posterior: Posterior) -> bool:
