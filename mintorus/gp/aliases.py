@@ -7,10 +7,11 @@ repeating part is not tied to its neighbours, and so the error bars allow for it
 import numpy as np
 
 from mintorus.gp.data import OFF_GRID
+from mintorus.gp.design import gathered
 from mintorus.gp.posterior import Posterior
 from mintorus.gp.waves import SPLINE_DECAY, Lines, Stationary
 from mintorus.runtime.arrays import TAU, Floats
-from mintorus.torus.frequencies import Space, canonical, coefficient_places
+from mintorus.torus.frequencies import Space
 
 MOST_ALIASES = 16
 
@@ -46,10 +47,6 @@ def aliases(posterior: Posterior) -> tuple[float, list[tuple[Space, Floats]]]:
     if not risks.any():
         return 0.0, []
     chance, kept = float(risks @ chances / risks.sum()), np.argsort(-risks)[:MOST_ALIASES]
-    pairs = (pairs * np.sqrt(np.minimum(chances / chance, 1))[:, None])[kept].ravel()
-    modes, signs = canonical(np.concatenate(modes[kept]), even)
-    space = Space(modes, even)
-    columns, owners = np.zeros((space.size + 1, len(kept))), np.arange(len(modes))[:, None] // 2
-    entries = np.c_[pairs.real, -signs * pairs.imag]
-    np.add.at(columns, (coefficient_places(space, modes), owners), entries)
-    return chance, [(space, columns[:-1])]
+    pairs *= np.sqrt(np.minimum(chances / chance, 1))[:, None]
+    space, columns = gathered(modes[kept], pairs[kept], even)
+    return chance, [(space, columns.toarray())]

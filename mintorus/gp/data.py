@@ -12,6 +12,7 @@ from mintorus.gp import intervals
 from mintorus.gp.wave_table import WaveTable
 from mintorus.linalg.operators import Operator, Picked, Stacked
 from mintorus.runtime.arrays import EPS, TAU, Floats, Ints, group_rows
+from mintorus.torus.domain import Domain
 from mintorus.torus.evaluation import Evaluation
 from mintorus.torus.frequencies import Space
 from mintorus.torus.functionals import Observations
@@ -150,6 +151,20 @@ class Data:
         if 0 in self.samples.domain.even:
             return np.r_[-angles[angles > 0][:1], angles, TAU - angles[angles < 3.14159][-1:]]
         return np.r_[angles[-1] - TAU, angles, angles[0] + TAU]
+
+    def along(self, axis: int) -> Data:
+        """The samples as a function of one input alone."""
+        return self._lines[axis] if self.samples.q > 1 else self
+
+    @cached_property
+    def _lines(self) -> list[Data]:
+        samples = self.samples
+        return [
+            replace(self, samples=Samples(x, samples.y, domain=Domain((each,))), nyquist=limit)
+            for x, each, limit in zip(
+                samples.x.T, samples.domain.inputs, self.nyquist[:, None], strict=True
+            )
+        ]
 
     def thinned(self, count: int) -> Data:
         """About `count` of the rows, from every batch alike."""

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from mintorus.errors import InputError
 from mintorus.gp.data import Data
+from mintorus.gp.edges import DEGREES
 from mintorus.gp.envelope import envelope_of
 from mintorus.gp.feature_search import propose_features, propose_jumps
 from mintorus.gp.model import Centre, Context, Model, Proposal, Term
@@ -220,12 +221,14 @@ def default_proposers(first: Model, data: Data, assumed: Assumptions) -> list[Pr
     group = assumed.group(data.samples)
     among = None if assumed.space is None else assumed.space.modes
     proposers: list[Proposer] = [partial(propose_lines, group=group, among=among)]
-    if assumed.space is None:
+    q = data.samples.q
+    local = assumed.space is None and (q == 1 or (q in DEGREES and not (group or data.batches[1:])))
+    if local:
         proposers.append(partial(propose_features, stated=group))
     if assumed.find_symmetries and (assumed.space is None or assumed.space.degree):
         proposers.insert(0, partial(propose_symmetries, stated=group))
     fresh: list[Proposer] = []
-    if assumed.space is None and not group and data.samples.q == 1:
+    if local and not group:
         fresh.append(partial(propose_jumps, first=first))
     if assumed.may_warp(data.samples):
         fresh.append(propose_warp)
@@ -245,8 +248,8 @@ def default_proposers(first: Model, data: Data, assumed: Assumptions) -> list[Pr
 class _FreshStarts:
     """Changes to the `first` model that lead the search away from its other parts.
 
-    They wait until those have been tried, unless the first proposer's is plain to see. So in one
-    input, where that offers jumps, a kink or a peak is tried as a feature before it is warped away.
+    They wait until those have been tried, unless one is plain to see. In one input only the first
+    proposer's, of jumps, may go early. So a kink or a peak is tried as a feature before it is warped away.
     """
 
     def __init__(self, first: Model, proposers: list[Proposer]) -> None:
@@ -260,7 +263,8 @@ class _FreshStarts:
         found = [list(propose(posterior)) for propose in self._proposers]
         self._waiting = list(chain(*found))
         self._evidence = posterior.evidence if self._waiting else 0.0  # dear, with many rows
-        return [each for each in chain(*found[:1]) if each.gain > PLAIN_TO_SEE]
+        eager = found if posterior.data.samples.q > 1 else found[:1]
+        return [each for each in chain(*eager) if each.gain > PLAIN_TO_SEE]
 
     def late(self, posterior: Posterior) -> list[Proposal]:
         waiting, self._waiting = self._waiting, []

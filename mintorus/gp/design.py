@@ -9,8 +9,8 @@ from mintorus.gp.data import Data
 from mintorus.gp.model import Columns
 from mintorus.linalg.least_squares import LARGEST_DENSE_WORK
 from mintorus.linalg.operators import Augmented, Dense, Mapped, Operator
-from mintorus.runtime.arrays import Floats, Ints
-from mintorus.torus.frequencies import Space, coefficient_places
+from mintorus.runtime.arrays import Complexes, Floats, Ints
+from mintorus.torus.frequencies import Space, canonical, coefficient_places
 from mintorus.torus.orbits import Sums
 
 MOST_ENTRIES = 2**20  # of a matrix that is quicker than transforms
@@ -75,6 +75,8 @@ def at_rows(data: Data, columns: Columns) -> Floats:
     """The values of one term's columns."""
     if columns.sums:
         return _matrix(data, [columns])
+    if columns.rows is not None:
+        return columns.rows
     assert isinstance(columns.basis, np.ndarray)
     return evaluated(data, columns.space, columns.basis) if columns.space else columns.basis
 
@@ -123,6 +125,18 @@ def joined(columns: Sequence[Columns]) -> tuple[Space, sparse.csr_array]:
         start += len(each.log_variances)
     triplets = np.concatenate(entries), (np.concatenate(rows), np.concatenate(places))
     return space, sparse.csr_array(triplets, (space.size, start))
+
+
+def gathered(modes: Ints, amplitudes: Complexes, even: tuple[int, ...]) -> tuple[Space, sparse.csr_array]:
+    """A space, and a column for each row of `amplitudes`: Re sum amplitudes * psi_modes."""
+    owners = np.repeat(np.arange(len(amplitudes)), 2 * amplitudes.shape[1])
+    modes, signs = canonical(modes.reshape(amplitudes.size, -1), even)
+    space = Space(modes, even)
+    entries = np.c_[amplitudes.real.ravel(), -signs * amplitudes.imag.ravel()].ravel()
+    places = coefficient_places(space, modes).ravel()
+    kept = (places >= 0) & (entries != 0)
+    triplets = entries[kept], (places[kept], owners[kept])
+    return space, sparse.csr_array(triplets, (space.size, len(amplitudes)))
 
 
 def _places(part: Space, whole: Space) -> Ints:

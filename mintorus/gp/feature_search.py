@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
 from mintorus.gp import features
 from mintorus.gp.data import Data
-from mintorus.gp.features import JUMP, KINK, NARROWEST, PEAK, Feature
+from mintorus.gp.edges import Edge
+from mintorus.gp.features import HIGHEST, JUMP, KINK, NARROWEST, PEAK, Feature
 from mintorus.gp.model import Model, Proposal
 from mintorus.gp.posterior import Posterior
 from mintorus.gp.pursuit import DEPENDENT, SHORTLIST, forward_selection
+from mintorus.gp.record.system import is_record
 from mintorus.gp.uneven import beats_uneven_noise
+from mintorus.gp.warp import WarpedNoise
 from mintorus.gp.waves import Stationary
 from mintorus.runtime.arrays import TAU, Complexes, Floats, Ints
 from mintorus.torus.groups import Group
@@ -31,13 +35,11 @@ SHAPE_COST = 2.0  # about what fitting a feature's position and width costs in e
 
 def propose_features(posterior: Posterior, stated: Group) -> Iterator[Proposal]:
     """Models with more corners, or more peaks, with and without their images. They compete."""
-    data, model = posterior.data, posterior.model
-    if data.samples.q > 1 or not posterior.formed or len(data) > MOST_ROWS:
+    data, model, q = posterior.data, posterior.model, posterior.data.samples.q
+    if not posterior.formed or len(data) > MOST_ROWS or (q > 1 and not _may_have_edges(model)):
         return
-    groups = {stated} | {term.group for term in model.terms if isinstance(term, Stationary)}
-    ordered = sorted(
-        groups, key=lambda group: (len(group.reflections + group.repeats), repr(group))
-    )
+    groups = {stated} | {t.group for t in model.terms if isinstance(t, Stationary) and q == 1}
+    ordered = sorted(groups, key=lambda g: (len(g.reflections + g.repeats), repr(g)))
     yield from _regrouped(model, ordered)
     scores, centre = np.abs(posterior.scores), model.centre.parameters
     if scores.max() ** 2 < min(len(scores) / 10, 10):  # none is predicted badly
@@ -45,11 +47,12 @@ def propose_features(posterior: Posterior, stated: Group) -> Iterator[Proposal]:
     worst = np.argsort(-scores.round(6), kind="stable")[:SHORTLIST]
     # In noise, one wild row is no feature. Such rows are candidates too, which are never added.
     wild = np.arange(len(data))[:, None] == np.repeat(worst, 2 * posterior.is_pinned)
-    space = features.up_to(min(6 * len(data.nodes), features.HIGHEST / 2), data.samples.domain.even)
-    rows = data.operator(space).rows()
-    for group in dict.fromkeys([ordered[0], ordered[-1]]):
-        for order in JUMP, PEAK:
-            candidates = list(_candidates(data, worst[: SHORTLIST // 2], order, group, centre))
+    for axis in range(q):
+        line = data.along(axis)
+        space = features.up_to(min(6 * len(line.nodes), HIGHEST / 2), line.samples.domain.even)
+        rows = line.operator(space).rows()
+        for group, order in product(dict.fromkeys([ordered[0], ordered[-1]]), (JUMP, PEAK)):
+            candidates = list(_candidates(line, worst[: SHORTLIST // 2], order, group, centre))
             if not candidates:
                 continue
             amplitudes = _pairs(candidates, order, space.modes[:, 0])
@@ -61,8 +64,8 @@ def propose_features(posterior: Posterior, stated: Group) -> Iterator[Proposal]:
             chosen = zip(found.chosen, found.weights, strict=True) if found else ()
             added = [_shaped(candidates[i], w) for i, w in chosen if i < len(candidates)]
             if found and added:
-                key = group, *sorted((each.order, round(each.anchor, 2)) for each in added)
-                more = model.scaled(found.left).plus(*added)
+                key = axis, group, *sorted((each.order, round(each.anchor, 2)) for each in added)
+                more = _with(model.scaled(found.left), added, axis)
                 yield Proposal(found.gain, key, more, competes=True, condition=beats_uneven_noise)
 
 
@@ -73,32 +76,51 @@ def propose_jumps(posterior: Posterior, first: Model) -> Iterator[Proposal]:
     these are judged under the `first` model, which is rough.
     """
     data = posterior.data
-    if data.batches[1:] or len(data) > MOST_ROWS:
+    if data.batches[1:] or len(data) > MOST_ROWS or not _may_have_edges(first) and data.samples.q>1:
         return
-    order = np.argsort(angles := data.points.angles[:, 0])
-    gaps = np.diff(angles[order], append=angles[order[0]] + TAU)
-    rises = np.abs(np.diff(data.values[order], append=data.values[order[0]]))
-    rises[-1] *= not data.samples.domain.even
+    for axis in range(data.samples.q):
+        line = data.along(axis)
+        middles, gaps = _steep_gaps(line)
+        if not len(gaps):
+            continue
+        # Bernoulli polynomials: a sawtooth that jumps by 1, and its integral.
+        angles = line.points.angles[:, 0]
+        images = (angles, -angles)[: 1 + len(line.samples.domain.even)]
+        turns = np.subtract.outer(images, middles) % TAU / TAU - 0.5
+        pairs = np.stack([-turns, np.pi / 12 - np.pi * turns**2], axis=-1).mean(axis=0)
+        candidates = [
+            Feature.at(JUMP, m, g, g / 10, Group()) for m, g in zip(middles, gaps, strict=True)
+        ]
+        costs = np.array([each.cost for each in candidates]) - HIDDEN
+        pairs = pairs.reshape(len(data), -1)
+        if found := forward_selection(Posterior(first, data), pairs, costs, LEAST_SHARE):
+            added = map(_shaped, [candidates[i] for i in found.chosen], found.weights)
+            fresh = _with(first.scaled(found.left), added, axis)
+            yield Proposal(found.gain, ("jumps", axis), fresh, condition=beats_uneven_noise)
+
+
+def _steep_gaps(line: Data) -> tuple[Floats, Floats]:
+    """The middles and the lengths of those over which the mean of y rises far more than nearby."""
+    angles, labels = np.unique(line.points.angles[:, 0].round(9), return_inverse=True)
+    means = np.bincount(labels, line.values) / np.bincount(labels)
+    gaps = np.diff(angles, append=angles[0] + TAU)
+    rises = np.abs(np.diff(means, append=means[0]))
+    rises[-1] *= not line.samples.domain.even
     beside = np.maximum(np.roll(rises, 1), np.roll(rises, -1))
     least = max(1.5 * STEEP * np.sort(rises)[3 * len(rises) // 4 - 1], 1 / STEEP)
     (steep,) = np.nonzero((rises > np.maximum(STEEP * beside, least)) & (gaps > 0))
     steep = steep[np.argsort(-rises[steep])[:SHORTLIST]]
-    if not len(steep):
-        return
-    middles, gaps = angles[order[steep]] + gaps[steep] / 2, gaps[steep]
-    # Bernoulli polynomials: a sawtooth that jumps by 1, and its integral.
-    images = (angles, -angles)[: 1 + len(data.samples.domain.even)]
-    turns = np.subtract.outer(images, middles) % TAU / TAU - 0.5
-    pairs = np.stack([-turns, np.pi / 12 - np.pi * turns**2], axis=-1).mean(axis=0)
-    candidates = [
-        Feature.at(JUMP, m, g, g / 10, Group()) for m, g in zip(middles, gaps, strict=True)
-    ]
-    costs = np.array([each.cost for each in candidates]) - HIDDEN
-    pairs = pairs.reshape(len(data), -1)
-    if found := forward_selection(Posterior(first, data), pairs, costs, LEAST_SHARE):
-        added = map(_shaped, [candidates[i] for i in found.chosen], found.weights)
-        fresh = first.scaled(found.left).plus(*added)
-        yield Proposal(found.gain, "jumps", fresh, condition=beats_uneven_noise)
+    return angles[steep] + gaps[steep] / 2, gaps[steep]
+
+
+def _may_have_edges(model: Model) -> bool:
+    """The inverse of a warp is expanded on a grid, which is too coarse for them."""
+    return not (isinstance(model.noise, WarpedNoise) or is_record(model))
+
+
+def _with(model: Model, added: Iterable[Feature], axis: int) -> Model:
+    several = len(model.centre.parameters) > 1
+    return model.plus(*(Edge.of(each, axis) if several else each for each in added))
 
 
 def _candidates(

@@ -24,7 +24,7 @@ NARROWEST = (0.3, 0.2, 0.06)
 ORDERS = np.arange(-4, 6)  # the derivatives of the kernel that shape a feature; or its integrals
 HIGHEST = 2048  # frequency
 FEATURE_COST = 3.0
-EDGE = 0.04  # of its gap: the width of a plateau's sides
+SIDES = 0.04  # of its gap: the width of a plateau's sides
 STEP = 1e-6  # of a finite difference
 
 
@@ -40,6 +40,7 @@ class Feature(Term):
     """
 
     kind: ClassVar[str] = "feature"
+    highest: ClassVar[int] = HIGHEST
     order: int
     anchor: float
     gap: float
@@ -74,16 +75,16 @@ class Feature(Term):
         return float(self.anchor + self.parameters[4] + centre[0] * bool(self.group.reflections))
 
     def columns(self, context: Context) -> Columns:
-        data, shape = context.data, self.parameters[4:]
+        data, shape = context.data, self.parameters[4:7]
         place = self.position(context.centre)
         gap = spacing_at(data, place)
         if self.order == JUMP:  # or it would creep up to a sample, where it may be sharper
             gap = float(np.ptp(gap_around(data, place)))
         gap = gap if self.order == PEAK else min(gap, self.gap)
-        least, (width, tails) = max(NARROWEST[self.order] * gap, 6 / HIGHEST), np.exp(shape[1:])
+        least, (width, tails) = max(NARROWEST[self.order] * gap, 6 / self.highest), np.exp(shape[1:])
         fall = min(max(2 - context.floor / 2, 10), 22)  # of the spectrum's logarithm, at its end
         top = min(math.sqrt(2 * fall + tails * fall**2) / width, math.sqrt(2 * fall) / least)
-        space = up_to(min(1.2 * top, HIGHEST), data.samples.domain.even)
+        space = up_to(min(1.2 * top, self.highest), data.samples.domain.even)
         orders = ORDERS[ORDERS >= 0] if self.order == PEAK else ORDERS
         k = space.modes[:, 0]
 
@@ -98,7 +99,7 @@ class Feature(Term):
             steps = STEP * np.array([[math.hypot(least, width)], [1], [1]])
             changes = np.array([spectrum(shape + each) - now for each in steps * np.eye(3)]) / steps
             moved = symmetrised(space, changes * (weights @ factors), self.group, context.centre)
-            return np.vstack([np.zeros((4, space.size)), moved.T])
+            return np.pad(moved.T, [(4, len(self.parameters) - 7), (0, 0)])
 
         columns = symmetrised(space, factors * now, self.group, context.centre)
         beyond = orders + self.order
@@ -117,24 +118,25 @@ class Feature(Term):
         """
         assert own.space
         ends = gap_around(data, self.position(centre))
-        rise = np.ptp(design_matrix(own.space, ends[:, None]) @ own.combine(weights))
+        rise = np.diff(design_matrix(own.space, ends[:, None]), axis=0) @ own.combine(weights)
         rise /= max(1 - float(np.ptp(ends)) / TAU, 0.5)  # which the sawtooth's own slope took off
         sharpness = math.exp(-((2 * math.exp(self.parameters[5]) / np.ptp(ends)) ** 4))
         unsigned = Group(  # or an image in the same gap could cancel it
             tuple(each._replace(sign=1) for each in self.group.reflections),
             tuple(each._replace(sign=1) for each in self.group.repeats),
         )
-        return plateau(data, ends, rise * sharpness / math.sqrt(3), unsigned, centre)
+        space, unit = plateau(data, ends, sharpness / math.sqrt(3), unsigned, centre, self.highest)
+        return space, unit * rise
 
 
 def plateau(
-    data: Data, ends: Floats, height: float, group: Group, centre: Floats
+    data: Data, ends: Floats, height: float, group: Group, centre: Floats, highest: int = HIGHEST
 ) -> tuple[Space, Floats]:
     """The polynomial that has this `height` between two angles, and at their images, or else 0."""
     gap, middle = float(np.ptp(ends)), ends.mean() - centre[0] * bool(group.reflections)
-    width = max(EDGE * gap, 6 / HIGHEST)
-    space = up_to(min(6 / width, HIGHEST), data.samples.domain.even)
-    k, length = space.modes[:, 0], gap * (1 - 2 * EDGE)
+    width = max(SIDES * gap, 6 / highest)
+    space = up_to(min(6 / width, highest), data.samples.domain.even)
+    k, length = space.modes[:, 0], gap * (1 - 2 * SIDES)
     box = length / np.pi * np.sinc(k * length / TAU) / (1 + (k == 0)) * kernel(k * width)
     amplitudes = height * (1 + len(space.even)) * box * np.exp(-1j * k * middle)
     return space, symmetrised(space, amplitudes[None], group, centre)

@@ -80,19 +80,21 @@ class Columns:
     def __init__(
         self,
         space: Space | Sums | None,
-        basis: Floats | None,
+        basis: Floats | Callable[[], Floats] | None,
         log_variances: Floats,
         slopes: Floats,
         motion: Callable[[Floats], Floats] | None = None,
         mirrored: bool = False,
         bounded: bool = False,
         logs_at: LogsAt | None = None,
+        rows: Floats | None = None,
     ) -> None:
         self._space, self._basis = space, basis
         self.sums = space if isinstance(space, Sums) else None
         self.log_variances, self.slopes, self.motion = log_variances, slopes, motion
         self.mirrored = mirrored  # whether the columns move with the centre
         self.bounded = bounded  # whether their total variance should stay near the data's
+        self.rows = rows  # their values, if those are quicker than the `basis`
         self.logs_at = logs_at  # logs and slopes at other parameters, if the slopes vary
 
     @property
@@ -102,6 +104,8 @@ class Columns:
     @property
     def basis(self) -> csr_array | Floats | None:
         """None stands for the identity."""
+        if callable(self._basis):
+            self._basis = self._basis()
         return self.sums.expanded[1] if self.sums else self._basis
 
     def combine(self, weights: Floats) -> Floats:

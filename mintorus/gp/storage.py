@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from mintorus.errors import InputError
+from mintorus.gp.edges import Edge
 from mintorus.gp.features import Feature
 from mintorus.gp.model import Centre, Model, Part
 from mintorus.gp.noise import WhiteNoise
@@ -47,6 +48,7 @@ KINDS: dict[str, type[Part]] = {
         Wander,
         CorrelatedNoise,
         UnevenNoise,
+        Edge,
     )
 }
 
