@@ -14,6 +14,7 @@ from mintorus.runtime.arrays import TAU, Floats
 from mintorus.torus.frequencies import Space
 
 MOST_ALIASES = 16
+RESOLVING = 3  # a wave with so many nodes to a cycle is taken to be what it seems
 
 
 def aliases(posterior: Posterior) -> tuple[float, list[tuple[Space, Floats]]]:
@@ -36,7 +37,8 @@ def aliases(posterior: Posterior) -> tuple[float, list[tuple[Space, Floats]]]:
                 modes = own.space.modes
                 amplitudes = own.space.amplitudes(own.combine(posterior.weights[span]))
                 k, signs = np.abs(modes[:, j]), np.sign(modes[:, j])
-                odds = (k / np.maximum(nodes - k, 1)) ** SPLINE_DECAY * (2 * k <= nodes)
+                odds = (k / np.maximum(nodes - k, 1)) ** SPLINE_DECAY
+                odds *= (2 * k <= nodes) & (nodes < RESOLVING * k)
                 others = modes - nodes * np.outer(signs, np.arange(modes.shape[1]) == j)
                 pairs = np.c_[amplitudes, -amplitudes * turns[0] ** signs]
                 found.append((odds / (1 + odds), np.stack([modes, others], axis=1), pairs))

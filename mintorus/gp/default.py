@@ -249,7 +249,8 @@ class _FreshStarts:
     """Changes to the `first` model that lead the search away from its other parts.
 
     They wait until those have been tried, unless one is plain to see. In one input only the first
-    proposer's, of jumps, may go early. So a kink or a peak is tried as a feature before it is warped away.
+    proposer's, of jumps, may go early. So a kink or a peak is tried as a feature before it is
+    warped away.
     """
 
     def __init__(self, first: Model, proposers: list[Proposer]) -> None:

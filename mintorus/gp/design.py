@@ -127,7 +127,9 @@ def joined(columns: Sequence[Columns]) -> tuple[Space, sparse.csr_array]:
     return space, sparse.csr_array(triplets, (space.size, start))
 
 
-def gathered(modes: Ints, amplitudes: Complexes, even: tuple[int, ...]) -> tuple[Space, sparse.csr_array]:
+def gathered(
+    modes: Ints, amplitudes: Complexes, even: tuple[int, ...]
+) -> tuple[Space, sparse.csr_array]:
     """A space, and a column for each row of `amplitudes`: Re sum amplitudes * psi_modes."""
     owners = np.repeat(np.arange(len(amplitudes)), 2 * amplitudes.shape[1])
     modes, signs = canonical(modes.reshape(amplitudes.size, -1), even)

@@ -47,7 +47,8 @@ def flattening(posterior: Posterior) -> Floats:
     sizes = [len(each.log_variances) for each in posterior.columns]
     enveloped = np.repeat([each.bounded for each in posterior.columns], sizes)
     lost = weights - solver.solve(solver.operator.forward(weights)).coefficients
-    return IN_PHASE * math.sqrt(1 - chance(posterior) / CHANCE) * lost * enveloped
+    overtones = 1 - 3 / max(posterior.freedom, 3)  # the mean and one wave make no peak
+    return IN_PHASE * overtones * math.sqrt(1 - chance(posterior) / CHANCE) * lost * enveloped
 
 
 def rougher(best: Posterior) -> Posterior | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import ClassVar
 
@@ -36,7 +36,9 @@ class Edge(Feature):
 
     @classmethod
     def of(cls, feature: Feature, axis: int) -> Edge:
-        return cls(**vars(feature) | {"parameters": np.r_[feature.parameters, ACROSS[0]]}, axis=axis)
+        return cls(
+            **vars(feature) | {"parameters": np.r_[feature.parameters, ACROSS[0]]}, axis=axis
+        )
 
     def hyperprior(self) -> tuple[Floats, Floats]:
         means, deviations = np.c_[super().hyperprior(), ACROSS]
@@ -46,6 +48,7 @@ class Edge(Feature):
         data, axis = context.data, self.axis
         along, across = self._along(context), self._across(data)
         assert along.space and along.motion
+        basis = np.asarray(along.basis)
         whole, product, move = *_product(along.space, across, axis), along.motion
 
         def motion(weights: Floats) -> Floats:
@@ -59,7 +62,7 @@ class Edge(Feature):
         rows = at_rows(data.along(axis), along)[:, :, None] * others[:, None]
         return Columns(
             whole,
-            lambda: product @ np.kron(along.basis, np.eye(across.size)),
+            lambda: product @ np.kron(basis, np.eye(across.size)),
             self.parameters @ slopes,
             slopes,
             motion,

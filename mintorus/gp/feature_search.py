@@ -36,7 +36,7 @@ SHAPE_COST = 2.0  # about what fitting a feature's position and width costs in e
 def propose_features(posterior: Posterior, stated: Group) -> Iterator[Proposal]:
     """Models with more corners, or more peaks, with and without their images. They compete."""
     data, model, q = posterior.data, posterior.model, posterior.data.samples.q
-    if not posterior.formed or len(data) > MOST_ROWS or (q > 1 and not _may_have_edges(model)):
+    if not posterior.formed or not _may_have_features(model, data):
         return
     groups = {stated} | {t.group for t in model.terms if isinstance(t, Stationary) and q == 1}
     ordered = sorted(groups, key=lambda g: (len(g.reflections + g.repeats), repr(g)))
@@ -76,7 +76,7 @@ def propose_jumps(posterior: Posterior, first: Model) -> Iterator[Proposal]:
     these are judged under the `first` model, which is rough.
     """
     data = posterior.data
-    if data.batches[1:] or len(data) > MOST_ROWS or not _may_have_edges(first) and data.samples.q>1:
+    if data.batches[1:] or not _may_have_features(first, data):
         return
     for axis in range(data.samples.q):
         line = data.along(axis)
@@ -113,9 +113,10 @@ def _steep_gaps(line: Data) -> tuple[Floats, Floats]:
     return angles[steep] + gaps[steep] / 2, gaps[steep]
 
 
-def _may_have_edges(model: Model) -> bool:
-    """The inverse of a warp is expanded on a grid, which is too coarse for them."""
-    return not (isinstance(model.noise, WarpedNoise) or is_record(model))
+def _may_have_features(model: Model, data: Data) -> bool:
+    """The inverse of a warp is expanded on a grid, which in several inputs is too coarse."""
+    plain = not (isinstance(model.noise, WarpedNoise) or is_record(model))
+    return len(data) <= MOST_ROWS and (plain or data.samples.q == 1)
 
 
 def _with(model: Model, added: Iterable[Feature], axis: int) -> Model:

@@ -81,7 +81,10 @@ class Feature(Term):
         if self.order == JUMP:  # or it would creep up to a sample, where it may be sharper
             gap = float(np.ptp(gap_around(data, place)))
         gap = gap if self.order == PEAK else min(gap, self.gap)
-        least, (width, tails) = max(NARROWEST[self.order] * gap, 6 / self.highest), np.exp(shape[1:])
+        least, (width, tails) = (
+            max(NARROWEST[self.order] * gap, 6 / self.highest),
+            np.exp(shape[1:]),
+        )
         fall = min(max(2 - context.floor / 2, 10), 22)  # of the spectrum's logarithm, at its end
         top = min(math.sqrt(2 * fall + tails * fall**2) / width, math.sqrt(2 * fall) / least)
         space = up_to(min(1.2 * top, self.highest), data.samples.domain.even)
