@@ -17,7 +17,7 @@ from mintorus.gp.edges import DEGREES
 from mintorus.gp.envelope import envelope_of
 from mintorus.gp.feature_search import propose_features, propose_jumps
 from mintorus.gp.model import Centre, Context, Model, Proposal, Term
-from mintorus.gp.noise import WhiteNoise, propose_noise, propose_noisy_observations
+from mintorus.gp.noise import FIRST_JITTER, WhiteNoise, propose_noise, propose_noisy_observations
 from mintorus.gp.optimise import maximise
 from mintorus.gp.outliers import (
     discounts_only_strays,
@@ -34,8 +34,10 @@ from mintorus.gp.pursuit import (
 )
 from mintorus.gp.record.proposals import propose_background
 from mintorus.gp.record.survey import Survey, below_nyquist, require_aperiodic
+from mintorus.gp.record.system import is_record
 from mintorus.gp.selection import FIRST_ROWS, RIVALRY, Proposer, Search, select
 from mintorus.gp.symmetries import propose_exact_mirrors, propose_symmetries
+from mintorus.gp.tails import doubt, is_wild
 from mintorus.gp.uneven import UnevenNoise, propose_uneven_noise
 from mintorus.gp.warp import WarpedNoise, propose_warp
 from mintorus.gp.waves import Constant, Lines, Stationary, Tabulated
@@ -151,11 +153,25 @@ def _search(data: Data, assumed: Assumptions) -> Search:
     if assumed.robust:
         return _with_student_noise(model, data, proposers)
     found = select(model, data, proposers)
-    is_free = assumed.robust is None and not (assumed.space or assumed.prior)
-    if is_free and (known := strays(found.best)):
+    if assumed.robust is not None or assumed.space or assumed.prior:
+        return found
+    if known := strays(found.best):
         robust = _with_student_noise(model, data, proposers, known)
-        return robust if discounts_only_strays(robust.best, found.best) else found
-    return found
+        if discounts_only_strays(robust.best, found.best):
+            return robust
+    return _as_noise(found, model)
+
+
+def _as_noise(found: Search, first: Model) -> Search:
+    """A fresh start on which wild errors are all noise, if the evidence cannot rule that out."""
+    best, (waves, *_) = found.best, first.terms
+    if not (isinstance(waves, Stationary) and best.formed and is_wild(best)) or is_record(first):
+        return found
+    smooth = first.replacing(0, replace(waves, parameters=waves.envelope.means))
+    with blas_threads():
+        plain = Search(replace(smooth, noise=first.noise.scaled(1 / FIRST_JITTER)), found.data)
+    allowed = plain.best.evidence > best.evidence - doubt(best.scores)
+    return plain if allowed and plain.best.freedom < best.freedom / 2 else found
 
 
 def _with_student_noise(

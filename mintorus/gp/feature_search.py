@@ -17,6 +17,7 @@ from mintorus.gp.model import Model, Proposal
 from mintorus.gp.posterior import Posterior
 from mintorus.gp.pursuit import DEPENDENT, SHORTLIST, forward_selection
 from mintorus.gp.record.system import is_record
+from mintorus.gp.tails import is_wild
 from mintorus.gp.uneven import beats_uneven_noise
 from mintorus.gp.warp import WarpedNoise
 from mintorus.gp.waves import Stationary
@@ -66,7 +67,7 @@ def propose_features(posterior: Posterior, stated: Group) -> Iterator[Proposal]:
             if found and added:
                 key = axis, group, *sorted((each.order, round(each.anchor, 2)) for each in added)
                 more = _with(model.scaled(found.left), added, axis)
-                yield Proposal(found.gain, key, more, competes=True, condition=beats_uneven_noise)
+                yield Proposal(found.gain, key, more, competes=True, condition=_is_no_noise)
 
 
 def propose_jumps(posterior: Posterior, first: Model) -> Iterator[Proposal]:
@@ -96,7 +97,7 @@ def propose_jumps(posterior: Posterior, first: Model) -> Iterator[Proposal]:
         if found := forward_selection(Posterior(first, data), pairs, costs, LEAST_SHARE):
             added = map(_shaped, [candidates[i] for i in found.chosen], found.weights)
             fresh = _with(first.scaled(found.left), added, axis)
-            yield Proposal(found.gain, ("jumps", axis), fresh, condition=beats_uneven_noise)
+            yield Proposal(found.gain, ("jumps", axis), fresh, condition=_is_no_noise)
 
 
 def _steep_gaps(line: Data) -> tuple[Floats, Floats]:
@@ -117,6 +118,10 @@ def _may_have_features(model: Model, data: Data) -> bool:
     """The inverse of a warp is expanded on a grid, which in several inputs is too coarse."""
     plain = not (isinstance(model.noise, WarpedNoise) or is_record(model))
     return len(data) <= MOST_ROWS and (plain or data.samples.q == 1)
+
+
+def _is_no_noise(trial: Posterior, best: Posterior) -> bool:
+    return not is_wild(trial) and beats_uneven_noise(trial, best)
 
 
 def _with(model: Model, added: Iterable[Feature], axis: int) -> Model:

@@ -29,8 +29,6 @@ LOG_RANGE = (-60.0, 20.0)  # of a variance, in units of the data's
 EXCESS_DEVIATION = 0.5
 # Steps are damped by the hyperprior too, this much for each weight that the data resolve.
 STIFFNESS = 0.1
-# The evidence assumes normal `scores`. Each unit of excess kurtosis puts this much of it in doubt.
-PER_KURTOSIS = 3.0
 
 
 class Derivatives(NamedTuple):

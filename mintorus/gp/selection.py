@@ -8,10 +8,10 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from mintorus.gp.data import Data
 from mintorus.gp.model import Model, Proposal
 from mintorus.gp.optimise import maximise, price
-from mintorus.gp.posterior import LARGEST_SPACE, PER_KURTOSIS, Posterior
+from mintorus.gp.posterior import LARGEST_SPACE, Posterior
+from mintorus.gp.tails import doubt
 from mintorus.gp.waves import Lines, Stationary
 from mintorus.runtime import progress
-from mintorus.runtime.arrays import excess_kurtosis
 from mintorus.runtime.threads import blas_threads
 
 Proposer = Callable[[Posterior], Iterable[Proposal]]
@@ -110,14 +110,8 @@ class Search:
 
 
 def _margin(trial: Posterior, best: Posterior) -> float:
-    """The gain in evidence that leaves a `trial` with more structure no more than a rival.
-
-    If a few rows are interpolated far worse than the model expects, f is rougher there than
-    elsewhere. They then decide the evidence, and any part that happens to suit them would win.
-    """
-    if trial.is_pinned or trial.model.cost <= best.model.cost:
-        return 0.0
-    return min(PER_KURTOSIS * excess_kurtosis(trial.scores), DECISIVE)
+    """With a smaller gain, an interpolant with more structure is no more than a rival."""
+    return 0.0 if trial.is_pinned or trial.model.cost <= best.model.cost else doubt(trial.scores)
 
 
 def _explanation(posterior: Posterior) -> Hashable:

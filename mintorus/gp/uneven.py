@@ -12,15 +12,15 @@ import numpy as np
 from mintorus.gp.data import Data
 from mintorus.gp.model import LogsAt, Proposal
 from mintorus.gp.noise import WhiteNoise, keeps_the_mean
-from mintorus.gp.posterior import PER_KURTOSIS, Posterior
+from mintorus.gp.posterior import Posterior
 from mintorus.gp.record.system import is_record
-from mintorus.runtime.arrays import EPS, Floats, Ints, excess_kurtosis
+from mintorus.gp.tails import HEAVY_TAILED, doubt, excess_kurtosis
+from mintorus.runtime.arrays import EPS, Floats, Ints
 from mintorus.torus.frequencies import Space, ellipsoid
 
 DEGREES = {1: 5.0, 2: 2.5, 3: 1.8}  # of the log variance, by the number of inputs
 UNEVEN_COST = 3.0
 MOST_ROWS = 3000
-HEAVY_TAILED = 2.5  # an excess kurtosis
 SCORINGS, CONVERGED = 12, 0.2  # the most steps of Fisher's method, and the size of the last
 
 
@@ -115,7 +115,7 @@ def beats_uneven_noise(trial: Posterior, best: Posterior) -> bool:
         return gain > 0
     noise, more = UnevenNoise.matching(trial)
     scores = trial.scores * np.sqrt(trial.solver.noise / noise.variances(trial.data))
-    return gain + max(more, 0) > PER_KURTOSIS * excess_kurtosis(scores)
+    return gain + max(more, 0) > doubt(scores)
 
 
 def _may_vary(posterior: Posterior) -> bool:

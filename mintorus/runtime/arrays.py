@@ -65,12 +65,6 @@ def row_squares(matrix: Floats) -> Floats:
     return np.einsum("ij,ij->i", matrix, matrix)
 
 
-def excess_kurtosis(errors: Floats) -> float:
-    """About zero, or 0 if the tails are lighter than a normal law's."""
-    squares = errors**2
-    return max(float(np.mean((squares / (squares.mean() or 1)) ** 2)) - 3, 0.0)
-
-
 def robust_deviation(errors: Floats, share: float = 0.5) -> float:
     """The standard deviation of normal errors of which the same `share` are as small as these."""
     return float(np.quantile(np.abs(errors), share)) / NormalDist().inv_cdf((1 + share) / 2)

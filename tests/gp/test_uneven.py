@@ -29,6 +29,15 @@ def test_noise_that_grows_with_the_value_leaves_the_mean(law):
     assert np.median(errors) < 0.5
 
 
+@pytest.mark.parametrize("seed", [105, 108, 114, 142])
+def test_wet_days_are_no_peaks_of_the_mean_rainfall(seed):
+    rng, grid = np.random.default_rng(seed), np.linspace(0, TAU, 400)
+    x = rng.uniform(0, TAU, [60, 150][seed % 3])
+    rain = rng.gamma(0.7, np.exp(1.5 * np.sin(x)) / 0.21) * (rng.random(len(x)) < 0.3)
+    fit = mt.fit(mt.Samples(x, rain.round(1), TAU, value_period=0))
+    assert fit(grid).max() < 2 * np.exp(1.5)
+
+
 @pytest.mark.parametrize("q", [1, 2, 3])
 def test_noise_that_varies_with_place_is_weighed_almost_as_if_it_were_stated(q):
     rng = np.random.default_rng(q)
