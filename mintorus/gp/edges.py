@@ -88,7 +88,7 @@ class Edge(Feature):
 
 @cache
 def _series(q: int, even: tuple[int, ...]) -> Space:
-    return Space(ellipsoid([DEGREES[q]] * (q - 1), even), even)
+    return Space(ellipsoid([DEGREES[q] * (1 + (j in even)) for j in range(q - 1)], even), even)
 
 
 @lru_cache(maxsize=32)

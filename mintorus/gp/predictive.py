@@ -85,21 +85,16 @@ class Predictive:
             logs, posteriors = _parameter_draws(self.best.posterior)
             logs = np.r_[logs - logsumexp(logs), [odds for odds, _ in self._rivals]]
             posteriors += [_linearised(Posterior(m, self.data))[0] for _, m in self._rivals]
-            rough = discrepancy.chance(posteriors[0])
-            shares = (1 - rough) * np.exp(logs - logsumexp(logs))
-            if rough > LEAST_SHARE and (rougher := discrepancy.rougher(posteriors[0])):
-                shares, posteriors = np.append(shares, rough), [*posteriors, rougher]
-        (kept,) = np.nonzero(shares > LEAST_SHARE)
-        shares, members = (
-            shares[kept] / shares[kept].sum(),
-            [member_of(posteriors[i]) for i in kept],
-        )
-        best = self.best.posterior
-        for chance, unseen in lone_peaks(best, self._ignored), aliases(best):
-            if chance > LEAST_SHARE:
+            shares, members = np.exp(logs - logsumexp(logs)), list(map(member_of, posteriors))
+            best = self.best.posterior
+            for chance, unseen in lone_peaks(best, self._ignored), aliases(best):
                 shares = np.r_[chance, (1 - chance) * shares]
-                members.insert(0, self.best.plus(unseen))
-        return shares, members
+                members.insert(0, self.best.plus(unseen) if unseen else self.best)
+            rough = discrepancy.chance(posteriors[0])
+            if rough > LEAST_SHARE and (rougher := discrepancy.rougher(posteriors[0])):
+                shares, members = np.r_[(1 - rough) * shares, rough], [*members, member_of(rougher)]
+        (kept,) = np.nonzero(shares > LEAST_SHARE)
+        return shares[kept] / shares[kept].sum(), [members[i] for i in kept]
 
     def errors(self, measure: Measure, values: Floats, sites: Sites | None = None) -> Errors:
         """The errors of `values`, as estimates of the functionals that `measure` makes."""
