@@ -17,6 +17,7 @@ from mintorus.gp.posterior import Posterior
 from mintorus.gp.record import forecasts
 from mintorus.gp.record import system as record
 from mintorus.gp.record.terms import SideTerm
+from mintorus.gp.selection import ENOUGH_ROWS
 from mintorus.gp.warp import WarpedNoise
 from mintorus.gp.waves import FREE, Constant
 from mintorus.runtime.arrays import Floats, Ints
@@ -37,7 +38,7 @@ class Weights(NamedTuple):
     inference: Inference
     findings: dict[str, Any]
     notes: tuple[str, ...]
-    system: record.System | None  # the misfit, if there are side terms or correlated errors
+    system: record.System | None  # the misfit, if there are side terms, correlated errors or many rows
     effect_errors: Floats
 
 
@@ -97,7 +98,11 @@ def _polynomials(
             variances[span] = 0
     (free,) = np.nonzero(np.isinf(variances))
     order = np.r_[np.flatnonzero(np.isfinite(variances) & (variances > 0)), free]
-    system = record.system(posterior, order, free) if record.is_record(posterior.model) else None
+    # Limits and a warp weigh each row anew, so they need the rows themselves.
+    is_long = len(posterior.data) > ENOUGH_ROWS and not (posterior.formed or assumed.constrained)
+    is_long &= not isinstance(posterior.model.noise, WarpedNoise)
+    reduced = is_long or record.is_record(posterior.model)
+    system = record.system(posterior, order, free) if reduced else None
     return space, basis[:, order], variances[order], system
 
 

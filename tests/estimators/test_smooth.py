@@ -298,3 +298,14 @@ def test_the_user_s_prior_gives_its_own_ridge_regression():
     for bad in 3, lambda k: -k, lambda k: 1.0:
         with pytest.raises(mt.InputError, match="prior"):
             fit(x, y, prior=bad)
+
+
+def test_many_rows_are_stated_as_one_for_each_unknown_with_the_same_answer():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 2 * np.pi, 120_000)
+    y = 50 + np.cos(x) + rng.normal(0, 0.1, len(x))
+    problem = mt.problem("smooth", mt.Samples(x, y, "2pi"), frequencies=range(1, 9))
+    assert max(each.size for each in problem.constants()) < 1000
+    waves = np.exp(1j * np.outer(x, np.arange(1, 9))).view(float)
+    waves = np.c_[waves, np.ones(len(x))]
+    np.testing.assert_allclose(mt.solve(problem)(x), waves @ np.linalg.lstsq(waves, y)[0], 1e-10)
