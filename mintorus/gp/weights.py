@@ -38,7 +38,7 @@ class Weights(NamedTuple):
     inference: Inference
     findings: dict[str, Any]
     notes: tuple[str, ...]
-    system: record.System | None  # the misfit, if there are side terms, correlated errors or many rows
+    system: record.System | None  # the misfit, of a record, or of very many rows
     effect_errors: Floats
 
 
