@@ -30,9 +30,13 @@ def aliases(posterior: Posterior) -> tuple[float, list[tuple[Space, Floats]]]:
         turns = np.exp(1j * nodes * angles[:, j])
         if np.abs(turns - turns[0]).max() > TAU * OFF_GRID:
             continue
+        # Unless a mirror takes the nodes to nodes, their images tell the aliases apart.
+        shift = nodes * (posterior.model.centre.parameters[j] - angles[0, j])
+        off_mirror = abs(np.sin(shift)) > TAU * OFF_GRID
         parts = zip(posterior.model.terms, posterior.columns, posterior.spans, strict=True)
         for term, own, span in parts:
-            if isinstance(term, Lines) or (isinstance(term, Stationary) and term.group.repeats):
+            loose = isinstance(term, Lines) or (isinstance(term, Stationary) and term.group.repeats)
+            if loose and not (own.mirrored and off_mirror):
                 assert own.space
                 modes = own.space.modes
                 amplitudes = own.space.amplitudes(own.combine(posterior.weights[span]))

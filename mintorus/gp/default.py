@@ -16,6 +16,7 @@ from mintorus.gp.data import Data
 from mintorus.gp.edges import DEGREES
 from mintorus.gp.envelope import envelope_of
 from mintorus.gp.feature_search import propose_features, propose_jumps
+from mintorus.gp.features import PEAK
 from mintorus.gp.model import Centre, Context, Model, Proposal, Term
 from mintorus.gp.noise import FIRST_JITTER, WhiteNoise, propose_noise, propose_noisy_observations
 from mintorus.gp.optimise import maximise
@@ -159,19 +160,23 @@ def _search(data: Data, assumed: Assumptions) -> Search:
         robust = _with_student_noise(model, data, proposers, known)
         if discounts_only_strays(robust.best, found.best):
             return robust
-    return _as_noise(found, model)
-
-
-def _as_noise(found: Search, first: Model) -> Search:
-    """A fresh start on which wild errors are all noise, if the evidence cannot rule that out."""
-    best, (waves, *_) = found.best, first.terms
-    if not (isinstance(waves, Stationary) and best.formed and is_wild(best)) or is_record(first):
+    if len(known) > 2 and any(getattr(t, "order", None) == PEAK for t in found.best.model.terms):
+        return _all_noise(model, found.data)  # so many lone rows are a long tail, and no peaks
+    if not (found.best.formed and is_wild(found.best)) or is_record(model):
         return found
-    smooth = first.replacing(0, replace(waves, parameters=waves.envelope.means))
+    plain = _all_noise(model, found.data)
+    allowed = plain.best.evidence > found.best.evidence - doubt(found.best.scores)
+    return plain if allowed and plain.best.freedom < found.best.freedom / 2 else found
+
+
+def _all_noise(first: Model, data: Data) -> Search:
+    """A fresh start from a smooth curve in much noise, to which no part is added."""
+    terms = (
+        replace(t, parameters=t.envelope.means) if isinstance(t, Stationary) else t
+        for t in first.terms
+    )
     with blas_threads():
-        plain = Search(replace(smooth, noise=first.noise.scaled(1 / FIRST_JITTER)), found.data)
-    allowed = plain.best.evidence > best.evidence - doubt(best.scores)
-    return plain if allowed and plain.best.freedom < best.freedom / 2 else found
+        return Search(Model(tuple(terms), first.noise.scaled(1 / FIRST_JITTER), first.centre), data)
 
 
 def _with_student_noise(
@@ -238,7 +243,8 @@ def default_proposers(first: Model, data: Data, assumed: Assumptions) -> list[Pr
     among = None if assumed.space is None else assumed.space.modes
     proposers: list[Proposer] = [partial(propose_lines, group=group, among=among)]
     q = data.samples.q
-    local = assumed.space is None and (q == 1 or (q in DEGREES and not (group or data.batches[1:])))
+    edged = q in DEGREES and not (group or data.batches[1:] or assumed.constrained)
+    local = assumed.space is None and (q == 1 or edged)
     if local:
         proposers.append(partial(propose_features, stated=group))
     if assumed.find_symmetries and (assumed.space is None or assumed.space.degree):

@@ -11,6 +11,7 @@ import numpy as np
 
 from mintorus.gp import features
 from mintorus.gp.data import Data
+from mintorus.gp.design import joined
 from mintorus.gp.edges import Edge
 from mintorus.gp.features import HIGHEST, JUMP, KINK, NARROWEST, PEAK, Feature
 from mintorus.gp.model import Model, Proposal
@@ -22,8 +23,10 @@ from mintorus.gp.uneven import beats_uneven_noise
 from mintorus.gp.warp import WarpedNoise
 from mintorus.gp.waves import Stationary
 from mintorus.runtime.arrays import TAU, Complexes, Floats, Ints
+from mintorus.torus.evaluation import Evaluation
 from mintorus.torus.groups import Group
 from mintorus.torus.phasors import phasors
+from mintorus.torus.transforms import Grid
 
 WIDTHS = (0.03, 0.06, 0.12, 0.25)  # radians, of the candidates that are not sharp
 # A feature that is much weaker than the first may only patch its shape, which is yet to be fitted.
@@ -31,6 +34,7 @@ LEAST_SHARE = 0.15
 MOST_ROWS = 3000  # a feature that so many rows do not show is left to the envelope
 STEEP = 2.0  # a gap's rise, over those beside it, that suggests a jump; and half a deviation of y
 HIDDEN = 4.0  # about how much more a jump gains once the envelope is free to be smooth
+SWING = 1.25  # the range of a fit with edges, over that of y
 SHAPE_COST = 2.0  # about what fitting a feature's position and width costs in evidence
 
 
@@ -121,7 +125,16 @@ def _may_have_features(model: Model, data: Data) -> bool:
 
 
 def _is_no_noise(trial: Posterior, best: Posterior) -> bool:
-    return not is_wild(trial) and beats_uneven_noise(trial, best)
+    return not is_wild(trial) and beats_uneven_noise(trial, best) and not _swings(trial)
+
+
+def _swings(posterior: Posterior) -> bool:
+    """Whether edges pass far beyond the values, to meet the few rows that lie on them."""
+    if posterior.data.samples.q == 1:  # a peak may well be higher than its samples
+        return False
+    space, basis = joined(posterior.columns)
+    fitted = Evaluation(space, Grid(space.paper_grid(2))).forward(basis @ posterior.weights)
+    return bool(np.ptp(fitted) > SWING * np.ptp(posterior.values))
 
 
 def _with(model: Model, added: Iterable[Feature], axis: int) -> Model:

@@ -42,11 +42,11 @@ OUTLIER_FREEDOM, OUTLIER_CHANCE = 12, 0.05
 def suspects(samples: Samples) -> tuple[int, ...]:
     """Rows far from most others, which stand alone or repeat one value, as no peak's rows do."""
     y = samples.y / 2 - np.median(samples.y / 2)
-    usual = np.quantile(np.abs(y), 0.75)
+    usual = np.quantile(np.abs(y[y != 0]), 0.75) if y.any() else 0  # dry days set no scale
     sizes = np.r_[usual, np.sort(np.abs(y)[np.abs(y) > usual])]
     apart = (sizes[1:] > GROSS * usual) & (sizes[1:] > APART * sizes[:-1])
     (far,) = np.nonzero(np.abs(y) >= sizes[1:][apart].min(initial=np.inf))
-    if not (len(far) and usual and len(y) > 4 * NEIGHBOURS):
+    if not (len(far) and len(y) > 4 * NEIGHBOURS):
         return ()
     some = np.union1d(far[:FIRST_ROWS], np.arange(0, len(y), 1 + len(y) // FIRST_ROWS**2 * 10))
     places = on_circles(samples.angles)

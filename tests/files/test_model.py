@@ -48,7 +48,7 @@ def test_a_version_1_file_still_predicts_the_same(name):
     assert loaded.estimator in str(loaded)
 
 
-@pytest.mark.parametrize("name", ["mirrored", "jump", "interval", "warped", "uneven"])
+@pytest.mark.parametrize("name", ["mirrored", "jump", "interval", "warped", "uneven", "edge"])
 def test_a_version_2_file_keeps_its_values_and_error_bars(name):
     folder = VERSION_1.with_name("version_2")
     saved = json.loads((folder / "estimates.json").read_text())[name]

@@ -46,3 +46,10 @@ def test_with_two_inputs_the_exchange_turns_a_wave_into_its_alias():
     change = data.scale * design_matrix(space, new) @ columns[:, 0]
     np.testing.assert_allclose(change, wave(new, -7) - wave(new, 9), atol=0.02)
     assert chance == pytest.approx(7**4 / (7**4 + 9**4), abs=0.01)
+
+
+@pytest.mark.parametrize("origin", [0, 0.07, TAU / 48])
+def test_a_stated_mirror_holds_in_every_draw(origin):
+    x = origin + np.arange(24) * TAU / 24
+    fit = mt.fit(mt.Samples(x, np.cos(x) + 0.5 * np.cos(10 * x), TAU), symmetry="even")
+    assert fit.estimate(mt.Differences(1.0, reference=-1.0)).standard_error < 1e-9

@@ -64,3 +64,9 @@ def test_on_a_grid_the_interval_is_wide_only_in_the_gap_of_the_jump():
     inside, in_gap = (lower < stepped(new)) & (stepped(new) < upper), new[:, 1] // (TAU / 20) == 6
     assert inside[in_gap].mean() > 0.8 and inside[~in_gap].mean() > 0.9
     assert np.quantile((upper - lower)[~in_gap], 0.9) < 0.1
+
+
+def test_rows_that_lie_on_an_edge_do_not_make_it_swing():
+    x, new = np.split(np.random.default_rng(3).uniform(0, TAU, (20_300, 2)), [300])
+    y = ((x - [4, 2]) % TAU).sum(axis=1) / 3
+    assert np.ptp(mt.fit(mt.Samples(x, y, TAU))(new)) < 1.3 * 2 * TAU / 3

@@ -50,3 +50,19 @@ def test_noise_that_varies_with_place_is_weighed_almost_as_if_it_were_stated(q):
     y = f(x) + sigma * rng.normal(size=400)
     learned, stated = (mt.fit(mt.Samples(x, y, TAU, sigma=each)) for each in (None, sigma))
     assert np.std(learned(new) - f(new)) < 1.5 * np.std(stated(new) - f(new))
+
+
+def test_rare_events_are_fitted_by_their_rate():
+    rng = np.random.default_rng(14)
+    x = rng.uniform(0, TAU, 60)
+    y = rng.random(60) < (0.3 + 0.25 * np.sin(x)) / 3
+    fit = mt.fit(mt.Samples(x, 1.0 * y, TAU))
+    assert fit.polynomial.maximum().value < 0.5
+    assert fit(x).mean() == pytest.approx(y.mean(), rel=0.05)
+
+
+def test_wet_days_are_no_outliers_when_most_are_dry():
+    rng = np.random.default_rng(3)
+    x = rng.uniform(0, TAU, 60)
+    y = (rng.random(60) < 0.3 + 0.25 * np.sin(x)) * rng.exponential(3, 60)
+    assert mt.fit(mt.Samples(x, y, TAU))(x).mean() == pytest.approx(y.mean(), rel=0.1)
