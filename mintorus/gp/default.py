@@ -16,11 +16,12 @@ from mintorus.gp.data import Data
 from mintorus.gp.edges import DEGREES
 from mintorus.gp.envelope import envelope_of
 from mintorus.gp.feature_search import propose_features, propose_jumps
-from mintorus.gp.features import PEAK
+from mintorus.gp.features import JUMP, PEAK
 from mintorus.gp.model import Centre, Context, Model, Proposal, Term
 from mintorus.gp.noise import FIRST_JITTER, WhiteNoise, propose_noise, propose_noisy_observations
 from mintorus.gp.optimise import maximise
 from mintorus.gp.outliers import (
+    are_events,
     discounts_only_strays,
     reweighted,
     strays,
@@ -156,11 +157,14 @@ def _search(data: Data, assumed: Assumptions) -> Search:
     found = select(model, data, proposers)
     if assumed.robust is not None or assumed.space or assumed.prior:
         return found
-    if known := strays(found.best):
+    known, orders = strays(found.best), [getattr(t, "order", None) for t in found.best.model.terms]
+    if (known or PEAK in orders or JUMP in orders) and are_events(found.best):
+        return _all_noise(model, found.data)
+    if known:
         robust = _with_student_noise(model, data, proposers, known)
         if discounts_only_strays(robust.best, found.best):
             return robust
-    if len(known) > 2 and any(getattr(t, "order", None) == PEAK for t in found.best.model.terms):
+    if len(known) > 2 and PEAK in orders:
         return _all_noise(model, found.data)  # so many lone rows are a long tail, and no peaks
     if not (found.best.formed and is_wild(found.best)) or is_record(model):
         return found

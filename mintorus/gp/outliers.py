@@ -87,6 +87,13 @@ def strays(posterior: Posterior) -> dict[int, float]:
     return dict(zip(data.sampled.index[far], squares, strict=True)) if squares.sum() > least else {}
 
 
+def are_events(posterior: Posterior) -> bool:
+    """Whether most values are equal, and the others are scattered, and so no outliers."""
+    values = posterior.data.sampled.values
+    (others,) = np.nonzero(values := values - np.median(values))
+    return 1 < len(others) <= len(values) / 4 and _alone(posterior, values, others).mean() > 1 / 4
+
+
 def discounts_only_strays(robust: Posterior, plain: Posterior) -> bool:
     """Whether a fit with Student's t noise has lost no part of f, and has kept the mean.
 

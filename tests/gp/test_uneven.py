@@ -52,6 +52,16 @@ def test_noise_that_varies_with_place_is_weighed_almost_as_if_it_were_stated(q):
     assert np.std(learned(new) - f(new)) < 1.5 * np.std(stated(new) - f(new))
 
 
+@pytest.mark.parametrize("seed", [0, 6, 8])
+def test_a_few_events_are_no_outliers_and_leave_their_rate_in_doubt(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.uniform(0, TAU, 60)
+    y = 1.0 * (rng.random(60) < (0.3 + 0.25 * np.sin(x)) / 3)
+    fit = mt.fit(mt.Samples(x, y, TAU))
+    assert fit(x).mean() == pytest.approx(y.mean(), rel=0.05)
+    assert fit.estimate(mt.Values(x)).standard_error.min() > y.std() / np.sqrt(60) / 2
+
+
 def test_rare_events_are_fitted_by_their_rate():
     rng = np.random.default_rng(14)
     x = rng.uniform(0, TAU, 60)
