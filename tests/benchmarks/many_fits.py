@@ -9,6 +9,7 @@ import time
 
 import numpy as np
 from scipy.stats import gmean
+from threadpoolctl import threadpool_limits
 
 import mintorus as mt
 from tests.benchmarks.common import print_header, print_row, scattered, target
@@ -57,7 +58,8 @@ KINDS = {
 def measure(method, cases):
     """The milliseconds for each fit, and the geometric mean of their errors."""
     start = time.process_time()
-    models = method([samples for samples, _, _ in cases])
+    with threadpool_limits(1):  # or idle threads would spin, and count against the process
+        models = method([samples for samples, _, _ in cases])
     seconds = time.process_time() - start
     errors = [model(x) - truth for model, (_, x, truth) in zip(models, cases, strict=True)]
     return 1000 * seconds / len(cases), gmean(np.sqrt(np.mean(np.square(errors), axis=1)))
