@@ -16,7 +16,7 @@ from mintorus.gp.data import Data
 from mintorus.gp.edges import DEGREES
 from mintorus.gp.envelope import envelope_of
 from mintorus.gp.feature_search import propose_features, propose_jumps
-from mintorus.gp.features import JUMP, PEAK
+from mintorus.gp.features import PEAK, Feature
 from mintorus.gp.model import Centre, Context, Model, Proposal, Term
 from mintorus.gp.noise import FIRST_JITTER, WhiteNoise, propose_noise, propose_noisy_observations
 from mintorus.gp.optimise import maximise
@@ -157,20 +157,27 @@ def _search(data: Data, assumed: Assumptions) -> Search:
     found = select(model, data, proposers)
     if assumed.robust is not None or assumed.space or assumed.prior:
         return found
-    known, orders = strays(found.best), [getattr(t, "order", None) for t in found.best.model.terms]
-    if (known or PEAK in orders or JUMP in orders) and are_events(found.best):
-        return _all_noise(model, found.data)
-    if known:
+    known = strays(found.best)
+    if known and not are_events(found.best):
         robust = _with_student_noise(model, data, proposers, known)
         if discounts_only_strays(robust.best, found.best):
             return robust
-    if len(known) > 2 and PEAK in orders:
-        return _all_noise(model, found.data)  # so many lone rows are a long tail, and no peaks
-    if not (found.best.formed and is_wild(found.best)) or is_record(model):
+    return found if is_record(found.best.model) else _without_chance_detail(found, model, known)
+
+
+def _without_chance_detail(found: Search, first: Model, known: dict[int, float]) -> Search:
+    """A smooth curve in much noise, if the detail that was `found` only follows a long tail."""
+    best = found.best
+    orders = {term.order for term in best.model.terms if isinstance(term, Feature)}
+    if (orders and are_events(best)) or (
+        PEAK in orders and len(known) > 2
+    ):  # peaks of one row each
+        return _all_noise(first, found.data)
+    if not (best.formed and is_wild(best)):
         return found
-    plain = _all_noise(model, found.data)
-    allowed = plain.best.evidence > found.best.evidence - doubt(found.best.scores)
-    return plain if allowed and plain.best.freedom < found.best.freedom / 2 else found
+    plain = _all_noise(first, found.data)
+    allowed = plain.best.evidence > best.evidence - doubt(best.scores)
+    return plain if allowed and plain.best.freedom < best.freedom / 2 else found
 
 
 def _all_noise(first: Model, data: Data) -> Search:
