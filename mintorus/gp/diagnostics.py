@@ -10,6 +10,7 @@ from scipy.special import chdtri, ndtri
 
 from mintorus.errors import InputError
 from mintorus.gp.members import Member
+from mintorus.gp.noise import WhiteNoise
 from mintorus.gp.posterior import Posterior
 from mintorus.gp.record.forecasts import forecast_errors, optimism
 from mintorus.gp.record.noise import CorrelatedNoise
@@ -49,12 +50,10 @@ def leave_one_out(posterior: Posterior) -> float:
         angles = data.points.angles[order]
         leaders = angles[starts][np.cumsum(starts) - 1]
         kept = np.sort(order[np.abs(angles - leaders).max(axis=1) < SAME_ORBIT])
-        if (
-            2 < len(kept) < 0.9 * count
-            and len(getattr(posterior.model.noise, "inflation", [])) == 1
-        ):
+        if 2 < len(kept) < 0.9 * count and isinstance(noise := posterior.model.noise, WhiteNoise):
+            noise = replace(noise, inflation=np.broadcast_to(noise.inflation, count)[kept])
             fewer = replace(data, batches=(data.sampled.take(kept), *data.batches[1:]))
-            posterior, count = Posterior(posterior.model, fewer), len(kept)
+            posterior, count = Posterior(replace(posterior.model, noise=noise), fewer), len(kept)
     errors = posterior.left_out()[:count]
     # The parameters have seen the row that is left out.
     factor = min(1 + len(posterior.model.parameters) / count, 1.5)

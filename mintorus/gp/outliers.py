@@ -17,7 +17,7 @@ from mintorus.gp.noise import LEEWAY, WhiteNoise, typical_square
 from mintorus.gp.posterior import Posterior
 from mintorus.gp.selection import FIRST_ROWS
 from mintorus.gp.uneven import UnevenNoise
-from mintorus.runtime.arrays import Floats, Ints
+from mintorus.runtime.arrays import EPS, Floats, Ints
 from mintorus.torus.evaluation import Evaluation
 from mintorus.torus.frequencies import Space
 from mintorus.torus.groups import Group
@@ -80,11 +80,24 @@ def strays(posterior: Posterior) -> dict[int, float]:
     if len(others) < len(model.terms):  # one row alone may hold a peak up
         posterior = Posterior(replace(model, terms=others), data)
     scores = posterior.scores / math.sqrt(typical_square(posterior.scores))
+    scores *= ~_interpolated(posterior)
     (far,), least = np.nonzero(np.abs(scores) > SUSPECT), LEAST_SHARE * (scores @ scores)
     if scores[far] @ scores[far] > least:
         far = far[_alone(posterior, scores, far)]
     squares = scores[far] ** 2
     return dict(zip(data.sampled.index[far], squares, strict=True)) if squares.sum() > least else {}
+
+
+def _interpolated(posterior: Posterior) -> np.ndarray:
+    """Which samples have errors that the doubt about f explains, and that say nothing of the noise.
+
+    A point on a mirror is one, though all the others may agree exactly with their images.
+    """
+    left = posterior.one_minus_leverage[: len(posterior.scores)]
+    doubts = (1 / left - 1) * getattr(posterior.model.noise, "inflation", 1)  # over the usual noise
+    squares = posterior.found.residuals[: len(left)] ** 2 / left**2
+    explained = squares < STRAY**2 * posterior.solver.noise[: len(left)] * (1 / left - 1)
+    return (left < 1 / STRAY**2) | (explained & (doubts > STRAY**2))
 
 
 def are_events(posterior: Posterior) -> bool:
@@ -143,7 +156,9 @@ def reweighted(
         return replace(model, noise=replace(noise, inflation=inflation))
     if earlier and earlier.data is data:
         errors = (earlier.found.residuals / earlier.one_minus_leverage**0.5)[: len(errors)]
-    elif earlier:
+        inflation = np.where(_interpolated(earlier), 1, noise.reweighted(errors).inflation)
+        return replace(model, noise=replace(noise, inflation=inflation))
+    if earlier:
         for columns, span in zip(earlier.columns, earlier.spans, strict=True):
             if columns.space:
                 fitted = data.operator(columns.space).forward(
@@ -174,7 +189,8 @@ def lone_peaks(
     heights, found = np.abs(values - posterior.model.noise.inverse(fitted, 0.0)), []
     for angle, height in zip(angles[:, 0], heights, strict=True):
         ends = np.array([gap_around(data, angle - 1e-6)[0], gap_around(data, angle + 1e-6)[1]])
-        chance = min(np.ptp(ends) / PEAK_WIDTH, 1) * min(np.ptp(data.values) / height, 1) ** 0.5 / 2
+        tallness = max(height / (np.ptp(data.values) or EPS), 1)
+        chance = min(np.ptp(ends) / PEAK_WIDTH, 1) / math.sqrt(tallness) / 2
         found.append((chance, ends, height))
     found = sorted(found, key=lambda each: -each[0])[:NEIGHBOURHOOD]
     chance, centre = found[0][0], posterior.model.centre.parameters

@@ -140,10 +140,8 @@ class Posterior:
     def one_minus_leverage(self) -> Floats:
         """For each row; with very many rows, the mean serves for all."""
         if self.formed:
-            least = (
-                EPS**2 if isinstance(self.solver, Dual) else EPS**0.75
-            )  # else it is a difference
-            return np.maximum(self.solver.one_minus_leverage(), least)
+            subtracts = not isinstance(self.solver, Dual)
+            return self.solver.one_minus_leverage().clip(EPS**0.75 if subtracts else EPS**2, 1)
         return np.full(len(self.data), 1 - self.resolution.sum() / len(self.data))
 
     @property

@@ -251,6 +251,21 @@ def test_two_samples_of_a_peak_are_no_outliers():
     assert found.training_error < 0.01 and not found.inference.ignored
 
 
+def test_points_on_a_mirror_are_no_outliers():
+    data = mt.read_samples("instances/pentane.csv", period=[360, 360])
+    found = mt.fit(data)
+    assert not found.inference.outliers and found.training_error < 1e-3
+
+
+def test_a_typing_error_in_a_symmetric_scan_leaves_the_other_rows_alone():
+    data = mt.read_samples("instances/pentane.csv", period=[360, 360])
+    y = data.y.copy()
+    y[100] += 3
+    found = fit(data.x, y, [360, 360])
+    assert list(found.inference.outliers) == [100]
+    assert np.abs(found(data.x) - data.y).max() < 1e-3
+
+
 def test_nights_of_zeros_are_no_copies():
     rng, t = np.random.default_rng(0), np.arange(1400.0)
     y = (rng.uniform(size=1400) < 0.1 * (1 + np.sin(t * TAU / 24))) * rng.exponential(1, 1400)
