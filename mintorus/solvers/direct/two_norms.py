@@ -119,13 +119,16 @@ class TwoNorms:
         finite = alpha < math.inf
         x = self.point(path.solution(alpha) if finite else np.zeros(len(self.scales)))
         objective = self.program.objective(x, self.program.values(x))
-        candidates = []
-        for direction in path.residuals(alpha) if finite else [path.target]:
+        enough, candidates = objective - tol * abs(objective), []
+        for direction in (directions := path.residuals(alpha) if finite else [path.target]):
             solution = Solution(x, self._multipliers(direction))
-            proven = prover.bound(solution, objective - tol * abs(objective), thorough=False).proven
-            candidates.append((proven, solution))
-            if proven >= objective - tol * abs(objective) / 100:
-                break
+            candidates.append((prover.bound(solution, enough, thorough=False).proven, solution))
+            if prover.proved:
+                return solution
+        if finite:  # under a weak penalty, the rounding of B' z is no reason to shorten z
+            residual, size = path.sizes(alpha)
+            solution = Solution(x, self._multipliers(directions[0], alpha * size / residual))
+            candidates.append((prover.bound(solution, enough).proven, solution))
         return max(candidates, key=lambda pair: pair[0])[1]
 
     def point(self, u: Floats) -> Floats:
@@ -148,16 +151,20 @@ class TwoNorms:
             return math.inf
         return top * math.exp(low if excess(low) >= 0 else brentq(excess, low, high))
 
-    def _multipliers(self, direction: Floats) -> Floats:
-        """The best multiple z of `direction` with ||B' z|| <= weight, and ||z|| <= 1 if p = 1."""
+    def _multipliers(self, direction: Floats, gain: float = 0.0) -> Floats:
+        """The best multiple z of `direction` with ||B' z|| <= weight, and ||z|| <= 1 if p = 1.
+
+        If ||B' z|| / ||z|| is known to be `gain`, any excess is left as a dual residual.
+        """
         misfit, penalty, path = self.misfit, self.penalty, self.path
         z = direction / (norm(direction) or 1)
         slope = self.scales * path.operator.adjoint(z)
         longest = 1 if self.power == 1 else 2 * max(float(z @ path.target), 0)
-        length = min(longest, self.weight / (norm(slope) or EPS)) * (1 - EPS * (64 + len(slope)))
+        inside, allowed = 1 - EPS * (64 + len(slope)), self.weight / (norm(slope) or EPS)
+        length = inside * min(longest, self.weight / gain if gain else allowed)
         y = np.zeros(self.program.rows)
         y[misfit.rows] = misfit.strength * length * z * misfit.roots
-        y[penalty.rows] = -misfit.strength * length * slope
+        y[penalty.rows] = -misfit.strength * min(length, inside * allowed) * slope
         for term in (misfit, penalty):
             if term.head is not None:
                 y[term.head] = term.strength

@@ -36,7 +36,7 @@ from mintorus.solvers.proof.slater import (
 from mintorus.solvers.stopping import negligible
 
 MOST_FACTORED = 4000  # unknowns; beyond this a factorisation costs more than a solve without one
-MOST_SHARPENED = 1000  # and it is not worth that much to sharpen a bound that there already is
+MOST_SHARPENED = 1000  # and it is not worth that much to sharpen the bound of least squares
 CENTRES = (1, 2, 3, 0)  # which of a solver's interior points to try, at two factorisations each
 PROJECTIONS = 2
 LEAST_MARGIN = 0.01  # that such a point must keep when it is made dual feasible
@@ -194,7 +194,7 @@ class Prover:
         program, n = self.program, self.program.coefficients.stop
         if solution.interior:
             return True
-        if proven > -math.inf:
+        if proven > -math.inf and not self.cones.degree:
             return n <= min(MOST_SHARPENED, program.rows - n)
         return n <= MOST_FACTORED
 

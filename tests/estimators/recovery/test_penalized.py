@@ -37,6 +37,17 @@ def test_the_solution_tends_to_the_centre_as_the_weight_falls(squared):
     assert distances[-1] < 1e-7
 
 
+@pytest.mark.parametrize("squared", [False, True])
+def test_a_vanishing_penalty_on_many_rows_is_proved_to_give_least_squares(squared):
+    samples = scattered(member(1, 2), 100, noise=0.01)
+    phases = np.outer(samples.x, np.arange(12))
+    design = np.c_[np.cos(phases), np.sin(phases[:, 1:])]
+    (least,) = np.linalg.lstsq(design, samples.y)[1] ** ((1 + squared) / 2)
+    fits = mt.sweep(samples, 10.0 ** -np.arange(5, 14), order=2, degree=12, squared=squared)
+    assert all(fit.optimal for fit in fits)
+    assert least * (1 - 1e-6) < fits[-1].lower_bound < least + 1e-13 * fits[-1].findings["size"]
+
+
 @settings(max_examples=12)
 @given(
     st.integers(0, 1000),
