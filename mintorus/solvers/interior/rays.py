@@ -28,8 +28,9 @@ def is_farkas_ray(program: Program, y: Floats) -> bool:
 
 
 def recession(program: Program) -> Program:
-    """The directions that lower the cost by one, stay in the cones and move no square.
+    """The directions that lower the cost by one or more, stay in the cones and move no square.
 
+    As an equality, the first would keep the costly variables from being eliminated.
     Of an exponential cone it takes the face a <= 0, b = 0, c >= 0, as exp and logistic need.
     """
     exponential, (row, column, value) = program.kinds == Kind.EXP, program.entries
@@ -37,12 +38,12 @@ def recession(program: Program) -> Program:
     kinds[exponential] = np.where(program.places[exponential] == 1, Kind.ZERO, Kind.NONNEG)
     value = np.where((exponential & (program.places == 0))[row], -value, value)
     costly = np.flatnonzero(program.cost)
-    descent = Entries(np.full(len(costly), program.rows), costly, program.cost[costly])
+    descent = Entries(np.full(len(costly), program.rows), costly, -program.cost[costly])
     directions = replace(
         program,
         entries=Entries(row, column, value).joined(descent),
-        offset=np.append(np.zeros(program.rows), 1),
-        kinds=np.append(kinds, Kind.ZERO),
+        offset=np.append(np.zeros(program.rows), -1),
+        kinds=np.append(kinds, Kind.NONNEG),
         places=np.append(program.places * ~exponential, 0),
         weights=np.zeros(program.rows + 1),
         cost=np.zeros(program.columns),
