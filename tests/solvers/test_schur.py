@@ -1,5 +1,7 @@
 """The eliminated normal matrix and the cones' formulas, against dense and numerical twins."""
 
+import tracemalloc
+
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -9,8 +11,10 @@ from mintorus.modelling.canonical import Canonical
 from mintorus.modelling.compiled import Compiled
 from mintorus.solvers.cones.exponential import CENTRE, Exponential
 from mintorus.solvers.cones.product import Cones
+from mintorus.solvers.interior.rays import recession
 from mintorus.solvers.kkt.equalities import Equalities
 from mintorus.solvers.kkt.newton import Newton
+from mintorus.solvers.kkt.partition import partition
 from mintorus.solvers.kkt.schur import Schur
 from tests.cases import scattered
 
@@ -56,6 +60,26 @@ def test_the_factorisation_solves_the_dense_system(name):
     wanted[program.unknowns] = matrix @ (expected := rng.normal(size=len(matrix)))
     found = newton.solve(wanted, np.zeros(0))[0]
     np.testing.assert_allclose(found[program.unknowns], expected, atol=1e-6)
+
+
+def test_a_budget_on_all_the_errors_needs_no_matrix_of_rows_by_rows():
+    data = scattered(1, 3000)
+    T = mt.TrigVariable(data, degree=4)
+    budget = cp.norm1(T(data.x) - data.y) <= np.abs(data.y).sum() / 2
+    tracemalloc.start()
+    fit = mt.solve(cp.Problem(cp.Minimize(T.sobolev_norm(1)), [budget]))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert fit.optimal
+    assert peak < 4 * len(data.y) ** 2
+
+
+@pytest.mark.parametrize("loss", [cp.logistic, cp.abs])
+def test_the_search_for_a_ray_eliminates_the_slacks_too(loss):
+    T = mt.TrigVariable(DATA, degree=2)
+    problem = cp.Problem(cp.Minimize(cp.sum(loss(T(DATA.x) - DATA.y))))
+    program = Compiled(problem, Canonical(problem)).program
+    assert len(partition(recession(program)).dense) < len(DATA.y) / 2
 
 
 def test_the_exponential_cones_barrier_and_scaling():

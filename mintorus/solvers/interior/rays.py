@@ -54,7 +54,12 @@ def recession(program: Program) -> Program:
 
 def is_near_ray(directions: Program, x: Floats) -> bool:
     """Whether `x`, moved onto the rows of a `recession` that it breaks, meets them all."""
-    values = directions.values(x := onto_boundary(directions, x))
-    miss = max(directions.violation(values), directions.equality_error(values))
+    if RAY_ROUNDING < _miss(directions, x) < 1 / FAR:
+        x = onto_boundary(directions, x)
     # The cost falls by one, which rounding must not explain.
-    return bool(miss <= RAY_ROUNDING * (size := np.abs(x).max()) and RAY_ROUNDING * size < 1e-2)
+    return bool(_miss(directions, x) <= RAY_ROUNDING and RAY_ROUNDING * np.abs(x).max() < 1e-2)
+
+
+def _miss(directions: Program, x: Floats) -> float:
+    values = directions.values(x)
+    return max(directions.violation(values), directions.equality_error(values)) / np.abs(x).max()

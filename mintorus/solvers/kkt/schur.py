@@ -38,9 +38,12 @@ class Schur:
         self._near_t = self._near.T.tocsr()
         self._dense = np.asfortranarray(program.matrix[:, part.dense].toarray())
         self._long = np.flatnonzero(part.long_rows)
-        self._lengths = np.diff(self._near.indptr)
+        # Even with no weight, a long row would cost a sparse product the square of its length.
+        self._short = self._near[~part.long_rows] if len(self._long) else self._near
+        self._short_t = self._short.T.tocsr() if len(self._long) else self._near_t
+        self._lengths = np.diff(self._short.indptr)
         # Then S' H S is diagonal in the images, as long as H is diagonal in the short rows.
-        self._plain = not len(part.local) and self._lengths[~part.long_rows].max(initial=0) <= 1
+        self._plain = not len(part.local) and self._lengths.max(initial=0) <= 1
         self._products = _products(self._near, self._dense)
         self._squares_t = self._near_t.power(2)
         self._block_pattern = _block_pattern(part.blocks)
@@ -74,8 +77,9 @@ class Schur:
         if self._plain and normal is None:
             self._weights, self._coupled = self._squares_t @ weights, None
         else:
-            data = near.data * np.repeat(weights, self._lengths)
-            own = self._near_t @ sparse.csr_array((data, near.indices, near.indptr), near.shape)
+            short = self._short
+            data = short.data * np.repeat(diagonal[~self.partition.long_rows], self._lengths)
+            own = self._short_t @ sparse.csr_array((data, short.indices, short.indptr), short.shape)
             normal = own if normal is None else own + normal
         self._ridge = None if ridge is None else ridge[self.core]
         if border:
