@@ -59,7 +59,7 @@ class Cholesky(Factor):
             matrix = build()
             eps = np.finfo(matrix.dtype).eps
             if shift:
-                diagonal = matrix.diagonal()
+                diagonal = np.abs(matrix.diagonal())  # where terms cancel, a zero may round down
                 raised = diagonal * (1 + shift * eps) + shift * eps**2 * (diagonal.max() or 1)
                 np.fill_diagonal(matrix, raised)
             potrf = get_lapack_funcs("potrf", (matrix,))

@@ -50,7 +50,7 @@ class Newton:
     def _matrix(self) -> Floats:
         matrix = self.schur.fill(self._buffer)
         if self._projector is not None:
-            diagonal = matrix.diagonal()[self._projector.diagonal() > 0]
+            diagonal = np.abs(matrix.diagonal()[self._projector.diagonal() > 0])
             self._stiffness = float(np.median(diagonal)) or float(matrix.diagonal().max()) or 1.0
             matrix += self._stiffness * self._projector
         return matrix
