@@ -16,6 +16,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from mintorus.errors import InputError
+from mintorus.modelling.broadcasts import as_variable, broadcasts_long_sum
 from mintorus.modelling.entries import Entries
 from mintorus.modelling.expressions import Coefficients, Image, ImageKey
 from mintorus.modelling.program import Kind, Program
@@ -72,13 +73,14 @@ class Reductions:
         self._substitutes = substitutes
         self._stand_ins: dict[ImageKey, cp.Variable] = {}
         self._leaves: list[cp.Variable] = []
+        self._definitions: list[cp.Constraint] = []
         self._complex = False
         self._constraints = {each.id: self._copy(each) for each in constraints}
         objective = self._copy(objective)
         if self._complex:  # CVXPY loses a variable that only a dropped imaginary part holds
             unused = [cp.sum(cp.real(each)) for each in [*self._stand_ins.values(), *self._leaves]]
             objective = objective.copy([objective.expr + 0 * sum(unused)])
-        self._lifted = cp.Problem(objective, list(self._constraints.values()))
+        self._lifted = cp.Problem(objective, [*self._constraints.values(), *self._definitions])
         self._interface, self._compiled = _ConeInterface(), False
         self._same_rows: tuple[Flat, Any] | None = None  # with CVXPY's map from the parameters
 
@@ -131,6 +133,10 @@ class Reductions:
             self._complex |= node.is_complex()
             self._leaves += [node] * isinstance(node, cp.Variable)
         arguments = [self._copy(argument) for argument in node.args]
+        for i, argument in enumerate(arguments):
+            if broadcasts_long_sum(node, argument):
+                arguments[i], definition = as_variable(argument)
+                self._definitions.append(definition)
         if isinstance(node, cp.transforms.indicator):  # which CVXPY 1.9 cannot copy
             return cp.transforms.indicator(arguments, node.err_tol)
         same = all(new is old for new, old in zip(arguments, node.args, strict=True))
