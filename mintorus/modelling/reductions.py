@@ -117,13 +117,13 @@ class Reductions:
         return flat
 
     def _copy(self, node: Any) -> Any:
+        if self._substitutes and isinstance(node, cp.Expression) and node in self._substitutes:
+            return self._copy(self._substitutes[node])
         if isinstance(node, Image):
             key = (node.args[1], node.operator)
             if key not in self._stand_ins:
                 self._stand_ins[key] = cp.Variable(node.shape)
             return self._stand_ins[key]
-        if self._substitutes and isinstance(node, cp.Expression) and node in self._substitutes:
-            return self._copy(self._substitutes[node])
         if isinstance(node, cp.max) and isinstance(node.args[0], cp.abs) and node.shape == ():
             return cp.norm_inf(self._copy(node.args[0].args[0]))  # which saves presolve a round
         if isinstance(node, cp.real | cp.imag | cp.conj) and node.args[0].is_real():

@@ -16,6 +16,7 @@ import cvxpy as cp
 import numpy as np
 from cvxpy.problems.problem import SolverStats
 from cvxpy.reductions.solution import Solution as Unpacked
+from cvxpy.transforms.partial_optimize import PartialProblem
 
 from mintorus.errors import InfeasibleError, InputError, SolverError, UnboundedError
 from mintorus.modelling.canonical import Canonical
@@ -129,6 +130,14 @@ def _require_convex(problem: cp.Problem) -> None:
         raise InputError("The problem is not convex by CVXPY's rules (DCP). Restate it.")
     if any(each.value is None for each in problem.parameters()):
         raise InputError("A parameter of the problem has no value. Set its `.value` first.")
+    if any(map(_is_nested, [problem.objective, *problem.constraints])):
+        raise InputError(
+            "partial_optimize is not supported. Put its objective and constraints in the problem."
+        )
+
+
+def _is_nested(node: Any) -> bool:
+    return isinstance(node, PartialProblem) or any(map(_is_nested, node.args))
 
 
 def _memory(problem: cp.Problem) -> Memory:

@@ -3,6 +3,7 @@
 import cvxpy as cp
 import numpy as np
 import pytest
+from cvxpy.transforms.partial_optimize import partial_optimize
 
 import mintorus as mt
 from tests.cases import GENERAL, scattered
@@ -139,3 +140,21 @@ def test_the_separable_form_handles_intervals_symmetry_and_picked_rows(solver):
     best = problem.solve(solver="HIGHS")
     assert mt.solve(problem, solver).objective == pytest.approx(best, rel=2e-6)
     assert mt.solve(problem, "torus").objective == pytest.approx(best, rel=2e-6)
+
+
+@pytest.mark.parametrize("level", [lambda T: T.mean(), lambda T: cp.mean(T.on_grid())])
+def test_the_violation_between_nodes_of_a_limit_that_follows_the_function(level):
+    data = scattered(1, 60)
+    T = mt.TrigVariable(data, degree=8)
+    limits = [T.on_grid() <= 1.2 * level(T), T.on_grid() >= -9, T(data.x) <= 9 * level(T)]
+    fit = mt.solve(cp.Problem(cp.Minimize(cp.sum_squares(T(data.x) - data.y)), limits))
+    values = fit(np.linspace(0, 2 * np.pi, 20_000, endpoint=False))
+    broken = values.max() - 1.2 * values.mean()
+    assert 1e-4 < broken <= fit.grid_violation <= 1.01 * broken
+
+
+def test_a_nested_problem_is_refused_with_the_remedy():
+    T, z = mt.TrigVariable(period=1, degree=2), cp.Variable()
+    inner = partial_optimize(cp.Problem(cp.Minimize(cp.abs(T(0.5) - z) + z**2)), [z])
+    with pytest.raises(mt.InputError, match="Put its objective and constraints in the problem"):
+        mt.solve(cp.Problem(cp.Minimize(inner)))

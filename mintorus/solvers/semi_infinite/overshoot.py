@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Container, Iterator
 from typing import Any
 
 import cvxpy as cp
@@ -10,7 +11,7 @@ import numpy as np
 from mintorus.errors import InfeasibleError
 from mintorus.linalg.operators import Mapped, Operator
 from mintorus.modelling.canonical import Canonical
-from mintorus.modelling.expressions import Coefficients, Image
+from mintorus.modelling.expressions import Image
 from mintorus.modelling.over_uses import find_overs
 from mintorus.modelling.presolve import Presolve
 from mintorus.modelling.program import Kind, Program
@@ -41,14 +42,26 @@ def _on_grid(operator: Operator) -> bool:
     return isinstance(operator, Evaluation) and isinstance(operator.sites, Grid)
 
 
-def _has_grid(node: Any) -> bool:
-    return _on_grid(node.operator) if isinstance(node, Image) else any(map(_has_grid, node.args))
+def _has_grid(node: Any, besides: Container[Any] = frozenset()) -> bool:
+    if isinstance(node, Image):
+        return _on_grid(node.operator)
+    return any(_has_grid(each, besides) for each in node.args if each not in besides)
+
+
+def _limits(node: Any) -> Iterator[cp.Expression]:
+    """The unknown parts that are off the grid, or are shared by all its nodes, as a mean is."""
+    for each in () if isinstance(node, Image) else node.args:
+        if _has_grid(each) and not (each.size == 1 < node.size and each.is_affine()):
+            yield from _limits(each)
+        elif not each.is_constant():
+            yield each
 
 
 def _overshoots(constraint: cp.Constraint) -> list[float]:
     """One for each grid and side, from the rows that hold one value and a constant."""
-    others = [each for each in constraint.variables() if not isinstance(each, Coefficients)]
-    fixed = {each: cp.Constant(each.value) for each in others}
+    fixed = {each: cp.Constant(each.value) for each in _limits(constraint)}
+    if not _has_grid(constraint, besides=fixed):
+        return []
     canonical = Canonical(cp.Problem(cp.Minimize(0), [constraint]), fixed)
     try:
         program: Program = Presolve(canonical.program).program
