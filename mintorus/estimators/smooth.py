@@ -20,6 +20,7 @@ from mintorus.modelling.variable import TrigVariable
 from mintorus.torus.frequencies import Degree
 from mintorus.torus.noise import error_bounds
 from mintorus.torus.samples import Samples
+from mintorus.torus.transforms import Points
 
 DEVIATIONS_PER_OVERSHOOT = 3
 
@@ -101,12 +102,13 @@ def _posterior_mode(
 
 def _misfit(T: TrigVariable, chosen: Weights) -> cp.Expression:
     samples = T.samples
-    errors = [T(samples.x[chosen.rows]) - samples.y[chosen.rows]]
+    errors = [T.at_sites(Points(samples.angles[chosen.rows])) - samples.y[chosen.rows]]
     errors += [T.measure(each.functional) - each.values for each in samples.observations]
-    return sum(
+    first, *rest = (
         cp.sum_squares(cp.multiply(1 / sigma, error))
         for sigma, error in zip(chosen.sigmas, errors, strict=True)
     )
+    return sum(rest, first)
 
 
 def _record_misfit(T: TrigVariable, system: System) -> tuple[cp.Expression, SideVariable | None]:

@@ -37,10 +37,15 @@ class Estimator:
         keywords = list(signature(self.function).parameters.values())[1:]
         return {each.name: each for each in keywords if each.name != "solve"}
 
+    @cached_property
+    def has_steps(self) -> bool:
+        """Whether it solves problems on the way to its own."""
+        return "solve" in signature(self.function).parameters
+
     @property
     def solves(self) -> bool:
         """Whether it uses a solver at all."""
-        return self.convex or "solve" in signature(self.function).parameters
+        return self.convex or self.has_steps
 
     def check(self, options: Mapping[str, Any]) -> None:
         """Refuse a setting that it would ignore, and ask for one that it needs."""
@@ -72,7 +77,7 @@ class Estimator:
                 f"The estimator {self.name} uses values only, and would ignore the other "
                 f"observations. Use one of: {able}."
             )
-        if "solve" in signature(self.function).parameters:
+        if self.has_steps:
             given["solve"] = solve
         return self.function(samples, **given)
 

@@ -311,9 +311,10 @@ def _as_fit(estimator: str, statement: Statement, outcome: Outcome, stopping: St
     T, verdict = variable(statement.problem), outcome.verdict
     tol = stopping.given_tol or verdict.tol
     choices = statement.choices.with_settings(tol=None if tol == DEFAULT_TOL else tol)
-    assert T.value is not None
+    polynomial = T.value
+    assert polynomial is not None
     found = Fit(
-        T.value,
+        polynomial,
         T.samples,
         estimator,
         settings=choices.settings,

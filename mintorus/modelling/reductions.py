@@ -20,9 +20,12 @@ from mintorus.modelling.broadcasts import as_variable, broadcasts_long_sum
 from mintorus.modelling.entries import Entries
 from mintorus.modelling.expressions import Coefficients, Image, ImageKey
 from mintorus.modelling.program import Kind, Program
+from mintorus.modelling.squares import Squares, residuals
 from mintorus.runtime.arrays import EPS, Floats, Ints
 
 MOST_PARAMETERS = 100  # with more, compiling anew is quicker than CVXPY's map from the parameters
+_t = cp.Variable()  # CVXPY does not export the classes behind its operators
+SCALAR_MAPS: tuple[Any, ...] = tuple(map(type, (_t + _t, -_t, 2 * _t, _t / 2)))
 
 
 class Flat(NamedTuple):
@@ -74,20 +77,25 @@ class Reductions:
         self._stand_ins: dict[ImageKey, cp.Variable] = {}
         self._leaves: list[cp.Variable] = []
         self._definitions: list[cp.Constraint] = []
-        self._complex = False
+        self._complex, self._squares = False, Squares()
         self._constraints = {each.id: self._copy(each) for each in constraints}
-        objective = self._copy(objective)
+        objective = objective.copy([self._copy(objective.expr, linearly=True)])
         if self._complex:  # CVXPY loses a variable that only a dropped imaginary part holds
             unused = [cp.sum(cp.real(each)) for each in [*self._stand_ins.values(), *self._leaves]]
             objective = objective.copy([objective.expr + 0 * sum(unused)])
-        self._lifted = cp.Problem(objective, [*self._constraints.values(), *self._definitions])
+        rows = [*self._constraints.values(), *self._definitions, *self._squares.constraints]
+        self._lifted = cp.Problem(objective, rows)
         self._interface, self._compiled = _ConeInterface(), False
         self._same_rows: tuple[Flat, Any] | None = None  # with CVXPY's map from the parameters
 
     def flat(self) -> Flat:
         """For the present values of the parameters. From the second time, CVXPY keeps its work."""
-        if self._same_rows:
-            return _with_present_cost(*self._same_rows)
+        flat, mapping = self._same_rows or self._compile()
+        program = _with_present_cost(flat.program, mapping) if self._same_rows else flat.program
+        program = self._squares.weighed(program, mapping.constraints, mapping.var_id_to_col)
+        return flat._replace(program=program)
+
+    def _compile(self) -> tuple[Flat, Any]:
         lifted = self._lifted
         few = sum(each.size for each in lifted.parameters()) <= MOST_PARAMETERS
         by_parameters, self._compiled = self._compiled and few and lifted.is_dpp(), True
@@ -96,9 +104,9 @@ class Reductions:
         data, chain, inverse = problem.get_problem_data(
             self._interface, ignore_dpp=not by_parameters
         )
-        starts, images = data[cp.settings.PARAM_PROB].var_id_to_col, dict(self._stand_ins)
+        mapping, images = data[cp.settings.PARAM_PROB], dict(self._stand_ins)
         images |= {(c, c.identity): c for c in self._leaves if isinstance(c, Coefficients)}
-        equalities, rows = data["dims"].zero, len(data["b"])
+        starts, equalities, rows = mapping.var_id_to_col, data["dims"].zero, len(data["b"])
 
         def invert(x: Floats, y: Floats) -> tuple[dict[int, Any], dict[int, Any]]:
             raw = {"status": cp.OPTIMAL, "value": 0.0, "primal": x}
@@ -112,11 +120,12 @@ class Reductions:
             {key: starts[each.id] for key, each in images.items() if each.id in starts},
             invert,
         )
-        if by_parameters and _moves_only_cost(data[cp.settings.PARAM_PROB], lifted):
-            self._same_rows = flat, data[cp.settings.PARAM_PROB]
-        return flat
+        if by_parameters and _moves_only_cost(mapping, lifted):
+            self._same_rows = flat, mapping
+        return flat, mapping
 
-    def _copy(self, node: Any) -> Any:
+    def _copy(self, node: Any, linearly: bool = False) -> Any:
+        """`linearly` says that the objective is a linear function of `node`."""
         if self._substitutes and isinstance(node, cp.Expression) and node in self._substitutes:
             return self._copy(self._substitutes[node])
         if isinstance(node, Image):
@@ -124,6 +133,8 @@ class Reductions:
             if key not in self._stand_ins:
                 self._stand_ins[key] = cp.Variable(node.shape)
             return self._stand_ins[key]
+        if linearly and (found := residuals(node)):
+            return self._squares.stand_in(self._copy(found[0]), found[1])
         if isinstance(node, cp.max) and isinstance(node.args[0], cp.abs) and node.shape == ():
             return cp.norm_inf(self._copy(node.args[0].args[0]))  # which saves presolve a round
         if isinstance(node, cp.real | cp.imag | cp.conj) and node.args[0].is_real():
@@ -132,7 +143,8 @@ class Reductions:
         if not node.args:
             self._complex |= node.is_complex()
             self._leaves += [node] * isinstance(node, cp.Variable)
-        arguments = [self._copy(argument) for argument in node.args]
+        linearly = linearly and isinstance(node, SCALAR_MAPS) and node.size == 1
+        arguments = [self._copy(argument, linearly) for argument in node.args]
         for i, argument in enumerate(arguments):
             if broadcasts_long_sum(node, argument):
                 arguments[i], definition = as_variable(argument)
@@ -153,12 +165,12 @@ def _moves_only_cost(mapping: Any, problem: cp.Problem) -> bool:
     return own and not any(sparse.csc_array(each).indptr[-2] for each in tensors)
 
 
-def _with_present_cost(flat: Flat, mapping: Any) -> Flat:
+def _with_present_cost(program: Program, mapping: Any) -> Program:
     values = np.ones(mapping.total_param_size + 1)
     for each in mapping.parameters:
         values[mapping.param_id_to_col[each.id] :][: each.size] = np.ravel(each.value, "F")
     cost = mapping.q @ values
-    return flat._replace(program=replace(flat.program, cost=cost[:-1], constant=float(cost[-1])))
+    return replace(program, cost=cost[:-1], constant=float(cost[-1]))
 
 
 def _read(data: dict[str, Any], constant: float) -> Program:

@@ -81,3 +81,14 @@ def test_a_parameter_is_read_anew_wherever_it_stands(place):
     for p.value in (1.0, 2.0, 0.0, 0.5):
         expected = cp.Problem(problem.objective, constraints).solve("CLARABEL")
         assert mt.solve(problem).objective == pytest.approx(expected, rel=2e-6, abs=1e-8)
+
+
+def test_sums_of_squares_with_every_kind_of_weight():
+    X, p, q = cp.Variable((3, 4)), cp.Parameter(nonneg=True), cp.Parameter(nonneg=True, value=0)
+    shared = cp.sum_squares(X.T - B.T)
+    gain = -p * shared - (cp.quad_over_lin(X, 4) + shared) / 3 - q * cp.sum_squares(X - 9)
+    problem = cp.Problem(cp.Maximize(gain - cp.sum_squares(W)), [X[0, 0] == 1])
+    for p.value in (1.0, 2.0, 0.0, 0.5):
+        mt.solve(problem)
+        expected = B * (p.value + 1 / 3) / (p.value + 1 / 3 + 1 / 12)
+        np.testing.assert_allclose(X.value.ravel(), [1, *expected.ravel()[1:]], atol=1e-7)
