@@ -57,6 +57,12 @@ class Baseline:
                 break
         return found._with_red_noise()
 
+    @classmethod
+    def straight(cls, rows: Rows) -> Baseline:
+        """With a straight trend and independent errors, whatever the rows say."""
+        side = np.vstack([rows.members, rows.covariates.T, rows.times / rows.span])
+        return _with_white_noise(rows, side, rows.centred(rows.values))
+
     @property
     def freedom(self) -> int:
         return len(self.rows) - len(self.side)

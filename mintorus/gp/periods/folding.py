@@ -175,7 +175,7 @@ class Posteriors:
         coefficients = self.problems.solve()
         innovations = self.values - _combined(coefficients, self.columns)
         series = coefficients[:, self.fixed :]
-        both = np.stack([series, _differentiated(series)], axis=1) @ self.waves
+        both = np.stack([series, differentiated(series)], axis=1) @ self.waves
         curves = both[:, 0] * self.noise.deviations
         # The curve's derivative by the frequency is one more free column.
         derivative = self.noise.whiten(both[:, 1] * rows.times)
@@ -223,9 +223,9 @@ class Posteriors:
         """The terms in the residuals that Gauss-Newton leaves out (as in variable projection)."""
         times = self.baseline.rows.times
         pulls = self.noise.white_part(innovations) * times
-        second_derivatives = _combined(_differentiated(_differentiated(series)), self.waves)
+        second_derivatives = _combined(differentiated(differentiated(series)), self.waves)
         full = products.copy()
-        full[:, self.fixed :, 0] += _differentiated((self.waves @ pulls[..., None])[..., 0])
+        full[:, self.fixed :, 0] += differentiated((self.waves @ pulls[..., None])[..., 0])
         absorbed = (full * self.problems.solve(full) - products * solved).sum(axis=(1, 2))
         return (absorbed + np.vecdot(pulls * times, second_derivatives)) / self.scale
 
@@ -247,7 +247,7 @@ def _combined(coefficients: Floats, columns: Floats) -> Floats:
     return (coefficients[:, None] @ columns)[:, 0]
 
 
-def _differentiated(coefficients: Floats) -> Floats:
+def differentiated(coefficients: Floats) -> Floats:
     """The coefficients of each series' derivative by its phase, in cycles."""
     waves = np.ascontiguousarray(coefficients).view(complex)  # cosine + i sine
     return (waves * (-1j * TAU * np.arange(1, waves.shape[1] + 1))).view(float)

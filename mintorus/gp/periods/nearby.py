@@ -5,10 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from mintorus.gp.periods.ranking import most_harmonics
+from mintorus.gp.periods.baseline import Baseline
+from mintorus.gp.periods.folding import design, differentiated
+from mintorus.gp.periods.periodogram import highest_peak
+from mintorus.gp.periods.ranking import FIRST_HARMONICS, most_harmonics
 from mintorus.gp.periods.rows import Range, Rows, without_copies
-from mintorus.gp.periods.search import glance, search
+from mintorus.gp.periods.search import search
 from mintorus.gp.periods.shapes import ENVELOPES, REPEAT_CHANCES, shapes
+from mintorus.gp.periods.trials import SAME_PEAK
+from mintorus.linalg.batch import Batch
 from mintorus.runtime.limits import MAX_CYCLES
 from mintorus.runtime.threads import blas_threads
 from mintorus.torus.samples import Samples
@@ -52,10 +57,9 @@ def note_on_period(samples: Samples) -> tuple[str, ...]:
 
 def _better_frequency(rows: Rows, stated: float) -> float | None:
     reach = min(max(NEAR * stated, 0.5 / rows.span), MOST_SLIP / rows.span)
-    within = replace(Range.of(rows, stated - reach, stated + reach), rate=math.inf)
-    first = glance(rows, within)  # which spares the search if the stated period is right
-    if abs(first.frequencies[0] - stated) < max(FAR * first.errors[0], LEAST_SLIP / rows.span) / 2:
+    if _is_plainly_right(rows, stated, reach):
         return None
+    within = replace(Range.of(rows, stated - reach, stated + reach), rate=math.inf)
     found = search(rows, within)
     frequency, error = float(found.frequencies[0]), found.errors[0]
     if abs(frequency - stated) < max(FAR * error, LEAST_SLIP / rows.span):
@@ -68,6 +72,25 @@ def _better_frequency(rows: Rows, stated: float) -> float | None:
         held = held.at(np.array([stated])).step(priors)
     at_stated = sum(band.evidence[0] for band in held.folds) / held.copies
     return frequency if found.best.evidence[0] - at_stated > DECISIVE else None
+
+
+def _is_plainly_right(rows: Rows, stated: float, reach: float) -> bool:
+    """Whether it stands on the highest peak, and a score test finds no slip."""
+    plain = Baseline.straight(rows)
+    scales = np.sqrt(plain.weights / plain.variances)
+    columns = design(plain, np.array([stated]), FIRST_HARMONICS, scales)[:, 0]
+    fixed, problem = len(plain.side), Batch(columns @ columns.T, np.full(len(columns) - 1, np.inf))
+    weights = problem.solve()
+    left, series = columns[-1] - weights @ columns[:-1], weights[None, fixed:]
+    slip = differentiated(series)[0] @ columns[fixed:-1] * rows.times
+    slip -= problem.solve(columns[:-1] @ slip) @ columns[:-1]
+    error = FAR * math.sqrt(left @ left / (len(left) - len(weights)) * (slip @ slip))
+    if abs(slip @ left) >= max(error, LEAST_SLIP / rows.span * (slip @ slip)) / 2:
+        return False
+    order = 1 + int(np.abs(series.view(complex)).argmax())
+    signal = (left + series[0] @ columns[fixed:-1]) * scales
+    peak = highest_peak(rows.times, signal, order * stated, order * reach)
+    return abs(peak) * rows.span < SAME_PEAK
 
 
 def _shortest_decimal(value: float, tolerance: float) -> str:

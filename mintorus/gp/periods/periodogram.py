@@ -98,6 +98,14 @@ def strongest_beat(
     return float(1 + pairs.argmax()) * step, 1 + reach / OVERSAMPLING
 
 
+def highest_peak(times: Floats, residuals: Floats, centre: float, reach: float) -> float:
+    """How far from the `centre` the power is highest, among the frequencies within `reach`."""
+    step = 1 / (2 * OVERSAMPLING * float(np.ptp(times)))
+    middle, half = round(centre / step), int(reach / step) + 1
+    power = _power([(times, residuals)], step, middle - half, 2 * half + 1)
+    return float((middle - half + power.argmax()) * step - centre)
+
+
 def _power(bands: Sequence[tuple[Floats, Floats]], step: float, first: int, count: int) -> Floats:
     """The power at `count` multiples of `step`, from `first` on.
 

@@ -44,13 +44,9 @@ def rank_roughly(baselines: Sequence[Baseline], within: Range, peaks: Floats) ->
     return best.on_the_leaders_baseline().step(full).step(full)
 
 
-def first_round(baselines: Sequence[Baseline], within: Range, peaks: Floats) -> Trials:
-    return Trials.first(baselines, within, peaks).step(shapes((BROAD,), FIRST_HARMONICS))
-
-
 def rank(baselines: Sequence[Baseline], within: Range, peaks: Floats) -> Ranking:
     """Two rounds with one broad prior. The third has each envelope, and the leader's harmonics."""
-    trials = first_round(baselines, within, peaks)
+    trials = Trials.first(baselines, within, peaks).step(shapes((BROAD,), FIRST_HARMONICS))
     trials, beaten = trials.split(max(len(trials) // THINNING, FINALISTS))
     if len(kept := trials) > 1:
         trials = kept.step(shapes((BROAD,), BROAD.harmonics))

@@ -11,7 +11,7 @@ import numpy as np
 from mintorus.errors import InputError
 from mintorus.gp.periods.baseline import Baseline, has_many_gross
 from mintorus.gp.periods.periodogram import Periodogram, harmonic_sum
-from mintorus.gp.periods.ranking import Ranking, first_round, rank, rank_roughly, refine
+from mintorus.gp.periods.ranking import Ranking, rank, rank_roughly, refine
 from mintorus.gp.periods.rows import Range, Rows, design_effect
 from mintorus.gp.periods.shapes import EXACT, REPEAT_CHANCES, repeat_chance
 from mintorus.gp.periods.significance import false_alarm
@@ -74,12 +74,6 @@ def search(rows: Rows, within: Range) -> Candidates:
         periodogram.outline(),
         ranking.best,
     )
-
-
-def glance(rows: Rows, within: Range) -> Trials:
-    """The leader of the first round."""
-    bands = _without_a_period(rows.bands(), within)
-    return first_round(bands, within, _screen(bands, within)[1]).split(1)[0]
 
 
 def rough_search(rows: Rows, within: Range) -> Trials:

@@ -2,5 +2,6 @@
 
 `clock` finds the time that the rows follow, `sampling` the waves that they could show, `harmonics`
 those that stand out of the noise, and `survey` which of the parts in `terms` and `noise` the data
-call for. `system` hands the result to the estimator, and `forecasts` measures its errors.
+call for, unless `steadiness` finds no sign of any. `system` hands the result to the estimator, and
+`forecasts` measures its errors.
 """

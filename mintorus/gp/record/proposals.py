@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -25,6 +25,7 @@ from mintorus.gp.record.terms import (
     Shapes,
     SideTerm,
 )
+from mintorus.gp.selection import DOUBT
 from mintorus.runtime.arrays import EPS, Floats, Ints
 from mintorus.torus.beside import BENDS
 from mintorus.torus.groups import Group
@@ -46,18 +47,23 @@ def errors(posterior: Posterior) -> Floats:
     return (data.values - posterior.design.forward(posterior.weights))[: len(data.sampled)]
 
 
+def likeness(scores: Floats) -> float:
+    """The correlation of neighbours."""
+    scores = scores.clip(-(edge := CLIPPED * scores.std()), edge)
+    return float(scores[1:] @ scores[:-1] / (scores @ scores or 1))
+
+
 def propose_memory(posterior: Posterior, clock: Clock) -> Iterator[Proposal]:
     """Correlated noise in place of independent, or the reverse."""
     model, data, noise = posterior.model, posterior.data, posterior.model.noise
     assert isinstance(noise, WhiteNoise)
     residuals, order = errors(posterior), np.argsort(clock.times(data.samples)[data.sampled.index])
     scores = (residuals / np.sqrt(posterior.solver.noise[: len(order)]))[order]
-    scores = scores.clip(*np.multiply([-CLIPPED, CLIPPED], scores.std()))
-    correlation = max(float(scores[1:] @ scores[:-1] / (scores @ scores or 1)), 0)
+    correlation = max(likeness(scores), 0)
     gain = -len(scores) / 2 * math.log1p(-(correlation**2)) - MEMORY_COST - OCCAM
     if isinstance(noise, CorrelatedNoise):
         yield Proposal(-gain, _key("white", model), replace(model, noise=noise.forgetful()))
-    elif correlation:
+    elif gain > -DOUBT:
         guess = CorrelatedNoise.from_residuals(noise, data, clock, residuals)
         yield Proposal(gain, _key("memory", model), replace(model, noise=guess))
 
@@ -81,9 +87,9 @@ def propose_drift(posterior: Posterior, drift: Drift) -> Iterator[Proposal]:
 
 
 def propose_growth(
-    posterior: Posterior, drift: Drift, season: TrigPolynomial
+    posterior: Posterior, drift: Drift, find_season: Callable[[], TrigPolynomial]
 ) -> Iterator[Proposal]:
-    """The model whose `season` grows with its trend, if the errors are as their product.
+    """The model whose season grows with its trend, if the errors are as their product.
 
     If correlated noise stands in for the trend, one of the form of `drift` is fitted to it.
     """
@@ -99,6 +105,7 @@ def propose_growth(
         parameters, cost = _first_guess(drift, level.var() + EPS).parameters, 2 * PART_COST
     else:
         return
+    season = find_season()
     waves = season.at_angles(data.samples.angles[data.sampled.index])
     size = np.abs(waves).max() or 1.0
     product = level * waves

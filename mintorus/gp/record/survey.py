@@ -8,7 +8,7 @@ out of the noise near them, and the record's own parts are weighed on what those
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -30,6 +30,7 @@ from mintorus.gp.record.proposals import (
     propose_shapes,
 )
 from mintorus.gp.record.sampling import ALIASED_ORDER, Record
+from mintorus.gp.record.steadiness import is_steady
 from mintorus.gp.record.system import is_record
 from mintorus.gp.record.terms import Constituents, Drift, Effects, Growth, SideTerm, Wander
 from mintorus.gp.record.unlisted import sinusoids, unlisted_frequencies
@@ -125,9 +126,8 @@ class Survey:
             if self.drift and not self.trend:
                 proposers.append(partial(propose_drift, drift=self.drift))
             if self.drift:
-                proposers.append(
-                    partial(propose_growth, drift=self.drift, season=self._waves(MOST_GROWING))
-                )
+                season = cache(partial(self._waves, MOST_GROWING))
+                proposers.append(partial(propose_growth, drift=self.drift, find_season=season))
         return proposers
 
     @cached_property
@@ -247,9 +247,19 @@ class Survey:
         terms: list[Term] = [Effects()] if self.data.samples.side.size else []
         return [*terms, self.drift] if self.trend and self.drift else terms
 
+    @property
+    def _is_plain(self) -> bool:
+        """Whether it is not worth a search. The default fit's own still tries the same parts."""
+        rows, samples = self.data.sampled, self.data.samples
+        if samples.q > 1 or self._given or len(rows) < FEWEST_ROWS:
+            return False
+        record = self.record.take(part := _runs(self.record.times))
+        with blas_threads():
+            return is_steady(record.times, record.angles[:, 0], rows.values[part], record.weights)
+
     def added_to(self, model: Model, found: Model | None = None) -> Model:
         """`model` with the side terms and the noise that were `found`; by default, the best."""
-        if self.clock is None:
+        if self.clock is None or self._is_plain:
             return model.plus(*self._given)
         found = found or self.search.best.model
         terms = [term for term in found.terms if isinstance(term, SideTerm)]
