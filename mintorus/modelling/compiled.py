@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -48,7 +49,7 @@ class Compiled:
         unscaled = replace(self._presolve.program) if self._has_parameters else None
         self._scale(self._presolve.program)
         self._restore_cones(self._presolve.program)
-        self.program = self._compact(self._presolve.program)
+        self.program = self._own = self._compact(self._presolve.program)
         if earlier and self.program.has_rows_of(earlier.program):
             self.program.analysis = earlier.program.analysis
         self.precedent = Precedent(unscaled, self._scales, self.program) if unscaled else None
@@ -56,19 +57,39 @@ class Compiled:
             own, columns = self._columns[self.program.variables], self._scales.columns
             self.program.level_roundings = 2 * EPS * np.abs(levels[own]) / columns[own]
 
+    @property
+    def constants(self) -> list[int]:
+        """The columns of the polynomials' constant terms."""
+        return [first + index for first, index in self._constants.items() if index is not None]
+
+    def anchored(self, rows: Floats) -> Compiled:
+        """The problem with `rows` times the program's unknowns held at zero."""
+        twin = copy(self)
+        twin.program = self.program.with_equalities(rows)
+        return twin
+
+    def _unanchored(self, solution: Solution) -> tuple[Floats, Floats]:
+        own, whole, (x, y) = self._own, self.program, (solution.x, solution.y)
+        if own is whole:
+            return x, y
+        images = slice(own.variables.start, whole.variables.start)
+        rows = slice(own.span(Kind.ZERO).stop, whole.span(Kind.ZERO).stop)
+        return np.delete(x, images), np.delete(y, rows)
+
     def recentred(self, solution: Solution) -> Compiled | None:
         """The problem measured from `solution`, if ordinary variables carry a level of the data.
 
         Until then that level passes for the data's range, in every scale and every tolerance.
         """
-        if not (solution.x[self.program.variables].any() and np.isfinite(solution.x).all()):
+        x = self._unanchored(solution)[0]
+        if not (x[self._own.variables].any() and np.isfinite(x).all()):
             return None
-        if not (found := carriers(self.program, solution.x, self._constants)).any():
+        if not (found := carriers(self._own, x, self.constants)).any():
             return None
         origin, columns, rows, _ = self._scales
         levels = np.zeros(len(origin)) if self._levels is None else self._levels.copy()
         own = self._columns[found]
-        levels[own] = origin[own] + columns[own] * solution.x[found]
+        levels[own] = origin[own] + columns[own] * x[found]
         moved = Compiled(self.problem, self.canonical, levels)
         return moved if (moved._scales.rows < FAINT * rows).any() else None
 
@@ -157,8 +178,8 @@ class Compiled:
         """The values of the user's variables and the duals of their constraints, each by id."""
         whole = self.canonical.program
         x, y = np.zeros(whole.columns), np.zeros(whole.rows)
-        x[self._columns], y[self._rows] = solution.x, solution.y
-        if len(self.program.transforms) < len(whole.transforms):
+        x[self._columns], y[self._rows] = self._unanchored(solution)
+        if len(self._own.transforms) < len(whole.transforms):
             whole.complete(x)
         self._presolve.undo(x, y)
         return self.canonical.invert(x, y)

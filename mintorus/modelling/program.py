@@ -20,7 +20,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from scipy.sparse import csr_array
 
-from mintorus.linalg.operators import Diagonal, Operator
+from mintorus.linalg.operators import Dense, Diagonal, Operator
 from mintorus.modelling.entries import Entries, Mask, maxima, totals
 from mintorus.runtime.arrays import Floats, Ints
 
@@ -262,6 +262,39 @@ class Program:
             kinds=self.kinds[rows],
             places=self.places[rows],
             weights=self.weights[rows],
+        )
+
+    def with_equalities(self, matrix: Floats) -> Program:
+        """The program with `matrix` times the `unknowns` held at zero, in its last equalities.
+
+        They have the last images.
+        """
+        count, n, start = len(matrix), self.coefficients.stop, self.variables.start
+        first, end, transforms = self.span(Kind.ZERO).stop, start, list(self.transforms)
+        for source in {each.source.start: each.source for each in self.transforms}.values():
+            image = slice(end, end := end + count)
+            transforms.append(Transform(Dense(matrix[:, source]), source, image))
+        (row, column, value), images = self.entries, np.arange(end - start)
+        own, variable = np.nonzero(matrix[:, n:])
+        entries = Entries(
+            row + count * (row >= first), column + len(images) * (column >= start), value
+        ).joined(
+            Entries(first + images % count, start + images, np.ones(len(images))),
+            Entries(first + own, end + variable, matrix[own, n + variable]),
+        )
+        cost, added = np.insert(self.cost, start, 0 * images), np.zeros(count, int)
+        return replace(
+            self,
+            transforms=transforms,
+            variables=slice(end, len(cost)),
+            entries=entries,
+            offset=np.insert(self.offset, first, added),
+            kinds=np.insert(self.kinds, first, added + Kind.ZERO),
+            places=np.insert(self.places, first, added),
+            weights=np.insert(self.weights, first, added),
+            cost=cost,
+            integers=self.integers + len(images),
+            units=None,
         )
 
     def with_columns(self, kept: Mask, transforms: list[Transform]) -> Program:

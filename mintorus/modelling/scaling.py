@@ -65,7 +65,7 @@ def choose_scales(
     return Scales(origin, sizing.columns, sizing.row_scales(), offset)
 
 
-def carriers(program: Program, x: Floats, constants: Mapping[int, int | None]) -> Mask:
+def carriers(program: Program, x: Floats, constants: list[int]) -> Mask:
     """The ordinary variables that at `x` carry a level of the data, such as an offset or a trend.
 
     In most of the rows that they share with a polynomial, they dwarf its waves and the row itself.
@@ -85,7 +85,7 @@ def carriers(program: Program, x: Floats, constants: Mapping[int, int | None]) -
         return found
     waves = np.zeros(len(x))
     waves[program.coefficients] = x[program.coefficients]
-    waves[[first + index for first, index in constants.items() if index is not None]] = 0
+    waves[constants] = 0
     rest += program.magnitudes.times(np.abs(program.complete(waves)), len(rest))
     found = mostly_dwarf(shared[row])
     return found | mostly_dwarf(bool(found.any()))

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 import time
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
@@ -18,7 +19,7 @@ from cvxpy.problems.problem import SolverStats
 from cvxpy.reductions.solution import Solution as Unpacked
 from cvxpy.transforms.partial_optimize import PartialProblem
 
-from mintorus.errors import InfeasibleError, InputError, SolverError, UnboundedError
+from mintorus.errors import InfeasibleError, InputError, LimitError, SolverError, UnboundedError
 from mintorus.modelling.canonical import Canonical
 from mintorus.modelling.compiled import Compiled
 from mintorus.modelling.expressions import BYTES_PER_ENTRY
@@ -43,6 +44,7 @@ from mintorus.solvers.structured import (
     method_for,
     obstacle,
 )
+from mintorus.solvers.unseen import anchors
 from mintorus.solvers.unsolvable import confirm, require_bounded
 from mintorus.solvers.verify import Verdict, allowed_gap, reference_multipliers, verify, violation
 
@@ -167,8 +169,29 @@ class _Attempt:
         self.verifying, self._closeness = 0.0, 1.0
         self.iterations: int | None = None
         self._prover: Any = None
+        self._compiled: Compiled | None = None
 
     def solve(self) -> Outcome:
+        """Solve again if there is no proof, and an unseen direction may be why."""
+        try:
+            outcome = self._judged()
+        except SolverError as error:
+            if isinstance(error, InfeasibleError) or not self._starts_anchoring():
+                raise
+        else:
+            if outcome.verdict.status in ("optimal", "stopped") or not self._starts_anchoring():
+                return outcome
+        return self._judged()
+
+    def _starts_anchoring(self) -> bool:
+        compiled, memory = self._compiled, self.memory
+        if memory.anchoring or compiled is None or self.stopping.remaining <= 0:
+            return False
+        with suppress(SolverError, LimitError):
+            memory.anchoring = bool(len(anchors(compiled.program, compiled.constants)))
+        return memory.anchoring
+
+    def _judged(self) -> Outcome:
         compiled, solution = self._by_exchange() if self.memory.exchange else self._once()
         objective = self._store(compiled, solution)
         if self.name == "torus":
@@ -213,15 +236,17 @@ class _Attempt:
         """Compile, and solve to this `share` of the tolerance."""
         ours = self.asked in ("auto", "torus") and not self.memory.exchange
         compiled = abridged(self.problem, self.stopping) if ours else None
-        compiled = compiled or _compile(self.problem, self.memory)
-        solution = self._solve(compiled, share)
+        compiled, solution = self._solve(compiled or _compile(self.problem, self.memory), share)
         for _ in range(MOST_CENTRINGS):
             if solution.stopped or not (moved := compiled.recentred(solution)):
                 break
-            compiled, solution = moved, self._solve(moved, share)
+            compiled, solution = self._solve(moved, share)
         return compiled, solution
 
-    def _solve(self, compiled: Compiled, share: float) -> Solution:
+    def _solve(self, compiled: Compiled, share: float) -> tuple[Compiled, Solution]:
+        if self.memory.anchoring and len(rows := anchors(compiled.program, compiled.constants)):
+            compiled = compiled.anchored(rows)
+        self._compiled = compiled
         self._choose(program := compiled.program)
         if self.name == "torus":
             method, self._prover = method_for(program, self.stopping, self.memory), Prover(program)
@@ -234,7 +259,7 @@ class _Attempt:
             share = max(share, 1) * self._closeness if general_solver(self.name).accuracy else 1
             solution = self._generally(program, self.stopping.tighter(share))
         require_bounded(compiled, solution, self.stopping)
-        return solution
+        return compiled, solution
 
     def _by_exchange(self) -> tuple[Compiled, Solution]:
         exchange, miss, settled, last = self.memory.exchange, 1.0, 0, None

@@ -43,7 +43,8 @@ OPTIONS = ("max_iters", "warm_start")
 class Memory:
     """What one solve leaves for the next one of the same problem.
 
-    Only a problem with parameters keeps its `canonical` form, and starts warm.
+    Only a problem with parameters keeps its `canonical` form, and starts warm. `anchoring` says
+    that it has had directions that nothing in it sees.
     """
 
     exchange: Exchange | None = None
@@ -51,6 +52,7 @@ class Memory:
     precedent: Precedent | None = None
     two_norms: TwoNorms | None = None
     history: History = field(default_factory=History)
+    anchoring: bool = False
 
 
 class Method(NamedTuple):

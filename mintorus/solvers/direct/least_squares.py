@@ -16,8 +16,8 @@ from dataclasses import replace
 import numpy as np
 
 from mintorus.linalg.dual import Dual, DualQR, Iterative, PivotedQR
-from mintorus.linalg.operators import Augmented, Dense, Diagonal, Operator
-from mintorus.linalg.primal import Primal, PrimalSVD
+from mintorus.linalg.operators import Augmented, Dense, Diagonal, Operator, Picked
+from mintorus.linalg.primal import Primal, PrimalSVD, triangular_system
 from mintorus.linalg.regularized import LeastSquares, Minimizer, RouteError
 from mintorus.modelling.entries import Entries, totals
 from mintorus.modelling.program import Kind, Program, Solution
@@ -37,6 +37,7 @@ from mintorus.solvers.stopping import (
 SETTLED = 1e-2  # of the gap allowed: what refinement may still have left to gain
 ITERATE_FROM_ROWS = 500
 NOTICEABLE_WORK = 1e8  # operations; about 20 ms of a pivoted QR factorisation
+FEWEST_COMPRESSED = 200  # rows of squares beside equalities
 MOST_SIDE_COLUMNS = 500  # more sparse columns are left to the interior point's algebra
 
 
@@ -187,21 +188,34 @@ class Squares:
 
 
 class LeastNorm:
-    """The most careful route by rows, on the equalities that are independent."""
+    """The most careful route by rows, on the equalities that are independent.
+
+    Squares that far outnumber the unknowns are first reduced by QR to a row for each.
+    """
 
     def __init__(self, squares: Squares) -> None:
-        require_entries(5 * squares.count * (squares.count + squares.size))
-        self.squares, self.equalities = squares, Equalities(squares.program)
+        self.squares, self.equalities, size = squares, Equalities(squares.program), squares.size
         self._noisy = noisy = np.flatnonzero(squares.noisy)
-        matrix = np.vstack([squares.operator.rows(noisy), self.equalities.rows])
+        self._compressed = len(noisy) > max(2 * size, FEWEST_COMPRESSED)
+        count = (size if self._compressed else len(noisy)) + len(self.equalities)
+        require_entries(5 * count * (count + size))
+        misfit = Picked(squares.operator, noisy, np.ones(len(noisy)))
+        values, noise, ones = squares.values[noisy], squares.noise[noisy], np.ones(size)
+        if self._compressed:
+            stack = triangular_system(misfit, values, noise, ones, 0 * ones)[:-1]
+            rows, values, noise = stack[:, :-1], stack[:, -1], ones
+        else:
+            rows = misfit.rows()
         exact = self.equalities.target - self.equalities.rows @ squares.mean
-        self.values = np.concatenate([squares.values[noisy], exact])
-        noise = np.concatenate([squares.noise[noisy], 0 * exact])
-        self.route = PivotedQR(Dense(matrix), squares.prior, noise)
+        self.values, matrix = np.append(values, exact), np.vstack([rows, self.equalities.rows])
+        self.route = PivotedQR(Dense(matrix), squares.prior, np.append(noise, 0 * exact))
 
     def solution(self, start: Floats | None = None) -> Solution:
-        found, multipliers = self.route.solve(self.values, start), np.zeros(self.squares.count)
-        multipliers[self._noisy], exact = np.split(found.multipliers, [len(self._noisy)])
-        solution = self.squares.solution(found._replace(multipliers=multipliers))
+        squares, noisy, found = self.squares, self._noisy, self.route.solve(self.values, start)
+        own, exact = np.split(found.multipliers, [len(self.values) - len(self.equalities)])
+        if self._compressed:
+            residuals = squares.values - squares.operator.forward(found.coefficients)
+            own = residuals[noisy] / squares.noise[noisy]
+        solution = squares.solution(found._replace(multipliers=totals(noisy, own, squares.count)))
         self.equalities.assign(solution.y, 2 * exact)
         return solution
