@@ -27,9 +27,6 @@ if TYPE_CHECKING:
 # Of a log variance, in units of the data's. Wide enough for 1e-20, the least that can show.
 LEVEL_DEVIATION = 10.0
 
-# From a part's parameters to log variances, and their slopes with a row for each parameter.
-LogsAt = Callable[[Floats], tuple[Floats, Floats]]
-
 
 @dataclass(frozen=True, eq=False)
 class Part(ABC):
@@ -86,7 +83,6 @@ class Columns:
         motion: Callable[[Floats], Floats] | None = None,
         mirrored: bool = False,
         bounded: bool = False,
-        logs_at: LogsAt | None = None,
         rows: Floats | None = None,
     ) -> None:
         self._space, self._basis = space, basis
@@ -95,7 +91,6 @@ class Columns:
         self.mirrored = mirrored  # whether the columns move with the centre
         self.bounded = bounded  # whether their total variance should stay near the data's
         self.rows = rows  # their values, if those are quicker than the `basis`
-        self.logs_at = logs_at  # logs and slopes at other parameters, if the slopes vary
 
     @property
     def space(self) -> Space | None:
@@ -153,10 +148,6 @@ class Noise(Part):
     @abstractmethod
     def variances(self, data: Data) -> Floats:
         """The variance of each whitened row."""
-
-    def logs_at(self, data: Data) -> LogsAt | None:
-        """From the first parameters, one for each batch, unless they change the filter too."""
-        return None
 
     @abstractmethod
     def score(self, posterior: Any) -> tuple[Floats, Floats, Floats]:

@@ -9,7 +9,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from mintorus.gp.data import FEW_ROWS, Data
-from mintorus.gp.model import LEVEL_DEVIATION, LogsAt, Model, Noise, Proposal
+from mintorus.gp.model import LEVEL_DEVIATION, Model, Noise, Proposal
 from mintorus.gp.posterior import Posterior
 from mintorus.runtime.arrays import Floats, robust_deviation
 
@@ -51,13 +51,6 @@ class WhiteNoise(Noise):
         """The variances, and each jitter's part of them."""
         jitter = data.shares * np.exp(parameters)[data.pools]
         return data.stated + jitter, jitter * (data.pools == np.arange(len(parameters))[:, None])
-
-    def logs_at(self, data: Data) -> LogsAt | None:
-        def logs(parameters: Floats) -> tuple[Floats, Floats]:
-            variances, jitters = self._uninflated(data, parameters)
-            return np.log(variances), jitters / variances
-
-        return logs
 
     def score(self, posterior: Posterior) -> tuple[Floats, Floats, Floats]:
         variances, jitters = self._uninflated(posterior.data, self.parameters)

@@ -17,7 +17,7 @@ from mintorus.linalg.dual import Dual
 from mintorus.linalg.least_squares import by_transforms, to_few_digits
 from mintorus.linalg.operators import Dense
 from mintorus.linalg.primal import Primal
-from mintorus.runtime.arrays import EPS, Floats, Ints
+from mintorus.runtime.arrays import EPS, Floats
 from mintorus.torus.frequencies import Space
 
 # A column is left out if the data could remove less than about this share of its variance.
@@ -83,6 +83,11 @@ class Posterior:
         """The posterior mean of every column's weight. `spans` says which are each term's."""
         return self.found.coefficients
 
+    @property
+    def misfit(self) -> float:
+        """The factor by which all the variances are too small, taken together."""
+        return self.solver.objective(self.found) / len(self.data)
+
     @cached_property
     def evidence(self) -> float:
         """The log probability of the data and the choice of parts, by Laplace's approximation."""
@@ -104,27 +109,7 @@ class Posterior:
 
     @cached_property
     def resolution(self) -> Floats:
-        return self._shared(self.solver.resolution.clip(0, 1 - EPS))
-
-    @property
-    def squares(self) -> Floats:
-        """Of the weights, over their prior variances."""
-        return self._shared(self.weights**2 / self.prior)
-
-    def _shared(self, values: Floats) -> Floats:
-        """With the mean for each cosine and its sine, lest the search depend on where x is 0."""
-        cosines = self._cosines
-        values[cosines] = values[cosines + 1] = (values[cosines] + values[cosines + 1]) / 2
-        return values
-
-    @cached_property
-    def _cosines(self) -> Ints:
-        paired = np.zeros(len(self.prior), bool)
-        for columns, span in zip(self.columns, self.spans, strict=True):
-            if columns.sums and not columns.mirrored:
-                modes = columns.sums.modes
-                paired[span][:-1] = (modes[1:] == modes[:-1]).all(axis=1)
-        return np.flatnonzero(paired[:-1] & (self.prior[1:] == self.prior[:-1]))
+        return self.solver.resolution.clip(0, 1 - EPS)
 
     @cached_property
     def swelling(self) -> Floats:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from mintorus.gp.model import Context, Model, Proposal
 from mintorus.gp.noise import FIRST_JITTER
 from mintorus.gp.periodogram import multipliers, periodogram
 from mintorus.gp.posterior import Posterior
+from mintorus.gp.selection import FIRST_ROWS
 from mintorus.gp.waves import Lines, Stationary, line_costs
 from mintorus.linalg.pursuit import Pursuit
 from mintorus.runtime.arrays import Floats, Ints
@@ -140,21 +142,26 @@ def propose_lines_alone(posterior: Posterior, first: Model, group: Group) -> Ite
 
 
 def propose_remainder(posterior: Posterior, first: Model) -> Iterator[Proposal]:
-    """The first model's envelope again, if it was dropped and the residuals have such waves."""
+    """A rough envelope again, if the residuals have its waves.
+
+    It is the first model's if that was dropped, or else has the symmetries that were found. An
+    envelope that has settled on the large waves cannot reach for fine detail by small steps.
+    """
     data, model = posterior.data, posterior.model
     groups = [term.group for term in model.terms if isinstance(term, Stationary)]
-    for term in (t for t in first.terms if isinstance(t, Stationary) and t.group not in groups):
-        columns = term.columns(Context(data, -np.inf, 4 * SHORTLIST, model.centre.parameters))
-        assert columns.space is not None
-        sums = data.operator(columns.space, uses=1).roughly().adjoint(multipliers(posterior))
-        sums = sums if columns.basis is None else sums @ columns.basis
-        order = np.argsort(-columns.log_variances, kind="stable")
-        counts, variance = np.arange(1, len(order) + 1), 2 / posterior.precision
-        means = np.maximum(np.cumsum(sums[order] ** 2) * variance / counts, 1)
-        gains = counts / 2 * (means - 1 - np.log(means))
-        level = (
-            variance
-            * means[gains.argmax()]
-            / np.exp(columns.log_variances[order][gains.argmax() // 2])
-        )
-        yield Proposal(gains.max() - 4, "remainder", model.plus(term.scaled(level)))
+    context = Context(data, -np.inf, min(len(data), FIRST_ROWS), model.centre.parameters)
+    for plain in (term for term in first.terms if isinstance(term, Stationary)):
+        for group in dict.fromkeys([plain.group, *groups[:1]]):
+            if group == plain.group and group in groups:
+                continue
+            columns = (term := replace(plain, group=group)).columns(context)
+            assert columns.space is not None
+            sums = data.operator(columns.space, uses=1).roughly().adjoint(multipliers(posterior))
+            sums = sums if columns.basis is None else sums @ columns.basis
+            order = np.argsort(-columns.log_variances, kind="stable")
+            counts, variance = np.arange(1, len(order) + 1), 2 / posterior.precision
+            means = np.maximum(np.cumsum(sums[order] ** 2) * variance / counts, 1)
+            gains = counts / 2 * (means - 1 - np.log(means))
+            best = gains.argmax()
+            level = variance * means[best] / np.exp(columns.log_variances[order[best // 2]])
+            yield Proposal(gains[best] - 4, ("remainder", group), model.plus(term.scaled(level)))

@@ -38,8 +38,7 @@ class Search:
         self.tried: list[tuple[float, Model, Hashable]] = []
         self.given: list[tuple[float, Model]] = []  # rivals that another search has weighed
         start = Posterior(model, data)
-        misfit = abs(start.solver.objective(start.found) / len(data) - 1)
-        settled |= len(data) > ENOUGH_ROWS and misfit < MISFIT
+        settled |= len(data) > ENOUGH_ROWS and abs(start.misfit - 1) < MISFIT
         self.best = start if settled else self._pruned(maximise(start))
 
     def climb(self, proposers: Sequence[Proposer]) -> None:

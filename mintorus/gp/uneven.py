@@ -10,7 +10,7 @@ from typing import ClassVar
 import numpy as np
 
 from mintorus.gp.data import Data
-from mintorus.gp.model import LogsAt, Proposal
+from mintorus.gp.model import Proposal
 from mintorus.gp.noise import WhiteNoise, keeps_the_mean
 from mintorus.gp.posterior import Posterior
 from mintorus.gp.record.system import is_record
@@ -65,9 +65,6 @@ class UnevenNoise(WhiteNoise):
         waves = _waves(data)
         jitter = np.exp(parameters @ waves)
         return data.stated + jitter, jitter * waves
-
-    def logs_at(self, data: Data) -> LogsAt | None:
-        return None
 
     def score(self, posterior: Posterior) -> tuple[Floats, Floats, Floats]:
         gradient, directions, rows = super().score(posterior)

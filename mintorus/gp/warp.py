@@ -121,9 +121,6 @@ class WarpedNoise(WhiteNoise):
     def scaled(self, factor: float) -> Self:
         return replace(self, parameters=self.parameters + np.array([math.log(factor), 0, 0]))
 
-    def logs_at(self, data: Data) -> None:
-        """The shape does more than change variances."""
-
     def score(self, posterior: Posterior) -> tuple[Floats, Floats, Floats]:
         """A change of shape moves the values, which counts as moving the mean would."""
         data, found, steps = posterior.data, posterior.found, STEP * np.eye(2)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field, replace
-from functools import cache, lru_cache, partial
+from functools import cache, lru_cache
 from typing import ClassVar, Self
 
 import numpy as np
@@ -82,29 +82,23 @@ class Stationary(Term):
             sums = self._strongest(context)
         else:
             sums = symmetric_sums(self.group, self.modes, self.even, context.centre)
-        modes, envelope = sums.modes.astype(float), self.envelope
-        logs_at = partial(envelope.with_slopes, modes=modes)
-        if (past := np.abs(modes) / context.data.nyquist).max(initial=0) > 1:
-            past = np.maximum(past, 1)
-            places = np.concatenate([modes, modes / past])
-            logs_at = partial(
-                _past_nyquist, envelope, places, SPLINE_DECAY * np.log(past).sum(axis=1)
-            )
-        logs, slopes = logs_at(self.parameters)
-        return Columns(sums, None, logs, slopes, None, sums.reflected, True, logs_at)
+        logs, slopes = self._spectrum(sums.modes.astype(float), context.data.nyquist)
+        return Columns(sums, None, logs, slopes, None, sums.reflected, True)
+
+    def _spectrum(self, modes: Floats, nyquist: Floats) -> tuple[Floats, Floats]:
+        """The lesser of two readings: at each mode, and at the Nyquist frequency less a fall."""
+        past, count = np.abs(modes) / nyquist, len(modes)
+        if past.max(initial=0) <= 1:
+            return self.envelope.with_slopes(self.parameters, modes)
+        past = np.maximum(past, 1)
+        both = np.concatenate([modes, modes / past])
+        logs, slopes = self.envelope.with_slopes(self.parameters, both)
+        logs[count:] -= SPLINE_DECAY * np.log(past).sum(axis=1)
+        least = np.arange(count) + count * (logs[count:] < logs[:count])
+        return logs[least], slopes[:, least]
 
     def pruned(self, columns: Columns, gains: Floats) -> Term | None:
         return self if gains.sum() > 2 * (self.cost + SYMMETRY_COST) else None
-
-
-def _past_nyquist(
-    envelope: Envelope, places: Floats, falls: Floats, parameters: Floats
-) -> tuple[Floats, Floats]:
-    """The lesser of two readings: at each mode, and at the Nyquist frequency less its fall."""
-    (logs, slopes), count = envelope.with_slopes(parameters, places), len(falls)
-    logs[count:] -= falls
-    least = np.arange(count) + count * (logs[count:] < logs[:count])
-    return logs[least], slopes[:, least]
 
 
 @lru_cache(maxsize=CACHED_SHAPES)

@@ -176,9 +176,6 @@ class CorrelatedNoise(WhiteNoise):
     def white(self) -> WhiteNoise:
         return WhiteNoise(self.parameters[:-2], self.inflation)
 
-    def logs_at(self, data: Data) -> None:
-        return None
-
     def forgetful(self) -> WhiteNoise:
         """Independent errors of the same variance."""
         parameters = self.parameters[:-2].copy()
