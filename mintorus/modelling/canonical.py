@@ -13,6 +13,7 @@ from mintorus.errors import InputError
 from mintorus.modelling.expressions import Coefficients
 from mintorus.modelling.long_rows import with_dense_rows
 from mintorus.modelling.program import Kind, Program, Transform
+from mintorus.modelling.recurrences import solved
 from mintorus.modelling.reductions import Flat, Reductions
 from mintorus.runtime.arrays import Floats
 
@@ -44,7 +45,8 @@ class Canonical:
         """This form, for the present values of the parameters."""
         flat = self._source.flat()
         self._invert = flat.invert
-        self.program = with_dense_rows(_require_finite(self._arranged(flat)))
+        program, self._unsolve = solved(_require_finite(self._arranged(flat)))
+        self.program = with_dense_rows(program)
         return self
 
     def _arranged(self, flat: Flat) -> Program:
@@ -76,6 +78,7 @@ class Canonical:
         primal = np.zeros(len(self._ordinary))
         primal[self._ordinary] = x[self.program.variables]
         y = np.where(self.program.kinds == Kind.NONNEG, np.maximum(y, 0), y)
+        self._unsolve(y)
         values, duals = self._invert(primal, y)
         values |= {each.id: x[own].copy() for each, own in self.polynomials.items()}
         for each in self.variables:  # one that only a substituted part holds

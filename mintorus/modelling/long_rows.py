@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
 from mintorus.linalg.operators import Dense, Diagonal, Operator
-from mintorus.modelling.entries import Entries
-from mintorus.modelling.program import Program, Transform
+from mintorus.modelling.program import Program
 from mintorus.runtime.arrays import EPS, Floats
 from mintorus.runtime.limits import require_entries
 
@@ -49,9 +49,8 @@ def with_dense_rows(program: Program) -> Program:
     """Give each long row one entry of a new, dense image in place of its many."""
     if len(program.entries.row) <= LONGEST_ROW:
         return program
-    entries, transforms, added = program.entries, list(program.transforms), []
-    start = end = program.variables.start
-    if np.bincount(entries.row, entries.column < start).max() <= LONGEST_ROW:
+    entries, added = program.entries, []
+    if np.bincount(entries.row, entries.column < program.variables.start).max() <= LONGEST_ROW:
         return program
     for operator, source, image in program.transforms:
         own = (entries.column >= image.start) & (entries.column < image.stop)
@@ -62,15 +61,6 @@ def with_dense_rows(program: Program) -> Program:
                 (value, (np.searchsorted(rows, row), column - image.start)),
                 shape=(len(rows), operator.shape[0]),
             )
-            span = slice(end, end := end + len(rows))
-            transforms.append(Transform(Combined(matrix, operator), source, span))
-            added.append(Entries(rows, np.arange(span.start, span.stop), np.ones(len(rows))))
+            added.append((Combined(matrix, operator), source, rows))
             entries = entries.where(~moved)
-    column = entries.column + (end - start) * (entries.column >= start)
-    program.transforms, program.entries = transforms, entries._replace(column=column).joined(*added)
-    program.cost = np.insert(program.cost, start, np.zeros(end - start))
-    program.variables, program.integers = (
-        slice(end, program.columns),
-        program.integers + end - start,
-    )
-    return program
+    return replace(program, entries=entries).with_images(added)

@@ -19,7 +19,9 @@ from mintorus.runtime.arrays import EPS, Floats, Ints
 
 MAX_ROUNDS = 12
 # An equality is solved for a variable that has at most this many entries, whatever the fill-in.
-SHORT_COLUMN = 8
+SHORT_COLUMN = 16
+LONG_EQUALITY = 32  # ordinary variables
+FEW_EQUALITIES = 16  # a solver keeps so many without storing their variables densely
 CANCELLATION = 64 * EPS  # of the terms that were added to a row's offset
 CHANGED = ("offset", "kinds", "places", "weights", "cost")
 
@@ -30,9 +32,10 @@ class Presolve:
     """It changes a copy of `program` in place, and keeps the numbers of the rows and columns.
 
     With `root`, the objective was `root` plus one 2-norm, and the program minimises its square.
+    Without `cones` it leaves those as they are.
     """
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, cones: bool = True) -> None:
         arrays = {name: getattr(program, name).copy() for name in CHANGED}
         self.program = replace(program, **arrays)
         self.root: float | None = None
@@ -43,11 +46,12 @@ class Presolve:
         self._removable[program.integers] = False
         self._heads = np.arange(program.rows) - program.places
         self._drop_idle_rows()
-        self._find_rotated_cones()
+        if cones:
+            self._find_rotated_cones()
         self._first = self.program.entries
         rules = (self._substitute, self._drop_slack, self._drop_logs, self._square_cones)
         for _ in range(MAX_ROUNDS):
-            if not any(rule() for rule in rules):
+            if not any(rule() for rule in rules[: None if cones else 2]):
                 break
         self._drop_constant_rows()
         del self._magnitudes
@@ -153,6 +157,10 @@ class Presolve:
         down = np.bincount(own.column, minlength=program.columns)[own.column]
         kinds, fill = program.kinds[own.row], (across - 1) * (down - 1)
         usable = (kinds == Kind.ZERO) & ((down <= SHORT_COLUMN) | (across <= 2))
+        # A few long equalities are easier to solve with than several copies of each.
+        long = np.bincount(own.row[kinds == Kind.ZERO], minlength=program.rows) > LONG_EQUALITY
+        if 0 < np.count_nonzero(long) <= FEW_EQUALITIES:
+            usable &= ~long[own.row] | (down <= 2)
         if (spare := (kinds == Kind.NONNEG) & (fill < across + down)).any():
             for sign, stops, counts in self._locks(own):
                 free = sign * program.cost[own.column] <= 0

@@ -12,7 +12,7 @@ A dual solution y has one multiplier for each row, and the Lagrangian is the obj
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, wraps
 from typing import Any, NamedTuple, TypeVar
@@ -154,6 +154,11 @@ class Program:
     def images(self) -> slice:
         return slice(self.coefficients.stop, self.variables.start)
 
+    @property
+    def sources(self) -> list[slice]:
+        """The coefficients of each polynomial that has an image."""
+        return list({each.source.start: each.source for each in self.transforms}.values())
+
     @cached_property
     @by_matrix
     def unknowns(self) -> Ints:
@@ -264,38 +269,43 @@ class Program:
             weights=self.weights[rows],
         )
 
+    def with_images(self, added: Sequence[tuple[Operator, slice, Ints]]) -> Program:
+        """The program with each operator's image of a source added to some rows, an entry each."""
+        start = end = self.variables.start
+        transforms, joined = list(self.transforms), []
+        for operator, source, rows in added:
+            transforms.append(Transform(operator, source, slice(end, end := end + len(rows))))
+            joined.append(Entries(rows, np.arange(end - len(rows), end), np.ones(len(rows))))
+        column = self.entries.column + (end - start) * (self.entries.column >= start)
+        return replace(
+            self,
+            transforms=transforms,
+            variables=slice(end, self.columns + end - start),
+            entries=self.entries._replace(column=column).joined(*joined),
+            cost=np.insert(self.cost, start, np.zeros(end - start)),
+            integers=self.integers + end - start,
+        )
+
     def with_equalities(self, matrix: Floats) -> Program:
         """The program with `matrix` times the `unknowns` held at zero, in its last equalities.
 
         They have the last images.
         """
-        count, n, start = len(matrix), self.coefficients.stop, self.variables.start
-        first, end, transforms = self.span(Kind.ZERO).stop, start, list(self.transforms)
-        for source in {each.source.start: each.source for each in self.transforms}.values():
-            image = slice(end, end := end + count)
-            transforms.append(Transform(Dense(matrix[:, source]), source, image))
-        (row, column, value), images = self.entries, np.arange(end - start)
-        own, variable = np.nonzero(matrix[:, n:])
-        entries = Entries(
-            row + count * (row >= first), column + len(images) * (column >= start), value
-        ).joined(
-            Entries(first + images % count, start + images, np.ones(len(images))),
-            Entries(first + own, end + variable, matrix[own, n + variable]),
+        first, added = self.span(Kind.ZERO).stop, np.zeros(len(matrix), int)
+        side, rows = matrix[:, self.coefficients.stop :], first + np.arange(len(matrix))
+        (row, column, value), (own, variable) = self.entries, np.nonzero(side)
+        entries = Entries(row + len(rows) * (row >= first), column, value).joined(
+            Entries(rows[own], self.variables.start + variable, side[own, variable])
         )
-        cost, added = np.insert(self.cost, start, 0 * images), np.zeros(count, int)
         return replace(
             self,
-            transforms=transforms,
-            variables=slice(end, len(cost)),
             entries=entries,
             offset=np.insert(self.offset, first, added),
             kinds=np.insert(self.kinds, first, added + Kind.ZERO),
             places=np.insert(self.places, first, added),
             weights=np.insert(self.weights, first, added),
-            cost=cost,
-            integers=self.integers + len(images),
             units=None,
-        )
+        ).with_images([(Dense(matrix[:, source]), source, rows) for source in self.sources])
 
     def with_columns(self, kept: Mask, transforms: list[Transform]) -> Program:
         """The program that has only the `kept` columns, whose images `transforms` give."""

@@ -24,6 +24,8 @@ from mintorus.modelling.squares import Squares, residuals
 from mintorus.runtime.arrays import EPS, Floats, Ints
 
 MOST_PARAMETERS = 100  # with more, compiling anew is quicker than CVXPY's map from the parameters
+# CVXPY's default backend starts sooner, but on matrices its time grows as their size squared.
+LONGEST = 1000  # entries of a variable
 _t = cp.Variable()  # CVXPY does not export the classes behind its operators
 SCALAR_MAPS: tuple[Any, ...] = tuple(map(type, (_t + _t, -_t, 2 * _t, _t / 2)))
 
@@ -101,8 +103,9 @@ class Reductions:
         by_parameters, self._compiled = self._compiled and few and lifted.is_dpp(), True
         # CVXPY's own record of the compilation is large, and goes with a problem that is not kept.
         problem = lifted if by_parameters else cp.Problem(lifted.objective, lifted.constraints)
+        large = any(each.size > LONGEST for each in [*self._leaves, *self._stand_ins.values()])
         data, chain, inverse = problem.get_problem_data(
-            self._interface, ignore_dpp=not by_parameters
+            self._interface, ignore_dpp=not by_parameters, canon_backend="COO" if large else None
         )
         mapping, images = data[cp.settings.PARAM_PROB], dict(self._stand_ins)
         images |= {(c, c.identity): c for c in self._leaves if isinstance(c, Coefficients)}

@@ -2,8 +2,10 @@
 
 import cvxpy as cp
 import numpy as np
+from scipy.sparse import csr_array
 
 from mintorus.errors import InputError
+from mintorus.modelling.program import DENSE
 from mintorus.modelling.variable import require_samples
 from mintorus.runtime.arrays import Floats
 from mintorus.runtime.checks import switch
@@ -26,8 +28,12 @@ class SideVariable(cp.Variable):
 
     def at_samples(self) -> cp.Expression:
         columns = self.basis.rows(Sites.of(self.basis.samples))
-        padded = np.pad(columns, [(0, 0), (0, self.size - self.basis.size)])
-        return (padded * self.sizes) @ self
+        columns = np.pad(columns, [(0, 0), (0, self.size - self.basis.size)]) * self.sizes
+        # The centred columns of many labels are sparse but for one value each.
+        common = columns.min(axis=0)
+        if np.count_nonzero(columns != common) >= DENSE * columns.size:
+            return columns @ self
+        return csr_array(columns - common) @ self + common @ self
 
 
 def side_terms(samples: Samples, *, trend: bool = False) -> cp.Expression | None:

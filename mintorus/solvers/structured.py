@@ -33,7 +33,7 @@ SPLITTING, MATRIX_FREE_TOL = "matrix-free splitting", 1e-2
 # The interior point's time grows as the cube of the coefficients. Past the first count it loses to
 # the matrix-free method at that method's tolerance; past the second it takes minutes.
 MOST_FACTORED_ROUGHLY, MOST_FACTORED = 3000, 8000
-# With more global variables than this and than coefficients, a sparse factorisation is better.
+# With more dense variables than this and than coefficients, a sparse factorisation is better.
 MOST_GLOBAL = 1000
 CLOSELY = 0.1
 OPTIONS = ("max_iters", "warm_start")
@@ -93,7 +93,10 @@ def is_mostly_sparse(program: Program) -> bool:
     if program.is_dense:
         return False
     most = max(MOST_GLOBAL, program.coefficients.stop)
-    return program.columns - program.variables.start > most and len(partition(program).dense) > most
+    if program.columns - program.variables.start <= most:
+        return False
+    part = partition(program)
+    return len(part.dense) ** 3 + len(part.banded) * part.width**2 > most**3
 
 
 def abridged(problem: cp.Problem, stopping: Stopping) -> Compiled | None:

@@ -35,6 +35,12 @@ TERMS = {
     "gradients at points": lambda T, e: cp.sum(cp.norm(gradient(T, lambda f: f(DATA.x)), axis=0)),
     "differences": lambda T, e: cp.tv(cp.reshape(T.on_grid(), (12, 12), order="C")),
     "exponentials": lambda T, e: cp.sum(cp.logistic(e)) + cp.log_sum_exp(e),
+    "a trend": lambda T, e: cp.norm1(e + (z := cp.Variable(80))) + cp.norm(cp.diff(z, 2)),
+    "offsets on a budget": lambda T, e: (
+        cp.sum(cp.huber(e + SIDE @ cp.Variable(20) + (z := cp.Variable(50))[np.arange(80) % 50]))
+        + cp.square(cp.norm1(z))
+        + cp.tv(z)
+    ),
     "two polynomials": lambda T, e: cp.norm1(
         e + mt.TrigVariable(period=1, frequencies=[2], symmetry="odd")(DATA.y)
     ),

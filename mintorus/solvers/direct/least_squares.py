@@ -38,7 +38,7 @@ SETTLED = 1e-2  # of the gap allowed: what refinement may still have left to gai
 ITERATE_FROM_ROWS = 500
 NOTICEABLE_WORK = 1e8  # operations; about 20 ms of a pivoted QR factorisation
 FEWEST_COMPRESSED = 200  # rows of squares beside equalities
-MOST_SIDE_COLUMNS = 500  # more sparse columns are left to the interior point's algebra
+MOST_SIDE_COLUMNS = 100  # more sparse columns are left to the interior point's algebra
 
 
 def is_least_squares(program: Program) -> bool:

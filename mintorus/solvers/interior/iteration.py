@@ -22,7 +22,7 @@ from mintorus.runtime.arrays import Floats
 from mintorus.solvers.cones.exponential import exponential_violation
 from mintorus.solvers.direct.least_squares import relaxed
 from mintorus.solvers.interior.active_set import newton_steps
-from mintorus.solvers.interior.rays import is_farkas_ray, is_near_ray, recession
+from mintorus.solvers.interior.rays import has_ray, is_farkas_ray
 from mintorus.solvers.interior.steps import LEAST_AIM, PathFollower, Step
 from mintorus.solvers.interior.warm import START_GAP, History, Run
 from mintorus.solvers.proof.prover import Prover
@@ -91,10 +91,9 @@ def require_no_ray(program: Program, stopping: Stopping) -> None:
     """Look for a direction in which the objective falls for ever from a feasible point."""
     if not program.cost.any():
         return
-    directions, found = recession(program), False
+    found, strictly = False, Stopping(SMALLEST_TOL, stopping.deadline)
     with suppress(SolverError, LimitError):
-        strictly = Stopping(SMALLEST_TOL, stopping.deadline)
-        found = is_near_ray(directions, interior_point(Prover(directions), strictly).x)
+        found = has_ray(program, lambda directions: interior_point(Prover(directions), strictly).x)
     if found and find_feasible(program, stopping):
         raise UnboundedError(NO_MINIMUM)
 

@@ -6,11 +6,13 @@ has that fault for certain. A ray that misses by d shows only that a solution li
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from mintorus.modelling.entries import Entries
+from mintorus.modelling.presolve import Presolve
 from mintorus.modelling.program import Kind, Program
 from mintorus.runtime.arrays import Floats
 from mintorus.solvers.kkt.equalities import onto_boundary
@@ -52,10 +54,22 @@ def recession(program: Program) -> Program:
     return directions.with_rows(used[np.argsort(directions.kinds[used], kind="stable")])
 
 
-def is_near_ray(directions: Program, x: Floats) -> bool:
-    """Whether `x`, moved onto the rows of a `recession` that it breaks, meets them all."""
-    if RAY_ROUNDING < _miss(directions, x) < 1 / FAR:
-        x = onto_boundary(directions, x)
+def has_ray(program: Program, solve: Callable[[Program], Floats]) -> bool:
+    """Whether a solution of the `recession`, moved onto the rows that it breaks, meets them all.
+
+    Each square has become an equality there, so presolve first takes out what those define.
+    """
+    directions = recession(program)
+    presolve = Presolve(directions, cones=False)
+    reduced, kept = presolve.program, np.arange(program.columns) < program.variables.start
+    kept[reduced.entries.column] = True
+    reduced = reduced.with_rows(np.flatnonzero(reduced.kinds != Kind.DROPPED))
+    reduced, x = reduced.with_columns(kept, reduced.transforms), np.zeros(program.columns)
+    if reduced.offset.any():
+        found = solve(reduced)
+        near = RAY_ROUNDING < _miss(reduced, found) < 1 / FAR
+        x[kept] = onto_boundary(reduced, found) if near else found
+    presolve.undo(x, np.zeros(directions.rows))
     # The cost falls by one, which rounding must not explain.
     return bool(_miss(directions, x) <= RAY_ROUNDING and RAY_ROUNDING * np.abs(x).max() < 1e-2)
 

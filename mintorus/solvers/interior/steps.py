@@ -75,7 +75,7 @@ class PathFollower:
         y[self.squares] = -self.cones.curvatures[self.squares] * values[self.squares]
         self.objective = program.objective(x, values)
         self.dual_error = program.pull_back(program.cost - self.newton.transposed @ y)
-        self.dual_error[self.newton.schur.core] -= v @ self.newton.rows
+        self.dual_error[self.newton.held] -= v @ self.newton.rows
         self.primal_error = values - s
         self.primal_error[: rows.start] = 0
         self.equality_error = self.equalities.error(x)

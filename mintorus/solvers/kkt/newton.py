@@ -21,14 +21,21 @@ class Newton:
 
     S' H S alone may be singular: a slope penalty says nothing of the constant. Adding a multiple
     of E'E leaves the solution as it is, and makes it definite.
+
+    If E holds banded variables, those give way: once they are eliminated the equalities read
+    E dx + G dv = b over the core. They are turned so that G is diagonal, and each one's multiple is
+    divided by 1 + multiple * G.
     """
 
     def __init__(self, schur: Schur, cones: Cones, equalities: Equalities) -> None:
         self.program, self.cones, self.schur = schur.program, cones, copy(schur)
         self.matrix, self.transposed = schur.matrix, schur.transposed
-        self.rows = equalities.rows[:, np.searchsorted(equalities.columns, self.schur.core)]
-        self._projector = self.rows.T @ self.rows if len(equalities) else None
-        self._buffer = np.zeros((0, 0))
+        self.held = np.concatenate([schur.core, schur.partition.banded])
+        self.rows = equalities.rows[:, np.searchsorted(equalities.columns, self.held)]
+        self._core_rows = own = self.rows[:, : len(schur.core)]
+        self._gives_way = bool(self.rows[:, len(schur.core) :].any())
+        self._projector = own.T @ own if len(equalities) else None
+        self._softening, self._buffer = np.ones(len(own)), np.zeros((0, 0))
         self._shift = LEAST_SHIFT
 
     def factor(self, diagonal: Floats, terms: sparse.csr_array | None, precision: type) -> None:
@@ -38,32 +45,55 @@ class Newton:
                 LEAST_SHIFT,
             )
         self.schur.update(diagonal, terms)
+        if self._gives_way:
+            self._reduce_equalities()
         if not self._buffer.size:
             return
         self._main = Cholesky(self._matrix, self._shift)
         self._shift = max(LEAST_SHIFT, self._main.shift / SHIFT_GROWTH**0.5)
         if self._projector is not None:
-            self._half_rows = half = self._main.half_solve(self.rows.T)
+            self._half_rows = half = self._main.half_solve(self._core_rows.T)
             syrk = get_blas_funcs("syrk", (half,))
-            self._small = Cholesky(lambda: syrk(1.0, half, trans=1, lower=True).T)
+            give = np.diag(self._give * self._softening) if self._gives_way else 0.0
+            self._small = Cholesky(lambda: syrk(1.0, half, trans=1, lower=True).T + give)
+
+    def _reduce_equalities(self) -> None:
+        """Each one's row over the core, and the move of the other variables when it pulls."""
+        whole = np.zeros((len(self.rows), self.program.columns))
+        whole[:, self.held] = self.rows
+        reduced = [self.schur.reduce(row) for row in whole]
+        moves = np.array([self.schur.expand(0 * core, *rest) for core, *rest in reduced])
+        give, self._turn = np.linalg.eigh(np.nan_to_num(moves @ whole.T))
+        self._give, self._moves = np.maximum(give, 0), self._turn.T @ moves
+        self._core_rows = self._turn.T @ np.array([core for core, *_ in reduced])
+        self._projector = self._core_rows.T @ self._core_rows
 
     def _matrix(self) -> Floats:
-        matrix = self.schur.fill(self._buffer)
+        matrix, rows = self.schur.fill(self._buffer), self._core_rows
         if self._projector is not None:
-            diagonal = np.abs(matrix.diagonal()[self._projector.diagonal() > 0])
-            self._stiffness = float(np.median(diagonal)) or float(matrix.diagonal().max()) or 1.0
-            matrix += self._stiffness * self._projector
+            diagonal = np.abs(matrix.diagonal())
+            own = diagonal[self._projector.diagonal() > 0]
+            self._stiffness = float((len(own) and np.median(own)) or diagonal.max() or 1)
+            if self._gives_way:
+                self._softening = 1 + self._stiffness * self._give
+                matrix += (rows.T * (self._stiffness / self._softening)) @ rows
+            else:
+                matrix += self._stiffness * self._projector
         return matrix
 
     def solve(self, a: Floats, b: Floats) -> tuple[Floats, Floats]:
         """`a` may have a part on the images, and is overwritten. dx is complete."""
-        core, *rest = self.schur.reduce(a)
-        dv = b
+        dv = b = b @ self._turn - self._moves @ a if self._gives_way else b
+        (core, *rest), rows = self.schur.reduce(a), self._core_rows
         if self._projector is not None:
-            core += self._stiffness * (b @ self.rows)
-            dv = self._small.solve(b - self.rows @ self._main.solve(core))
-            core += dv @ self.rows
-        return self.schur.expand(self._main.solve(core) if len(core) else core, *rest), dv
+            core += self._stiffness * ((b / self._softening) @ rows)
+            dv = self._small.solve(b - rows @ self._main.solve(core))
+            core += dv @ rows
+        dx = self.schur.expand(self._main.solve(core) if len(core) else core, *rest)
+        if self._gives_way:
+            dv = self._softening * dv
+            return dx + dv @ self._moves, self._turn @ dv
+        return dx, dv
 
     def whiten(self, rows: Ints) -> tuple[Floats, Floats]:
         """Z and signs, with R dx = Z' diag(signs) Z u when a = R' u, for R these rows of S."""
@@ -79,7 +109,7 @@ class Newton:
         """S' y + E' v."""
         total = self.program.pull_back(self.transposed @ y)
         if len(v):
-            total[self.schur.core] += v @ self.rows
+            total[self.held] += v @ self.rows
         return total
 
     def refine(self, error: Floats, tolerance: float) -> tuple[Floats, Floats, Floats]:
@@ -98,7 +128,7 @@ class Newton:
             descent, multipliers = self.solve(error.copy(), none)
             if len(none):
                 error, dv = error.copy(), dv + multipliers
-                error[self.schur.core] += multipliers @ self.rows
+                error[self.held] += multipliers @ self.rows
             current = float(error @ descent)
             direction = descent + current / previous * direction
             moved = self.matrix @ direction

@@ -1,11 +1,14 @@
-"""The normal matrix S' H S of a cone program, reduced to its coefficients and global variables.
+"""The normal matrix S' H S of a cone program, reduced to its coefficients and dense variables.
 
 The local variables fall into tiny blocks, which are factorised in batches. Their Schur complement
-is usually diagonal in the images, and that diagonal is what `Operator.add_gram` takes. Long rows
-border the matrix as further dense columns, and are eliminated after the blocks.
+is usually diagonal in the images, and that diagonal is what `Operator.add_gram` takes. The banded
+variables go next, which takes the dense rows of the transforms. Long rows border the matrix as
+further dense columns, and are eliminated last.
 """
 
 from __future__ import annotations
+
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -15,6 +18,8 @@ from mintorus.linalg.normal import NormalMatrix
 from mintorus.linalg.operators import Diagonal
 from mintorus.modelling.program import Program
 from mintorus.runtime.arrays import EPS, Floats, Ints
+from mintorus.runtime.limits import require_entries
+from mintorus.solvers.kkt.band import BandFactor
 from mintorus.solvers.kkt.coupling import Coupling
 from mintorus.solvers.kkt.partition import partition
 
@@ -23,7 +28,7 @@ KEPT_ENTRIES = 2**24
 
 
 class Schur:
-    """The *core* is the coefficients followed by the global variables.
+    """The *core* is the coefficients followed by the dense variables.
 
     `update` only rebinds attributes, so copies share the analysis of the pattern and nothing else.
     """
@@ -34,7 +39,8 @@ class Schur:
         part, images = self.partition, program.images
         self.n, self._images = program.coefficients.stop, images.stop - images.start
         self.core = np.concatenate([np.arange(self.n), part.dense])
-        self._near = program.matrix[:, np.concatenate([np.r_[images], part.local])]
+        self._kept = np.concatenate([np.r_[images], part.banded])  # when the local ones go
+        self._near = program.matrix[:, np.concatenate([self._kept, part.local])]
         self._near_t = self._near.T.tocsr()
         self._dense = np.asfortranarray(program.matrix[:, part.dense].toarray())
         self._long = np.flatnonzero(part.long_rows)
@@ -43,7 +49,7 @@ class Schur:
         self._short_t = self._short.T.tocsr() if len(self._long) else self._near_t
         self._lengths = np.diff(self._short.indptr)
         # Then S' H S is diagonal in the images, as long as H is diagonal in the short rows.
-        self._plain = not len(part.local) and self._lengths.max(initial=0) <= 1
+        self._plain = self._near.shape[1] == self._images and self._lengths.max(initial=0) <= 1
         self._products = _products(self._near, self._dense)
         self._squares_t = self._near_t.power(2)
         self._block_pattern = _block_pattern(part.blocks)
@@ -89,9 +95,13 @@ class Schur:
         self.definite = True
         if len(local):
             normal, cross, corner = self._eliminate(normal, cross, corner, ridge)
+        columns = np.vstack([self._pulled_back(cross), corner])
+        if len(self.partition.banded):
+            normal = self._eliminate_band(normal, cross, ridge)
+            columns -= self._to_core.T @ self._to_core[:, self.n :]
         if normal is not None:
             self._weights, self._coupled = self._coupling.split(normal)
-        self._border(np.vstack([self._pulled_back(cross), corner]))
+        self._border(columns)
 
     def _long_rows(self, weights: Floats) -> tuple[Floats, Floats, Floats]:
         roots = np.sqrt(np.abs(weights))
@@ -102,7 +112,7 @@ class Schur:
         self, normal: sparse.csr_array, cross: Floats, corner: Floats, ridge: Floats | None
     ) -> tuple[sparse.csr_array, Floats, Floats]:
         """One step of block Cholesky, on the local variables."""
-        split, part = self._images, self.partition
+        split, part = len(self._kept), self.partition
         below = normal[split:]
         own = below[:, split:].tocoo()
         starts, firsts, pattern = self._block_pattern
@@ -125,25 +135,44 @@ class Schur:
             corner - self._to_dense.T @ self._to_dense,
         )
 
-    def _pulled_back(self, columns: Floats) -> Floats:
+    def _eliminate_band(
+        self, normal: sparse.csr_array, cross: Floats, ridge: Floats | None
+    ) -> sparse.csr_array:
+        """The next step. `_to_core` has columns for the core and then the border."""
+        split, part = self._images, self.partition
+        require_entries(len(part.banded) * (2 * self.n + 2 * part.width))
+        below = normal[split:]
+        own = 0.0 if ridge is None else ridge[part.banded]
+        self._band = BandFactor(below[:, split:], part.width, own)
+        self.definite &= self._band.definite
+        waves = self._pulled_back(below[:, :split].T).T
+        self._to_core = self._band.half_solve(np.hstack([waves, cross[split:]]))
+        return normal[:split, :split]
+
+    def _pulled_back(self, columns: Floats | sparse.csc_array) -> Floats:
         """The adjoint of the transforms, applied to columns over the images."""
         pulled = np.zeros((self.n, columns.shape[1]))
         for number, (operator, source, image) in enumerate(self.program.transforms):
-            own = columns[image.start - self.n : image.stop - self.n]
-            used = np.flatnonzero(own.any(axis=0))
+            own: Any = columns[image.start - self.n : image.stop - self.n]
+            stored = sparse.issparse(own)
+            used = np.flatnonzero(np.diff(own.indptr) if stored else own.any(axis=0))
+            # The rows are kept if they are few, or not many times the result.
+            most = max(KEPT_ENTRIES, MOST_ADJOINTS * len(used) * operator.shape[1])
             if isinstance(operator, Diagonal):
-                pulled[source] += operator.entries[:, None] * own
-            elif len(used) > MOST_ADJOINTS and np.prod(operator.shape) <= KEPT_ENTRIES:
+                pulled[source] += operator.entries[:, None] * (own.toarray() if stored else own)
+            elif len(used) > MOST_ADJOINTS and np.prod(operator.shape) <= most:
                 if number not in self._rows:
+                    require_entries(2 * operator.shape[0] * operator.shape[1])
                     self._rows[number] = operator.rows()
-                pulled[source] += self._rows[number].T @ own
+                pulled[source] += (own.T @ self._rows[number]).T
             else:
                 for k in used:
-                    pulled[source, k] += operator.adjoint(own[:, k])
+                    column = own[:, [k]].toarray()[:, 0] if stored else own[:, k]
+                    pulled[source, k] += operator.adjoint(column)
         return pulled
 
     def _border(self, columns: Floats) -> None:
-        """Split the dense columns into those of the global variables and those of the long rows."""
+        """Split the dense columns into those of the dense variables and those of the long rows."""
         size, count = len(self.core), len(self.partition.dense)
         self._columns, self._edge = columns[:size, :count], columns[:size, count:]
         self._corner_inverse = corner = columns[size:, count:]
@@ -172,6 +201,8 @@ class Schur:
                 out[source, source] -= negative.upper()
         if self._coupled is not None:
             self._coupled.add_dense(out)
+        if len(self.partition.banded):
+            out[:n, :n] -= self._to_core[:, :n].T @ self._to_core[:, :n]
         out[:, n:] = self._columns
         if self._edge.size:
             gemm = get_blas_funcs("gemm", (out,))
@@ -182,50 +213,66 @@ class Schur:
             out[np.diag_indices(len(out))] += self._ridge
         return out
 
-    def reduce(self, gradient: Floats) -> tuple[Floats, Floats, Floats]:
+    def reduce(self, gradient: Floats) -> tuple[Floats, Floats, Floats, Floats]:
         """The core's right-hand side, and what `expand` needs. It overwrites `gradient`."""
         part, count = self.partition, len(self.partition.dense)
         whitened, rest = gradient[part.local], np.zeros(len(self._corner_inverse))
         if len(whitened):
             whitened = self._whiten @ whitened
-            gradient[self.program.images] -= self._from_images @ whitened
+            gradient[self._kept] -= self._from_images @ whitened
             moved = whitened @ self._to_dense
             gradient[part.dense] -= moved[:count]
             rest = -moved[count:]
-        core = self.program.pull_back(gradient)[self.core]
+        core, banded = self.program.pull_back(gradient)[self.core], gradient[part.banded]
+        return self._past_band(core, whitened, banded, rest)
+
+    def _past_band(
+        self, core: Floats, whitened: Floats, banded: Floats, rest: Floats
+    ) -> tuple[Floats, Floats, Floats, Floats]:
+        if len(banded):
+            banded = self._band.half_solve(banded)
+            moved = self._to_core.T @ banded
+            core, rest = core - moved[: len(core)], rest - moved[len(core) :]
         if len(rest):
             core -= self._edge @ (self._corner_inverse @ rest)
-        return core, whitened, rest
+        return core, whitened, banded, rest
 
     def reduce_rows(self, rows: Ints) -> tuple[Floats, Floats, Floats, Floats]:
         """As `reduce`, with a column for each of these rows of the program.
 
         The last part is whitened too, by the border's matrix, whose signs follow it.
         """
-        near, split, count = self._near[rows], self._images, len(self.partition.dense)
-        images, whitened = near[:, :split], np.zeros((0, len(rows)))
+        near, split, count = self._near[rows], len(self._kept), len(self.partition.dense)
+        images = near[:, :split]
+        whitened: Floats = np.zeros((0, len(rows)))
         dense = np.vstack([self._dense[rows].T, np.zeros((len(self._corner_inverse), len(rows)))])
         if len(self.partition.local):
             local = near[:, split:] @ self._whiten_t
             images, dense = images - local @ self._to_images, dense - (local @ self._to_dense).T
             whitened = local.T.toarray()
-        core, rest = (
-            np.vstack([self.program.on_coefficients(images).T, dense[:count]]),
+        waves = self.program.on_coefficients(images[:, : self._images]).T
+        core, whitened, banded, rest = self._past_band(
+            np.vstack([waves, dense[:count]]),
+            whitened,
+            images[:, self._images :].T.toarray(),
             dense[count:],
         )
-        core -= self._edge @ (self._corner_inverse @ rest)
         levels, vectors = np.linalg.eigh(self._corner_inverse)
-        return core, whitened, (vectors * np.sqrt(np.abs(levels))).T @ rest, np.sign(levels)
+        border = (vectors * np.sqrt(np.abs(levels))).T @ rest
+        return core, np.vstack([whitened, banded]), border, np.sign(levels)
 
-    def expand(self, core: Floats, whitened: Floats, rest: Floats) -> Floats:
+    def expand(self, core: Floats, whitened: Floats, banded: Floats, rest: Floats) -> Floats:
         """The complete x, given its core."""
         x = np.zeros(self.program.columns)
         x[self.core] = core
         self.program.push_forward(x)
+        if not (len(whitened) or len(banded)):
+            return x
+        known = np.concatenate([core, self._corner_inverse @ (rest - core @ self._edge)])
+        if len(banded):
+            x[self.partition.banded] = self._band.half_solve(banded - self._to_core @ known, True)
         if len(whitened):
-            border = self._corner_inverse @ (rest - core @ self._edge)
-            moved = self._to_dense @ np.concatenate([core[self.n :], border])
-            moved += self._to_images @ x[self.program.images]
+            moved = self._to_dense @ known[self.n :] + self._to_images @ x[self._kept]
             x[self.partition.local] = self._whiten_t @ (whitened - moved)
         return x
 

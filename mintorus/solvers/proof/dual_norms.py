@@ -141,8 +141,9 @@ class Factored:
         require_entries(3 * size**2)
         self._buffer = np.zeros((size, size))
         accuracy = max((each.operator.accuracy for each in program.transforms), default=0.0)
-        self._rounding = (size + 32) * (
-            4 * accuracy + EPS * (size + min(program.rows, LONGEST_SUM))
+        linked = size + 2 * schur.partition.width
+        self._rounding = (linked + 32) * (
+            4 * accuracy + EPS * (linked + min(program.rows, LONGEST_SUM))
         )
         self._schur.update(self._squares, ridge=self._filler + self._rounding * self.diagonal)
         self._factor = Cholesky(lambda: self._schur.fill(self._buffer)) if size else None
