@@ -27,7 +27,7 @@ from mintorus.runtime.threads import blas_threads
 from mintorus.torus.beside import Sites
 from mintorus.torus.frequencies import Space
 
-MOST_DRAWS = 16  # of the best model's parameters
+MOST_DRAWS = 4  # of the best model's parameters
 DRAWING_WORK = 1e10  # floating-point operations; with more data than that allows, they are known
 LEAST_SHARE = 2e-3  # of the mixture
 BISECTIONS = 8  # and then one linear interpolation

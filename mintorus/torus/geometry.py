@@ -74,6 +74,9 @@ class PointSet:
         Near copies of a point make quadratically many pairs. So the rows in each cell of side
         SAME_POINT are joined first, and then the cells whose rows' bounding boxes are that close.
         """
+        last = np.sort(self.angles[:, -1])
+        if np.diff(last, append=last[:1] + TAU).min(initial=TAU) > 2 * SAME_POINT:  # none is shared
+            return last.searchsorted(self.angles[:, -1])
         cells = (self.angles / SAME_POINT).astype(int)
         order = np.lexsort(cells.T)
         cell = group_rows(cells, order)[1]
