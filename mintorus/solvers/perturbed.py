@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
@@ -19,6 +20,7 @@ from mintorus.runtime.threads import blas_threads
 from mintorus.solvers.interior.iteration import interior_point
 from mintorus.solvers.kkt.equalities import onto_boundary
 from mintorus.solvers.proof.prover import Prover
+from mintorus.solvers.proof.slater import epigraph_multipliers
 from mintorus.solvers.stopping import RESOLUTION, WEIGHT_RANGE, Stopping, negligible
 from mintorus.solvers.structured import CLOSELY, obstacle, solve_closely
 
@@ -87,26 +89,31 @@ def _capped(program: Program, heavy: Mask, cap: float, stopping: Stopping) -> Li
     return Lightened(gain * bound, Solution(x, y, iterations=found.iterations))
 
 
-def with_slater_point(prover: Prover, solution: Solution, stopping: Stopping) -> Solution | None:
-    """`solution` with a dual point that is feasible and well inside the cones, if one is found.
+def with_slater_points(
+    prover: Prover, solution: Solution, stopping: Stopping
+) -> Iterator[Solution]:
+    """`solution` with one dual point after another that is feasible and well inside some cones.
 
     For e inside the cones, and multipliers y of the program whose cost is less by S' e, y + e is
-    such a point. The iterates of a quick run may hold none.
+    such a point. The iterates of a quick run may hold none. Where a loss flattens out only the
+    penalties bound the variables, and a share of those is an e that leaves a minimum.
     """
     program = prover.program
     if not solution.interior or solution.stalled:
-        return None
-    inside = INSIDE * solution.interior[:2][-1]
-    inside[program.span(Kind.SQUARE, Kind.ZERO)] = 0
-    cost = program.cost - program.entries.transposed_times(inside, program.columns)
+        return
+    iterate, penalties = INSIDE * solution.interior[:2][-1], epigraph_multipliers(program) / 2
+    iterate[program.span(Kind.SQUARE, Kind.ZERO)] = 0
     most = {"max_iters": 2 * (solution.iterations or 0) + 10}
-    with suppress(SolverError, LimitError):
+    for inside in [penalties] * bool(program.count(Kind.EXP) and penalties.any()) + [iterate]:
+        cost = program.cost - program.entries.transposed_times(inside, program.columns)
         tilted = Prover(replace(program, cost=cost))
-        with blas_threads(program.coefficients.stop):
-            found = interior_point(tilted, Stopping(deadline=stopping.deadline, options=most))
+        try:
+            with blas_threads(program.coefficients.stop):
+                found = interior_point(tilted, Stopping(deadline=stopping.deadline, options=most))
+        except (SolverError, LimitError):
+            continue
         prover.start_again()
-        return replace(solution, interior=[found.y + inside])
-    return None
+        yield replace(solution, interior=[found.y + inside])
 
 
 def _non_negative(program: Program) -> Mask:

@@ -19,7 +19,7 @@ from mintorus.modelling.program import Program, Solution
 from mintorus.results.result import Status
 from mintorus.runtime.arrays import EPS, Floats
 from mintorus.solvers.interior.rays import FAR
-from mintorus.solvers.perturbed import lightened, with_slater_point
+from mintorus.solvers.perturbed import lightened, with_slater_points
 from mintorus.solvers.proof.prover import Prover
 from mintorus.solvers.stopping import (
     DEFAULT_TOL,
@@ -88,8 +88,10 @@ def verify(
         prover, solution = dual
         bound = prover.bound(solution, enough := compiled.in_program(value - allowed))
         unproved = not (prover.proved or stopped) and bound.estimate >= enough
-        if unproved and (centred := with_slater_point(prover, solution, stopping)):
+        for centred in with_slater_points(prover, solution, stopping) if unproved else ():
             bound = prover.bound(centred, enough)
+            if prover.proved:
+                break
         proven = max(proven, _in_user_units(compiled, bound.proven))
         gap = value - proven
         if gap > allowed and answer is not None:

@@ -12,7 +12,9 @@ from hypothesis import strategies as st
 import mintorus as mt
 from mintorus.modelling.canonical import Canonical
 from mintorus.modelling.compiled import Compiled
+from mintorus.solvers.kkt.schur import Schur
 from mintorus.solvers.perturbed import lightened
+from mintorus.solvers.proof.dual_norms import Factored
 from mintorus.solvers.proof.prover import Prover
 from mintorus.solvers.stopping import Stopping
 from mintorus.solvers.structured import Memory, method_for
@@ -70,3 +72,33 @@ def test_a_reciprocal_beside_a_linear_cost_gets_a_bound():
     best, result = problem.solve("CLARABEL"), mt.solve(problem)
     assert result.optimal
     assert best * (1 - 2e-6) <= result.lower_bound <= best * (1 + 1e-7)
+
+
+def test_counts_that_only_a_weak_norm_keeps_from_running_off():
+    rng = np.random.default_rng(100)
+    x, T = rng.uniform(0, 1, 100), mt.TrigVariable(period=1, degree=8)
+    counts, logs = rng.poisson(0.1 * np.exp(2 * np.sin(2 * np.pi * x))), T(x)
+    loss = cp.sum(cp.exp(logs)) - counts @ logs
+    problem = cp.Problem(cp.Minimize(loss + 1e-3 * T.sobolev_norm(1)))
+    result, best = mt.solve(problem), problem.solve("CLARABEL")
+    assert result.optimal
+    assert result.lower_bound <= best + 1e-8 * abs(best)
+
+
+def test_each_unknowns_own_width_bounds_the_dense_ellipsoid_more_closely():
+    rng = np.random.default_rng(0)
+    T = mt.TrigVariable(period=1, degree=3)
+    problem = cp.Problem(cp.Minimize(cp.pnorm(T(rng.random(60)) - rng.random(60), 1.5)))
+    program = Compiled(problem, Canonical(problem)).program
+    weights, sizes = 10 ** rng.uniform(-3, 0, program.rows), np.zeros(program.columns)
+    rows = weights[:, None] * program.dense_rows(np.arange(program.rows))
+    factored, widths = (
+        Factored(Schur(program), weights),
+        np.linalg.norm(np.linalg.pinv(rows), axis=1),
+    )
+    sharper, ratios = factored.sharper_norm(), []
+    for column, width in zip(program.unknowns, widths, strict=True):
+        sizes[:], sizes[column] = 0, 1
+        assert width <= sharper(sizes)
+        ratios.append(sharper(sizes) / factored.dual_norm(sizes))
+    assert np.median(ratios) < 1

@@ -28,6 +28,7 @@ MOST_FREE = 32  # unknowns outside the diagonal; each costs a pass of the transf
 # The rounding of a sum of n terms is taken as EPS times the lesser of n and this.
 LONGEST_SUM = 2**12
 INVERSE_ITERATIONS = 4
+DRAWS = 12
 SHARES = (0.5, 0.03)  # of the estimated least eigenvalue, to try in turn
 
 
@@ -154,17 +155,31 @@ class Factored:
 
     @cached_property
     def dual_norm(self) -> DualNorm | None:
-        """Cholesky's method, with a share of `diagonal` taken off, proves the least eigenvalue."""
-        roots = np.sqrt(self.diagonal)
+        return self._below(self.diagonal)
+
+    def sharper_norm(self) -> DualNorm | None:
+        """With each unknown's own width, so that a few loose ones do not widen all the rest.
+
+        Solutions for random rows have the inverse Gram matrix for their covariance.
+        """
+        program, rng = self._schur.program, np.random.default_rng(0)
+        rows = (self.weights * rng.normal(size=program.rows) for _ in range(DRAWS))
+        variances = sum(self.solve(self._schur.transposed @ each) ** 2 for each in rows) / DRAWS
+        return self._below(self.diagonal / np.maximum(variances * self.diagonal, 1))
+
+    def _below(self, diagonal: Floats) -> DualNorm | None:
+        """Cholesky's method, with a share of `diagonal` taken off, proves that share of it."""
+        roots, rounding = np.sqrt(diagonal), self._rounding * self.diagonal
         vector = np.random.default_rng(0).normal(size=len(roots))
         for _ in range(INVERSE_ITERATIONS):
             vector = roots * self.solve(roots * vector / (np.linalg.norm(vector) or 1))
         estimate = 1 / (float(np.linalg.norm(vector)) or 1)
         for share in SHARES:
-            if not (least := share * estimate - self._rounding) > 0:
+            least = share * estimate * diagonal - rounding
+            if not (least > 0)[roots > 0].all():
                 break
-            if self._is_definite(self._filler - share * estimate * self.diagonal):
-                widths = np.divide(least**-0.5, roots, out=np.zeros(len(roots)), where=roots > 0)
+            if self._is_definite(self._filler - share * estimate * diagonal):
+                widths = np.divide(1, np.sqrt(least), out=np.zeros(len(roots)), where=roots > 0)
                 unseen = self._unseen
                 return lambda r: math.inf if r[unseen].any() else float(np.linalg.norm(r * widths))
         return None

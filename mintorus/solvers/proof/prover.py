@@ -107,6 +107,7 @@ class Prover:
             partial(Prover._by_curvature, factored=True),
             partial(Prover._by_structure, factored=True),
             partial(Prover._by_deepening, factored=True),
+            partial(Prover._by_interior, index=0, factored=False),
             *(partial(Prover._by_interior, index=index) for index in CENTRES),
         ]
 
@@ -253,10 +254,12 @@ class Prover:
             return None
         return self._by_gram(point, solution, _Gram(Factored(self.schur, weights)))
 
-    def _by_interior(self, point: Point, solution: Solution, index: int) -> ResidualBound | None:
+    def _by_interior(
+        self, point: Point, solution: Solution, index: int, factored: bool = True
+    ) -> ResidualBound | None:
         """An early iterate is well inside the cones, and a projection makes it dual feasible."""
         return (
-            self._by_centre(point, solution, solution.interior[index])
+            self._by_centre(point, solution, solution.interior[index], factored)
             if solution.interior[index:]
             else None
         )
@@ -301,7 +304,14 @@ class Prover:
         if (norm := factored.dual_norm) is None:
             return None
         self._grams.append(gram)
-        return self._over_ellipsoid(centre, shrink * weights, size, lambda r: norm(r) / shrink)
+        ellipsoid = centre, shrink * weights, size
+
+        def sharper(prover: Prover, *_: object) -> ResidualBound | None:
+            own = factored.sharper_norm()
+            return own and prover._over_ellipsoid(*ellipsoid, lambda r: own(r) / shrink)
+
+        self._thorough.insert(0, sharper)
+        return self._over_ellipsoid(*ellipsoid, lambda r: norm(r) / shrink)
 
     def _over_ellipsoid(
         self, centre: Floats, weights: Floats, size: float, norm: DualNorm | None
