@@ -15,6 +15,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import splu
 
+from mintorus.errors import LimitError
 from mintorus.linalg.operators import Dense
 from mintorus.modelling.entries import Entries
 from mintorus.modelling.program import Kind, Program
@@ -23,16 +24,16 @@ from mintorus.runtime.limits import require_entries
 
 SHORTEST = 200  # equalities; fewer cost little as they are
 MOST_LINKS = 16  # equalities that hold one variable of a chain
+MOST_OTHERS = 100  # variables in its equalities; each gets an entry in every row
 
 
 def solved(program: Program) -> tuple[Program, Callable[[Floats], None]]:
     """The program, and what turns its multipliers into those of the rows as they were."""
+    found = None
     if np.count_nonzero(program.kinds == Kind.ZERO) >= SHORTEST:
-        rows, columns = _chains(program)
-        if len(rows):
-            with suppress(RuntimeError):  # they are singular
-                return _solved(program, rows, columns)
-    return program, lambda y: None
+        with suppress(RuntimeError, LimitError):  # SciPy's error for a singular matrix
+            found = _solved(program, *_chains(program))
+    return found or (program, lambda y: None)
 
 
 def _chains(program: Program) -> tuple[Ints, Ints]:
@@ -50,13 +51,17 @@ def _chains(program: Program) -> tuple[Ints, Ints]:
 
 def _solved(
     program: Program, rows: Ints, columns: Ints
-) -> tuple[Program, Callable[[Floats], None]]:
-    matrix, count = replace(program).matrix[rows], len(rows)
-    factor = splu(matrix[:, columns].tocsc())
-    # A recurrence that grows would magnify its rounding past what the equalities must hold to.
-    if not np.abs(factor.solve(np.ones(count)) * matrix.data.max()).max() < EPS**-0.5:
-        raise RuntimeError
+) -> tuple[Program, Callable[[Floats], None]] | None:
+    if not (count := len(rows)):
+        return None
+    matrix = replace(program).matrix[rows]  # a copy, so that the program does not keep it
     others = np.setdiff1d(matrix.indices[matrix.indices >= program.variables.start], columns)
+    chain = matrix[:, columns].tocsc()
+    factor = splu(chain)
+    # A recurrence that grows would magnify its rounding past what the equalities must hold to.
+    growth = np.abs(factor.solve(abs(chain).sum(axis=1))).max()
+    if len(others) > MOST_OTHERS or not growth < EPS**-0.5:
+        return None
     require_entries(3 * count * (program.coefficients.stop + len(others)))
     side = factor.solve(matrix[:, others].toarray())
     waves = factor.solve(program.on_coefficients(matrix[:, program.images]))

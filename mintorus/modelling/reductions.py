@@ -25,7 +25,7 @@ from mintorus.runtime.arrays import EPS, Floats, Ints
 
 MOST_PARAMETERS = 100  # with more, compiling anew is quicker than CVXPY's map from the parameters
 # CVXPY's default backend starts sooner, but on matrices its time grows as their size squared.
-LONGEST = 1000  # entries of a variable
+LARGEST_MATRIX = 1000  # entries that depend on a variable
 _t = cp.Variable()  # CVXPY does not export the classes behind its operators
 SCALAR_MAPS: tuple[Any, ...] = tuple(map(type, (_t + _t, -_t, 2 * _t, _t / 2)))
 
@@ -80,6 +80,7 @@ class Reductions:
         self._leaves: list[cp.Variable] = []
         self._definitions: list[cp.Constraint] = []
         self._complex, self._squares = False, Squares()
+        self._backend: str | None = None
         self._constraints = {each.id: self._copy(each) for each in constraints}
         objective = objective.copy([self._copy(objective.expr, linearly=True)])
         if self._complex:  # CVXPY loses a variable that only a dropped imaginary part holds
@@ -103,9 +104,8 @@ class Reductions:
         by_parameters, self._compiled = self._compiled and few and lifted.is_dpp(), True
         # CVXPY's own record of the compilation is large, and goes with a problem that is not kept.
         problem = lifted if by_parameters else cp.Problem(lifted.objective, lifted.constraints)
-        large = any(each.size > LONGEST for each in [*self._leaves, *self._stand_ins.values()])
         data, chain, inverse = problem.get_problem_data(
-            self._interface, ignore_dpp=not by_parameters, canon_backend="COO" if large else None
+            self._interface, ignore_dpp=not by_parameters, canon_backend=self._backend
         )
         mapping, images = data[cp.settings.PARAM_PROB], dict(self._stand_ins)
         images |= {(c, c.identity): c for c in self._leaves if isinstance(c, Coefficients)}
@@ -149,6 +149,9 @@ class Reductions:
         linearly = linearly and isinstance(node, SCALAR_MAPS) and node.size == 1
         arguments = [self._copy(argument, linearly) for argument in node.args]
         for i, argument in enumerate(arguments):
+            matrix = argument.ndim > 1 or isinstance(node, cp.dotsort)  # which forms one
+            if matrix and argument.size > LARGEST_MATRIX and not argument.is_constant():
+                self._backend = "COO"
             if broadcasts_long_sum(node, argument):
                 arguments[i], definition = as_variable(argument)
                 self._definitions.append(definition)

@@ -30,6 +30,18 @@ def test_a_free_constant_stays_put_and_the_optimum_is_proved(name, count, solver
     assert fit.objective == pytest.approx(expected, rel=2e-6)
 
 
+@pytest.mark.parametrize("count", [20, 25, 30, 35])
+def test_the_constants_of_two_polynomials_that_differences_cancel(count):
+    data = scattered(1, count)
+    T, S = mt.TrigVariable(data, degree=4), mt.TrigVariable(period=1.9, degree=2)
+    objective = cp.Minimize(cp.sum_squares(cp.diff(T(data.x) + S(data.x) - data.y)))
+    result = mt.solve(cp.Problem(objective))
+    assert result.optimal
+    np.testing.assert_allclose([T.mean().value, S.mean().value], 0, atol=1e-9)
+    expected = cp.Problem(objective, [T.mean() == 0, S.mean() == 0]).solve("CLARABEL")
+    assert result.objective == pytest.approx(expected, rel=2e-6)
+
+
 def test_waves_that_the_samples_cannot_tell_apart_share_equally():
     x = np.repeat(np.arange(4) / 4, 3)
     y, T = np.cos(2 * np.pi * x) + np.tile([-1, 0, 1], 4), mt.TrigVariable(period=1, degree=4)

@@ -73,7 +73,10 @@ class Newton:
         if self._projector is not None:
             diagonal = np.abs(matrix.diagonal())
             own = diagonal[self._projector.diagonal() > 0]
-            self._stiffness = float((len(own) and np.median(own)) or diagonal.max() or 1)
+            # Where only the equalities hold an unknown, its entry is the rounding of the others.
+            least = np.finfo(matrix.dtype).eps ** 0.75 * np.median(diagonal)
+            typical = np.median(own) if len(own) else 0
+            self._stiffness = float(max(typical, least) if typical else diagonal.max() or 1)
             if self._gives_way:
                 self._softening = 1 + self._stiffness * self._give
                 matrix += (rows.T * (self._stiffness / self._softening)) @ rows

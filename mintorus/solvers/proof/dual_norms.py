@@ -60,6 +60,8 @@ def _separable_part(program: Program, squares: Floats) -> Floats:
     """
     (row, column, value), count = _singles(program), program.columns
     diagonal = totals(column, squares[row] * value**2, count)
+    if not (program.lengths == 2).any():
+        return diagonal
     row, group, products, columns = _pairs(program)
     a, b, c = (totals(group, squares[row] * each, len(columns[0])) for each in products)
     cosine = np.divide(np.abs(c), np.sqrt(a * b), out=np.ones(len(c)), where=a * b > 0)
