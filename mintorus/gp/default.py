@@ -37,7 +37,7 @@ from mintorus.gp.pursuit import (
 from mintorus.gp.record.proposals import propose_background
 from mintorus.gp.record.survey import Survey, below_nyquist, require_aperiodic
 from mintorus.gp.record.system import is_record
-from mintorus.gp.selection import FIRST_ROWS, RIVALRY, Proposer, Search, select
+from mintorus.gp.selection import FIRST_ROWS, Proposer, Search, select
 from mintorus.gp.symmetries import propose_exact_mirrors, propose_symmetries
 from mintorus.gp.tails import doubt, is_wild
 from mintorus.gp.uneven import UnevenNoise, propose_uneven_noise
@@ -145,7 +145,7 @@ def _search(data: Data, assumed: Assumptions) -> Search:
     survey = Survey.of(data, assumed.trend)
     if survey.is_one_clock:
         return _along_one_clock(survey, assumed)
-    data = _with_likelier_waves(data, assumed)
+    data = _with_better_waves(data, assumed)
     model = survey.added_to(first_model(data, assumed))
     data = below_nyquist(data, model)
     proposers = default_proposers(model, data, assumed)
@@ -207,20 +207,22 @@ def _with_plain_noise(propose: Proposer, posterior: Posterior) -> Iterable[Propo
     )
 
 
-def _with_likelier_waves(data: Data, assumed: Assumptions) -> Data:
-    """On intervals: cosines of x, unless the function is so smooth that Chebyshev's do better."""
+def _with_better_waves(data: Data, assumed: Assumptions) -> Data:
+    """On intervals: cosines of x, unless Chebyshev polynomials halve the leave-one-out error.
+
+    A function that is rough near an end makes those likelier, and then they ring there.
+    """
     samples = data.samples
     given = assumed.space or assumed.prior or samples.observations
     if given or not 0 < len(samples.domain.even) <= MOST_STRETCHED:
         return data
 
-    def evidence(each: Data) -> float:
-        start = Posterior(first_model(each, assumed), each.thinned(FIRST_ROWS // 2))
-        return maximise(start).evidence
+    def error(each: Data) -> float:
+        return maximise(Posterior(first_model(each, assumed), each.thinned(FIRST_ROWS // 2))).error
 
     stretched = data.stretch()
     with blas_threads():
-        return data if evidence(data) > evidence(stretched) + RIVALRY else stretched
+        return data if error(data) < error(stretched) / 2 else stretched
 
 
 def _along_one_clock(survey: Survey, assumed: Assumptions) -> Search:

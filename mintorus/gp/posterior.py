@@ -157,6 +157,11 @@ class Posterior:
         errors = self.found.residuals / self.one_minus_leverage
         return self.data.values - self.model.noise.inverse(self.values - errors, errors.std())
 
+    @cached_property
+    def error(self) -> float:
+        """The root mean square of those."""
+        return float(np.sqrt(np.mean(self.left_out() ** 2)))
+
     @property
     def gains(self) -> Floats:
         """For each column, the log likelihood that would be lost without it."""

@@ -109,8 +109,14 @@ class Search:
 
 
 def _margin(trial: Posterior, best: Posterior) -> float:
-    """With a smaller gain, an interpolant with more structure is no more than a rival."""
-    return 0.0 if trial.is_pinned or trial.model.cost <= best.model.cost else doubt(trial.scores)
+    """With a smaller gain, an interpolant with more structure is no more than a rival.
+
+    Under heavy tails, likelihood can be won where the errors were small, as the large ones grow.
+    """
+    if trial.is_pinned or trial.model.cost <= best.model.cost:
+        return 0.0
+    margin = doubt(trial.scores)
+    return math.inf if margin > 1 and trial.error > best.error else margin
 
 
 def _explanation(posterior: Posterior) -> Hashable:
