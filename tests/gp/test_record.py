@@ -349,6 +349,28 @@ def test_campaigns_keep_their_own_levels_and_another_may_differ(tmp_path):
     assert inside == pytest.approx(0.2, rel=0.25) and min(between, after) > 2
 
 
+def test_two_campaigns_that_nearly_agree_leave_room_for_a_third():
+    t, f = campaigns([0, 0.08])
+    fit = mt.fit(mt.Samples(t.ravel(), f.ravel() + 0.1 * weather(t.size, 0), period=24))
+    inside, between = np.diff(fit.prediction_interval([30, 500]), axis=0)[0]
+    assert inside == pytest.approx(0.4, rel=0.25) and between > 2 * inside
+
+
+def test_a_season_whose_size_alone_has_changed_may_change_again():
+    t = np.random.default_rng(0).uniform(0, 2400, 200)
+    y = (1 + 0.15 * np.cos(t / 500)) * wave(t, 24) + 0.1 * weather(200, 0)
+    fit = mt.fit(mt.Samples(t, y, period=24))
+    inside, ahead = np.diff(fit.prediction_interval([1200, 3600]), axis=0)[0]
+    assert fit.trend is None and ahead > 1.4 * inside
+
+
+def test_a_steady_record_is_spared_the_survey_and_the_period_search(monkeypatch):
+    monkeypatch.delattr("mintorus.gp.record.survey.find_harmonics")
+    monkeypatch.delattr("mintorus.gp.periods.nearby.search")
+    t = np.random.default_rng(0).uniform(0, 24_000, 120)
+    assert not mt.fit(mt.Samples(t, daily(t) + 0.1 * weather(120, 0), period=24)).notes
+
+
 def test_the_slopes_of_a_trend_that_has_gaps_and_a_growing_season():
     t, f = campaigns([0, 1, 0.5, 2])
     y = (2 + daily(t)) * (1 + f - daily(t))

@@ -93,14 +93,16 @@ def find_harmonics(record: Record, values: Floats, columns: Floats, floor: float
     return Harmonics(candidates[chosen], variances, errors, coefficients, slow, residuals)
 
 
-def forecast_excess(record: Record, values: Floats, columns: Floats, found: Harmonics) -> float:
+def forecast_excess(
+    record: Record, values: Floats, columns: Floats, found: Harmonics, time: float
+) -> float:
     """By how much the waves `found` forecast worse than they fit, as a mean square.
 
-    They are chosen and fitted again on the early rows, to forecast the late ones. Those rows'
-    weather is in both errors, and cancels.
+    They are chosen and fitted again without the rows nearest to this `time`, to forecast those.
+    The rows' weather is in both errors, and cancels.
     """
     modes, errors = found.modes, found.errors
-    early, late = np.split(np.argsort(record.times), [int(EARLY * len(values))])
+    early, late = np.split(np.argsort(-np.abs(record.times - time)), [int(EARLY * len(values))])
     levels, costs = errors * record.weights.sum() / 2, line_costs(modes)
     kept, again, _ = _pursue(
         record.take(early), modes, values[early], columns[early], levels, costs

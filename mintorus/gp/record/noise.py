@@ -136,8 +136,9 @@ class Whitened(Operator):
 class CorrelatedNoise(WhiteNoise):
     """After the `parameters` of `WhiteNoise` come the process's log variance and its log memory.
 
-    Time is that of the `clock`. The memory is counted in the record's `span`, and its rate of decay
-    has 1 / LONGEST_MEMORY added. Other observations than the samples keep independent errors.
+    Time is that of the `clock`. The memory is counted in the `span` of the record without the gaps
+    between its campaigns, and its rate of decay has 1 / LONGEST_MEMORY added. Other observations
+    than the samples keep independent errors.
     """
 
     kind: ClassVar[str] = "correlated"
@@ -146,11 +147,11 @@ class CorrelatedNoise(WhiteNoise):
 
     @classmethod
     def from_residuals(
-        cls, white: WhiteNoise, data: Data, clock: Clock, residuals: Floats
+        cls, white: WhiteNoise, data: Data, clock: Clock, span: float, residuals: Floats
     ) -> CorrelatedNoise:
         """A first guess, from the correlations at the first two lags."""
         times = clock.times(data.samples)[data.sampled.index]
-        errors, span = residuals[np.argsort(times)], float(np.ptp(times))
+        errors = residuals[np.argsort(times)]
         total, one, two = (float(errors[k:] @ errors[: -k or None]) / len(errors) for k in range(3))
         decay = np.clip(two / one if one > 0 else 0, max(one / total, 0.3), 0.999)
         share = np.clip(one / total / decay, 0.1, 0.99)

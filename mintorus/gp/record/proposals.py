@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy.linalg import qr
@@ -53,8 +54,8 @@ def likeness(scores: Floats) -> float:
     return float(scores[1:] @ scores[:-1] / (scores @ scores or 1))
 
 
-def propose_memory(posterior: Posterior, clock: Clock) -> Iterator[Proposal]:
-    """Correlated noise in place of independent, or the reverse."""
+def propose_memory(posterior: Posterior, clock: Clock, span: float) -> Iterator[Proposal]:
+    """Correlated noise in place of independent, or the reverse. `span` limits its memory."""
     model, data, noise = posterior.model, posterior.data, posterior.model.noise
     assert isinstance(noise, WhiteNoise)
     residuals, order = errors(posterior), np.argsort(clock.times(data.samples)[data.sampled.index])
@@ -64,7 +65,7 @@ def propose_memory(posterior: Posterior, clock: Clock) -> Iterator[Proposal]:
     if isinstance(noise, CorrelatedNoise):
         yield Proposal(-gain, _key("white", model), replace(model, noise=noise.forgetful()))
     elif gain > -DOUBT:
-        guess = CorrelatedNoise.from_residuals(noise, data, clock, residuals)
+        guess = CorrelatedNoise.from_residuals(noise, data, clock, span, residuals)
         yield Proposal(gain, _key("memory", model), replace(model, noise=guess))
 
 
@@ -82,7 +83,7 @@ def propose_drift(posterior: Posterior, drift: Drift) -> Iterator[Proposal]:
     gain, variance = _estimated_gain(posterior, columns)
     if isinstance(model.noise, CorrelatedNoise):  # which may have taken the trend for its own
         gain = max(gain, drift.cost)
-    guess = _first_guess(drift, variance)
+    guess = _first_guess(posterior, drift, variance)
     yield Proposal(gain - drift.cost, _key("drift", model), model.plus(guess))
 
 
@@ -97,12 +98,12 @@ def propose_growth(
     own = [i for i, term in enumerate(model.terms) if isinstance(term, Drift)]
     if own and type(present := model.terms[own[0]]) is Drift:
         level = present.at_samples(data) @ posterior.weights[posterior.spans[own[0]]]
-        model, parameters, cost = model.replacing(own[0]), present.parameters, PART_COST
+        model, drift, cost = model.replacing(own[0]), present, PART_COST
     elif not own and isinstance(model.noise, CorrelatedNoise):
         columns = replace(drift, count=min(drift.count, SLOWEST)).at_samples(data)
         level = columns @ np.linalg.lstsq(columns, left, rcond=1e-3)[0]
         left = left - level
-        parameters, cost = _first_guess(drift, level.var() + EPS).parameters, 2 * PART_COST
+        drift, cost = _first_guess(posterior, drift, level.var() + EPS), 2 * PART_COST
     else:
         return
     season = find_season()
@@ -113,14 +114,18 @@ def propose_growth(
     if rate > 0 and level.var() > DOMINANT * np.var(left - rate * product):
         share = logit(np.clip(size * rate, 0.01, 0.9))
         terms = np.c_[season.amplitudes.real, -season.amplitudes.imag] / size
-        form = drift.column, drift.low, drift.high, drift.count, season.space.modes, terms
-        guess = Growth(np.append(parameters, share), *form, gaps=drift.gaps)
+        form: dict[str, Any] = vars(drift) | {"parameters": np.append(drift.parameters, share)}
+        guess = Growth(**form, modes=season.space.modes, coefficients=terms)
         gain = _estimated_gain(posterior, product[:, None])[0] - cost
         yield Proposal(gain, _key("growth", posterior.model), model.plus(guess))
 
 
-def _first_guess(drift: Drift, variance: float) -> Drift:
+def _first_guess(posterior: Posterior, drift: Drift, variance: float) -> Drift:
     """With parameters for a trend of about this `variance`."""
+    if len(drift.gaps):
+        noise = posterior.model.noise.of_new_sample(posterior.data)
+        drift = replace(drift, expected=math.log(variance + 10 * noise))
+        return replace(drift, parameters=drift.hyperprior()[0])
     return replace(drift, parameters=np.r_[np.log(10 * variance), 0 * drift.parameters[1:]])
 
 

@@ -30,9 +30,17 @@ from mintorus.gp.record.proposals import (
     propose_shapes,
 )
 from mintorus.gp.record.sampling import ALIASED_ORDER, Record
-from mintorus.gp.record.steadiness import is_steady
+from mintorus.gp.record.steadiness import is_steady, size_variance
 from mintorus.gp.record.system import is_record
-from mintorus.gp.record.terms import Constituents, Drift, Effects, Growth, SideTerm, Wander
+from mintorus.gp.record.terms import (
+    OUT_OF_STEP,
+    Constituents,
+    Drift,
+    Effects,
+    Growth,
+    SideTerm,
+    Wander,
+)
 from mintorus.gp.record.unlisted import sinusoids, unlisted_frequencies
 from mintorus.gp.selection import Proposer, Search
 from mintorus.gp.waves import Constant
@@ -122,7 +130,8 @@ class Survey:
         """What a search may add or take away."""
         proposers: list[Proposer] = [propose_bends, propose_shapes]
         if self.clock and len(self.data.sampled) >= FEWEST_ROWS:
-            proposers.append(partial(propose_memory, clock=self.clock))
+            span = self.record.span * (1 - (np.diff(self.drift.gaps).sum() if self.drift else 0))
+            proposers.append(partial(propose_memory, clock=self.clock, span=span))
             if self.drift and not self.trend:
                 proposers.append(partial(propose_drift, drift=self.drift))
             if self.drift:
@@ -186,9 +195,22 @@ class Survey:
             if (grown := self._grown).any():  # which is no wandering
                 values = values - grown
                 found = find_harmonics(record, values, columns, LEAST_NOISE)
-            excess = forecast_excess(record, values, columns, found)
+            places = _edges(record.times)
+            excess = max(forecast_excess(record, values, columns, found, at) for at in places)
+            excess = max(excess, 0 if grown.any() else self._size_variance)
         growth = SLIP_GROWTH if self.is_one_clock else SEASON_GROWTH
         return [Wander(np.zeros(0), *self._extent, excess, growth)] if excess else []
+
+    @cached_property
+    def _size_variance(self) -> float:
+        """What slow changes in the size of the waves add to the errors' mean square."""
+        if not self._is_short:
+            return 0.0
+        record, found = self._pilot[0], self.harmonics
+        season = self._waves(MOST_GROWING).at_angles(record.angles)
+        level = np.average(found.errors, weights=found.variances) * record.weights.sum() / 2
+        roots = np.sqrt(record.weights)
+        return size_variance(record.times, roots * season, roots * found.residuals, float(level))
 
     @property
     def _grown(self) -> Floats:
@@ -255,7 +277,8 @@ class Survey:
             return False
         record = self.record.take(part := _runs(self.record.times))
         with blas_threads():
-            return is_steady(record.times, record.angles[:, 0], rows.values[part], record.weights)
+            angles, values = record.angles[:, 0], rows.values[part]
+            return is_steady(record.times, angles, values, record.weights, self._is_short)
 
     def added_to(self, model: Model, found: Model | None = None) -> Model:
         """`model` with the side terms and the noise that were `found`; by default, the best."""
@@ -263,7 +286,7 @@ class Survey:
             return model.plus(*self._given)
         found = found or self.search.best.model
         terms = [term for term in found.terms if isinstance(term, SideTerm)]
-        if not (self.is_one_clock or is_record(found)):
+        if not (self.is_one_clock or is_record(found) or self._size_variance):
             return model
         own, others = found.noise.parameters, model.noise.parameters[1:]
         noise = replace(found.noise, parameters=np.r_[own[0], others, own[1:]])
@@ -287,6 +310,13 @@ def _gaps(progress: Floats) -> Floats:
     steps = np.diff(seen)
     (long,) = np.nonzero(steps > np.maximum(LONG_GAP * np.median(steps), 1 / MOST_WALKS))
     return np.c_[seen[long], seen[long + 1]][: len(long) * (steps[long].sum() > 0.5)]
+
+
+def _edges(times: Floats) -> list[float]:
+    """The record's end, and the middle of its longest gap if waves can slip out of step there."""
+    seen = np.unique(times)
+    start, end = seen[np.diff(seen).argmax() :][:2]
+    return [seen[-1], (start + end) / 2][: 1 + bool(end - start > 2 * OUT_OF_STEP * np.ptp(seen))]
 
 
 def _runs(times: Floats) -> Ints:

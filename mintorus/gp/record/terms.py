@@ -29,6 +29,9 @@ from mintorus.torus.samples import Samples
 from mintorus.torus.trend import TrendBasis
 
 PART_COST = 2.0  # odds of 1 to 7
+# A level often moves between campaigns. This is taken off that cost, and shared among the gaps.
+CAMPAIGN_ODDS = 3.0
+SHIFT_DEVIATION = 1.5  # of the log variance that is expected of a trend across campaigns
 BEND_COST = 5.0  # a covariate is linear unless the data leave little doubt
 # A record holds few turns of its trend, so their variance is as doubtful as Student's t has it with
 # four degrees of freedom.
@@ -121,6 +124,9 @@ class Drift(SideTerm):
     If there are `gaps` between campaigns, a third walk moves only in those, as an instrument's zero
     does. The walks' log variances are counted from the slope's, since what has moved far may well
     turn. The fields are those of a `TrendBasis`.
+
+    A few campaigns can agree by chance, and then say little of the variances. So with gaps, the
+    first parameter is held near one that is `expected`, which allows for a shift beyond the noise.
     """
 
     kind: ClassVar[str] = "drift"
@@ -129,13 +135,14 @@ class Drift(SideTerm):
     high: float
     count: int
     gaps: Floats = field(default_factory=lambda: np.zeros((0, 2)), kw_only=True)
+    expected: float | None = field(default=None, kw_only=True)
 
     def basis(self, samples: Samples) -> TrendBasis:
         return TrendBasis(self.column, self.low, self.high, self.count, self.gaps.reshape(-1, 2))
 
     @property
     def cost(self) -> float:
-        return PART_COST
+        return PART_COST - (CAMPAIGN_ODDS / len(self.gaps) if len(self.gaps) else 0)
 
     def rows(self, samples: Samples, sites: Sites) -> Floats:
         return self.basis(samples).rows(sites.points)
@@ -151,6 +158,9 @@ class Drift(SideTerm):
         return np.repeat(self._shared, [1, self.count, self.count, len(self.gaps)], axis=1)
 
     def hyperprior(self) -> tuple[Floats, Floats]:
+        if self.expected is not None:
+            # What differs between campaigns is likelier a shift than a slope, and least a bend.
+            return np.array([self.expected, 0, -3, 2]), np.array([SHIFT_DEVIATION, 3, 3, 3])
         others = np.zeros(2 + bool(len(self.gaps)))
         return np.r_[-2, others], np.r_[LEVEL_DEVIATION / 2, others + 3]
 
