@@ -133,14 +133,15 @@ def _signs_of_input(table: Table, index: int, turns: Sequence[float]) -> int:
         return 4
     signs = int(bool(_INPUT_NAME.search(table.header[index].lower())))
     values = table.numbers(index)
-    values = values[np.isfinite(values)]
+    values = values if (finite := np.isfinite(values)).all() else values[finite]
     nodes, counts = np.unique(values[:100_000], return_counts=True)
     if len(nodes) <= FEWEST_STEPS:
         return signs
-    steps, gaps = np.diff(values), np.diff(nodes)
+    gaps, ordered = np.diff(nodes), (values[1:] >= values[:-1]).all()
+    ordered |= (values[1:] <= values[:-1]).all()
     grid = np.ptp(gaps) <= STEP_TOLERANCE * gaps.min() and np.ptp(counts[:-1]) <= 1
     turn = any(spans_one_turn(values.min(), values.max(), each) for each in turns)
-    return signs + sum(map(bool, ((steps >= 0).all() or (steps <= 0).all(), grid, turn)))
+    return signs + sum(map(bool, (ordered, grid, turn)))
 
 
 def _check_is_no_grouping(table: Table, index: int, x: list[int]) -> None:
