@@ -46,7 +46,7 @@ class Landscape(Taylor):
 
     @property
     def reach(self) -> Floats | float:
-        """On a fine grid, what is further than this from one of the `starts` has its own."""
+        """On a fine grid, a minimum further than this from one of the `starts` has its own."""
         extent = np.maximum(self.waves.space.extent, 1)
         return REACH / extent if np.prod(OVERSAMPLING * extent + 1.0) <= GRID_BUDGET else np.inf
 
@@ -109,7 +109,7 @@ class Landscape(Taylor):
 
     def saddles(self, angles: Floats) -> tuple[Floats, Floats]:
         """The saddles near `angles` that fall in one direction only, and that direction."""
-        found, unstable, starts, reach = [], [], angles, self.reach
+        found, unstable = [], []
         for _ in range(PASS_STEPS):
             curvatures, directions, slopes = self.eigensystem(angles)
             level = np.abs(slopes).max(axis=1) <= self.gradient_error
@@ -118,9 +118,7 @@ class Landscape(Taylor):
             unstable.append(directions[saddle, :, 0])
             lengths = self._step(curvatures, slopes, min(self.length_scale, LONGEST_STEP))
             lengths[:, 0] *= -1  # uphill along the softest direction
-            angles = angles + np.einsum("mji,mi->mj", directions, lengths)
-            moving = ~level & (np.abs(angles - starts) <= reach).all(axis=1)
-            angles, starts = angles[moving], starts[moving]
+            angles = (angles + np.einsum("mji,mi->mj", directions, lengths))[~level]
             if not len(angles):
                 break
         return np.concatenate(found), np.concatenate(unstable)
