@@ -6,9 +6,10 @@ import math
 from collections.abc import Callable
 from copy import copy
 from functools import cached_property
+from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, issparse
 
 from mintorus.gp.design import embedding
 from mintorus.gp.discrepancy import flattening
@@ -18,8 +19,8 @@ from mintorus.gp.model import Context
 from mintorus.gp.posterior import LARGEST_SPACE, Posterior
 from mintorus.gp.record.terms import Constituents, SideTerm
 from mintorus.gp.warp import WarpedNoise
-from mintorus.linalg.operators import Operator
-from mintorus.runtime.arrays import Floats
+from mintorus.linalg.operators import Diagonal, Mapped, Operator
+from mintorus.runtime.arrays import Floats, Ints
 from mintorus.torus.beside import Sites
 from mintorus.torus.composition import composed, composed_space
 from mintorus.torus.evaluation import Evaluation, design_matrix
@@ -66,8 +67,9 @@ class Member:
         offset = self.coefficients(0 * posterior.weights)
         means, variances = np.zeros((2, count))
         for part in parts:
-            waves = operator.rows(part)
-            rows = waves @ basis
+            waves = _rows(operator, part)
+            product = waves @ basis
+            rows = product.toarray() if issparse(product) else product
             for term, span in zip(posterior.model.terms, posterior.spans, strict=True):
                 if sites and isinstance(term, SideTerm):
                     rows[:, span] = term.rows(self.data.samples, sites.take(part))
@@ -206,6 +208,13 @@ class WarpedMember(Member):
     def draws(self, count: int, rng: np.random.Generator) -> tuple[Space, Floats]:
         space = self.series[0]
         return space, composed(*super().draws(count, rng), self.unwarped, space)
+
+
+def _rows(operator: Operator, part: Ints) -> Any:
+    """Sparse, if the functionals are single coefficients."""
+    if isinstance(operator, Mapped) and isinstance(operator.inner, Diagonal):
+        return csr_array(operator.matrix[part] * operator.inner.entries[part, None])
+    return operator.rows(part)
 
 
 def member_of(posterior: Posterior) -> Member:
