@@ -16,9 +16,15 @@ from mintorus.gp.data import Data
 from mintorus.gp.edges import DEGREES
 from mintorus.gp.envelope import envelope_of
 from mintorus.gp.feature_search import propose_features, propose_jumps
-from mintorus.gp.features import PEAK, Feature
+from mintorus.gp.features import Feature
 from mintorus.gp.model import Centre, Context, Model, Proposal, Term
-from mintorus.gp.noise import FIRST_JITTER, WhiteNoise, propose_noise, propose_noisy_observations
+from mintorus.gp.noise import (
+    WhiteNoise,
+    all_noise,
+    propose_all_noise,
+    propose_noise,
+    propose_noisy_observations,
+)
 from mintorus.gp.optimise import maximise
 from mintorus.gp.outliers import (
     are_events,
@@ -168,10 +174,8 @@ def _search(data: Data, assumed: Assumptions) -> Search:
 def _without_chance_detail(found: Search, first: Model, known: dict[int, float]) -> Search:
     """A smooth curve in much noise, if the detail that was `found` only follows a long tail."""
     best = found.best
-    orders = {term.order for term in best.model.terms if isinstance(term, Feature)}
-    if (orders and are_events(best)) or (
-        PEAK in orders and len(known) > 2
-    ):  # peaks of one row each
+    peaks = [term.is_peak for term in best.model.terms if isinstance(term, Feature)]
+    if (peaks and are_events(best)) or (any(peaks) and len(known) > 2):  # each of one row
         return _all_noise(first, found.data)
     if not (best.formed and is_wild(best)):
         return found
@@ -182,12 +186,8 @@ def _without_chance_detail(found: Search, first: Model, known: dict[int, float])
 
 def _all_noise(first: Model, data: Data) -> Search:
     """A fresh start from a smooth curve in much noise, to which no part is added."""
-    terms = (
-        replace(t, parameters=t.envelope.means) if isinstance(t, Stationary) else t
-        for t in first.terms
-    )
     with blas_threads():
-        return Search(Model(tuple(terms), first.noise.scaled(1 / FIRST_JITTER), first.centre), data)
+        return Search(all_noise(first), data)
 
 
 def _with_student_noise(
@@ -274,6 +274,7 @@ def default_proposers(first: Model, data: Data, assumed: Assumptions) -> list[Pr
         starts.late,
         propose_exact_mirrors,
         propose_noise,
+        partial(propose_all_noise, first=first),
         partial(propose_noisy_observations, first=first),
         partial(propose_remainder, first=first),
         partial(propose_lines_alone, first=first, group=group),

@@ -127,7 +127,8 @@ def _entries(basis: sparse.csr_array | Floats | None, size: int) -> tuple[Ints, 
     if basis is None:
         return np.arange(size), np.arange(size), np.ones(size)
     if isinstance(basis, np.ndarray):
-        return *(places := basis.nonzero()), basis[places]
+        row, column = basis.nonzero()
+        return row, column, basis[row, column]
     return np.arange(size).repeat(np.diff(basis.indptr)), basis.indices, basis.data
 
 

@@ -56,6 +56,11 @@ class Feature(Term):
     def cost(self) -> float:
         return FEATURE_COST + bool(self.group) + math.log(TAU / self.gap) * (self.order != PEAK)
 
+    @property
+    def is_peak(self) -> bool:
+        """So is a jump that is outweighed by its own derivative."""
+        return self.order == PEAK or (self.order == JUMP and bool(self.parameters[1] > 0))
+
     def hyperprior(self) -> tuple[Floats, Floats]:
         if self.order == PEAK:
             place, width = (self.parameters[4], 2.5), (math.log(0.12), 1.0)

@@ -11,12 +11,14 @@ import numpy as np
 from mintorus.gp.data import FEW_ROWS, Data
 from mintorus.gp.model import LEVEL_DEVIATION, Model, Noise, Proposal
 from mintorus.gp.posterior import Posterior
+from mintorus.gp.waves import Stationary
 from mintorus.runtime.arrays import Floats, robust_deviation
 
 FIRST_JITTER = 0.03  # of the data's variance
 # Under another model of the noise, the leave-one-out errors may grow by this factor, and their
 # mean may be so many standard errors.
 LEEWAY, BIAS = 1.1, 1.5
+UNPREDICTED = 0.4  # a leave-one-out error, in deviations of y
 STUDENT_FREEDOM = 3.0  # with this many, up to a quarter of the rows may be wild
 
 
@@ -93,6 +95,21 @@ def propose_noise(posterior: Posterior) -> Iterator[Proposal]:
     else:
         return
     yield Proposal(1.0, "noise", replace(model, noise=model.noise.scaled(factor)))
+
+
+def all_noise(first: Model) -> Model:
+    """A smooth curve in much noise, from the `first` model's rough one with a little."""
+    terms = (
+        replace(t, parameters=t.envelope.means).scaled(1 / 3) if isinstance(t, Stationary) else t
+        for t in first.terms
+    )
+    return Model(tuple(terms), first.noise.scaled(2 / 3 / FIRST_JITTER), first.centre)
+
+
+def propose_all_noise(posterior: Posterior, first: Model) -> Iterator[Proposal]:
+    """A fresh start, if the fit follows every row and yet cannot predict one that is left out."""
+    if not posterior.is_pinned and posterior.error > UNPREDICTED:
+        yield Proposal(1.0, "all noise", all_noise(first), competes=True)
 
 
 def propose_noisy_observations(posterior: Posterior, first: Model) -> Iterator[Proposal]:

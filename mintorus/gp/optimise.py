@@ -1,5 +1,7 @@
 """The one optimiser: Newton's method on the average information, with Levenberg's damping."""
 
+import math
+
 import numpy as np
 from scipy.linalg.lapack import dposv
 
@@ -31,25 +33,25 @@ def maximise(start: Posterior, to_beat: float | None = None) -> Posterior:
     If there is an evidence `to_beat`, it stops once that is out of reach, or is beaten and little
     more is to be had.
     """
-    best, damping, stretch, pace = start, FIRST_DAMPING, 1.0, np.inf
+    best, damping, stretch, pace = start, FIRST_DAMPING, 1.0, math.inf
     for _ in range(0 if start.is_peak else MOST_STEPS):
         gradient, information, metric = best.derivatives
         step = _solve(information + damping * metric, gradient)
-        promise = gradient @ step - step @ information @ step / 2
+        promise = float(gradient @ step - step @ information @ step / 2)
         lead = -1.0 if to_beat is None else best.evidence - to_beat
-        best.is_peak = bool(promise < price(best))
+        best.is_peak = promise < price(best)
         hope = HOPE * (min(promise, HOPE * pace) + 1)
         if best.is_peak or promise < min(lead / HOPE**2, HOPE) or lead + hope < 0:
             break
         # Far below a variance's best value, Newton's steps in its logarithm are all of length 1.
-        stretch = max(stretch, np.log(best.misfit + EPS))
+        stretch = max(stretch, math.log(best.misfit + EPS))
         length = min(stretch, 1 / np.abs(step / best.model.hyperprior[1]).max())
         trial = _tried(best, best.model.moved(length * step))
         ratio = (trial.objective - best.objective) / promise / min(1, length * (2 - min(length, 1)))
         if not ratio > 0 and promise > BACKTRACK * price(best):
             trial = _tried(best, best.model.moved(length * step / BACKTRACK))
             damping *= 1 if trial.objective > best.objective else DAMPING_FACTOR
-        pace = max(pace / 2 if pace < np.inf else promise, trial.objective - best.objective)
+        pace = max(pace / 2 if pace < math.inf else promise, trial.objective - best.objective)
         if trial.objective > best.objective:
             best = trial
         if ratio > 0.5:

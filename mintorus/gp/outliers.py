@@ -11,7 +11,7 @@ from scipy.special import ndtri, stdtrit
 from mintorus.gp.calibration import Calibration, on_circles
 from mintorus.gp.data import Data
 from mintorus.gp.design import joined
-from mintorus.gp.features import PEAK, Feature, gap_around, plateau
+from mintorus.gp.features import Feature, gap_around, plateau
 from mintorus.gp.model import Model
 from mintorus.gp.noise import LEEWAY, WhiteNoise, typical_square
 from mintorus.gp.posterior import Posterior
@@ -76,7 +76,7 @@ def strays(posterior: Posterior) -> dict[int, float]:
     model, data = posterior.model, posterior.data
     if type(model.noise) not in (WhiteNoise, UnevenNoise) or not posterior.is_pinned:
         return {}
-    others = tuple(t for t in model.terms if not (isinstance(t, Feature) and t.order == PEAK))
+    others = tuple(t for t in model.terms if not (isinstance(t, Feature) and t.is_peak))
     if len(others) < len(model.terms):  # one row alone may hold a peak up
         posterior = Posterior(replace(model, terms=others), data)
     scores = posterior.scores / math.sqrt(typical_square(posterior.scores))

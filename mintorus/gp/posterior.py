@@ -29,6 +29,9 @@ LOG_RANGE = (-60.0, 20.0)  # of a variance, in units of the data's
 EXCESS_DEVIATION = 0.5
 # Steps are damped by the hyperprior too, this much for each weight that the data resolve.
 STIFFNESS = 0.1
+# A jitter's Gaussian hyperprior is spread over twenty decades, but real noise is often a good share
+# of y's deviation. Its odds are raised by this times that share, or a flat spectrum would take it.
+NOISY_ODDS = 30.0
 
 
 class Derivatives(NamedTuple):
@@ -94,7 +97,8 @@ class Posterior:
         deviations = self.model.hyperprior[1]
         relative = self.derivatives.information * np.outer(deviations, deviations)
         occam = np.linalg.slogdet(relative)[1] / 2
-        return self.objective - float(occam) - len(self.data) * math.log(self.data.scale)
+        noisy = math.log1p(NOISY_ODDS * min(self.model.noise.of_new_sample(self.data), 1) ** 0.5)
+        return self.objective + noisy - float(occam) - len(self.data) * math.log(self.data.scale)
 
     def polynomials(self) -> tuple[Space, csr_array]:
         """A space, and the coefficients in it of every column."""

@@ -347,3 +347,20 @@ def test_the_curve_is_covered_where_the_noise_is_largest(count, repeats):
     fits = [fit_with_a_noisy_arc(seed, count) for seed in range(repeats)]
     lower, upper = np.stack([each.confidence_interval(NOISY_ARC) for each in fits], axis=1)
     assert np.mean((lower < rippled(NOISY_ARC)) & (rippled(NOISY_ARC) < upper)) > 0.88
+
+
+@pytest.mark.parametrize("count", [24, 36])
+def test_a_few_noisy_rows_are_not_interpolated(count):
+    x, noise = grid(count), np.random.default_rng(count).normal(size=(10, count))
+    errors = [rms(fit(x, 0.7 * np.cos(x) + each)(Z) - 0.7 * np.cos(Z)) for each in noise]
+    assert np.mean(errors) < 0.55  # an interpolant errs by 0.9, and the mean of y by over 0.5
+
+
+def test_a_cone_near_the_end_of_an_interval_does_not_make_the_fit_ring():
+    def f(x):
+        return np.hypot(2 * np.sin(x[:, 0] / 2 - 1), 2 * (x[:, 1] - 0.85))
+
+    x, new = np.split(np.random.default_rng(1).uniform([0, -1], [TAU, 1], (2150, 2)), [150])
+    found = mt.fit(mt.Samples(x, f(x), [TAU, None], interval=[None, (-1, 1)]), symmetry="none")
+    assert found.inference.stretched
+    assert np.abs(found(new) - f(new)).max() < 0.15
