@@ -10,7 +10,7 @@ import numpy as np
 
 from mintorus.gp.data import FEW_ROWS, Data
 from mintorus.gp.model import LEVEL_DEVIATION, Model, Noise, Proposal
-from mintorus.gp.posterior import Posterior
+from mintorus.gp.posterior import TOO_FEW, Posterior
 from mintorus.gp.waves import Stationary
 from mintorus.runtime.arrays import Floats, robust_deviation
 
@@ -108,7 +108,7 @@ def all_noise(first: Model) -> Model:
 
 def propose_all_noise(posterior: Posterior, first: Model) -> Iterator[Proposal]:
     """A fresh start, if the fit follows every row and yet cannot predict one that is left out."""
-    if not posterior.is_pinned and posterior.error > UNPREDICTED:
+    if len(posterior.data) > TOO_FEW and not posterior.is_pinned and posterior.error > UNPREDICTED:
         yield Proposal(1.0, "all noise", all_noise(first), competes=True)
 
 

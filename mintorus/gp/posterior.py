@@ -29,9 +29,7 @@ LOG_RANGE = (-60.0, 20.0)  # of a variance, in units of the data's
 EXCESS_DEVIATION = 0.5
 # Steps are damped by the hyperprior too, this much for each weight that the data resolve.
 STIFFNESS = 0.1
-# A jitter's Gaussian hyperprior is spread over twenty decades, but real noise is often a good share
-# of y's deviation. Its odds are raised by this times that share, or a flat spectrum would take it.
-NOISY_ODDS = 30.0
+TOO_FEW = 10  # rows, to tell noise from detail. So few are taken at their word.
 
 
 class Derivatives(NamedTuple):
@@ -93,12 +91,17 @@ class Posterior:
 
     @cached_property
     def evidence(self) -> float:
-        """The log probability of the data and the choice of parts, by Laplace's approximation."""
+        """The log probability of the data and the choice of parts, by Laplace's approximation.
+
+        The jitter's hyperprior spreads over twenty decades, which would let a flat spectrum take
+        the place of loud noise. So that has higher odds, and the more so the more rows show it.
+        """
         deviations = self.model.hyperprior[1]
         relative = self.derivatives.information * np.outer(deviations, deviations)
         occam = np.linalg.slogdet(relative)[1] / 2
-        noisy = math.log1p(NOISY_ODDS * min(self.model.noise.of_new_sample(self.data), 1) ** 0.5)
-        return self.objective + noisy - float(occam) - len(self.data) * math.log(self.data.scale)
+        rows, noise = len(self.data), min(self.model.noise.of_new_sample(self.data), 1)
+        loud = math.log1p(max(rows - TOO_FEW, 0) * math.sqrt(noise))
+        return self.objective + loud - float(occam) - rows * math.log(self.data.scale)
 
     def polynomials(self) -> tuple[Space, csr_array]:
         """A space, and the coefficients in it of every column."""

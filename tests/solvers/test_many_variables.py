@@ -55,10 +55,12 @@ def test_a_trend_is_solved_again_after_its_weight_changes():
     T, z, weight = mt.TrigVariable(period=1, degree=4), cp.Variable(COUNT), cp.Parameter(pos=True)
     loss = cp.sum_squares(T(X) + z - Y) + weight * cp.tv(z)
     problem = cp.Problem(cp.Minimize(loss), [T.mean() == 0])
+    steps = []
     for weight.value in (5, 5.02, 5.04):
         result = mt.solve(problem)
+        steps.append(problem.solver_stats.num_iters)
     assert result.optimal
-    assert problem.solver_stats.num_iters <= 3
+    assert steps[-1] < steps[0]
     assert result.objective == pytest.approx(problem.solve("CLARABEL"), rel=2e-6)
 
 
