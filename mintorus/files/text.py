@@ -17,7 +17,6 @@ from mintorus.files.table import Table
 from mintorus.files.times import CLOCK_WORDS, END_YEAR, FIRST_YEAR
 
 ROWS_AT_ONCE = 50_000  # pandas finds each column's type anew, so a word slows only its own part.
-PIECE = 2**18  # characters, as many as pandas asks for
 
 _is_stamp = re.compile(
     r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?(?:Z|[-+]\d\d:\d\d)?"
@@ -146,7 +145,7 @@ def _parse(
     names = separator.join(map(str, range(max(wanted) + 1)))
     parts = list(
         pd.read_csv(
-            _Stream(names + "\n", body, "\n"),
+            io.BytesIO(f"{names}\n{body}\n".encode()),
             sep=r"\s+" if separator == " " else separator,
             usecols=list(wanted),
             index_col=False,
@@ -169,16 +168,6 @@ def _parse(
         else:
             columns += _parse(body, separator, decimal, [j])
     return columns
-
-
-class _Stream(io.TextIOBase):
-    """Some texts as one file, which spares two copies of a long one."""
-
-    def __init__(self, *texts: str) -> None:
-        self._pieces = (t[i : i + PIECE] for t in texts for i in range(0, len(t), PIECE))
-
-    def read(self, size: int | None = -1) -> str:
-        return next(self._pieces, "")
 
 
 def _are_modern(column: Any) -> bool:

@@ -76,7 +76,7 @@ def local_minima(polynomial: Expansion) -> list[Extremum]:
         angles = angles[start : None if polynomial.domain.even else -1 : 2, None]
     else:
         landscape = Landscape(polynomial.waves)
-        angles, converged = landscape.descend(landscape.starts(0), reach=landscape.reach)
+        angles, converged = landscape.descend(landscape.starts(0))
         angles = angles[converged][landscape.distinct(angles[converged])]
     return sorted(_extrema(polynomial, angles), key=lambda minimum: minimum.value)
 

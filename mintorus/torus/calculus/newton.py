@@ -20,7 +20,6 @@ OVERSAMPLING, LEAST_OVERSAMPLING = 16, 4  # nodes to the shortest wave
 MOST_STARTS = 1_000_000
 DESCENT_STEPS, PASS_STEPS = 300, 60
 LONGEST_STEP = 0.25  # radians
-REACH = 3 * TAU  # radians of the shortest wave along an input
 PROBE = 0.01  # of the length scale: far enough for a quartic to rise above rounding
 
 
@@ -43,12 +42,6 @@ class Landscape(Taylor):
         free = np.where(gradient > 0, angles > self.low, angles < self.high)
         curvatures, directions = np.linalg.eigh(hessian * free[:, None] * free[:, :, None])
         return curvatures, directions, np.einsum("mj,mji->mi", gradient * free, directions)
-
-    @property
-    def reach(self) -> Floats | float:
-        """On a fine grid, a minimum further than this from one of the `starts` has its own."""
-        extent = np.maximum(self.waves.space.extent, 1)
-        return REACH / extent if np.prod(OVERSAMPLING * extent + 1.0) <= GRID_BUDGET else np.inf
 
     def starts(self, index: int) -> Floats:
         """Grid nodes near the points where the gradient vanishes and `index` directions fall."""
@@ -74,14 +67,9 @@ class Landscape(Taylor):
         falling = (self.eigensystem(angles)[0] < -self.hessian_error).sum(axis=1)
         return angles[(np.abs(falling - index) <= 1) | lowest.ravel()[nodes]]
 
-    def descend(
-        self, starts: Floats, steps: int = DESCENT_STEPS, reach: Floats | float = np.inf
-    ) -> tuple[Floats, np.ndarray]:
-        """Where a trust-region descent from each of `starts` ends, and whether at a minimum.
-
-        One that goes further than `reach` along an input is given up.
-        """
-        angles, near = starts.copy(), np.ones(len(starts), bool)
+    def descend(self, angles: Floats, steps: int = DESCENT_STEPS) -> tuple[Floats, np.ndarray]:
+        """Where a trust-region descent from each of `angles` ends, and whether at a minimum."""
+        angles = angles.copy()
         values = self.waves(angles % TAU)
         radius = np.full(len(angles), min(self.length_scale / 2, LONGEST_STEP))
         moving = np.arange(len(angles))
@@ -103,9 +91,8 @@ class Landscape(Taylor):
             taken = gain > np.where(level, noise, -noise)
             angles[moving[taken]] = trial[taken]
             values[moving[taken]] -= gain[taken]
-            near[moving] = (np.abs(angles[moving] - starts[moving]) <= reach).all(axis=1)
-            moving = moving[(taken | ~level) & near[moving]]
-        return angles, near & ~np.isin(np.arange(len(angles)), moving)
+            moving = moving[taken | ~level]
+        return angles, ~np.isin(np.arange(len(angles)), moving)
 
     def saddles(self, angles: Floats) -> tuple[Floats, Floats]:
         """The saddles near `angles` that fall in one direction only, and that direction."""
