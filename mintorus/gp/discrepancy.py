@@ -10,11 +10,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from mintorus.gp.data import FEW_ROWS, LEAST_NOISE
+from mintorus.gp.data import FEW_ROWS, LEAST_NOISE, Data
 from mintorus.gp.envelope import envelope_of
+from mintorus.gp.features import Feature
+from mintorus.gp.optimise import maximise
 from mintorus.gp.posterior import Posterior
 from mintorus.gp.waves import Lines, Stationary
-from mintorus.runtime.arrays import Floats
+from mintorus.runtime.arrays import Floats, Ints
+from mintorus.torus.groups import Group
 
 # The chance is this if the fit uses up the same share of the data's degrees of freedom, or more.
 # It rises to that with this power of the share.
@@ -51,12 +54,27 @@ def flattening(posterior: Posterior) -> Floats:
     return IN_PHASE * overtones * math.sqrt(1 - chance(posterior) / CHANCE) * lost * enveloped
 
 
+def without_features(best: Posterior) -> tuple[float, Posterior]:
+    """The chance of an unseen feature in a gap, and the model whose envelope stands in for all.
+
+    An interpolant with m features among n rows may well have more, which no row happened to show.
+    """
+    model, data = best.model, best.data
+    kept = [term for term in model.terms if not isinstance(term, Feature | Stationary | Lines)]
+    count = sum(isinstance(term, Feature) for term in model.terms)
+    if best.is_pinned or not count or data.samples.q > 1:
+        return 0.0, best
+    group = min((term.group for term in model.terms if hasattr(term, "group")), key=_generators)
+    plain = replace(model, terms=(_power_law(data, group), *kept))
+    return min(2 * count / len(data), CHANCE), maximise(Posterior(plain, data))
+
+
 def rougher(best: Posterior) -> Posterior | None:
     """With larger variances, and with a power-law tail and noise that the data barely see.
 
     None stands for one that is dear, and all but the same as the `best`.
     """
-    model, data, domain = best.model, best.data, best.data.samples.domain
+    model, data = best.model, best.data
     inflation = 1 + (INFLATION - 1) / (1 + (best.freedom / MANY_WEIGHTS) ** 2)
     if best.work > MOST_WORK and chance(best) * (inflation - 1) < UNNOTICED:
         return None
@@ -73,10 +91,9 @@ def rougher(best: Posterior) -> Posterior | None:
             found,
         )
     # On a grid, the images under a symmetry test a tail that lacks it, and none that has it.
-    group = max((term.group for term in waves), key=lambda g: len(g.reflections + g.repeats))
+    group = max((term.group for term in waves), key=_generators)
     modes = next((term.modes for term in waves if isinstance(term, Stationary)), None)
-    tail = Stationary(envelope_of(domain.q, domain.even).start, domain.q, domain.even, group, modes)
-    noisier = found.model
+    tail, noisier = _power_law(data, group, modes), found.model
     found = _just_visible(
         lambda level: Posterior(noisier.plus(tail.scaled(level)), data, inflation), found
     )
@@ -89,6 +106,15 @@ def rougher(best: Posterior) -> Posterior | None:
             replace(noisier, terms=(*others, tail.scaled(INFLATION))), data, inflation
         )
     return found
+
+
+def _power_law(data: Data, group: Group, modes: Ints | None = None) -> Stationary:
+    q, even = data.samples.q, data.samples.domain.even
+    return Stationary(envelope_of(q, even).start, q, even, group, modes)
+
+
+def _generators(group: Group) -> int:
+    return len(group.reflections + group.repeats)
 
 
 def _just_visible(with_more: Callable[[float], Posterior], without: Posterior) -> Posterior:

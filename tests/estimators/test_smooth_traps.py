@@ -1,5 +1,7 @@
 """Data on which a smoother can be wrong and sure of itself."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from scipy.interpolate import PchipInterpolator
@@ -364,3 +366,12 @@ def test_a_cone_near_the_end_of_an_interval_does_not_make_the_fit_ring():
     found = mt.fit(mt.Samples(x, f(x), [TAU, None], interval=[None, (-1, 1)]), symmetry="none")
     assert found.inference.stretched
     assert np.abs(found(new) - f(new)).max() < 0.15
+
+
+def test_a_table_with_many_corners_is_covered_where_one_was_not_sampled():
+    shares = []
+    for rng in map(np.random.default_rng, (0, 5, 8, 9)):
+        knots, x = np.sort(rng.uniform(0, TAU, 8)), rng.uniform(0, TAU, 40)
+        f = partial(np.interp, xp=knots, fp=rng.normal(size=8), period=TAU)
+        shares.append(covered(fit(x, f(x)).confidence_interval(Z), f(Z)))
+    assert min(shares) > 0.85
