@@ -34,7 +34,7 @@ LEAST_SHARE = 0.15
 MOST_ROWS = 3000  # a feature that so many rows do not show is left to the envelope
 STEEP = 2.0  # a gap's rise, over those beside it, that suggests a jump; and half a deviation of y
 HIDDEN = 4.0  # about how much more a jump gains once the envelope is free to be smooth
-SWING = 1.25  # the range of a fit with edges, over that of y
+SWING = 1.25  # the range of a fit with features, over that of y
 MOST_NODES = 2**23  # of the grid that checks it; a larger fit would be slow to use as well
 SHAPE_COST = 2.0  # about what fitting a feature's position and width costs in evidence
 
@@ -130,8 +130,9 @@ def _is_no_noise(trial: Posterior, best: Posterior) -> bool:
 
 
 def _swings(posterior: Posterior) -> bool:
-    """Whether edges may pass far beyond the values, to meet the few rows that lie on them."""
-    if posterior.data.samples.q == 1:  # a peak may well be higher than its samples
+    """Whether features may pass far beyond the values, to meet the few rows that lie on them."""
+    peaked = any(isinstance(t, Feature) and t.order == PEAK for t in posterior.model.terms)
+    if peaked and posterior.data.samples.q == 1:  # it may well be higher than its samples
         return False
     space, basis = joined(posterior.columns)
     if math.prod(shape := space.paper_grid(2)) > MOST_NODES:

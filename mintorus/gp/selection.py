@@ -112,11 +112,12 @@ def _margin(trial: Posterior, best: Posterior) -> float:
     """With a smaller gain, an interpolant with more structure is no more than a rival.
 
     Under heavy tails, likelihood can be won where the errors were small, as the large ones grow.
+    If they do, it must gain 1 for each row.
     """
     if trial.is_pinned or trial.model.cost <= best.model.cost:
         return 0.0
     margin = doubt(trial.scores)
-    return math.inf if margin > 1 and trial.error > best.error else margin
+    return max(margin, len(trial.data) * (margin > 1 and trial.error > best.error))
 
 
 def _explanation(posterior: Posterior) -> Hashable:

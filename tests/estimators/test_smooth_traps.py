@@ -369,9 +369,9 @@ def test_a_cone_near_the_end_of_an_interval_does_not_make_the_fit_ring():
 
 
 def test_a_table_with_many_corners_is_covered_where_one_was_not_sampled():
-    shares = []
     for rng in map(np.random.default_rng, (0, 5, 8, 9)):
         knots, x = np.sort(rng.uniform(0, TAU, 8)), rng.uniform(0, TAU, 40)
         f = partial(np.interp, xp=knots, fp=rng.normal(size=8), period=TAU)
-        shares.append(covered(fit(x, f(x)).confidence_interval(Z), f(Z)))
-    assert min(shares) > 0.85
+        found = fit(x, f(x))
+        assert covered(found.confidence_interval(Z), f(Z)) > 0.85
+        assert np.ptp(found(Z)) < 1.5 * np.ptp(f(Z))
