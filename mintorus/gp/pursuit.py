@@ -14,7 +14,6 @@ from mintorus.gp.model import Context, Model, Proposal
 from mintorus.gp.noise import FIRST_JITTER
 from mintorus.gp.periodogram import multipliers, periodogram
 from mintorus.gp.posterior import Posterior
-from mintorus.gp.selection import FIRST_ROWS
 from mintorus.gp.waves import Lines, Stationary, line_costs
 from mintorus.linalg.pursuit import Pursuit
 from mintorus.runtime.arrays import Floats, Ints
@@ -149,9 +148,11 @@ def propose_remainder(posterior: Posterior, first: Model) -> Iterator[Proposal]:
     """
     data, model = posterior.data, posterior.model
     groups = [term.group for term in model.terms if isinstance(term, Stationary)]
-    context = Context(data, -np.inf, min(len(data), FIRST_ROWS), model.centre.parameters)
+    context = Context(data, -np.inf, 8 * SHORTLIST, model.centre.parameters)
+    # The test takes the noise to be white, and a second envelope is dear on very many rows.
+    found = groups[: posterior.formed and model.noise.kind != "correlated"]
     for plain in (term for term in first.terms if isinstance(term, Stationary)):
-        for group in dict.fromkeys([plain.group, *groups[:1]]):
+        for group in dict.fromkeys([plain.group, *found]):
             if group == plain.group and group in groups:
                 continue
             columns = (term := replace(plain, group=group)).columns(context)
