@@ -11,7 +11,6 @@ import numpy as np
 
 from mintorus.gp import features
 from mintorus.gp.data import Data
-from mintorus.gp.design import joined
 from mintorus.gp.edges import Edge
 from mintorus.gp.features import HIGHEST, JUMP, KINK, NARROWEST, PEAK, Feature
 from mintorus.gp.model import Model, Proposal
@@ -134,7 +133,7 @@ def _swings(posterior: Posterior) -> bool:
     peaked = any(isinstance(t, Feature) and t.order == PEAK for t in posterior.model.terms)
     if peaked and posterior.data.samples.q == 1:  # it may well be higher than its samples
         return False
-    space, basis = joined(posterior.columns)
+    space, basis = posterior.polynomials()
     if math.prod(shape := space.paper_grid(2)) > MOST_NODES:
         return True
     fitted = Evaluation(space, Grid(shape)).forward(basis @ posterior.weights)
