@@ -113,23 +113,18 @@ def joined(columns: Sequence[Columns]) -> tuple[Space, sparse.csr_array]:
     rows, places, entries, start = [], [], [], 0
     for each in columns:
         if each.space is not None:
-            own, other, values = _entries(each.basis, each.space.size)
+            if each.basis is None:
+                own = other = np.arange(each.space.size)
+                values = np.ones(len(own))
+            else:
+                basis = sparse.coo_array(each.basis)
+                own, other, values = basis.row, basis.col, basis.data
             rows.append(_places(each.space, space)[own])
             places.append(start + other)
             entries.append(values)
         start += len(each.log_variances)
     triplets = np.concatenate(entries), (np.concatenate(rows), np.concatenate(places))
     return space, sparse.csr_array(triplets, (space.size, start))
-
-
-def _entries(basis: sparse.csr_array | Floats | None, size: int) -> tuple[Ints, Ints, Floats]:
-    """The row, the column and the value of each that is not 0. None stands for the identity."""
-    if basis is None:
-        return np.arange(size), np.arange(size), np.ones(size)
-    if isinstance(basis, np.ndarray):
-        row, column = basis.nonzero()
-        return row, column, basis[row, column]
-    return np.arange(size).repeat(np.diff(basis.indptr)), basis.indices, basis.data
 
 
 def gathered(

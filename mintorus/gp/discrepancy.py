@@ -54,19 +54,21 @@ def flattening(posterior: Posterior) -> Floats:
     return IN_PHASE * overtones * math.sqrt(1 - chance(posterior) / CHANCE) * lost * enveloped
 
 
-def without_features(best: Posterior) -> tuple[float, Posterior]:
-    """The chance of an unseen feature in a gap, and the model whose envelope stands in for all.
+def unseen_feature_chance(best: Posterior) -> float:
+    """An interpolant with m features among n rows may well have more, which no row shows."""
+    if best.is_pinned or best.data.samples.q > 1:
+        return 0.0
+    count = sum(isinstance(term, Feature) for term in best.model.terms)
+    return min(2 * count / len(best.data), CHANCE)
 
-    An interpolant with m features among n rows may well have more, which no row happened to show.
-    """
+
+def without_features(best: Posterior) -> Posterior:
+    """With one envelope that stands in for them all, and has the fewest symmetries."""
     model, data = best.model, best.data
     kept = [term for term in model.terms if not isinstance(term, Feature | Stationary | Lines)]
-    count = sum(isinstance(term, Feature) for term in model.terms)
-    if best.is_pinned or not count or data.samples.q > 1:
-        return 0.0, best
-    group = min((term.group for term in model.terms if hasattr(term, "group")), key=_generators)
-    plain = replace(model, terms=(_power_law(data, group), *kept))
-    return min(2 * count / len(data), CHANCE), maximise(Posterior(plain, data))
+    groups = (term.group for term in model.terms if hasattr(term, "group"))
+    envelope = _power_law(data, min(groups, key=lambda g: g.generator_count))
+    return maximise(Posterior(replace(model, terms=(envelope, *kept)), data))
 
 
 def rougher(best: Posterior) -> Posterior | None:
@@ -91,7 +93,7 @@ def rougher(best: Posterior) -> Posterior | None:
             found,
         )
     # On a grid, the images under a symmetry test a tail that lacks it, and none that has it.
-    group = max((term.group for term in waves), key=_generators)
+    group = max((term.group for term in waves), key=lambda g: g.generator_count)
     modes = next((term.modes for term in waves if isinstance(term, Stationary)), None)
     tail, noisier = _power_law(data, group, modes), found.model
     found = _just_visible(
@@ -111,10 +113,6 @@ def rougher(best: Posterior) -> Posterior | None:
 def _power_law(data: Data, group: Group, modes: Ints | None = None) -> Stationary:
     q, even = data.samples.q, data.samples.domain.even
     return Stationary(envelope_of(q, even).start, q, even, group, modes)
-
-
-def _generators(group: Group) -> int:
-    return len(group.reflections + group.repeats)
 
 
 def _just_visible(with_more: Callable[[float], Posterior], without: Posterior) -> Posterior:

@@ -44,7 +44,7 @@ def propose_features(posterior: Posterior, stated: Group) -> Iterator[Proposal]:
     if not posterior.formed or not _may_have_features(model, data):
         return
     groups = {stated} | {t.group for t in model.terms if isinstance(t, Stationary) and q == 1}
-    ordered = sorted(groups, key=lambda g: (len(g.reflections + g.repeats), repr(g)))
+    ordered = sorted(groups, key=lambda g: (g.generator_count, repr(g)))
     yield from _regrouped(model, ordered)
     scores, centre = np.abs(posterior.scores), model.centre.parameters
     if scores.max() ** 2 < min(len(scores) / 10, 10):  # none is predicted badly

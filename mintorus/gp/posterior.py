@@ -118,7 +118,7 @@ class Posterior:
     def resolution(self) -> Floats:
         return self.solver.resolution.clip(0, 1 - EPS)
 
-    @cached_property
+    @property
     def swelling(self) -> Floats:
         """The slope in each log variance of the penalty on a function that varies too much."""
         return self._excess / (max(self._power.sum(), 1) * EXCESS_DEVIATION) * self._power
@@ -213,8 +213,9 @@ class Posterior:
 
         metric = (slopes * self.resolution) @ slopes.T / 2
         diagonal = model.hyperprior[1] ** -2.0
-        gradient -= self._unusual / model.hyperprior[1] + slopes @ self.swelling
-        swelling = slopes @ self.swelling / (self._excess or 1)
+        swelling = slopes @ self.swelling
+        gradient -= self._unusual / model.hyperprior[1] + swelling
+        swelling /= self._excess or 1
         information += np.diag(diagonal) + np.outer(swelling, swelling)
         diagonal *= 1 + STIFFNESS * self.resolution.sum()
         diagonal[of_noise] += rows / 2

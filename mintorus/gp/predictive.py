@@ -86,15 +86,17 @@ class Predictive:
             logs = np.r_[logs - logsumexp(logs), [odds for odds, _ in self._rivals]]
             posteriors += [_linearised(Posterior(m, self.data))[0] for _, m in self._rivals]
             shares, members = np.exp(logs - logsumexp(logs)), list(map(member_of, posteriors))
-            hidden, plain = discrepancy.without_features(best := self.best.posterior)
-            if hidden > LEAST_SHARE:
-                shares, members = np.r_[hidden, (1 - hidden) * shares], [member_of(plain), *members]
+            best = self.best.posterior
+            if (hidden := discrepancy.unseen_feature_chance(best)) > LEAST_SHARE:
+                shares = np.r_[hidden, (1 - hidden) * shares]
+                members.insert(0, member_of(discrepancy.without_features(best)))
             rough = discrepancy.chance(posteriors[0])
             if rough > LEAST_SHARE and (rougher := discrepancy.rougher(posteriors[0])):
                 shares, members = np.r_[(1 - rough) * shares, rough], [*members, member_of(rougher)]
             for chance, unseen in lone_peaks(best, self._ignored), aliases(best):
-                shares = np.r_[chance, (1 - chance) * shares]
-                members.insert(0, members[-1].plus(unseen))
+                if unseen:
+                    shares = np.r_[chance, (1 - chance) * shares]
+                    members.insert(0, members[-1].plus(unseen))
         (kept,) = np.nonzero(shares > LEAST_SHARE)
         return shares[kept] / shares[kept].sum(), [members[i] for i in kept]
 

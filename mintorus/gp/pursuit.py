@@ -146,23 +146,28 @@ def propose_remainder(posterior: Posterior, first: Model) -> Iterator[Proposal]:
     It is the first model's if that was dropped, or else has the symmetries that were found. An
     envelope that has settled on the large waves cannot reach for fine detail by small steps.
     """
-    data, model = posterior.data, posterior.model
+    model = posterior.model
     groups = [term.group for term in model.terms if isinstance(term, Stationary)]
-    context = Context(data, -np.inf, 8 * SHORTLIST, model.centre.parameters)
     # The test takes the noise to be white, and a second envelope is dear on very many rows.
-    found = groups[: posterior.formed and model.noise.kind != "correlated"]
+    may_double = groups and posterior.formed and model.noise.kind != "correlated"
     for plain in (term for term in first.terms if isinstance(term, Stationary)):
-        for group in dict.fromkeys([plain.group, *found]):
-            if group == plain.group and group in groups:
-                continue
-            columns = (term := replace(plain, group=group)).columns(context)
-            assert columns.space is not None
-            sums = data.operator(columns.space, uses=1).roughly().adjoint(multipliers(posterior))
-            sums = sums if columns.basis is None else sums @ columns.basis
-            order = np.argsort(-columns.log_variances, kind="stable")
-            counts, variance = np.arange(1, len(order) + 1), 2 / posterior.precision
-            means = np.maximum(np.cumsum(sums[order] ** 2) * variance / counts, 1)
-            gains = counts / 2 * (means - 1 - np.log(means))
-            best = gains.argmax()
-            level = variance * means[best] / np.exp(columns.log_variances[order[best // 2]])
-            yield Proposal(gains[best] - 4, ("remainder", group), model.plus(term.scaled(level)))
+        if plain.group not in groups:
+            yield _with_envelope(posterior, plain)
+        if may_double and groups[0] != plain.group:
+            yield _with_envelope(posterior, replace(plain, group=groups[0]))
+
+
+def _with_envelope(posterior: Posterior, term: Stationary) -> Proposal:
+    """At the level of the residuals in its strongest waves."""
+    data, model = posterior.data, posterior.model
+    columns = term.columns(Context(data, -np.inf, 8 * SHORTLIST, model.centre.parameters))
+    assert columns.space is not None
+    sums = data.operator(columns.space, uses=1).roughly().adjoint(multipliers(posterior))
+    sums = sums if columns.basis is None else sums @ columns.basis
+    order = np.argsort(-columns.log_variances, kind="stable")
+    counts, variance = np.arange(1, len(order) + 1), 2 / posterior.precision
+    means = np.maximum(np.cumsum(sums[order] ** 2) * variance / counts, 1)
+    gains = counts / 2 * (means - 1 - np.log(means))
+    best = gains.argmax()
+    level = variance * means[best] / np.exp(columns.log_variances[order[best // 2]])
+    return Proposal(gains[best] - 4, ("remainder", term.group), model.plus(term.scaled(level)))

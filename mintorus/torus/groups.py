@@ -46,6 +46,10 @@ class Group:
     reflections: tuple[Reflection, ...] = ()
     repeats: tuple[Repeat, ...] = ()
 
+    @property
+    def generator_count(self) -> int:
+        return len(self.reflections) + len(self.repeats)
+
     def __bool__(self) -> bool:
         return bool(self.reflections or self.repeats)
 
